@@ -1,0 +1,1 @@
+"""Fieldmark tells who is behind a social-media account."""

@@ -1,0 +1,25 @@
+"""Errors that are shown to users."""
+
+from collections.abc import Collection
+
+
+class FieldmarkError(Exception):
+    """A problem that the user can put right. Its message says how, and needs no traceback."""
+
+
+class UnknownModel(FieldmarkError):
+    pass
+
+
+def chosen_models(names: Collection[str], known: Collection[str]) -> list[str]:
+    """The known models that are named, or all of them if none is."""
+    for name in names:
+        if name not in known:
+            raise UnknownModel(f"no model named {name[:80]!r}; the models are {', '.join(known)}")
+    return [name for name in known if not names or name in names]
+
+
+def missing_extra(error: ModuleNotFoundError) -> str:
+    extra = "cpu" if error.name == "onnxruntime" else "train"
+    other = " (or .[gpu] for CUDA)" if extra == "cpu" else ""
+    return f'{error.name} is missing. In Fieldmark\'s folder, run: pip install ".[{extra}]"{other}'

@@ -1,0 +1,1 @@
+"""Accounts to arrays. Training and serving call the same pure functions."""

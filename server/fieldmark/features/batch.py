@@ -1,0 +1,100 @@
+"""A batch of accounts, which remembers what has been computed from it."""
+
+import html
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldmark.features.picture import UnreadablePicture, decode_picture
+from fieldmark.features.tokens import Offsets, Tokens, tokenise
+from fieldmark_client.v1.classifier_pb2 import Account
+
+Value = TypeVar("Value")
+TextField = Literal["names", "description", "posts", "reshares"]
+
+RESHARE_MARK = re.compile(r"RT @[^\s:]+:?\s*")
+WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+class AccountBatch:
+    def __init__(self, accounts: Sequence[Account]) -> None:
+        self.accounts = accounts
+        self.warnings: dict[int, str] = {}
+        self._computed: dict[Hashable, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.accounts)
+
+    def once(self, compute: Callable[..., Value], *settings: Hashable) -> Value:
+        """`compute(batch, *settings)`, shared by every branch and model that asks for it."""
+        key = (compute, settings)
+        if key not in self._computed:
+            self._computed[key] = compute(self, *settings)
+        value: Value = self._computed[key]
+        return value
+
+
+class FieldTokens(NamedTuple):
+    tokens: Tokens
+    text_offsets: Offsets  # Per account.
+    present: NDArray[np.bool_]  # Per account: whether the field holds any token.
+
+
+def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
+    texts = field_texts(batch, field)
+    tokens = tokenise([text for own in texts for text in own])
+    text_offsets = np.array([0, *map(len, texts)], dtype=np.int64).cumsum()
+    token_offsets = tokens.token_offsets[text_offsets]
+    return FieldTokens(tokens, text_offsets, token_offsets[1:] > token_offsets[:-1])
+
+
+def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
+    if field == "names":
+        return [
+            [account.name, WORD_START.sub(" ", bare_handle(account.screen_name))]
+            for account in batch.accounts
+        ]
+    if field == "description":
+        return [[html.unescape(account.description)] for account in batch.accounts]
+    return batch.once(sorted_posts)[field]
+
+
+def bare_handle(screen_name: str) -> str:
+    """`oak` from `@oak@example.social` or `oak.bsky.social`: the rest is not the owner's choice."""
+    return screen_name.strip().lstrip("@").partition("@")[0].removesuffix(".bsky.social")
+
+
+def sorted_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
+    """Each account's own words, apart from the words of others that it reshared."""
+    posts: list[list[str]] = [[] for _ in batch.accounts]
+    reshares: list[list[str]] = [[] for _ in batch.accounts]
+    for account, own, reshared in zip(batch.accounts, posts, reshares, strict=True):
+        for post in account.posts:
+            text = html.unescape(post.text)  # Twitter's API writes & as &amp;.
+            if mark := RESHARE_MARK.match(text):
+                reshared.append(text[mark.end() :])
+            elif text and not text.isspace():
+                (reshared if post.reshare_of else own).append(text)
+    return {"posts": posts, "reshares": reshares}
+
+
+def post_counts(batch: AccountBatch) -> Offsets:
+    """How many posts each account came with, reshares included."""
+    posts = batch.once(sorted_posts)
+    pairs = zip(posts["posts"], posts["reshares"], strict=True)
+    return np.array([len(own) + len(reshared) for own, reshared in pairs], dtype=np.int64)
+
+
+def avatars(batch: AccountBatch, side: int) -> dict[int, NDArray[np.uint8]]:
+    """The pixels of each readable avatar, by row."""
+    pixels = {}
+    for row, account in enumerate(batch.accounts):
+        if data := account.avatar:
+            try:
+                pixels[row] = decode_picture(data, side)
+            except UnreadablePicture as error:
+                batch.warnings[row] = f"avatar set aside: {error}"
+    return pixels

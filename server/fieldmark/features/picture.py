@@ -1,0 +1,59 @@
+"""Avatar bytes to a small square of RGB pixels."""
+
+import io
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
+
+FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
+SIDE = 96
+MAX_PIXELS = 4096 * 4096
+LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.
+
+
+class UnreadablePicture(ValueError):
+    """The bytes are not a picture that Fieldmark accepts."""
+
+
+def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
+    """Return `side` x `side` x 3 pixels, upright and opaque."""
+    try:
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        image.draft("RGB", (side, side))
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(to_square(image, side))
+    except UnidentifiedImageError:
+        raise UnreadablePicture("not a JPEG, PNG, GIF or WebP picture") from None
+    except Image.DecompressionBombError:
+        raise UnreadablePicture(f"more than {MAX_PIXELS:,} pixels") from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged files.
+        raise UnreadablePicture(f"damaged picture ({error})") from error
+
+
+def to_square(image: Image.Image, side: int) -> Image.Image:
+    """Stretch rather than crop, so that no part of a face or a wordmark is lost."""
+    if image.mode == "I;16":  # Pillow would clip these to white rather than scale them.
+        image = image.point(lambda value: value / 257)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    if image.mode != mode:
+        image = image.convert(mode)
+    image = image.resize((side, side), Image.Resampling.BILINEAR)
+    return on_contrasting_ground(image) if mode == "RGBA" else image
+
+
+def on_contrasting_ground(image: Image.Image) -> Image.Image:
+    opacity = image.getchannel("A")
+    ink = ImageStat.Stat(image.convert("L"), mask=opacity)
+    is_light = ink.sum[0] > LIGHT_INK * ink.count[0]
+    ground = Image.new("RGB", image.size, (32, 32, 32) if is_light else "white")
+    ground.paste(image, mask=opacity)
+    return ground
+
+
+def brightness(pixels: NDArray[np.uint8]) -> float:
+    """The mean of HSV's value channel, from 0 to 1."""
+    value = np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2])
+    return int(value.sum()) / (255 * value.size)

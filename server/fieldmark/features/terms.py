@@ -1,0 +1,57 @@
+"""How many of an account's texts contain a term from a list."""
+
+from functools import cache
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from fieldmark.features.batch import AccountBatch, TextField, field_tokens
+from fieldmark.features.tokens import Offsets, Symbols, hash_terms
+
+TermLists = tuple[str, ...]  # Each is its terms, separated by blanks.
+
+
+def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
+    """Per account and list, the share of the field's texts that hold a term of the list."""
+    tokens, text_offsets, present = batch.once(field_tokens, field)
+    terms, columns = index_terms(lists)
+    shares = count_terms(
+        tokens.hashes, tokens.token_offsets, text_offsets, terms, columns, len(lists)
+    )
+    shares[~present] = np.nan
+    return shares
+
+
+@cache
+def index_terms(lists: TermLists) -> tuple[Symbols, Offsets]:
+    """Every term's hash, in rising order, and the list that it came from."""
+    hashes = hash_terms([term for terms in lists for term in terms.split()])
+    columns = np.repeat(np.arange(len(lists)), [len(terms.split()) for terms in lists])
+    order = np.argsort(hashes)
+    return hashes[order], columns[order]
+
+
+@njit(cache=True, nogil=True)
+def count_terms(
+    hashes: Symbols,
+    token_offsets: Offsets,
+    text_offsets: Offsets,
+    terms: Symbols,
+    columns: Offsets,
+    width: int,
+) -> NDArray[np.float32]:
+    shares = np.zeros((len(text_offsets) - 1, width), np.float32)
+    last_text = np.full(width, -1)
+    for account in range(len(shares)):
+        first, end = text_offsets[account], text_offsets[account + 1]
+        for text in range(first, end):
+            for token in hashes[token_offsets[text] : token_offsets[text + 1]]:
+                term = np.searchsorted(terms, token)
+                while term < len(terms) and terms[term] == token:
+                    if last_text[columns[term]] != text:
+                        last_text[columns[term]] = text
+                        shares[account, columns[term]] += 1
+                    term += 1
+        shares[account] /= max(end - first, 1)
+    return shares

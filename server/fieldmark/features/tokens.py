@@ -1,0 +1,155 @@
+"""Texts to tokens, for a whole batch in one compiled pass that releases the GIL."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from fieldmark.features.alphabet import (
+    DIGIT,
+    EMOJI,
+    EMOJI_PART,
+    FLAG_HALF,
+    IGNORED,
+    JOINER,
+    LETTER,
+    SPACE,
+    alphabet,
+)
+
+Symbols = NDArray[np.uint32]
+Offsets = NDArray[np.int64]
+
+# Control characters never survive folding, so these cannot clash with real text.
+LINK, MENTION = 1, 2
+BLANK, AT, APOSTROPHE, UNDERSCORE = map(ord, " @'_")
+HTTP, HTTPS = (np.array([*map(ord, scheme)], dtype=np.uint32) for scheme in ("http://", "https://"))
+
+
+class Tokens(NamedTuple):
+    """Each `*_offsets` array starts at 0, and item `i` spans `offsets[i]:offsets[i + 1]`."""
+
+    characters: Symbols  # Folded text, with one blank before, between and after its words.
+    character_offsets: Offsets  # Per text.
+    hashes: Symbols  # Per token.
+    spans: Offsets  # Per token, its start and end in `characters`.
+    token_offsets: Offsets  # Per text.
+
+    def spelled(self, token: int) -> str:
+        start, end = self.spans[token]
+        return self.characters[start:end].tobytes().decode("utf-32-le")
+
+    def folded_texts(self) -> list[str]:
+        joined = self.characters.tobytes().decode("utf-32-le")
+        return [joined[start:end] for start, end in pairwise(self.character_offsets.tolist())]
+
+
+def tokenise(texts: Sequence[str]) -> Tokens:
+    """A token is a word, a number, one emoji, one other symbol, a link or a mention."""
+    points = np.frombuffer("".join(texts).encode("utf-32-le"), dtype=np.uint32)
+    lengths = np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
+    return Tokens(*scan(points, lengths, *alphabet()))
+
+
+def hash_terms(terms: Sequence[str]) -> Symbols:
+    """The hashes of terms that are each one token."""
+    tokens = tokenise(terms)
+    for term, count in zip(terms, np.diff(tokens.token_offsets), strict=True):
+        if count != 1:
+            raise ValueError(f"the term {term!r} is {count} tokens, not one")
+    return tokens.hashes
+
+
+@njit(cache=True, nogil=True)
+def scan(
+    points: Symbols, lengths: Offsets, folded: Symbols, kinds: NDArray[np.uint8]
+) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets]:
+    characters = np.empty(len(points) + 2 * len(lengths), np.uint32)
+    hashes = np.empty(len(points), np.uint32)
+    spans = np.empty((len(points), 2), np.int64)
+    character_offsets = np.zeros(len(lengths) + 1, np.int64)
+    token_offsets = np.zeros(len(lengths) + 1, np.int64)
+    text = np.empty(len(points), np.uint32)
+    read = written = count = 0
+    for number, length in enumerate(lengths):
+        size = 0
+        for point in points[read : read + length]:
+            if kinds[point] != IGNORED:
+                text[size] = folded[point]
+                size += 1
+        read += length
+        position, after_blank = 0, True
+        while position < size:
+            if kinds[text[position]] == SPACE:
+                position, after_blank = position + 1, True
+                continue
+            end, stand_in = token_end(text, position, size, kinds)
+            if after_blank:
+                characters[written] = BLANK
+                written += 1
+            if stand_in:
+                position = end - 1
+                text[position] = stand_in
+            spans[count, 0] = written
+            digest = 0x811C9DC5  # FNV-1a.
+            for index in range(position, end):
+                characters[written] = text[index]
+                written += 1
+                digest = ((digest ^ text[index]) * 0x01000193) & 0xFFFFFFFF
+            spans[count, 1], hashes[count] = written, digest
+            count += 1
+            position, after_blank = end, False
+        if count > token_offsets[number]:
+            characters[written] = BLANK
+            written += 1
+        character_offsets[number + 1], token_offsets[number + 1] = written, count
+    return characters[:written], character_offsets, hashes[:count], spans[:count], token_offsets
+
+
+@njit(inline="always")
+def token_end(text: Symbols, start: int, size: int, kinds: NDArray[np.uint8]) -> tuple[int, int]:
+    """Where the token at `start` ends, and the character that stands in for it, if any."""
+    kind, end = kinds[text[start]], start + 1
+    if kind == LETTER:
+        if starts_with(text, start, size, HTTP) or starts_with(text, start, size, HTTPS):
+            while end < size and kinds[text[end]] != SPACE:
+                end += 1
+            return end, LINK
+        while end < size and (
+            kinds[text[end]] == LETTER
+            or (text[end] == APOSTROPHE and end + 1 < size and kinds[text[end + 1]] == LETTER)
+        ):
+            end += 1
+    elif text[start] == AT and (start == 0 or kinds[text[start - 1]] != LETTER):
+        while end < size and (LETTER <= kinds[text[end]] <= DIGIT or text[end] == UNDERSCORE):
+            end += 1
+        if end > start + 1:
+            return end, MENTION
+    elif kind == FLAG_HALF:
+        if end < size and kinds[text[end]] == FLAG_HALF:
+            end += 1
+    elif kind == DIGIT:
+        while end < size and kinds[text[end]] == DIGIT:
+            end += 1
+    # Skin tones and keycaps attach to what they follow; a joiner takes the next emoji along.
+    while end < size and kind != LETTER:
+        if kinds[text[end]] == EMOJI_PART:
+            end += 1
+        elif kinds[text[end]] == JOINER and end + 1 < size and kinds[text[end + 1]] == EMOJI:
+            end += 2
+        else:
+            break
+    return end, 0
+
+
+@njit(inline="always")
+def starts_with(text: Symbols, start: int, size: int, prefix: Symbols) -> bool:
+    matched = 0
+    while matched < len(prefix) and start + matched < size:
+        if text[start + matched] != prefix[matched]:
+            break
+        matched += 1
+    return matched == len(prefix)

@@ -1,0 +1,1 @@
+"""Model folders, ONNX Runtime sessions, branches and their combiner."""

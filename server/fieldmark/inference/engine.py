@@ -1,0 +1,99 @@
+"""Accounts in, results out. The engine knows no transport, and is safe to call from threads."""
+
+import io
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from grpc import StatusCode
+from PIL import Image
+
+from fieldmark.errors import chosen_models
+from fieldmark.features.batch import AccountBatch
+from fieldmark.inference.manifest import find_models
+from fieldmark.inference.model import Model
+from fieldmark.inference.session import Device, require_cuda
+from fieldmark_client.messages import error_of
+from fieldmark_client.v1.classifier_pb2 import Account, Post, Result
+
+logger = logging.getLogger(__name__)
+
+
+class Outcome(NamedTuple):
+    results: list[Result]
+    featurise_seconds: float = 0
+    inference_seconds: float = 0
+
+
+class Engine:
+    def __init__(self, folders: Mapping[str, Path], device: Device = "cpu") -> None:
+        if device == "cuda":
+            require_cuda()
+        self.models = {name: Model(name, folder, device) for name, folder in folders.items()}
+        # Compiles the kernels and runs every graph, so that the first caller waits for neither.
+        self._run(warm_up_accounts(), self.select(()))
+
+    def select(self, names: Sequence[str]) -> tuple[Model, ...]:
+        """The named models, or all of them."""
+        return tuple(self.models[name] for name in chosen_models(names, self.models))
+
+    def classify(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
+        """One result per account. A failure is narrowed to the account that caused it."""
+        if not accounts:
+            return Outcome([])
+        try:
+            return self._run(accounts, models)
+        except Exception as error:
+            if len(accounts) == 1:
+                # The type alone: an exception's message may quote the account.
+                message = f"could not classify this account ({type(error).__name__})"
+                logger.error(message)
+                failure = error_of(StatusCode.INTERNAL, message)
+                return Outcome([Result(id=accounts[0].id, error=failure)])
+        half = len(accounts) // 2
+        first, second = (
+            self.classify(accounts[:half], models),
+            self.classify(accounts[half:], models),
+        )
+        return Outcome(
+            first.results + second.results,
+            first.featurise_seconds + second.featurise_seconds,
+            first.inference_seconds + second.inference_seconds,
+        )
+
+    def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
+        started = time.perf_counter()
+        batch = AccountBatch(accounts)
+        features = [model.featurise(batch) for model in models]
+        featurised = time.perf_counter()
+        results = [Result(id=account.id) for account in accounts]
+        for model, own in zip(models, features, strict=True):
+            model.predict(own, [result.predictions[model.name] for result in results])
+        for row, warning in batch.warnings.items():
+            results[row].warnings.append(warning)
+        return Outcome(results, featurised - started, time.perf_counter() - featurised)
+
+
+def load_engine(own_models: Path | None, device: Device, names: Sequence[str] = ()) -> Engine:
+    """The named models, or all, from among the shipped ones and the user's."""
+    folders = find_models(own_models)
+    return Engine({name: folders[name] for name in chosen_models(names, folders)}, device)
+
+
+def warm_up_accounts() -> list[Account]:
+    avatar = io.BytesIO()
+    Image.linear_gradient("L").save(avatar, "JPEG")
+    return [
+        Account(
+            name="Ada Example",
+            screen_name="ada",
+            description="Warming up",
+            followers=1,
+            following=1,
+            avatar=avatar.getvalue(),
+            posts=[Post(text="Hello there")] * posts,
+        )
+        for posts in (1, 5, 20, 100)
+    ]

@@ -1,0 +1,115 @@
+"""A model folder: `manifest.json` and the ONNX files that it names."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.features.batch import AccountBatch, post_counts
+from fieldmark.features.featurisers import Features, Featuriser, MeasureFeaturiser, Settings
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+
+
+class BranchInput(Settings):
+    """What a branch reads, and from which accounts."""
+
+    featuriser: Featuriser
+    min_posts: int = 0
+    max_posts: int | None = None
+
+    def features(self, batch: AccountBatch) -> Features:
+        posts = batch.once(post_counts)
+        wanted = posts >= self.min_posts
+        if self.max_posts is not None:
+            wanted &= posts <= self.max_posts
+        return self.featuriser(batch, wanted)
+
+
+class BranchSpec(Settings):
+    name: str
+    input: BranchInput
+    classes: tuple[str, ...]  # The model's labels, then "nothing" if the branch can abstain.
+    graph: str
+    cuda_graph: str | None = None
+
+
+class CombinerSpec(Settings):
+    context: MeasureFeaturiser  # What it needs to know to weigh the branches.
+    graph: str
+
+
+class Credit(Settings):
+    name: str
+    source: str
+    terms: str
+
+
+class Manifest(Settings):
+    format_version: int = FORMAT_VERSION
+    version: str
+    description: str
+    labels: tuple[str, ...]
+    # Other labels that data may carry, each with the model's labels that agree with it.
+    other_labels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    branches: tuple[BranchSpec, ...]
+    combiner: CombinerSpec
+    checksums: dict[str, str]
+    credits: tuple[Credit, ...] = ()
+    scores: dict[str, float] = Field(default_factory=dict)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        content = json.loads(path.read_bytes())
+        found = content.get("format_version") if isinstance(content, dict) else None
+        if found != FORMAT_VERSION:
+            raise FieldmarkError(
+                f"{path} has format version {found}, and this Fieldmark reads {FORMAT_VERSION}"
+            )
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise FieldmarkError(f"{path} is not valid: {place}: {first['msg']}") from error
+    except (OSError, ValueError) as error:
+        raise FieldmarkError(f"cannot read {path}: {error}") from error
+
+
+def read_graph(folder: Path, manifest: Manifest, name: str) -> bytes:
+    try:
+        graph = (folder / name).read_bytes()
+    except OSError as error:
+        raise FieldmarkError(f"cannot read {folder / name}: {error.strerror}") from error
+    if checksum(graph) != manifest.checksums.get(name):
+        raise FieldmarkError(f"{folder / name} does not match its checksum in {MANIFEST}")
+    return graph
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def find_models(own_models: Path | None = None) -> dict[str, Path]:
+    """Folders by name: the shipped models, and the user's, which replace any of the same name."""
+    folders = folders_in(SHIPPED_MODELS)
+    if own_models is not None:
+        own = folders_in(own_models)
+        if not own:
+            raise FieldmarkError(f"no model in {own_models}: expected NAME/{MANIFEST} inside it")
+        folders |= own
+    if not folders:
+        raise FieldmarkError(f"no model in {SHIPPED_MODELS}: reinstall Fieldmark")
+    return folders
+
+
+def folders_in(root: Path) -> dict[str, Path]:
+    if (root / MANIFEST).is_file():
+        return {root.resolve().name: root}
+    found = sorted(path.parent for path in root.glob(f"*/{MANIFEST}"))
+    return {folder.name: folder for folder in found if not folder.name.startswith(".")}
