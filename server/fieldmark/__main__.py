@@ -1,0 +1,3 @@
+from fieldmark.cli.main import main
+
+main(prog_name="fieldmark")

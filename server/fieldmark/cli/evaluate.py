@@ -1,0 +1,97 @@
+"""`fieldmark evaluate`."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from fieldmark.cli import options
+from fieldmark.cli.output import (
+    Cell,
+    choose_format,
+    open_output,
+    write_csv,
+    write_jsonl,
+    write_table,
+)
+from fieldmark.cli.progress import Reading
+from fieldmark.errors import FieldmarkError
+from fieldmark_client import Account
+
+if TYPE_CHECKING:
+    from fieldmark.analysis.evaluation import Scores
+    from fieldmark.inference.session import Device
+
+OVERALL = ("accounts", "unanswered", "accuracy", "macro_f1", "calibration_error")
+PER_CLASS = ("accounts", "precision", "recall", "f1")
+
+
+@click.command()
+@click.argument("file", type=options.INPUT_FILE)
+@click.option("--model", "name", required=True, metavar="NAME", help="The model to score.")
+@options.models_option
+@options.device_option
+@options.output_option
+@options.format_option
+def evaluate(
+    file: Path,
+    name: str,
+    own_models: Path | None,
+    device: "Device",
+    output: Path,
+    output_format: str | None,
+) -> None:
+    """Score a model on FILE: accounts as for classify, each with a "label"."""
+    from fieldmark.analysis.evaluation import Judged, score
+    from fieldmark.inference.engine import load_engine
+    from fieldmark.inference.workload import classify_all
+
+    engine = load_engine(own_models, device, [name])
+    (model,) = engine.select(())
+    known = [*model.manifest.labels, *model.manifest.other_labels]
+    spellings = {label.casefold(): label for label in known}
+    expected = f'a "label" that is one of {", ".join(known)}'
+    reading = Reading([file])
+    truths: deque[str] = deque()
+
+    def labelled() -> Iterator[Account]:
+        for record in reading.records():
+            if truth := spellings.get(str(record.fields.get("label")).strip().casefold()):
+                truths.append(truth)
+                yield record.account
+            else:
+                reading.skip(f"{record.place}: expected {expected}")
+
+    with open_output(output, [file]) as target:
+        judged = [
+            Judged(truths.popleft(), dict(result.predictions[name].probabilities))
+            for result in classify_all(engine, labelled(), [model])
+        ]
+        if not judged:
+            raise FieldmarkError(f"no account in {file} has {expected}")
+        write_scores(
+            target, choose_format(output_format, output), name, score(model.manifest, judged)
+        )
+    reading.finish(f"{len(judged):,} scored")
+
+
+def write_scores(file: IO[str], output_format: str, name: str, scores: "Scores") -> None:
+    if output_format == "jsonl":
+        write_jsonl(file, [{"model": name, **asdict(scores)}])
+        return
+    overall: list[Cell] = [name, *(getattr(scores, measure) for measure in OVERALL)]
+    answers = [f"called_{answer}" for answer in next(iter(scores.confusion.values()))]
+    rows: list[list[Cell]] = [
+        [label, *astuple(own), *scores.confusion[label].values()]
+        for label, own in scores.classes.items()
+    ]
+    if output_format == "csv":
+        header = ["model", *OVERALL, "class", *(f"class_{each}" for each in PER_CLASS), *answers]
+        write_csv(file, header, (overall + row for row in rows))
+    else:
+        write_table(file, ["model", *OVERALL], [overall])
+        file.write("\n")
+        write_table(file, ["class", *PER_CLASS, *answers], rows)

@@ -1,0 +1,38 @@
+"""The command group, and the one place where errors become messages."""
+
+import logging
+from typing import Any
+
+import click
+
+from fieldmark.cli.classify import classify
+from fieldmark.cli.evaluate import evaluate
+from fieldmark.cli.serve import serve
+from fieldmark.errors import FieldmarkError, missing_extra
+from fieldmark_client import RequestError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (FieldmarkError, RequestError) as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            raise click.ClickException(missing_extra(error)) from error
+        except BrokenPipeError:
+            raise  # Click ends quietly, as `| head` expects.
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(
+    cls=Commands,
+    commands=[classify, evaluate, serve],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="fieldmark")
+def main() -> None:
+    """Tell who is behind social-media accounts."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("fieldmark").setLevel(logging.INFO)

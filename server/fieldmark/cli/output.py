@@ -1,0 +1,75 @@
+"""Write rows as a table, JSON Lines or CSV, as they come."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from fieldmark.errors import FieldmarkError
+
+Cell = str | int | float | None
+
+FORMAT_BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+ROWS_MEASURED = 100  # A table's column widths come from its first rows, so that it can stream.
+
+
+def choose_format(given: str | None, output: Path) -> str:
+    return given or FORMAT_BY_ENDING.get(output.suffix.lower(), "table")
+
+
+@contextmanager
+def open_output(output: Path, inputs: Iterable[Path]) -> Iterator[IO[str]]:
+    """A file that is not touched until the first write, so an early error leaves it as it was."""
+    if output.is_file() and any(path.is_file() and path.samefile(output) for path in inputs):
+        raise FieldmarkError(f"{output} is also an input; write to another file")
+    with click.open_file(output, "w", encoding="utf-8", lazy=True) as file:
+        yield file
+
+
+def write_jsonl(file: IO[str], records: Iterable[dict[str, Any]]) -> None:
+    for record in records:
+        file.write(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    rows = iter(rows)
+    first = list(islice(rows, 1))
+    # Windows' line ending, since only then does the writer quote a lone carriage return.
+    csv.writer(file).writerows(map(as_text, row) for row in chain([header], first, rows))
+
+
+def as_text(cell: Cell) -> Cell:
+    """Keep a spreadsheet from running users' text as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def write_table(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    rows = iter(rows)
+    first = list(islice(rows, ROWS_MEASURED))
+    columns = list(zip(header, *first, strict=True))
+    widths = [max(len(shown(cell)) for cell in column) for column in columns]
+    numeric = [any(isinstance(cell, int | float) for cell in column) for column in columns]
+    for row in chain([header, ["-" * width for width in widths]], first, rows):
+        cells = (
+            shown(cell).rjust(width) if right else shown(cell).ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        )
+        file.write("  ".join(cells).rstrip() + "\n")
+
+
+def shown(cell: Cell) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.3f}"
+    return printable("" if cell is None else str(cell))
+
+
+def printable(text: str) -> str:
+    """Keep a terminal from obeying escape codes in users' text."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -1,0 +1,1 @@
+"""The batcher, the gRPC service and its metrics."""
