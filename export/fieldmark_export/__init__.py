@@ -1,0 +1,1 @@
+"""Data sets, training, ONNX export and the checks on them. Needs the `train` extra."""

@@ -1,0 +1,50 @@
+"""Labelled accounts, and the ways in which training reshapes them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any, Self
+
+from fieldmark_client import Account, Post
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Example:
+    account: Account
+    label: str
+    source: str
+    fold: int  # Whatever is made from an example stays in its fold.
+    weight: float = 1
+
+    def edited(self, without: Iterable[str] = (), **fields: Any) -> Self:
+        """A copy that lacks some fields and has others replaced."""
+        account = Account()
+        account.CopyFrom(self.account)
+        for name in (*without, *fields):
+            account.ClearField(name)  # type: ignore[arg-type]
+        account.MergeFrom(Account(**fields))
+        return replace(self, account=account)
+
+    def weighted(self, factor: float) -> Self:
+        return replace(self, weight=self.weight * factor)
+
+
+def run_of(posts: Sequence[Post], length: int, random: Random) -> list[Post]:
+    """Consecutive posts, as a dump would have caught them."""
+    start = random.randint(0, max(len(posts) - length, 0))
+    return list(posts[start : start + length])
+
+
+def log_uniform(least: int, most: int, random: Random) -> int:
+    return min(int(least * ((most + 1) / least) ** random.random()), most)
+
+
+def fingerprint(examples: Iterable[Example]) -> str:
+    digest = hashlib.sha256()
+    for example in examples:
+        digest.update(example.account.SerializeToString(deterministic=True))
+        digest.update(f"{example.label} {example.fold} {example.weight}".encode())
+    return digest.hexdigest()

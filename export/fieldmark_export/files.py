@@ -1,0 +1,39 @@
+"""Writes that an interruption cannot leave half done."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.inference.manifest import MANIFEST
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse a folder that holds anything but a model, since writing one replaces it whole."""
+    if not folder.exists():
+        return
+    names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
+    others = {name for name in names if not name.endswith(".onnx")} - {MANIFEST}
+    if others or (names and MANIFEST not in names):
+        raise FieldmarkError(f"{folder} holds {min(others or names)}, which is not part of a model")
+
+
+def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    check_replaceable(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
+    (scratch / "new").mkdir()
+    for name, content in files.items():
+        (scratch / "new" / name).write_bytes(content)
+    if folder.exists():
+        folder.rename(scratch / "old")
+    (scratch / "new").rename(folder)
+    shutil.rmtree(scratch)

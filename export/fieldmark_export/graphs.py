@@ -1,0 +1,79 @@
+"""Build ONNX graphs, and check them against the models that they came from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike
+from onnx import TensorProto, compose, helper, numpy_helper
+
+from fieldmark.errors import FieldmarkError
+from fieldmark_export.questions import NOT_ASKED, Floats, Task
+
+OPSETS = {"": 20, "ai.onnx.ml": 3}
+IR_VERSION = 10
+
+
+class ParityError(FieldmarkError):
+    """An exported graph does not compute what its source model does."""
+
+
+def check_parity(name: str, exported: Floats, source: Floats, tolerance: float) -> None:
+    gap = float(np.abs(exported - source).max())
+    if not gap <= tolerance:  # NaN fails too.
+        raise ParityError(
+            f"the {name} graph differs from its source model by {gap:.2g}; {tolerance} is allowed"
+        )
+
+
+class GraphBuilder:
+    """Methods return the name of the value that they add."""
+
+    def __init__(self) -> None:
+        self._graph = onnx.GraphProto(name="fieldmark")
+
+    def input(self, name: str, element: int, *shape: int | str) -> str:
+        self._graph.input.append(helper.make_tensor_value_info(name, element, shape))
+        return name
+
+    def constant(self, value: ArrayLike, dtype: type[np.generic] = np.int64) -> str:
+        name = f"constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{operator}{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def inline(self, model: onnx.ModelProto, output: str) -> str:
+        """Copy in a model that reads this graph's inputs."""
+        prefix = f"part{len(self._graph.node)}_"
+        part = compose.add_prefix(model, prefix, rename_inputs=False).graph
+        self._graph.node.extend(part.node)
+        self._graph.initializer.extend(part.initializer)
+        return prefix + output
+
+    def finish(self, task: Task, probabilities: Sequence[str]) -> bytes:
+        """End the graph with `Task.combine` of each question's probabilities."""
+        factors = []
+        for question, own in zip(task.questions, probabilities, strict=True):
+            answers = question.answer(task.labels)
+            factor = self.node("Gather", own, self.constant(answers), axis=1)
+            if (answers == NOT_ASKED).any():
+                unasked = self.constant(answers == NOT_ASKED, np.float32)
+                factor = self.node("Max", factor, unasked)
+            factors.append(factor)
+        while len(factors) > 1:
+            factors.append(self.node("Mul", factors.pop(), factors.pop()))
+        self._graph.node.append(helper.make_node("Identity", factors, ["probabilities"]))
+        shape = ("accounts", len(task.labels))
+        self._graph.output.append(
+            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, shape)
+        )
+        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+        model = helper.make_model(self._graph, opset_imports=opsets, ir_version=IR_VERSION)
+        onnx.checker.check_model(model)
+        graph: bytes = model.SerializeToString()
+        return graph

@@ -1,0 +1,51 @@
+"""Any scikit-learn classifier over dense features, exported by skl2onnx."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from onnx import TensorProto
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from fieldmark_export.graphs import OPSETS, GraphBuilder
+from fieldmark_export.learners.base import Head, Matrix
+from fieldmark_export.questions import Answers, Floats, Task
+
+
+@dataclass(frozen=True)
+class DenseLearner:
+    estimator: Any
+    tolerance: float = 1e-4
+
+    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
+        estimator = clone(self.estimator).set_params(random_state=seed)
+        with warnings.catch_warnings():  # A small, fixed number of epochs is deliberate.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            head: Head = estimator.fit(features, answers, sample_weight=weights / weights.mean())
+        return head
+
+    def export(self, task: Task, heads: Sequence[Any]) -> bytes:
+        builder = GraphBuilder()
+        width = heads[0].n_features_in_
+        features = builder.input("features", TensorProto.FLOAT, "accounts", width)
+        declared = FloatTensorType([None, width])
+        if not hasattr(heads[0], "estimators_"):
+            # A float32 matrix product rounds differently for one row than for many, which would
+            # make a result depend on its batch. Trees only compare and add.
+            features = builder.node("Cast", features, to=TensorProto.DOUBLE)
+            declared = DoubleTensorType([None, width])
+        probabilities = []
+        for head in heads:
+            part = convert_sklearn(
+                head,
+                initial_types=[(features, declared)],
+                options={"zipmap": False},
+                target_opset=OPSETS,
+            )
+            output = builder.inline(part, "probabilities")
+            probabilities.append(builder.node("Cast", output, to=TensorProto.FLOAT))
+        return builder.finish(task, probabilities)

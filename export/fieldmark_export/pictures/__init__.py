@@ -1,0 +1,1 @@
+"""The picture branch: a fine-tuned ResNet-18."""

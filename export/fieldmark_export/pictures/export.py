@@ -1,0 +1,98 @@
+"""The network as two ONNX graphs: int8 for CPUs and fp16 for CUDA."""
+
+import copy
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+from fieldmark.features.featurisers import Inputs
+from fieldmark.inference.session import Probabilities, Session
+from fieldmark_export.graphs import IR_VERSION, OPSETS, ParityError, check_parity
+from fieldmark_export.pictures.network import PictureNetwork
+
+Pixels = NDArray[np.uint8]
+
+STEP = 16
+FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-3, 0.03
+INT8_MEAN_TOLERANCE = 0.04  # Rounding moves single doubtful pictures far, so the mean is judged.
+
+
+def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) -> dict[str, bytes]:
+    """Graphs by precision, each checked against the network on the unseen pictures."""
+    graphs = {
+        "fp32": to_onnx(network, unseen),
+        "fp16": to_onnx(copy.deepcopy(network).half(), unseen),
+    }
+    graphs["int8"] = quantised(graphs["fp32"], calibration)
+    with torch.no_grad():
+        source = torch.cat(
+            [network(part) for part in torch.split(torch.from_numpy(unseen), STEP)]
+        ).numpy()
+    check_parity("fp32 picture", run(graphs["fp32"], unseen), source, FLOAT_TOLERANCE)
+    check_parity("fp16 picture", run(graphs["fp16"], unseen), source, HALF_TOLERANCE)
+    gap = np.abs(run(graphs["int8"], unseen) - source).max(axis=1).mean()
+    if not gap <= INT8_MEAN_TOLERANCE:
+        raise ParityError(f"the int8 picture graph differs from its source by {gap:.2g} on average")
+    return graphs
+
+
+def run(graph: bytes, pixels: Pixels) -> Probabilities:
+    session = Session(graph)
+    starts = range(0, len(pixels), STEP)
+    return np.concatenate([session.run({"pixels": pixels[at : at + STEP]}) for at in starts])
+
+
+def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        program = torch.onnx.export(
+            network,
+            (torch.from_numpy(sample[:2]),),
+            input_names=["pixels"],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: "pictures"},),
+            opset_version=OPSETS[""],
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    model.ir_version = IR_VERSION
+    graph = model.graph
+    # The exporter's notes hold stack traces, with the paths of the machine that ran it.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+        part.ClearField("metadata_props")
+    content: bytes = model.SerializeToString()
+    return content
+
+
+class Calibration(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, pixels: Pixels) -> None:
+        self._batches = ({"pixels": pixels[at : at + STEP]} for at in range(0, len(pixels), STEP))
+
+    def get_next(self) -> Inputs | None:
+        return next(self._batches, None)
+
+
+def quantised(graph: bytes, calibration: Pixels) -> bytes:
+    """Static scales, since dynamic ones would make a result depend on its batch."""
+    with tempfile.TemporaryDirectory() as scratch:
+        target = Path(scratch) / "int8.onnx"
+        quantize_static(
+            onnx.load_from_string(graph),
+            target,
+            Calibration(calibration),
+            op_types_to_quantize=["Conv", "Add", "MaxPool", "Relu"],
+            per_channel=True,
+            reduce_range=True,  # Without VNNI, full-range weights saturate.
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+        )
+        return target.read_bytes()

@@ -1,0 +1,90 @@
+"""The picture alone, on pictures that neither the network nor the combiner saw."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from fieldmark.cli.output import Cell
+from fieldmark.features.picture import SIDE, decode_picture
+from fieldmark_client import Account, Prediction
+from fieldmark_export.pictures.avatars import AvatarMaker
+from fieldmark_export.pictures.branch import picture_graphs
+from fieldmark_export.pictures.drawing import default_avatar, encoded, filled_with
+from fieldmark_export.pictures.export import run as run_graph
+from fieldmark_export.pictures.sets import CLASSES, Picture, load_pictures
+from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark_export.settings import Run
+
+SURE = 0.8
+
+
+def check_pictures(run: Run, model: Served, sheet: Sheet) -> None:
+    pictures = load_pictures(run.data)
+    dev = [picture for picture in pictures if picture.part == "dev"]
+    faces, portraits, logos, other = (
+        [picture for picture in dev if picture.source == source]
+        for source in ("faces", "portraits", "logos", "other")
+    )
+    white = [replace(logo, data=encoded(filled_with(logo.open(), (255,) * 3))) for logo in logos]
+    maker = AvatarMaker(dev, run.seed)
+    loose = [replace(face, data=encoded(maker.as_head(face.open()))) for face in faces]
+
+    def predict(group: Sequence[Picture]) -> list[Prediction]:
+        return model.predict(Account(avatar=picture.data) for picture in group)
+
+    def hits(group: Sequence[Picture]) -> list[bool]:
+        return [own.label == each.label for own, each in zip(predict(group), group, strict=True)]
+
+    for name, group, target in (
+        ("FairFace val", faces, 0.89),
+        ("FairFace val, pasted small", loose, None),
+        ("portraits", portraits, None),
+        ("logos", logos, 0.95),
+        ("logos, white on transparent", white, 0.95),
+    ):
+        sheet.add(f"picture: {name}", np.mean(hits(group)), len(group), at_least=target)
+
+    # The branch's own view counts too, since the combiner only ever softens it.
+    sure = [
+        max(own.branches["picture"].probabilities[label] for label in model.manifest.labels) > SURE
+        or max(own.probabilities.values(), default=0) > SURE
+        for own in predict(other)
+    ]
+    sheet.add(f"picture: other, a role above {SURE}", np.mean(sure), len(other), at_most=0.02)
+    random = Random(run.seed + 2)
+    defaults = model.predict(Account(avatar=encoded(default_avatar(random))) for _ in range(200))
+    sheet.add(
+        "picture: drawn default avatars, no label", np.mean([not d.label for d in defaults]), 200
+    )
+
+    graphs = picture_graphs(pictures, run.load_resnet, run.work, run.picture_steps, run.seed)
+    for name, group in (("FairFace val", faces), ("all dev pictures", dev)):
+        pixels = np.stack([decode_picture(picture.data, SIDE) for picture in group])
+        truths = [CLASSES.index(picture.label) for picture in group]
+        fp32, int8 = (
+            np.mean(run_graph(graphs[precision], pixels).argmax(axis=1) == truths)
+            for precision in ("fp32", "int8")
+        )
+        sheet.add(f"picture: int8's loss on {name}", fp32 - int8, len(group), at_most=0.01)
+    show_audit(run.data, faces, hits(faces))
+
+
+def show_audit(data: Path, faces: Sequence[Picture], hits: Sequence[bool]) -> None:
+    with zipfile.ZipFile(data / "images" / "faces.zip") as archive:
+        rows = csv.DictReader(io.StringIO(archive.read("labels.csv").decode()))
+        about = {row["file"]: row for row in rows}
+    wrong = ~np.array(hits)
+    is_female = np.array([face.label == "female" for face in faces])
+    for column in ("race", "age"):
+        groups = np.array([about[face.name][column] for face in faces])
+        table: list[list[Cell]] = []
+        for group in np.unique(groups):
+            women, men = wrong[(groups == group) & is_female], wrong[(groups == group) & ~is_female]
+            table.append([str(group), len(women), women.mean(), len(men), men.mean()])
+        show_table([column, "women", "error", "men", "error"], table)

@@ -1,0 +1,1 @@
+"""The `role` model: brand, female or male."""

@@ -1,0 +1,120 @@
+"""Stand-ins for whole accounts, which no data set has.
+
+Profiles, timelines and pictures are paired by label within a fold. Some pairings mislead on
+purpose, as real ones do, so that no single input can overrule the rest. These accounts only fit
+models: accuracy on them means nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from fieldmark.features.batch import RESHARE_MARK
+from fieldmark_client import Post
+from fieldmark_export.examples import Example, log_uniform, run_of
+from fieldmark_export.pictures.avatars import AvatarMaker
+from fieldmark_export.pictures.drawing import encoded
+from fieldmark_export.pictures.sets import CLASSES, NOTHING, Picture
+
+GENDERS = ("female", "male")
+FIELD_GROUPS = (
+    ("name",),
+    ("screen_name",),
+    ("description",),
+    ("followers", "following"),
+    ("post_count", "like_count"),
+    ("posts",),
+)
+ALL_BUT_POSTS = tuple(name for group in FIELD_GROUPS[:-1] for name in group)
+# What each kind of account shows in its avatar: a logo, a woman, a man or nothing.
+AVATAR_ODDS = {
+    "brand": (0.68, 0.035, 0.035, 0.25),
+    "female": (0.045, 0.69, 0.055, 0.21),
+    "male": (0.045, 0.055, 0.69, 0.21),
+}
+MISLEADING_TIMELINES = 0.1
+AVATARS_PER_PICTURE = 3
+
+
+def avatar_pool(pictures: Sequence[Picture], seed: int) -> dict[str, list[bytes]]:
+    """Avatars by class, made from pictures that the network never saw."""
+    unseen = [picture for picture in pictures if picture.part == "tune"]
+    maker = AvatarMaker(unseen, seed)
+    pool: dict[str, list[bytes]] = {name: [] for name in CLASSES}
+    for _ in range(AVATARS_PER_PICTURE * len(unseen)):
+        image, label = maker.make()
+        pool[label].append(encoded(image, "JPEG", quality=90))
+    pool[NOTHING] += [encoded(maker.make("default")[0]) for _ in range(len(pool[NOTHING]) // 4)]
+    return pool
+
+
+class Pairer:
+    def __init__(
+        self,
+        profiles: Sequence[Example],
+        authors: Sequence[Example],
+        avatars: dict[str, list[bytes]],
+        seed: int,
+    ) -> None:
+        self.random = Random(seed)
+        self.avatars = avatars
+        self.authors: dict[tuple[int, str], list[Example]] = defaultdict(list)
+        self.single_posts: dict[tuple[int, str], list[Post]] = defaultdict(list)
+        for author in authors:
+            self.authors[author.fold, author.label].append(author)
+        for profile in profiles:
+            if profile.source == "crowdflower" and self.chance(profile.weight):
+                self.single_posts[profile.fold, profile.label].extend(profile.account.posts)
+
+    def variants(self, example: Example) -> Iterator[Example]:
+        """A profile as it is, and twice with fields dropped and other inputs added."""
+        yield example
+        for drop in (0.2, 0.55):
+            dropped = [name for group in FIELD_GROUPS if self.chance(drop) for name in group]
+            if example.label != "person" and self.chance(0.04):
+                dropped = [*ALL_BUT_POSTS, "posts"]
+            variant = example.edited(dropped)
+            label = self.random.choice(GENDERS) if example.label == "person" else example.label
+            if len(example.account.posts) > 5:
+                variant = self.shortened(variant)
+            elif self.chance(0.3):
+                teller = self.random.choice(list(AVATAR_ODDS))
+                teller = teller if self.chance(MISLEADING_TIMELINES) else label
+                posts = self.timeline(teller, example.fold, log_uniform(2, 100, self.random))
+                variant = variant.edited(posts=posts)
+            yield self.pictured(variant, label) if self.chance(0.6) else variant
+
+    def posts_only(self, example: Example, least: int, most: int) -> Example:
+        """A timeline of the example's label, with no profile."""
+        posts = self.timeline(example.label, example.fold, log_uniform(least, most, self.random))
+        return example.edited(ALL_BUT_POSTS, posts=posts)
+
+    def shortened(self, example: Example, least: int = 1, most: int = 100) -> Example:
+        length = log_uniform(least, most, self.random)
+        return example.edited(posts=run_of(example.account.posts, length, self.random))
+
+    def pictured(self, example: Example, label: str) -> Example:
+        (shown,) = self.random.choices(CLASSES, AVATAR_ODDS[label])
+        return example.edited(avatar=self.random.choice(self.avatars[shown]))
+
+    def timeline(self, label: str, fold: int, length: int) -> list[Post]:
+        """A PAN author's posts. A brand, which PAN lacks, gets single brands' posts instead.
+
+        They replace most of an author's own posts, and the reshares stay, or resharing would
+        mean "a person". Some people get the same treatment, or a medley would mean "a brand".
+        """
+        gender = label if label in GENDERS else self.random.choice(GENDERS)
+        author = self.random.choice(self.authors[fold, gender])
+        posts = run_of(author.account.posts, length, self.random)
+        if label in GENDERS and self.chance(0.8):
+            return posts
+        replaced, singles = self.random.uniform(0.6, 1.2), self.single_posts[fold, label]
+        return [
+            self.random.choice(singles)
+            if not RESHARE_MARK.match(post.text) and self.chance(replaced)
+            else post
+            for post in posts
+        ]
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
