@@ -1,0 +1,42 @@
+PYTHON ?= python3
+WORK ?= build/work
+BIN := .venv/bin
+STUBS := clients/python/fieldmark_client/v1
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test lint stubs models reference need-data
+
+demo: .venv/serving
+	@$(BIN)/python examples/demo.py
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	rm -rf build/stubs && proto/generate.sh build/stubs
+	diff -r -x __pycache__ build/stubs $(STUBS)
+	@if command -v buf >/dev/null; then buf lint proto; else echo "skipped buf lint: no buf"; fi
+
+stubs: .venv/everything
+	proto/generate.sh $(STUBS)
+
+models: need-data .venv/everything
+	$(BIN)/python -m fieldmark_export train "$(DATA)" --work "$(WORK)" --out server/fieldmark/models
+
+reference: need-data .venv/everything
+	$(BIN)/python -m fieldmark_export reference "$(DATA)" --work "$(WORK)"
+
+need-data:
+	@test -d "$(DATA)" || { echo "Give the data folder: make $(MAKECMDGOALS) DATA=path"; exit 2; }
+
+.venv/serving: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[cpu]"
+	@touch $@
+
+.venv/everything: .venv/serving
+	$(BIN)/pip install --quiet --editable ".[cpu,train,dev]"
+	@touch $@

@@ -1,0 +1,24 @@
+import pytest
+from hypothesis import settings
+from support import ServerProcess
+
+from fieldmark.inference.engine import load_engine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return load_engine(None, "cpu")
+
+
+@pytest.fixture(scope="session")
+def classify(engine):
+    return lambda *accounts: engine.classify(accounts, engine.select(())).results
+
+
+@pytest.fixture(scope="session")
+def server():
+    with ServerProcess() as running:
+        yield running

@@ -1,0 +1,98 @@
+"""Invented accounts, and a real server to send them to."""
+
+import io
+import re
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+from random import Random
+
+from PIL import Image, ImageDraw
+from prometheus_client.parser import text_string_to_metric_families
+
+from fieldmark_client import Account, Post
+
+EXAMPLES = Path(__file__).parents[1] / "examples" / "accounts.jsonl"
+FIELDMARK = [sys.executable, "-m", "fieldmark"]
+NAMES = ["Maria Quill", "John Fernby", "Hollow Oak Media", "Zoë 🌻", "山田", ""]
+TEXT = "we I love our new sale today mum dad coffee match 😂 ❤️ #birds @pal https://example.org"
+
+
+def saved(image, file_format="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, file_format, **options)
+    return buffer.getvalue()
+
+
+def invented_picture(random):
+    image = Image.new("RGB", (120, 120), tuple(random.randbytes(3)))
+    for _ in range(4):
+        corners = [random.randrange(120) for _ in range(6)]
+        ImageDraw.Draw(image).polygon(corners, fill=tuple(random.randbytes(3)))
+    return image
+
+
+def invented_accounts(count, seed=0, pictures=0.1):
+    """Accounts with every mix of fields, each with its own id."""
+    random = Random(seed)
+
+    def sentence():
+        return " ".join(random.choices(TEXT.split(), k=random.randint(1, 12)))
+
+    return [
+        Account(
+            id=f"{seed}-{number}",
+            name=random.choice(NAMES),
+            screen_name=random.choice(["", f"user_{random.randrange(1000)}", "KateWalks"]),
+            description=random.choice(["", sentence()]),
+            followers=random.choice([None, 0, random.randrange(10**6)]),
+            following=random.choice([None, random.randrange(10**3)]),
+            post_count=random.choice([None, random.randrange(10**5)]),
+            posts=[
+                Post(text=sentence(), reshare_of=random.choice(["", "", "9"]))
+                for _ in range(random.choice([0, 1, 3, 20]))
+            ],
+            avatar=saved(invented_picture(random), "JPEG") if random.random() < pictures else None,
+        )
+        for number in range(count)
+    ]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+
+
+class ServerProcess:
+    def __init__(self, *options):
+        command = [*FIELDMARK, "serve", "--port", "0", "--metrics-port", "0", *map(str, options)]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        log = ""
+        while "serving on" not in log:
+            line = self.process.stderr.readline()
+            assert line, f"the server stopped: {log}"
+            log += line
+        self.address = re.search(r"serving on (\S+)", log)[1]
+        self.metrics_url = re.search(r"metrics on (\S+)", log)[1]
+
+    def metric(self, name, **labels):
+        with urllib.request.urlopen(self.metrics_url) as response:
+            families = text_string_to_metric_families(response.read().decode())
+        (value,) = (
+            sample.value
+            for family in families
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
+        return value
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.communicate(timeout=30)

@@ -1,0 +1,163 @@
+import csv
+import gzip
+import io
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from support import EXAMPLES, FIELDMARK
+
+from fieldmark.analysis.evaluation import calibration_error
+from fieldmark.cli.main import main
+from fieldmark.inference.manifest import SHIPPED_MODELS
+
+LINES = EXAMPLES.read_bytes()
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def written(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return run("classify", EXAMPLES, "--format", "jsonl").stdout
+
+
+def test_jsonl_follows_the_contract(clean):
+    results = [json.loads(line) for line in clean.splitlines()]
+    assert [result["id"] for result in results] == list("123456789")
+    role = results[0]["predictions"]["role"]
+    assert list(role) == ["label", "probabilities", "model_version", "branches"]
+    assert list(role["branches"]["profile"]["probabilities"]) == ["brand", "female", "male"]
+    assert "avatar" in results[6]["warnings"][0]
+
+
+def test_a_server_gives_what_this_process_does(clean, server):
+    assert (
+        run("classify", EXAMPLES, "--format", "jsonl", "--server", server.address).stdout == clean
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [gzip.compress(LINES), b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n\r\n"), LINES.strip()],
+    ids=["gzip", "windows", "no last newline"],
+)
+def test_files_as_people_save_them(clean, tmp_path, content):
+    (tmp_path / "accounts").write_bytes(content)
+    assert run("classify", tmp_path / "accounts", "-o", tmp_path / "out.jsonl").exit_code == 0
+    assert (tmp_path / "out.jsonl").read_text("utf-8") == clean
+
+
+def test_standard_input(clean):
+    command = [*FIELDMARK, "classify", "-", "--format", "jsonl"]
+    assert subprocess.check_output(command, input=gzip.compress(LINES)).decode() == clean
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"{'name': 'Ann'}", "not JSON"),
+        (b'{"name": "Ren\xe9"}', "UTF-8"),
+        (b'{"followers": -3}', "followers"),
+        (b'{"posts": ["hello"]}', "posts"),
+        (b'{"colour": "red"}', "none of its fields"),
+        (b"[1]", "list"),
+        (b"[" * 100_000, "nested"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_line_is_named_and_costs_only_itself(clean, tmp_path, line, cause):
+    (tmp_path / "a").write_bytes(LINES.replace(b"\n", b"\n" + line + b"\n", 1))
+    outcome = run("classify", tmp_path / "a", "--format", "jsonl")
+    assert outcome.stdout == clean
+    skip, summary = outcome.stderr.splitlines()
+    assert "a:2: " in skip
+    assert cause in skip
+    assert summary == "9 accounts read, 1 skipped, 9 written"
+
+
+def test_a_cut_off_archive_gives_what_it_holds(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(LINES * 3, compresslevel=0)[: -len(LINES)])
+    outcome = run("classify", tmp_path / "a.gz", "--format", "jsonl")
+    assert len(outcome.stdout.splitlines()) >= 17
+    assert "everything after line" in outcome.stderr
+
+
+def test_an_empty_file_fails_after_the_others_are_done(clean, tmp_path):
+    outcome = run("classify", written(tmp_path / "empty"), EXAMPLES, "--format", "jsonl")
+    assert (outcome.exit_code, outcome.stdout) == (1, clean)
+    assert "expected one JSON account per line" in outcome.stderr
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl", "txt"])
+def test_an_error_leaves_files_as_they_were(tmp_path, ending):
+    kept = tmp_path / f"kept.{ending}"
+    kept.write_bytes(LINES)
+    for arguments in ([kept], [EXAMPLES, "--model", "nope"], [written(tmp_path / "empty")]):
+        assert run("classify", *arguments, "-o", kept).exit_code == 1
+    assert kept.read_bytes() == LINES
+
+
+def test_users_text_stays_text(tmp_path):
+    path = written(tmp_path / "a", {"id": "=1+1", "screen_name": "a\x1b[2J\rb", "name": "Ann"})
+    output = run("classify", path, "--format", "csv").stdout_bytes.decode()
+    (row,) = csv.DictReader(io.StringIO(output, newline=""))
+    assert (row["id"], row["role"]) == ("'=1+1", "female")
+    assert "a [2J b" in run("classify", path).stdout
+
+
+def test_own_models_run_beside_the_shipped_ones(tmp_path):
+    shutil.copytree(SHIPPED_MODELS / "role", tmp_path / "mine")
+    header = run("classify", EXAMPLES, "--models", tmp_path, "--format", "csv").stdout.split()[0]
+    assert {"role", "mine"} <= set(header.split(","))
+
+
+def test_a_missing_extra_is_one_line():
+    code = "import sys; sys.modules['onnxruntime'] = None; import fieldmark.__main__"
+    outcome = subprocess.run([sys.executable, "-c", code, "serve"], capture_output=True, text=True)
+    (line,) = outcome.stderr.splitlines()
+    assert 'pip install ".[cpu]"' in line
+
+
+def test_evaluate_counts_hits_misses_and_silence(tmp_path):
+    ann, tom = {"name": "Maria Quill"}, {"name": "Thomas Quill"}
+    records = [ann | {"label": " Female"}, ann | {"label": "male"}, tom | {"label": "male"}]
+    path = written(tmp_path / "a", *records, {"id": "1", "label": "male"}, ann | {"label": "cat"})
+    outcome = run("evaluate", path, "--model", "role", "--format", "jsonl")
+    scores = json.loads(outcome.stdout)
+    assert (scores["accounts"], scores["unanswered"], scores["accuracy"]) == (4, 1, 0.5)
+    assert scores["confusion"]["male"] == {"brand": 0, "female": 1, "male": 1, "(none)": 1}
+    assert scores["classes"]["female"]["precision"] == 0.5
+    assert "a:5" in outcome.stderr
+
+
+def test_evaluate_scores_person_as_either_gender(tmp_path):
+    people = [{"name": name, "label": "person"} for name in ("Maria Quill", "Thomas Quill")]
+    outcome = run(
+        "evaluate", written(tmp_path / "a", *people), "--model", "role", "--format", "csv"
+    )
+    rows = list(csv.DictReader(io.StringIO(outcome.stdout)))
+    assert [(row["class"], row["accuracy"]) for row in rows] == [
+        ("brand", "1.0"),
+        ("person", "1.0"),
+    ]
+
+
+def test_evaluate_needs_labels(tmp_path):
+    outcome = run("evaluate", written(tmp_path / "a", {"name": "Ann"}), "--model", "role")
+    assert outcome.exit_code == 1
+    assert "one of brand, female, male, person" in outcome.stderr
+
+
+def test_calibration_error_weighs_bins_by_size():
+    error = calibration_error([0.95, 0.95, 1.0, 0.55], [True, False, True, True])
+    assert error == pytest.approx((0.9 + 0.45) / 4)

@@ -1,0 +1,109 @@
+from random import Random
+
+import numpy as np
+import pytest
+import tiny_data
+from support import ServerProcess, invented_picture, saved
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.inference.manifest import read_manifest
+from fieldmark_client import Client
+from fieldmark_export import stacking
+from fieldmark_export.datasets import DEV_SPLITS, load_pan, load_role_sets
+from fieldmark_export.files import replace_folder
+from fieldmark_export.graphs import ParityError
+from fieldmark_export.learners.linear import LinearHead
+from fieldmark_export.pictures import branch
+from fieldmark_export.questions import Question
+from fieldmark_export.role.train import train_role
+from fieldmark_export.settings import Run
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    root = tmp_path_factory.mktemp("training")
+    return Run(
+        tiny_data.write_data(root / "data"),
+        root / "work",
+        picture_steps=3,
+        load_resnet=dict,
+        load_token_table=tiny_data.token_table,
+    )
+
+
+@pytest.fixture(scope="module")
+def models(run):
+    train_role(run, held_out=0).write(run.work / "models" / "tiny")
+    return run.work / "models"
+
+
+def test_a_trained_model_is_served_and_has_learned(run, models):
+    dev = load_role_sets(run.data, 0).dev
+    avatar = saved(invented_picture(Random(0)))
+    with ServerProcess("--models", models) as server, Client(server.address) as client:
+        results = list(client.classify([example.account for example in dev], ["tiny"]))
+        pictured = client.classify_one({"avatar": avatar}, ["tiny"])
+    hits = [
+        result.predictions["tiny"].label == example.label
+        for example, result in zip(dev, results, strict=True)
+        if example.label != "person"
+    ]
+    assert len(hits) > 30
+    assert np.mean(hits) > 0.9
+    assert "nothing" in pictured.predictions["tiny"].branches["picture"].probabilities
+
+
+def test_finished_branches_are_reused(run, models, monkeypatch, tmp_path):
+    monkeypatch.delattr(stacking.Stacker, "_train")
+    monkeypatch.delattr(branch, "fine_tune")
+    train_role(run, held_out=0).write(tmp_path / "again")
+    assert read_manifest(tmp_path / "again") == read_manifest(models / "tiny")
+
+
+def without_text_branches(run):
+    for path in run.work.glob("*.npz"):
+        path.unlink()
+    return run
+
+
+def test_the_same_seed_gives_the_same_model(run, models, tmp_path):
+    train_role(without_text_branches(run), held_out=0).write(tmp_path / "again")
+    assert read_manifest(tmp_path / "again") == read_manifest(models / "tiny")
+
+
+def test_a_graph_that_disagrees_with_its_source_stops_training(run, models, monkeypatch):
+    weights = LinearHead.column_weights
+    monkeypatch.setattr(LinearHead, "column_weights", lambda head: 0.9 * weights(head))
+    with pytest.raises(ParityError, match="names graph"):
+        train_role(without_text_branches(run), held_out=0)
+
+
+def test_dev_splits_are_unseen_and_cover_the_data(run):
+    def ids(examples):
+        return {example.account.id for example in examples}
+
+    splits = [load_role_sets(run.data, held_out) for held_out in range(DEV_SPLITS)]
+    assert not any(ids(split.train) & ids(split.dev) for split in splits)
+    everything = ids(load_role_sets(run.data, None).train)
+    assert set().union(*(ids(split.dev) for split in splits)) == everything
+
+
+def test_pan_folds_are_contiguous_within_a_class(run):
+    authors = load_pan(run.data, hold_out_dev=True).train
+    folds = [each.fold for each in authors if (each.source, each.label) == ("pan-en", "male")]
+    assert folds == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+
+
+def test_balancing_gives_each_stratum_the_prior():
+    question = Question((("no",), ("yes",)), prior=(0.8, 0.2))
+    answers = np.array([0, 1, 1, 1, 0, 0, 0, 1])
+    weights = question.balance(answers, np.ones(8), list("aaaabbbb"))
+    for part in (slice(0, 4), slice(4, 8)):
+        assert np.average(answers[part], weights=weights[part]) == pytest.approx(0.2)
+
+
+def test_a_folder_that_is_not_a_model_is_never_replaced(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(FieldmarkError, match=r"thesis\.txt"):
+        replace_folder(tmp_path, {"manifest.json": b"{}"})
+    assert (tmp_path / "thesis.txt").read_text() == "mine"
