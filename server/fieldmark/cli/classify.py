@@ -18,8 +18,9 @@ from fieldmark.cli.output import (
     write_jsonl,
     write_table,
 )
-from fieldmark.cli.progress import Reading
+from fieldmark.cli.reading import Reading
 from fieldmark.errors import FieldmarkError, chosen_models
+from fieldmark.readers.records import ReadOptions, text_record
 from fieldmark_client import Account, Client, ModelInfo, RequestError, Result, to_dict
 
 if TYPE_CHECKING:
@@ -34,33 +35,42 @@ class Classifier(NamedTuple):
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=options.INPUT_FILE)
+@click.argument("files", nargs=-1, type=options.INPUT_FILE)
+@click.option("--text", "texts", multiple=True, help="Classify this text as a post. Repeatable.")
 @click.option("--server", metavar="HOST:PORT", help="Use this server, not this process.")
 @click.option(
     "--model", "names", multiple=True, metavar="NAME", help="Run only this model. Repeatable."
 )
 @options.models_option
 @options.device_option
+@options.text_column_option
+@options.encoding_option
 @options.output_option
 @options.format_option
 def classify(
     files: tuple[Path, ...],
+    texts: tuple[str, ...],
     server: str | None,
     names: tuple[str, ...],
     own_models: Path | None,
     device: "Device",
+    text_column: str,
+    encoding: str,
     output: Path,
     output_format: str | None,
 ) -> None:
-    """Classify the accounts in FILES: JSON Lines, plain or gzip. "-" is standard input."""
+    """Classify the accounts or texts in FILES. "-" is standard input."""
+    if not files and not texts:
+        raise click.UsageError("give a file, or a text with --text")
     if server and (own_models or device != "auto"):
         raise click.UsageError("with --server, give --models and --device to `fieldmark serve`")
     output_format = choose_format(output_format, output)
-    reading = Reading(files)
+    reading = Reading(files, ReadOptions(encoding, text_column))
+    given = [text_record("--text", text, str(number), {}) for number, text in enumerate(texts, 1)]
     handles: deque[str] = deque()
 
     def accounts() -> Iterator[Account]:
-        for record in reading.records():
+        for record in reading.records(given):
             if output_format != "jsonl":
                 handles.append(record.account.screen_name)
             yield record.account

@@ -17,21 +17,31 @@ from fieldmark.cli.output import (
     write_jsonl,
     write_table,
 )
-from fieldmark.cli.progress import Reading
+from fieldmark.cli.reading import Reading
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
 
 if TYPE_CHECKING:
     from fieldmark.analysis.evaluation import Scores
     from fieldmark.inference.session import Device
 
-OVERALL = ("accounts", "unanswered", "accuracy", "macro_f1", "calibration_error")
+OVERALL = ("accounts", "unanswered", "accuracy", "macro_f1", "calibration_error", "auc")
 PER_CLASS = ("accounts", "precision", "recall", "f1")
 
 
 @click.command()
 @click.argument("file", type=options.INPUT_FILE)
 @click.option("--model", "name", required=True, metavar="NAME", help="The model to score.")
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    help="With two labels, give the first above this probability. For bot on balanced data, 0.15.",
+)
+@options.labels_option
+@options.text_column_option
+@options.label_column_option
+@options.encoding_option
 @options.models_option
 @options.device_option
 @options.output_option
@@ -39,42 +49,48 @@ PER_CLASS = ("accounts", "precision", "recall", "f1")
 def evaluate(
     file: Path,
     name: str,
+    threshold: float | None,
+    label_file: Path | None,
+    text_column: str,
+    label_column: str,
+    encoding: str,
     own_models: Path | None,
     device: "Device",
     output: Path,
     output_format: str | None,
 ) -> None:
-    """Score a model on FILE: accounts as for classify, each with a "label"."""
+    """Score a model on the labelled accounts or texts in FILE."""
     from fieldmark.analysis.evaluation import Judged, score
     from fieldmark.inference.engine import load_engine
     from fieldmark.inference.workload import classify_all
 
     engine = load_engine(own_models, device, [name])
     (model,) = engine.select(())
+    if threshold is not None and len(model.manifest.labels) != 2:
+        raise click.UsageError("--threshold needs a model with two labels")
     known = [*model.manifest.labels, *model.manifest.other_labels]
     spellings = {label.casefold(): label for label in known}
-    expected = f'a "label" that is one of {", ".join(known)}'
-    reading = Reading([file])
+    expected = f"a label that is one of {', '.join(known)}"
+    reading = Reading([file], ReadOptions(encoding, text_column))
     truths: deque[str] = deque()
 
     def labelled() -> Iterator[Account]:
-        for record in reading.records():
-            if truth := spellings.get(str(record.fields.get("label")).strip().casefold()):
+        for record, label in reading.labelled(label_column, label_file):
+            if truth := spellings.get(label.casefold()):
                 truths.append(truth)
                 yield record.account
             else:
                 reading.skip(f"{record.place}: expected {expected}")
 
-    with open_output(output, [file]) as target:
+    with open_output(output, filter(None, [file, label_file])) as target:
         judged = [
             Judged(truths.popleft(), dict(result.predictions[name].probabilities))
             for result in classify_all(engine, labelled(), [model])
         ]
         if not judged:
             raise FieldmarkError(f"no account in {file} has {expected}")
-        write_scores(
-            target, choose_format(output_format, output), name, score(model.manifest, judged)
-        )
+        scores = score(model.manifest.labels, judged, model.manifest.other_labels, threshold)
+        write_scores(target, choose_format(output_format, output), name, scores)
     reading.finish(f"{len(judged):,} scored")
 
 

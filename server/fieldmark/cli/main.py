@@ -7,7 +7,9 @@ import click
 
 from fieldmark.cli.classify import classify
 from fieldmark.cli.evaluate import evaluate
+from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
+from fieldmark.cli.train import train
 from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark_client import RequestError
 
@@ -28,7 +30,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[classify, evaluate, serve],
+    commands=[classify, evaluate, labels, serve, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="fieldmark")

@@ -4,7 +4,16 @@ from pathlib import Path
 
 import click
 
-INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+INPUT_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
+
+
+def known_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding") from None
+    return name
+
 
 models_option = click.option(
     "--models",
@@ -32,4 +41,20 @@ format_option = click.option(
     "output_format",
     type=click.Choice(["table", "jsonl", "csv"]),
     help="The default follows the output file's ending, and is otherwise table.",
+)
+encoding_option = click.option(
+    "--encoding", default="utf-8", callback=known_encoding, help="The encoding of the input."
+)
+text_column_option = click.option(
+    "--text-column", default="text", metavar="NAME", help="The column or field that holds texts."
+)
+label_column_option = click.option(
+    "--label-column", default="label", metavar="NAME", help="The column or field that holds labels."
+)
+labels_option = click.option(
+    "--labels",
+    "label_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="CSV",
+    help="Take labels from this table of ids and labels. `fieldmark labels` writes a blank one.",
 )

@@ -13,9 +13,14 @@ from fieldmark.features.tokens import Offsets, Tokens, tokenise
 from fieldmark_client.v1.classifier_pb2 import Account
 
 Value = TypeVar("Value")
-TextField = Literal["names", "description", "posts", "reshares"]
+# `posts` are the account's own; `all_posts` adds `reshares`. `untagged_posts` is `posts` with
+# hashtags folded, and `plain_posts` is `all_posts` without links or anything beyond ASCII.
+TextField = Literal[
+    "names", "description", "posts", "reshares", "untagged_posts", "all_posts", "plain_posts"
+]
 
 RESHARE_MARK = re.compile(r"RT @[^\s:]+:?\s*")
+NOT_PLAIN = re.compile(r"(?:https?://|pic\.twitter\.com/)\S*|[^\x00-\x7f]+")
 WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -44,6 +49,9 @@ class FieldTokens(NamedTuple):
 
 
 def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
+    if field == "untagged_posts":
+        posts = batch.once(field_tokens, "posts")
+        return posts._replace(tokens=posts.tokens.untagged())
     texts = field_texts(batch, field)
     tokens = tokenise([text for own in texts for text in own])
     text_offsets = np.array([0, *map(len, texts)], dtype=np.int64).cumsum()
@@ -59,7 +67,14 @@ def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
         ]
     if field == "description":
         return [[html.unescape(account.description)] for account in batch.accounts]
-    return batch.once(sorted_posts)[field]
+    posts = batch.once(sorted_posts)
+    if field == "all_posts":
+        return [own + shared for own, shared in zip(posts["posts"], posts["reshares"], strict=True)]
+    if field == "plain_posts":
+        return [
+            [NOT_PLAIN.sub("", text) for text in own] for own in field_texts(batch, "all_posts")
+        ]
+    return posts[field]
 
 
 def bare_handle(screen_name: str) -> str:

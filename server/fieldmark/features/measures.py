@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, avatars, bare_handle, field_tokens, post_counts
 from fieldmark.features.first_names import NameScore, name_scores
+from fieldmark.features.habits import PER_TEXT, habits
 from fieldmark.features.picture import SIDE, brightness
+from fieldmark_client import Account
 
 Columns = NDArray[np.float64]
 Measure = Callable[[AccountBatch], Columns]
 
 MEASURES: dict[str, Measure] = {}
+SECONDS_PER_DAY = 86_400
 COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 
 
@@ -104,3 +107,38 @@ def amount_of_text(batch: AccountBatch) -> Columns:
     tokens = [np.diff(field.tokens.token_offsets[field.text_offsets]) for field in fields]
     logs: Columns = np.log1p(np.column_stack([batch.once(post_counts), *tokens]))
     return logs
+
+
+@measure
+def rates(batch: AccountBatch) -> Columns:
+    """Logs of the account's age in days, of each count per day, and of its lists."""
+    days = np.array([age_in_days(account) for account in batch.accounts])[:, None]
+    own = batch.once(counts)
+    logs: Columns = np.log(np.hstack([days, (own + 1) / days, own[:, -1:] + 1]))
+    return logs
+
+
+def age_in_days(account: Account) -> float:
+    """Its age when it was observed, or else at its latest post. Never by the clock."""
+    if not account.HasField("created_at"):
+        return np.nan
+    if account.HasField("observed_at"):
+        moments = [account.observed_at.seconds]
+    else:
+        moments = [post.created_at.seconds for post in account.posts if post.HasField("created_at")]
+    days = (max(moments, default=np.nan) - account.created_at.seconds) / SECONDS_PER_DAY
+    return max(days, 1) if days > -1 else np.nan
+
+
+@measure
+def bio_style(batch: AccountBatch) -> Columns:
+    return batch.once(habits, "description")[:, :PER_TEXT]
+
+
+@measure
+def posting_habits(batch: AccountBatch) -> Columns:
+    """The habits of own posts, their number, and the share of all posts that are reshares."""
+    given = batch.once(post_counts)
+    posts = np.where(given > 0, given, np.nan)
+    own = np.diff(batch.once(field_tokens, "posts").text_offsets)
+    return np.column_stack([batch.once(habits, "posts"), np.log(posts), 1 - own / posts])

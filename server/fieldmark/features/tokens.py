@@ -25,7 +25,8 @@ Offsets = NDArray[np.int64]
 
 # Control characters never survive folding, so these cannot clash with real text.
 LINK, MENTION = 1, 2
-BLANK, AT, APOSTROPHE, UNDERSCORE = map(ord, " @'_")
+BLANK, AT, HASH, APOSTROPHE, UNDERSCORE = map(ord, " @#'_")
+FIRST_CAPITAL, LAST_CAPITAL = map(ord, "AZ")
 HTTP, HTTPS = (np.array([*map(ord, scheme)], dtype=np.uint32) for scheme in ("http://", "https://"))
 
 
@@ -37,6 +38,7 @@ class Tokens(NamedTuple):
     hashes: Symbols  # Per token.
     spans: Offsets  # Per token, its start and end in `characters`.
     token_offsets: Offsets  # Per text.
+    capitals: Offsets  # Per text, outside links and mentions.
 
     def spelled(self, token: int) -> str:
         start, end = self.spans[token]
@@ -45,6 +47,9 @@ class Tokens(NamedTuple):
     def folded_texts(self) -> list[str]:
         joined = self.characters.tobytes().decode("utf-32-le")
         return [joined[start:end] for start, end in pairwise(self.character_offsets.tolist())]
+
+    def untagged(self) -> "Tokens":
+        return Tokens(*drop_tag_words(*self, alphabet()[1]))
 
 
 def tokenise(texts: Sequence[str]) -> Tokens:
@@ -66,19 +71,21 @@ def hash_terms(terms: Sequence[str]) -> Symbols:
 @njit(cache=True, nogil=True)
 def scan(
     points: Symbols, lengths: Offsets, folded: Symbols, kinds: NDArray[np.uint8]
-) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets]:
+) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets, Offsets]:
     characters = np.empty(len(points) + 2 * len(lengths), np.uint32)
     hashes = np.empty(len(points), np.uint32)
     spans = np.empty((len(points), 2), np.int64)
     character_offsets = np.zeros(len(lengths) + 1, np.int64)
     token_offsets = np.zeros(len(lengths) + 1, np.int64)
+    capitals = np.zeros(len(lengths), np.int64)
     text = np.empty(len(points), np.uint32)
+    is_capital = np.empty(len(points), np.bool_)
     read = written = count = 0
     for number, length in enumerate(lengths):
         size = 0
         for point in points[read : read + length]:
             if kinds[point] != IGNORED:
-                text[size] = folded[point]
+                text[size], is_capital[size] = folded[point], FIRST_CAPITAL <= point <= LAST_CAPITAL
                 size += 1
         read += length
         position, after_blank = 0, True
@@ -92,12 +99,13 @@ def scan(
                 written += 1
             if stand_in:
                 position = end - 1
-                text[position] = stand_in
+                text[position], is_capital[position] = stand_in, False
             spans[count, 0] = written
             digest = 0x811C9DC5  # FNV-1a.
             for index in range(position, end):
                 characters[written] = text[index]
                 written += 1
+                capitals[number] += is_capital[index]
                 digest = ((digest ^ text[index]) * 0x01000193) & 0xFFFFFFFF
             spans[count, 1], hashes[count] = written, digest
             count += 1
@@ -106,7 +114,14 @@ def scan(
             characters[written] = BLANK
             written += 1
         character_offsets[number + 1], token_offsets[number + 1] = written, count
-    return characters[:written], character_offsets, hashes[:count], spans[:count], token_offsets
+    return (
+        characters[:written],
+        character_offsets,
+        hashes[:count],
+        spans[:count],
+        token_offsets,
+        capitals,
+    )
 
 
 @njit(inline="always")
@@ -153,3 +168,42 @@ def starts_with(text: Symbols, start: int, size: int, prefix: Symbols) -> bool:
             break
         matched += 1
     return matched == len(prefix)
+
+
+@njit(cache=True, nogil=True)
+def drop_tag_words(
+    characters: Symbols,
+    character_offsets: Offsets,
+    hashes: Symbols,
+    spans: Offsets,
+    token_offsets: Offsets,
+    capitals: Offsets,
+    kinds: NDArray[np.uint8],
+) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets, Offsets]:
+    """The same tokens with each hashtag folded to `#`, so that its topic is not learned."""
+    kept = np.ones(len(characters), np.bool_)
+    tag_end = -1
+    for start, end in spans:
+        initial = characters[start]
+        if start == tag_end and (LETTER <= kinds[initial] <= DIGIT or initial == UNDERSCORE):
+            kept[start:end], tag_end = False, end
+        elif initial == HASH:
+            tag_end = end
+    kept_tokens = kept[spans[:, 0]]
+    character_at, token_at = kept_before(kept), kept_before(kept_tokens)
+    return (
+        characters[kept],
+        character_at[character_offsets],
+        hashes[kept_tokens],
+        character_at[spans[kept_tokens].ravel()].reshape(-1, 2),
+        token_at[token_offsets],
+        capitals,
+    )
+
+
+@njit(nogil=True)
+def kept_before(kept: NDArray[np.bool_]) -> Offsets:
+    before = np.zeros(len(kept) + 1, np.int64)
+    for index in range(len(kept)):
+        before[index + 1] = before[index] + kept[index]
+    return before

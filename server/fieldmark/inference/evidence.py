@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.featurisers import Features, MeasureFeaturiser
+
 FLOOR = 1e-3  # No branch is believed beyond a thousand to one.
 SILENT = 0.9  # A branch this sure of "nothing" counts as not having run.
 
@@ -18,6 +21,12 @@ class BranchOutput(NamedTuple):
 class Evidence(NamedTuple):
     table: NDArray[np.float32]
     heard: NDArray[np.bool_]  # Per account: whether any branch had something to say.
+
+
+def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) -> Features:
+    if featuriser is None:
+        return Features(np.arange(len(batch)), {"features": np.empty((len(batch), 0), np.float32)})
+    return featuriser(batch, np.ones(len(batch), dtype=np.bool_))
 
 
 def gather_evidence(

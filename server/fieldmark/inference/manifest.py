@@ -39,8 +39,8 @@ class BranchSpec(Settings):
 
 
 class CombinerSpec(Settings):
-    context: MeasureFeaturiser  # What it needs to know to weigh the branches.
     graph: str
+    context: MeasureFeaturiser | None = None  # What else it needs to weigh the branches.
 
 
 class Credit(Settings):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features
-from fieldmark.inference.evidence import BranchOutput, gather_evidence
+from fieldmark.inference.evidence import BranchOutput, context_features, gather_evidence
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
 from fieldmark.inference.session import (
     CPU,
@@ -50,7 +50,7 @@ class Model:
 
     def featurise(self, batch: AccountBatch) -> list[Features]:
         """Each branch's features, then the combiner's."""
-        context = self.manifest.combiner.context(batch, np.ones(len(batch), dtype=np.bool_))
+        context = context_features(self.manifest.combiner.context, batch)
         return [*(branch.input.features(batch) for branch in self.manifest.branches), context]
 
     def predict(self, features: Sequence[Features], predictions: Sequence[Prediction]) -> None:
