@@ -15,7 +15,8 @@ from pathlib import Path
 import psutil
 from plain import PlainRole
 
-from fieldmark.cli.progress import Reading
+from fieldmark.readers.files import read_file
+from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Client
 
 ROUNDS = 3
@@ -34,7 +35,7 @@ def server() -> Iterator[tuple[psutil.Process, str]]:
 
 
 def main(path: Path) -> None:
-    records = list(Reading([path]).records())
+    records = list(read_file(path, ReadOptions(), skip=sys.exit))
     accounts = [record.account for record in records]
     plain = PlainRole(accounts, [record.fields["label"] for record in records])
     plain.classify(accounts[0])

@@ -1,6 +1,7 @@
 """Invented accounts, and a real server to send them to."""
 
 import io
+import json
 import re
 import subprocess
 import sys
@@ -9,15 +10,26 @@ import urllib.request
 from pathlib import Path
 from random import Random
 
+from click.testing import CliRunner
 from PIL import Image, ImageDraw
 from prometheus_client.parser import text_string_to_metric_families
 
+from fieldmark.cli.main import main
 from fieldmark_client import Account, Post
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "accounts.jsonl"
 FIELDMARK = [sys.executable, "-m", "fieldmark"]
 NAMES = ["Maria Quill", "John Fernby", "Hollow Oak Media", "Zoë 🌻", "山田", ""]
 TEXT = "we I love our new sale today mum dad coffee match 😂 ❤️ #birds @pal https://example.org"
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def written(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
 
 
 def saved(image, file_format="PNG", **options):

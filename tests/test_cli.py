@@ -7,23 +7,12 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
-from support import EXAMPLES, FIELDMARK
+from support import EXAMPLES, FIELDMARK, run, written
 
 from fieldmark.analysis.evaluation import calibration_error
-from fieldmark.cli.main import main
 from fieldmark.inference.manifest import SHIPPED_MODELS
 
 LINES = EXAMPLES.read_bytes()
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-
-
-def written(path, *records):
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -82,14 +71,14 @@ def test_a_bad_line_is_named_and_costs_only_itself(clean, tmp_path, line, cause)
     skip, summary = outcome.stderr.splitlines()
     assert "a:2: " in skip
     assert cause in skip
-    assert summary == "9 accounts read, 1 skipped, 9 written"
+    assert summary == "9 read, 1 skipped, 9 written"
 
 
 def test_a_cut_off_archive_gives_what_it_holds(tmp_path):
     (tmp_path / "a.gz").write_bytes(gzip.compress(LINES * 3, compresslevel=0)[: -len(LINES)])
     outcome = run("classify", tmp_path / "a.gz", "--format", "jsonl")
     assert len(outcome.stdout.splitlines()) >= 17
-    assert "everything after line" in outcome.stderr
+    assert "the rest of" in outcome.stderr
 
 
 def test_an_empty_file_fails_after_the_others_are_done(clean, tmp_path):
@@ -153,7 +142,7 @@ def test_evaluate_scores_person_as_either_gender(tmp_path):
 
 
 def test_evaluate_needs_labels(tmp_path):
-    outcome = run("evaluate", written(tmp_path / "a", {"name": "Ann"}), "--model", "role")
+    outcome = run("evaluate", written(tmp_path / "a", {"id": "1", "label": 7}), "--model", "role")
     assert outcome.exit_code == 1
     assert "one of brand, female, male, person" in outcome.stderr
 
@@ -161,3 +150,15 @@ def test_evaluate_needs_labels(tmp_path):
 def test_calibration_error_weighs_bins_by_size():
     error = calibration_error([0.95, 0.95, 1.0, 0.55], [True, False, True, True])
     assert error == pytest.approx((0.9 + 0.45) / 4)
+
+
+def test_evaluate_at_a_threshold(tmp_path):
+    feed = {"text": "Senior Engineer: Leeds - Full Time https://example.org #jobs", "label": "bot"}
+    path = written(tmp_path / "a", feed, {"text": "@sam haha I know", "label": "female"})
+
+    def scores(threshold):
+        options = ["--model", "bot", "--threshold", threshold, "--format", "jsonl"]
+        return json.loads(run("evaluate", path, *options).stdout)
+
+    assert [scores(threshold)["accuracy"] for threshold in (0, 0.15, 1)] == [0.5, 1, 0.5]
+    assert scores(0)["auc"] == 1

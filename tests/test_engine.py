@@ -45,6 +45,7 @@ def test_the_examples_get_their_labels(classify, record):
 def test_any_account_gets_probabilities_that_sum_to_one(classify, name, bio, texts, count):
     posts = [Post(text=text) for text in texts]
     account = Account(name=name, screen_name=name, description=bio, posts=posts, followers=count)
+    account.created_at.seconds, account.observed_at.seconds = -count * 2**30, count
     for prediction in classify(account)[0].predictions.values():
         probabilities = prediction.probabilities
         assert sum(probabilities.values()) == pytest.approx(1, abs=1e-4)

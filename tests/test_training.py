@@ -9,12 +9,15 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.inference.manifest import read_manifest
 from fieldmark_client import Client
 from fieldmark_export import stacking
-from fieldmark_export.datasets import DEV_SPLITS, load_pan, load_role_sets
+from fieldmark_export.bot.train import train_bot
+from fieldmark_export.datasets import DEV_SPLITS, load_bot_sets, load_pan, load_role_sets
 from fieldmark_export.files import replace_folder
 from fieldmark_export.graphs import ParityError
 from fieldmark_export.learners.linear import LinearHead
 from fieldmark_export.pictures import branch
 from fieldmark_export.questions import Question
+from fieldmark_export.reference.bot import bot_scores
+from fieldmark_export.reference.sheet import Served
 from fieldmark_export.role.train import train_role
 from fieldmark_export.settings import Run
 
@@ -51,6 +54,13 @@ def test_a_trained_model_is_served_and_has_learned(run, models):
     assert len(hits) > 30
     assert np.mean(hits) > 0.9
     assert "nothing" in pictured.predictions["tiny"].branches["picture"].probabilities
+
+
+def test_a_bot_model_learns_from_profiles_and_from_posts(run, tmp_path):
+    train_bot(run, tmp_path / "bot", held_out=0)
+    for dev in (load_bot_sets(run.data, 0).dev, load_pan(run.data, hold_out_dev=True).dev):
+        bots, humans = bot_scores(Served(tmp_path / "bot"), dev)
+        assert np.quantile(bots, 0.1) > np.quantile(humans, 0.9)
 
 
 def test_finished_branches_are_reused(run, models, monkeypatch, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tarfile
 import zipfile
 from random import Random
 
@@ -41,6 +42,27 @@ def write_lines(path, records):
     path.write_bytes(gzip.compress("\n".join(map(json.dumps, records)).encode()))
 
 
+def write_bot_set(path, random):
+    labels = {number: ["bot", "human"][number % 2] for number in range(1, 200)}
+    users = [
+        {
+            "id": number,
+            "screen_name": f"user{number}",
+            "created_at": "Mon Jan 01 00:00:00 +0000 2018",
+            "followers_count": random.randrange(1000),
+            "friends_count": random.randrange(1000) + 5000 * (label == "bot"),
+        }
+        for number, label in labels.items()
+    ]
+    records = [{"created_at": "Tue Jan 01 00:00:00 +0000 2019", "user": user} for user in users]
+    path.parent.mkdir()
+    path.with_name("a.json").write_text(json.dumps(records))
+    path.with_name("a.tsv").write_text("".join(f"{n}\t{label}\n" for n, label in labels.items()))
+    with tarfile.open(path, "w:gz") as archive:
+        for name in ("a.json", "a.tsv"):
+            archive.add(path.with_name(name), name)
+
+
 def write_data(root):
     random = Random(0)
 
@@ -57,6 +79,7 @@ def write_data(root):
         only_posts = [{key: each[key] for key in ("id", "label", "posts")} for each in authors]
         write_lines(root / f"pan19/{name}.jsonl.gz", only_posts)
 
+    write_bot_set(root / "bots/invented.tar.gz", random)
     (root / "images").mkdir()
     for source, folders in {
         "faces": ["train/female", "train/male"],

@@ -8,6 +8,8 @@ import click
 from fieldmark.cli.main import Commands
 from fieldmark.errors import FieldmarkError
 
+MODELS = ("role", "bot")
+
 data_argument = click.argument(
     "data", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
@@ -16,6 +18,9 @@ work_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     default="build/work",
     help="Finished branches are kept here and reused.",
+)
+model_option = click.option(
+    "--model", "names", multiple=True, type=click.Choice(MODELS), default=MODELS
 )
 seed_option = click.option("--seed", default=0)
 
@@ -28,34 +33,47 @@ def main() -> None:
 @main.command()
 @data_argument
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+@model_option
 @work_option
 @seed_option
-def train(data: Path, out: Path, work: Path, seed: int) -> None:
+def train(data: Path, out: Path, names: tuple[str, ...], work: Path, seed: int) -> None:
     """Train on everything in DATA, and write the model folders into OUT."""
+    from fieldmark_export.bot.train import train_bot
     from fieldmark_export.role.train import train_role
     from fieldmark_export.settings import Run
 
-    measured = work / f"scores-role-{seed}.json"
-    scores = json.loads(measured.read_bytes()) if measured.exists() else {}
-    train_role(Run(data, work, seed), held_out=None).write(out / "role", scores=scores)
+    run = Run(data, work, seed)
+    for name in names:
+        measured = run.scores_file(name)
+        scores = json.loads(measured.read_bytes()) if measured.exists() else {}
+        if name == "role":
+            train_role(run, held_out=None).write(out / name, scores=scores)
+        else:
+            train_bot(run, out / name, held_out=None, scores=scores)
 
 
 @main.command()
 @data_argument
+@model_option
 @work_option
 @seed_option
-def reference(data: Path, work: Path, seed: int) -> None:
+def reference(data: Path, names: tuple[str, ...], work: Path, seed: int) -> None:
     """Train without the dev splits and score on them. Fails if a target is missed."""
+    from fieldmark_export.reference.bot import check_bot
     from fieldmark_export.reference.role import check_role
     from fieldmark_export.reference.sheet import Sheet
     from fieldmark_export.settings import Run
 
-    sheet = Sheet()
-    check_role(Run(data, work, seed), sheet)
-    sheet.show()
-    (work / f"scores-role-{seed}.json").write_text(json.dumps(sheet.figures))
-    if sheet.missed:
-        raise FieldmarkError(f"targets missed: {'; '.join(sheet.missed)}")
+    run = Run(data, work, seed)
+    missed = []
+    for name in names:
+        sheet = Sheet()
+        {"role": check_role, "bot": check_bot}[name](run, sheet)
+        sheet.show()
+        run.scores_file(name).write_text(json.dumps(sheet.figures))
+        missed += sheet.missed
+    if missed:
+        raise FieldmarkError(f"targets missed: {'; '.join(missed)}")
 
 
 if __name__ == "__main__":

@@ -57,3 +57,8 @@ PICTURES = (
     ),
     Credit(name="ResNet-18 weights", source="timm/resnet18.a1_in1k", terms="Apache-2.0"),
 )
+BOT_REPOSITORY = Credit(
+    name="Eight Bot Repository sets",
+    source="Yang et al. 2019 and 2020; Gilani et al. 2017; Cresci et al. 2018",
+    terms="Research use; Indiana University's own sets are reported as CC BY-NC-ND 4.0",
+)

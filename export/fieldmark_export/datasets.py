@@ -3,12 +3,14 @@
 import gzip
 import json
 import re
+import tarfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fieldmark.readers.twitter_v1 import sightings_in
 from fieldmark_client import to_account
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.splits import bucket_of
@@ -73,3 +75,31 @@ def pan_file(data: Path, language: str, part: str) -> Iterator[Example]:
         fold = seen[label] * FOLDS // sizes[label]
         seen[label] += 1
         yield Example(to_account(record), label, f"pan-{language}", fold)
+
+
+def load_bot_sets(data: Path, held_out: int | None) -> Split:
+    """Profiles only. An account in two sets counts in the first, or in none if they disagree."""
+    examples: dict[str, Example] = {}
+    disputed = set()
+    for path in sorted((data / "bots").glob("*.tar.gz")):
+        for example in bot_set(path):
+            if examples.setdefault(example.account.id, example).label != example.label:
+                disputed.add(example.account.id)
+    split = Split([], [])
+    for key, example in examples.items():
+        if key not in disputed:
+            (split.dev if bucket_of(key, DEV_SPLITS) == held_out else split.train).append(example)
+    return split
+
+
+def bot_set(path: Path) -> Iterator[Example]:
+    source = path.name.removesuffix(".tar.gz")
+    with tarfile.open(path) as archive:
+        files = {Path(each.name).suffix: archive.extractfile(each) for each in archive}
+        truth, records = (file.read() for kind in (".tsv", ".json") if (file := files[kind]))
+    labels = dict(line.split() for line in truth.decode().splitlines())
+    for record in json.loads(records):
+        account = sightings_in(record)[0]
+        if account.id in labels:
+            fold = bucket_of(f"fold {account.id}", FOLDS)
+            yield Example(account, labels[account.id], source, fold)

@@ -9,6 +9,14 @@ from typing import Any, Self
 from fieldmark_client import Account, Post
 
 FOLDS = 5
+# Fields that sources tend to have or lack together.
+PROFILE_FIELDS = (
+    ("name",),
+    ("screen_name",),
+    ("description",),
+    ("followers", "following"),
+    ("post_count", "like_count"),
+)
 
 
 @dataclass(frozen=True)

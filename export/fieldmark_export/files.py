@@ -8,6 +8,8 @@ from pathlib import Path
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.manifest import MANIFEST
 
+REPORT = "report.html"
+
 
 def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,7 +23,10 @@ def check_replaceable(folder: Path) -> None:
     if not folder.exists():
         return
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    others = {name for name in names if not name.endswith(".onnx")} - {MANIFEST}
+    others = {name for name in names if not name.endswith((".onnx", ".DS_Store"))} - {
+        MANIFEST,
+        REPORT,
+    }
     if others or (names and MANIFEST not in names):
         raise FieldmarkError(f"{folder} holds {min(others or names)}, which is not part of a model")
 

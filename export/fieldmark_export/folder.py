@@ -1,33 +1,29 @@
-"""Write trained branches and their combiner as a model folder."""
+"""Trained branches and their combiner, as the files of a model folder."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from fieldmark.inference.manifest import MANIFEST, CombinerSpec, Manifest, checksum
-from fieldmark_export.files import replace_folder
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER = "combiner.onnx"
 
 
-def write_model(
-    folder: Path, branches: Sequence[TrainedBranch], combiner: TrainedCombiner, **about: Any
-) -> None:
+def model_files(
+    branches: Sequence[TrainedBranch], combiner: TrainedCombiner, **about: Any
+) -> dict[str, bytes]:
     """`about` is the rest of the manifest: labels, description, credits and so on."""
     files = {name: graph for branch in branches for name, graph in branch.graphs.items()}
     files[COMBINER] = combiner.graph
     specs = tuple(branch.spec for branch in branches)
     checksums = {name: checksum(graph) for name, graph in files.items()}
     manifest = Manifest(
-        version=checksum(repr((specs, combiner.context, checksums)).encode())[:12],
+        version=checksum(repr((about["labels"], specs, combiner.context, checksums)).encode())[:12],
         branches=specs,
         combiner=CombinerSpec(context=combiner.context, graph=COMBINER),
         checksums=checksums,
         **about,
     )
-    replace_folder(folder, {**files, MANIFEST: manifest_bytes(manifest)})
-
-
-def manifest_bytes(manifest: Manifest) -> bytes:
-    return manifest.model_dump_json(indent=2, exclude_none=True).encode() + b"\n"
+    return files | {
+        MANIFEST: manifest.model_dump_json(indent=2, exclude_none=True).encode() + b"\n"
+    }

@@ -47,13 +47,13 @@ class GraphBuilder:
         self._graph.node.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
 
-    def inline(self, model: onnx.ModelProto, output: str) -> str:
-        """Copy in a model that reads this graph's inputs."""
+    def inline(self, model: onnx.ModelProto, *outputs: str) -> list[str]:
+        """Copy in a model that reads this graph's values, and return those of its own named."""
         prefix = f"part{len(self._graph.node)}_"
         part = compose.add_prefix(model, prefix, rename_inputs=False).graph
         self._graph.node.extend(part.node)
         self._graph.initializer.extend(part.initializer)
-        return prefix + output
+        return [prefix + output for output in outputs]
 
     def finish(self, task: Task, probabilities: Sequence[str]) -> bytes:
         """End the graph with `Task.combine` of each question's probabilities."""
@@ -67,8 +67,11 @@ class GraphBuilder:
             factors.append(factor)
         while len(factors) > 1:
             factors.append(self.node("Mul", factors.pop(), factors.pop()))
-        self._graph.node.append(helper.make_node("Identity", factors, ["probabilities"]))
-        shape = ("accounts", len(task.labels))
+        return self.output(factors[0], len(task.labels))
+
+    def output(self, value: str, width: int) -> bytes:
+        self._graph.node.append(helper.make_node("Identity", [value], ["probabilities"]))
+        shape = ("accounts", width)
         self._graph.output.append(
             helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, shape)
         )

@@ -18,3 +18,7 @@ class Run:
     picture_steps: int = 3400
     load_resnet: Callable[[], dict[str, Tensor]] = imagenet_weights
     load_token_table: Callable[[], TokenTable] = minilm_table
+
+    def scores_file(self, model: str) -> Path:
+        """Where `reference` leaves a model's figures, for `train` to put in its manifest."""
+        return self.work / f"scores-{model}-{self.seed}.json"

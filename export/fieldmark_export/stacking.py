@@ -6,7 +6,7 @@ of itself fitted without that example's fold.
 
 import io
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Inputs, MeasureFeaturiser, NgramFeaturiser
-from fieldmark.inference.evidence import BranchOutput, gather_evidence
+from fieldmark.inference.evidence import BranchOutput, context_features, gather_evidence
 from fieldmark.inference.manifest import BranchInput, BranchSpec, checksum
 from fieldmark.inference.session import Session
 from fieldmark_client import Account
@@ -27,6 +27,7 @@ from fieldmark_export.files import write_whole
 from fieldmark_export.graphs import check_parity
 from fieldmark_export.learners.base import Head, Learner, Matrix
 from fieldmark_export.learners.linear import sparse_matrix
+from fieldmark_export.learners.picture import pooled_features
 from fieldmark_export.questions import NOT_ASKED, Floats, Task
 
 FEATURISED_AT_ONCE = 2048
@@ -51,7 +52,7 @@ class TrainedBranch:
 
 @dataclass(frozen=True)
 class TrainedCombiner:
-    context: MeasureFeaturiser
+    context: MeasureFeaturiser | None
     graph: bytes
 
 
@@ -66,10 +67,6 @@ class Table:
     @cached_property
     def folds(self) -> NDArray[np.int64]:
         return np.array([example.fold for example in self.examples])
-
-    @cached_property
-    def patterns(self) -> list[Hashable]:
-        return [pattern_of(example.account) for example in self.examples]
 
 
 def pattern_of(account: Account) -> Hashable:
@@ -89,7 +86,7 @@ def batches(examples: Sequence[Example]) -> Iterator[tuple[int, AccountBatch]]:
 def as_matrix(source: BranchInput, inputs: Inputs) -> Matrix:
     if isinstance(source.featuriser, NgramFeaturiser):
         return sparse_matrix(inputs, source.featuriser.width)
-    return inputs["features"]
+    return pooled_features(inputs) if "pixels" in inputs else inputs["features"]
 
 
 def tabulate(source: BranchInput, examples: Sequence[Example]) -> Table:
@@ -110,6 +107,7 @@ class Stacker:
     panel: Sequence[Example]
     work: Path  # Finished branches are kept here, and reused while nothing about them changes.
     seed: int
+    stratum_of: Callable[[Account], Hashable] = pattern_of
 
     @cached_property
     def panel_fingerprint(self) -> str:
@@ -139,18 +137,29 @@ class Stacker:
         )
 
     def combiner(
-        self, branches: Sequence[TrainedBranch], context: MeasureFeaturiser, learner: Learner
+        self,
+        branches: Sequence[TrainedBranch],
+        context: MeasureFeaturiser | None,
+        learner: Learner,
+        balanced: bool = True,
     ) -> TrainedCombiner:
         table = self.evidence(branches, context)
-        heads = self.fit(learner, table, balanced=True)
+        heads = self.fit(learner, table, balanced)
         graph = learner.export(self.task, heads)
         sample = table.features[:: len(table.rows) // PARITY_ROWS + 1]
         exported = Session(graph).run({"features": sample})
         check_parity("combiner", exported, self.predict(heads, sample), learner.tolerance)
         return TrainedCombiner(context, graph)
 
-    def evidence(self, branches: Sequence[TrainedBranch], context: MeasureFeaturiser) -> Table:
-        known = tabulate(BranchInput(featuriser=context), self.panel).features
+    def evidence(
+        self, branches: Sequence[TrainedBranch], context: MeasureFeaturiser | None
+    ) -> Table:
+        known = np.vstack(
+            [
+                context_features(context, batch).inputs["features"]
+                for _, batch in batches(self.panel)
+            ]
+        )
         opinions = [branch.opinions for branch in branches]
         table, heard = gather_evidence(opinions, known, len(self.task.labels))
         (rows,) = np.nonzero(heard)
@@ -163,25 +172,33 @@ class Stacker:
         for question in self.task.questions:
             answers = question.answer([example.label for example in table.examples])
             (rows,) = np.nonzero((answers != NOT_ASKED) & (table.folds != without_fold))
-            weights: Floats = np.array([table.examples[row].weight for row in rows.tolist()])
+            examples = [table.examples[row] for row in rows.tolist()]
+            weights: Floats = np.array([example.weight for example in examples])
             if balanced:
-                patterns = [table.patterns[row] for row in rows]
-                weights = question.balance(answers[rows], weights, patterns)
+                strata = [self.stratum_of(example.account) for example in examples]
+                weights = question.balance(answers[rows], weights, strata)
             heads.append(learner.fit(table.features[rows], answers[rows], weights, self.seed))
         return heads
 
     def predict(self, heads: Sequence[Head], features: Matrix) -> Floats:
         return self.task.combine([head.predict_proba(features) for head in heads])
 
+    def cross_predict(
+        self, name: str, learner: Learner, table: Table, asked: Table, balanced: bool
+    ) -> NDArray[np.float32]:
+        """Each asked row's probabilities, from heads fitted on the table without its fold."""
+        probabilities = np.empty((len(asked.rows), len(self.task.labels)), dtype=np.float32)
+        for fold in tqdm(np.unique(asked.folds), desc=name, unit="fold"):
+            heads = self.fit(learner, table, balanced, without_fold=fold)
+            unseen = asked.folds == fold
+            probabilities[unseen] = self.predict(heads, asked.features[unseen])
+        return probabilities
+
     def _train(self, recipe: BranchRecipe) -> tuple[bytes, BranchOutput]:
         panel = tabulate(recipe.input, self.panel)
         table = panel if recipe.examples is self.panel else tabulate(recipe.input, recipe.examples)
-        opinions = np.empty((len(panel.rows), len(self.task.labels)), dtype=np.float32)
-        for fold in tqdm([*np.unique(panel.folds), None], desc=recipe.name, unit="fit"):
-            heads = self.fit(recipe.learner, table, recipe.balanced, without_fold=fold)
-            if fold is not None:
-                unseen = panel.folds == fold
-                opinions[unseen] = self.predict(heads, panel.features[unseen])
+        opinions = self.cross_predict(recipe.name, recipe.learner, table, panel, recipe.balanced)
+        heads = self.fit(recipe.learner, table, recipe.balanced)
         graph = recipe.learner.export(self.task, heads)
         sample = panel.examples[:: len(panel.rows) // PARITY_ROWS + 1]
         _, inputs = recipe.input.features(AccountBatch([example.account for example in sample]))

@@ -30,22 +30,19 @@ class DenseLearner:
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes:
         builder = GraphBuilder()
-        width = heads[0].n_features_in_
-        features = builder.input("features", TensorProto.FLOAT, "accounts", width)
-        declared = FloatTensorType([None, width])
-        if not hasattr(heads[0], "estimators_"):
-            # A float32 matrix product rounds differently for one row than for many, which would
-            # make a result depend on its batch. Trees only compare and add.
-            features = builder.node("Cast", features, to=TensorProto.DOUBLE)
-            declared = DoubleTensorType([None, width])
-        probabilities = []
-        for head in heads:
-            part = convert_sklearn(
-                head,
-                initial_types=[(features, declared)],
-                options={"zipmap": False},
-                target_opset=OPSETS,
-            )
-            output = builder.inline(part, "probabilities")
-            probabilities.append(builder.node("Cast", output, to=TensorProto.FLOAT))
-        return builder.finish(task, probabilities)
+        features = builder.input("features", TensorProto.FLOAT, "accounts", heads[0].n_features_in_)
+        return builder.finish(task, [add_head(builder, features, head) for head in heads])
+
+
+def add_head(builder: GraphBuilder, features: str, head: Any) -> str:
+    """Add a fitted classifier that reads `features`, and return its probabilities."""
+    declared = FloatTensorType([None, head.n_features_in_])
+    if not hasattr(head, "estimators_"):
+        # A float32 matrix product rounds differently for one row than for many, which would
+        # make a result depend on its batch. Trees only compare and add.
+        features = builder.node("Cast", features, to=TensorProto.DOUBLE)
+        declared = DoubleTensorType(declared.shape)
+    part = convert_sklearn(
+        head, initial_types=[(features, declared)], options={"zipmap": False}, target_opset=OPSETS
+    )
+    return builder.node("Cast", *builder.inline(part, "probabilities"), to=TensorProto.FLOAT)

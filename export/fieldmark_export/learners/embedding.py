@@ -65,4 +65,4 @@ class EmbeddingLearner:
         return head
 
     def export(self, task: Task, heads: Sequence[LinearHead]) -> bytes:
-        return linear_graph(task, heads)
+        return linear_graph(task, heads, self.tolerance)

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from onnx import TensorProto
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
 
 from fieldmark.features.featurisers import Inputs
 from fieldmark.features.ngrams import CHUNK
@@ -15,7 +18,10 @@ from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.base import Matrix
 from fieldmark_export.questions import Answers, Floats, Task
 
+Method = Literal["svm", "logistic", "bayes"]
+
 HALF_PRECISION_TOLERANCE = 3e-3
+SVM_SLOPE = 3  # Turns a margin into rough odds. The combiner calibrates them.
 
 
 def sparse_matrix(inputs: Inputs, width: int) -> Matrix:
@@ -39,36 +45,61 @@ class LinearHead:
         return projected if self.basis is None else projected @ self.basis
 
     def predict_proba(self, features: Matrix) -> Floats:
-        probabilities: Floats = self.estimator.predict_proba(self.project(features))
-        return probabilities
+        if not isinstance(self.estimator, LinearSVC):
+            probabilities: Floats = self.estimator.predict_proba(self.project(features))
+            return probabilities
+        scores = SVM_SLOPE * self.estimator.decision_function(self.project(features))
+        scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+        return np.asarray(softmax(scores, axis=1))
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Weights and biases whose softmax is `predict_proba`. Two answers need only one row."""
+        if isinstance(self.estimator, MultinomialNB):
+            weights, bias = self.estimator.feature_log_prob_, self.estimator.class_log_prior_
+            first = int(len(bias) == 2)
+            return (weights - weights[0])[first:], (bias - bias[0])[first:]
+        slope = SVM_SLOPE if isinstance(self.estimator, LinearSVC) else 1
+        return slope * self.estimator.coef_, slope * self.estimator.intercept_
 
     def column_weights(self) -> Floats:
         """The map folded into the coefficients, so that serving never pays for it."""
-        weights = self.estimator.coef_.T
+        weights = self.coefficients()[0].T
         folded: Floats = self.projection @ (weights if self.basis is None else self.basis @ weights)
         return folded.T
 
 
 @dataclass(frozen=True)
 class NgramLearner:
-    """Logistic regression on columns scaled by how well each tells the answers apart.
+    """A linear classifier on columns scaled by rarity, or by how well they tell answers apart.
 
-    The scale is naive Bayes' log-count ratio, after Wang and Manning 2012.
+    `idf` is the inverse document frequency. `ratio` is naive Bayes' log-count ratio, after
+    Wang and Manning 2012.
     """
 
-    strength: float = 1  # scikit-learn's C.
+    method: Method = "logistic"
+    weighting: Literal["idf", "ratio"] = "ratio"
+    strength: float = 1  # scikit-learn's C, or 0.1 / alpha.
     smoothing: float = 1
     floor: float = 0.5
     tolerance: float = HALF_PRECISION_TOLERANCE
 
     def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> LinearHead:
         weights = weights / weights.mean()
-        estimator = LogisticRegression(
-            C=self.strength, solver="liblinear", dual=True, tol=0.1, max_iter=500, random_state=seed
+        head = LinearHead(
+            self.estimator(answers.max() + 1, seed), self.scaling(features, answers, weights)
         )
-        head = LinearHead(estimator, self.scaling(features, answers, weights))
-        estimator.fit(head.project(features), answers, sample_weight=weights)
+        head.estimator.fit(head.project(features), answers, sample_weight=weights)
         return head
+
+    def estimator(self, answers: int, seed: int) -> Any:
+        if self.method == "bayes":
+            return MultinomialNB(alpha=0.1 / self.strength)
+        shared = {"C": self.strength, "max_iter": 500, "random_state": seed}
+        if self.method == "svm":
+            return LinearSVC(dual=True, tol=0.1, **shared)
+        if answers > 2:  # liblinear is much faster, but has no softmax.
+            return LogisticRegression(solver="newton-cg", tol=1e-3, **shared)
+        return LogisticRegression(solver="liblinear", dual=True, tol=0.1, **shared)
 
     def scaling(self, features: Matrix, answers: Answers, weights: Floats) -> Matrix:
         """A projection that keeps the columns in use, and leaves rows their mean length."""
@@ -76,20 +107,24 @@ class NgramLearner:
         counts = features.sign().T @ membership
         (used,) = np.nonzero(counts.sum(axis=1))
         smoothed = counts[used] + self.smoothing
-        scale = np.ptp(np.log(smoothed / smoothed.sum(axis=0)), axis=1) + self.floor
+        if self.weighting == "idf":
+            scale = np.log1p(len(answers) / smoothed.sum(axis=1))
+        else:
+            scale = np.ptp(np.log(smoothed / smoothed.sum(axis=0)), axis=1)
+        scale += self.floor
         energy = np.bincount(features.indices, features.data**2, features.shape[1])[used]
         scale /= np.sqrt(np.average(scale**2, weights=energy))
         shape = (features.shape[1], len(used))
         return sparse.csr_matrix((scale, (used, np.arange(len(used)))), shape=shape)
 
     def export(self, task: Task, heads: Sequence[LinearHead]) -> bytes:
-        return linear_graph(task, heads)
+        return linear_graph(task, heads, self.tolerance)
 
 
-def linear_graph(task: Task, heads: Sequence[LinearHead]) -> bytes:
+def linear_graph(task: Task, heads: Sequence[LinearHead], tolerance: float) -> bytes:
     """Gather each entry's weights, sum them by chunk and then by row, and normalise."""
     weights = np.concatenate([head.column_weights() for head in heads])
-    bias = np.concatenate([head.estimator.intercept_ for head in heads])
+    bias = np.concatenate([head.coefficients()[1] for head in heads])
     builder = GraphBuilder()
     node, constant = builder.node, builder.constant
     size = builder.input("size", TensorProto.INT64, 1)
@@ -97,7 +132,8 @@ def linear_graph(task: Task, heads: Sequence[LinearHead]) -> bytes:
     columns = builder.input("columns", TensorProto.INT64, "chunks", CHUNK)
     values = builder.input("values", TensorProto.FLOAT, "chunks", CHUNK)
 
-    table = node("Cast", constant(weights, np.float16), to=TensorProto.FLOAT)
+    stored = np.float16 if tolerance >= HALF_PRECISION_TOLERANCE else np.float32
+    table = node("Cast", constant(weights, stored), to=TensorProto.FLOAT)
     # GatherElements along the last axis is several times faster here than Gather.
     wanted = node("Expand", node("Reshape", columns, constant([1, -1])), constant([len(bias), 1]))
     gathered = node("GatherElements", table, wanted, axis=1)
@@ -110,7 +146,7 @@ def linear_graph(task: Task, heads: Sequence[LinearHead]) -> bytes:
 
     probabilities, first = [], 0
     for head in heads:
-        count = len(head.estimator.intercept_)
+        count = len(head.coefficients()[1])
         own = node("Gather", scores, constant(range(first, first + count)), axis=1)
         if count == 1:  # A two-way head has one score, which is set against zero.
             own = node("Mul", own, constant([0, 1], np.float32))

@@ -68,7 +68,8 @@ def answer_split(run: Run, held_out: int) -> list[Answered]:
 
 
 def scores_of(manifest: Manifest, pairs: Sequence[tuple[Answered, Mapping[str, float]]]) -> Scores:
-    return score(manifest, [Judged(each.example.label, own) for each, own in pairs])
+    judged = [Judged(each.example.label, own) for each, own in pairs]
+    return score(manifest.labels, judged, manifest.other_labels)
 
 
 def show_ablation(manifest: Manifest, by_source: dict[str, list[Answered]]) -> None:

@@ -11,21 +11,14 @@ from random import Random
 
 from fieldmark.features.batch import RESHARE_MARK
 from fieldmark_client import Post
-from fieldmark_export.examples import Example, log_uniform, run_of
+from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
 from fieldmark_export.pictures.avatars import AvatarMaker
 from fieldmark_export.pictures.drawing import encoded
 from fieldmark_export.pictures.sets import CLASSES, NOTHING, Picture
 
 GENDERS = ("female", "male")
-FIELD_GROUPS = (
-    ("name",),
-    ("screen_name",),
-    ("description",),
-    ("followers", "following"),
-    ("post_count", "like_count"),
-    ("posts",),
-)
-ALL_BUT_POSTS = tuple(name for group in FIELD_GROUPS[:-1] for name in group)
+FIELD_GROUPS = (*PROFILE_FIELDS, ("posts",))
+ALL_BUT_POSTS = tuple(name for group in PROFILE_FIELDS for name in group)
 # What each kind of account shows in its avatar: a logo, a woman, a man or nothing.
 AVATAR_ODDS = {
     "brand": (0.68, 0.035, 0.035, 0.25),

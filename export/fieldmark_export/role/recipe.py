@@ -3,9 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from fieldmark.features.featurisers import MeasureFeaturiser, NgramFeaturiser, TermShares
 from fieldmark.features.ngrams import Ngrams
@@ -14,6 +12,7 @@ from fieldmark_export.examples import Example
 from fieldmark_export.learners.dense import DenseLearner
 from fieldmark_export.learners.embedding import EmbeddingLearner, TokenTable
 from fieldmark_export.learners.linear import NgramLearner
+from fieldmark_export.parts import TIMELINE, TREES, ngrams
 from fieldmark_export.questions import Question, Task
 from fieldmark_export.role import word_lists
 from fieldmark_export.role.pairing import Pairer
@@ -27,21 +26,7 @@ TASK = Task(
         Question(answers=(("male",), ("female",)), prior=(0.5, 0.5)),
     ),
 )
-TIMELINE = 8  # From this many posts on, words say more than characters do, and cost less.
 CONGRESS_REPEATS = 5  # It is small, and the only set whose accounts are whole.
-
-CONTEXT = MeasureFeaturiser(measures=("amount_of_text",))
-COMBINER = DenseLearner(MLPClassifier((32,), alpha=0.3, batch_size=256, max_iter=20))
-TREES = DenseLearner(
-    GradientBoostingClassifier(
-        n_estimators=120,
-        learning_rate=0.08,
-        max_depth=5,
-        min_samples_leaf=60,
-        subsample=0.5,
-        max_features=0.3,
-    )
-)
 
 
 @dataclass(frozen=True)
@@ -82,11 +67,6 @@ def prepare_lessons(
     panel += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
     panel += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
     return Lessons(whole, authors, few_posts, timelines, panel)
-
-
-def ngrams(*families: Ngrams, min_posts: int = 0, max_posts: int | None = None) -> BranchInput:
-    featuriser = NgramFeaturiser(families=families)
-    return BranchInput(featuriser=featuriser, min_posts=min_posts, max_posts=max_posts)
 
 
 def twirole_branches(lessons: Lessons) -> list[BranchRecipe]:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from fieldmark_export import credits
 from fieldmark_export.datasets import load_pan, load_role_sets
-from fieldmark_export.folder import write_model
+from fieldmark_export.files import replace_folder
+from fieldmark_export.folder import model_files
+from fieldmark_export.parts import COMBINER, CONTEXT
 from fieldmark_export.pictures.branch import picture_branch, picture_graphs
 from fieldmark_export.pictures.sets import load_pictures
 from fieldmark_export.role import recipe
@@ -25,10 +27,9 @@ class RoleBranches:
         self, folder: Path, twirole_only: bool = False, scores: Mapping[str, float] = {}
     ) -> None:
         branches = self.twirole if twirole_only else self.twirole + self.own
-        write_model(
-            folder,
+        files = model_files(
             branches,
-            self.stacker.combiner(branches, recipe.CONTEXT, recipe.COMBINER),
+            self.stacker.combiner(branches, CONTEXT, COMBINER),
             description="Whether an account presents as a brand, a woman or a man.",
             labels=recipe.TASK.labels,
             other_labels={"person": GENDERS},
@@ -41,6 +42,7 @@ class RoleBranches:
                 *credits.PICTURES,
             ),
         )
+        replace_folder(folder, files)
 
 
 def train_role(run: Run, held_out: int | None) -> RoleBranches:

@@ -1,0 +1,1 @@
+"""The `bot` model: bot or human."""

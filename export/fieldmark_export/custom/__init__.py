@@ -1,0 +1,1 @@
+"""`fieldmark train`: a model from a user's own labels."""

@@ -1,0 +1,156 @@
+"""A user's labelled rows, checked and dealt into folds that keep related rows together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.inference.manifest import checksum
+from fieldmark.readers.labels import HANDLE_COLUMNS, cell_text
+from fieldmark.readers.records import Record, column_key
+from fieldmark_client import Account
+from fieldmark_export.examples import FOLDS, Example
+from fieldmark_export.questions import Question, Task
+
+Row = tuple[Record, str]
+
+FEWEST_ROWS = 10  # Per label.
+MOST_LABELS = 50
+FEWEST_FOLDS = 3  # That a label must reach: one to report on, one to choose on, one to learn from.
+GROUP_COLUMNS = ("group", "author", "author_id", "user", "user_id", *HANDLE_COLUMNS)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    task: Task
+    examples: list[Example]
+    only_texts: bool
+    groups: int
+    grouped_by: Sequence[str]
+
+
+def group_columns(rows: Sequence[Row], given: str | None, label_column: str) -> list[str]:
+    present = {key for record, _ in rows for key in record.fields}
+    if given is None:
+        return [key for key in GROUP_COLUMNS if key in present - {column_key(label_column)}]
+    if given.casefold() == "none":
+        return []
+    if column_key(given) not in present:
+        raise FieldmarkError(
+            f'no "{given}" column to group by; found: {", ".join(sorted(present))}'
+        )
+    return [column_key(given)]
+
+
+def build_dataset(rows: Sequence[Row], grouped_by: Sequence[str], seed: int) -> Dataset:
+    records = [record for record, _ in rows]
+    labels = unified([label for _, label in rows])
+    counts = Counter(labels)
+    check_counts(counts)
+    only_texts = all(record.is_text for record in records)
+    groups = find_groups(records, grouped_by)
+    folds = deal_folds(groups, labels, Random(seed) if only_texts else None)
+    examples = [
+        Example(record.account, label, "own", fold)
+        for record, label, fold in zip(records, labels, folds, strict=True)
+    ]
+    names = tuple(sorted(counts))
+    if narrow := narrow_labels(examples, names):
+        by_column = f' or share a value in "{", ".join(grouped_by)}"' if grouped_by else ""
+        advice = ", or pass --group-column none" if grouped_by else ""
+        raise FieldmarkError(
+            f'too few independent rows labelled "{narrow[0]}" to validate on: most are '
+            f"duplicates{by_column}. Add others{advice}"
+        )
+    prior = tuple(counts[name] / len(labels) for name in names)
+    task = Task(names, (Question(tuple((name,) for name in names), prior),))
+    return Dataset(task, examples, only_texts, len(set(groups)), grouped_by)
+
+
+def unified(labels: Sequence[str]) -> list[str]:
+    """`Bot` and `bot` are one label, spelled the commoner way."""
+    spelling: dict[str, str] = {}
+    for label, _ in Counter(labels).most_common():
+        spelling.setdefault(label.casefold(), label)
+    return [spelling[label.casefold()] for label in labels]
+
+
+def check_counts(counts: Counter[str]) -> None:
+    rarest, fewest = counts.most_common()[-1]
+    if len(counts) == 1:
+        raise FieldmarkError(f'there is only one class, "{rarest}"; a model needs at least two')
+    if len(counts) > MOST_LABELS:
+        raise FieldmarkError(
+            f"{len(counts):,} different labels, and the most is {MOST_LABELS}; "
+            "does --label-column name the right column?"
+        )
+    if fewest < FEWEST_ROWS:
+        raise FieldmarkError(
+            f'too few rows: "{rarest[:80]}" has {fewest}, and each label needs {FEWEST_ROWS}'
+        )
+
+
+def narrow_labels(examples: Sequence[Example], labels: Sequence[str]) -> list[str]:
+    reach = Counter(label for label, _ in {(example.label, example.fold) for example in examples})
+    return [label for label in labels if reach[label] < FEWEST_FOLDS]
+
+
+def find_groups(records: Sequence[Record], columns: Sequence[str]) -> list[int]:
+    """Number the rows so that any two that share a tie have the same number."""
+    first_with: dict[Hashable, int] = {}
+    pairs = [
+        (row, first_with.setdefault(tie, row))
+        for row, record in enumerate(records)
+        for tie in ties_of(record, columns)
+    ]
+    links = sparse.coo_matrix((np.ones(len(pairs)), np.transpose(pairs)), (len(records),) * 2)
+    groups: list[int] = connected_components(links, directed=False)[1].tolist()
+    return groups
+
+
+def ties_of(record: Record, columns: Sequence[str]) -> Iterator[Hashable]:
+    yield "content", content_of(record.account)
+    if record.account.id and not record.is_text:
+        yield "id", record.account.id
+    for column in columns:
+        if value := cell_text(record.fields.get(column)):
+            yield column, value.casefold()
+
+
+def content_of(account: Account) -> str:
+    """What the account says, as the features see it: case, links and mentions do not count."""
+    batch = AccountBatch([account])
+    words = batch.once(field_tokens, "all_posts").tokens.hashes.tobytes()
+    bio = batch.once(field_tokens, "description").tokens.hashes.tobytes()
+    if words or bio:
+        return checksum(words + b"|" + bio)
+    bare = Account()
+    bare.CopyFrom(account)
+    bare.ClearField("id")
+    return checksum(bare.SerializeToString())
+
+
+def deal_folds(groups: Sequence[int], labels: Sequence[str], shuffler: Random | None) -> list[int]:
+    """Split each label's groups into runs.
+
+    Accounts stay in file order. They tend to be collected in related runs, and shuffling those
+    across folds would flatter the model.
+    """
+    label_of: dict[int, str] = {}
+    by_label: dict[str, list[int]] = defaultdict(list)
+    for group, label in zip(groups, labels, strict=True):
+        if group not in label_of:
+            label_of[group] = label
+            by_label[label].append(group)
+    fold_of: dict[int, int] = {}
+    for own in by_label.values():
+        if shuffler:
+            shuffler.shuffle(own)
+        fold_of |= {group: rank * FOLDS // len(own) for rank, group in enumerate(own)}
+    return [fold_of[group] for group in groups]

@@ -1,0 +1,81 @@
+"""Which branches a user's data can support, and what each learns from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from statistics import median
+
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from fieldmark.features.batch import TextField
+from fieldmark.features.featurisers import PictureFeaturiser
+from fieldmark.inference.manifest import BranchInput
+from fieldmark_export.custom.dataset import Dataset, narrow_labels
+from fieldmark_export.custom.search import TextBranch
+from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
+from fieldmark_export.learners.dense import DenseLearner
+from fieldmark_export.learners.picture import PictureLearner
+from fieldmark_export.parts import TIMELINE, measures
+from fieldmark_export.stacking import BranchRecipe, batches
+
+FOREST = DenseLearner(RandomForestClassifier(100, min_samples_leaf=2, max_leaf_nodes=200))
+PICTURE_HEAD = PictureLearner(LogisticRegression(C=10, max_iter=300))
+FIELD_GROUPS = (*PROFILE_FIELDS, ("posts",), ("avatar",))
+SHORT_RUNS = (1, 1, 1, 3, 6)
+
+
+@dataclass(frozen=True)
+class Plan:
+    panel: list[Example]  # The user's rows first, in order.
+    texts: list[tuple[TextBranch, Sequence[Example]]]
+    others: list[BranchRecipe]
+
+
+def plan_branches(dataset: Dataset, plain_text: bool, seed: int) -> Plan:
+    random = Random(seed)
+    examples = dataset.examples
+    posts: TextField = "plain_posts" if plain_text else "all_posts"
+    posters = [example for example in examples if example.account.posts]
+    typical_posts = median([len(example.account.posts) for example in posters] or [0])
+
+    def shortened(example: Example, length: int) -> Example:
+        return example.edited(posts=run_of(example.account.posts, length, random))
+
+    def thinned(example: Example) -> Example:
+        """Teaches the combiner to cope with accounts that have less than the user's do."""
+        dropped = [name for group in FIELD_GROUPS if random.random() < 0.3 for name in group]
+        length = log_uniform(1, max(len(example.account.posts), 1), random)
+        return shortened(example, length).edited(dropped).weighted(0.5)
+
+    texts = [(TextBranch("names", "names"), examples), (TextBranch("bio", "description"), examples)]
+    if typical_posts < TIMELINE:
+        texts.append((TextBranch("posts", posts), examples))
+    else:
+        short = [shortened(example, length) for example in posters for length in SHORT_RUNS]
+        texts.append((TextBranch("posts", posts, max_posts=TIMELINE - 1), short))
+        texts.append((TextBranch("timeline", posts, (3, 4), min_posts=TIMELINE), examples))
+    panel = examples if dataset.only_texts else [*examples, *map(thinned, examples)]
+    others = [
+        BranchRecipe("profile", measures("activity", "rates", "follower_ratio"), FOREST, panel),
+        BranchRecipe("first_name", measures("first_name_evidence", "name_shapes"), FOREST, panel),
+        BranchRecipe(
+            "picture", BranchInput(featuriser=PictureFeaturiser()), PICTURE_HEAD, examples
+        ),
+    ]
+    if typical_posts > 1 and not plain_text:
+        others.append(BranchRecipe("habits", measures("posting_habits"), FOREST, panel))
+
+    def supported(source: BranchInput, lessons: Sequence[Example]) -> bool:
+        return not narrow_labels(list(having(source, lessons)), dataset.task.labels)
+
+    return Plan(
+        panel,
+        [(branch, lessons) for branch, lessons in texts if supported(branch.input, lessons)],
+        [recipe for recipe in others if supported(recipe.input, examples)],
+    )
+
+
+def having(source: BranchInput, examples: Sequence[Example]) -> Iterator[Example]:
+    for start, batch in batches(examples):
+        yield from (examples[start + row] for row in source.features(batch).rows.tolist())

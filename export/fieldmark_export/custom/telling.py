@@ -1,0 +1,78 @@
+"""What a trained branch goes by, found by asking its exported graph."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.featurisers import MeasureFeaturiser, NgramFeaturiser
+from fieldmark.features.measures import MEASURES
+from fieldmark.inference.session import Session
+from fieldmark_client import Account, Post
+from fieldmark_export.examples import Example
+from fieldmark_export.stacking import TrainedBranch
+
+ROWS_READ, CANDIDATES, SHOWN = 5000, 5000, 15
+FEWEST_ROWS = 3  # A rarer word would be one row's own, not a feature.
+
+
+def telling_features(
+    branch: TrainedBranch, examples: Sequence[Example], seed: int
+) -> dict[str, list[str]]:
+    """Lists by heading, most telling first. A picture has none."""
+    session = Session(branch.graphs[branch.spec.graph])
+    sample = examples[:: len(examples) // ROWS_READ + 1]
+    batch = AccountBatch([example.account for example in sample])
+    featuriser = branch.spec.input.featuriser
+    if isinstance(featuriser, NgramFeaturiser):
+        return telling_words(session, featuriser, batch, branch.spec.classes)
+    if isinstance(featuriser, MeasureFeaturiser):
+        return {"all labels": telling_measures(session, featuriser, batch, seed)}
+    return {}
+
+
+def telling_words(
+    session: Session, featuriser: NgramFeaturiser, batch: AccountBatch, labels: Sequence[str]
+) -> dict[str, list[str]]:
+    """Score each common word as a text of its own, which counts its character n-grams too."""
+    tokens, text_offsets, _ = batch.once(field_tokens, featuriser.families[0].field)
+    _, firsts, numbers = np.unique(tokens.hashes, return_index=True, return_inverse=True)
+    rows = np.split(numbers, tokens.token_offsets[text_offsets][1:-1])
+    users = Counter(number for own in rows for number in set(own.tolist()))
+    common = {
+        word: count
+        for number, count in users.most_common(CANDIDATES)
+        if count >= FEWEST_ROWS and (word := tokens.spelled(firsts[number])) > " "
+    }
+    if not common:
+        return {}
+    probes = [Account(name=word, description=word, posts=[Post(text=word)]) for word in common]
+    present, inputs = featuriser(AccountBatch(probes), np.ones(len(probes), dtype=np.bool_))
+    logs = np.log(session.run(inputs) + 1e-9)
+    lean = logs - logs.mean(axis=1, keepdims=True)
+    lean = (lean - np.median(lean, axis=0)) * np.log(list(common.values()))[present, None]
+    words = np.array(list(common), dtype=object)[present]
+    best = np.argsort(-lean, axis=0)[:SHOWN]
+    return {
+        label: [words[row] for row in best[:, column] if lean[row, column] > 0]
+        for column, label in enumerate(labels)
+    }
+
+
+def telling_measures(
+    session: Session, featuriser: MeasureFeaturiser, batch: AccountBatch, seed: int
+) -> list[str]:
+    """Rank the measures by how far shuffling each one moves the probabilities."""
+    _, inputs = featuriser(batch, np.ones(len(batch), dtype=np.bool_))
+    table, before = inputs["features"], session.run(inputs)
+    order = np.random.default_rng(seed).permutation(len(table))
+    moved, first = {}, 0
+    for name in featuriser.measures:
+        own = slice(first, first + batch.once(MEASURES[name]).shape[1])
+        shuffled = table.copy()
+        shuffled[:, own] = table[order, own]
+        moved[name] = np.abs(session.run({"features": shuffled}) - before).max(axis=1).mean()
+        first = own.stop
+    ranked = sorted(moved, key=lambda name: -moved[name])
+    return [f"{name.replace('_', ' ')} ({moved[name]:.2f})" for name in ranked]
