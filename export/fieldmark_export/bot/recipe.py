@@ -21,6 +21,16 @@ TASK = Task(("bot", "human"), (Question((HUMAN, ("bot",)), prior=(1 - BOT_SHARE,
 FIELD_GROUPS = (*PROFILE_FIELDS, ("created_at",), ("listed_count",))
 ROWS_PER_SET = 3000  # One set has 17,882 bots of one kind, and would swamp the rest.
 MASS_PER_SET = 1200
+# Chosen by how well the model carries over to sets that it never saw. Gilani's bots include
+# famous accounts that post on a schedule, and some "ordinary people" are surely bots.
+TRUST = {
+    ("botometer-feedback-2019", "bot"): 2.5,
+    ("botometer-feedback-2019", "human"): 2.5,
+    ("gilani-2017", "bot"): 0.25,
+    ("humanizr", "person"): 0.5,
+    ("crowdflower", "female"): 0.5,
+    ("crowdflower", "male"): 0.5,
+}
 MISLEADING_POSTS = {"bot": 0.25, "human": 0.05}  # Many bots repost people's words.
 
 
@@ -41,9 +51,11 @@ def levelled(examples: Sequence[Example], random: Random) -> list[Example]:
     sizes = Counter((example.source, example.label) for example in examples)
     kept = []
     for example in examples:
-        size = sizes[example.source, example.label]
+        kind = example.source, example.label
+        size = sizes[kind]
         if random.random() * size < ROWS_PER_SET:
-            kept.append(example.weighted(min(MASS_PER_SET / min(size, ROWS_PER_SET), 3)))
+            level = min(MASS_PER_SET / min(size, ROWS_PER_SET), 3)
+            kept.append(example.weighted(level * TRUST.get(kind, 1)))
     return kept
 
 

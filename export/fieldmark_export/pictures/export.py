@@ -2,15 +2,24 @@
 
 import copy
 import logging
+import sys
 import tempfile
 import warnings
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxruntime.quantization import (
+    CalibrationDataReader,
+    CalibrationMethod,
+    QuantType,
+    quantize_static,
+)
+from torch import nn
 
 from fieldmark.features.featurisers import Inputs
 from fieldmark.inference.session import Probabilities, Session
@@ -20,6 +29,7 @@ from fieldmark_export.pictures.network import PictureNetwork
 Pixels = NDArray[np.uint8]
 
 STEP = 16
+WEIGHT_LEVELS = 64  # On each side of zero, with `reduce_range`.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-3, 0.03
 INT8_MEAN_TOLERANCE = 0.04  # Rounding moves single doubtful pictures far, so the mean is judged.
 
@@ -30,7 +40,7 @@ def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) 
         "fp32": to_onnx(network, unseen),
         "fp16": to_onnx(copy.deepcopy(network).half(), unseen),
     }
-    graphs["int8"] = quantised(graphs["fp32"], calibration)
+    graphs["int8"] = quantised(to_onnx(rounded(network, calibration), unseen), calibration)
     with torch.no_grad():
         source = torch.cat(
             [network(part) for part in torch.split(torch.from_numpy(unseen), STEP)]
@@ -73,6 +83,27 @@ def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
     return content
 
 
+@torch.no_grad()
+def rounded(network: PictureNetwork, calibration: Pixels) -> PictureNetwork:
+    """A copy whose weights are on the int8 grid, with the mean error of that taken back out."""
+    network = copy.deepcopy(network)
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
+    norm_after = dict(zip(layers[::2], layers[1::2], strict=True))
+
+    def correct(layer: Any, inputs: tuple[torch.Tensor], exact: torch.Tensor) -> None:
+        step = layer.weight.abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_LEVELS
+        layer.weight.copy_((layer.weight / step).round() * step)
+        drifts[layer] = (layer.forward(*inputs) - exact).mean(dim=(0, 2, 3))
+
+    drifts: dict[Any, torch.Tensor] = {}
+    hooks = [layer.register_forward_hook(correct) for layer in norm_after]
+    network(torch.from_numpy(calibration))
+    for hook, (layer, norm) in zip(hooks, norm_after.items(), strict=True):
+        hook.remove()
+        norm.get_buffer("running_mean").add_(drifts[layer])
+    return network
+
+
 class Calibration(CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, pixels: Pixels) -> None:
         self._batches = ({"pixels": pixels[at : at + STEP]} for at in range(0, len(pixels), STEP))
@@ -83,13 +114,14 @@ class Calibration(CalibrationDataReader):  # type: ignore[misc]
 
 def quantised(graph: bytes, calibration: Pixels) -> bytes:
     """Static scales, since dynamic ones would make a result depend on its batch."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         target = Path(scratch) / "int8.onnx"
         quantize_static(
             onnx.load_from_string(graph),
             target,
             Calibration(calibration),
             op_types_to_quantize=["Conv", "Add", "MaxPool", "Relu"],
+            calibrate_method=CalibrationMethod.Percentile,
             per_channel=True,
             reduce_range=True,  # Without VNNI, full-range weights saturate.
             activation_type=QuantType.QUInt8,

@@ -14,6 +14,7 @@ from fieldmark_export.examples import Example, run_of
 from fieldmark_export.questions import Floats
 from fieldmark_export.reference.sheet import Served, Sheet, show_table
 from fieldmark_export.settings import Run
+from fieldmark_export.splits import bucket_of
 
 PAN_TARGETS: dict[str, dict[int, float | None]] = {
     "pan-en": {100: 0.945, 5: 0.88, 1: 0.8},
@@ -34,6 +35,12 @@ def bot_scores(model: Served, examples: Sequence[Example]) -> tuple[Floats, Floa
     scores = np.array([prediction.probabilities.get("bot", 0) for prediction in predictions])
     is_bot = np.array([example.label == "bot" for example in examples])
     return scores[is_bot], scores[~is_bot]
+
+
+def tuned_on(example: Example) -> bool:
+    """The recipe's weights were chosen on half of these sets, so only the other is reported."""
+    sources = ("gilani-2017", "botwiki-2019", "verified-2019")
+    return example.source in sources and bucket_of(f"tuning {example.account.id}", 2) == 0
 
 
 def check_bot(run: Run, sheet: Sheet) -> None:
@@ -65,7 +72,7 @@ def check_bot(run: Run, sheet: Sheet) -> None:
         groups[source] = bot_scores(model, [each for each in profiles if each.source == source])
     show_error_rates(groups)
 
-    everyone = load_bot_sets(run.data, None).train
+    everyone = [each for each in load_bot_sets(run.data, None).train if not tuned_on(each)]
     for sources, target in LEFT_OUT.items():
         folder = run.work / f"without-{sources[0]}" / "bot"
         train_bot(run, folder, held_out=0, without_sets=sources)
