@@ -33,7 +33,9 @@ def account(label, number, posts, random):
         "description": sentence(label, random),
         "followers": random.randrange(1000),
         "following": random.randrange(1000),
-        "posts": [{"text": sentence(label, random)} for _ in range(posts)],
+        "posts": [
+            {"text": "RT @a: " * (n % 5 == 4) + sentence(label, random)} for n in range(posts)
+        ],
     }
 
 

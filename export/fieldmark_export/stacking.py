@@ -18,7 +18,12 @@ from tqdm import tqdm
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Inputs, MeasureFeaturiser, NgramFeaturiser
-from fieldmark.inference.evidence import BranchOutput, context_features, gather_evidence
+from fieldmark.inference.evidence import (
+    BranchOutput,
+    context_features,
+    gather_evidence,
+    stack_opinions,
+)
 from fieldmark.inference.manifest import BranchInput, BranchSpec, checksum
 from fieldmark.inference.session import Session
 from fieldmark_client import Account
@@ -160,8 +165,9 @@ class Stacker:
                 for _, batch in batches(self.panel)
             ]
         )
-        opinions = [branch.opinions for branch in branches]
-        table, heard = gather_evidence(opinions, known, len(self.task.labels))
+        outputs = [branch.opinions for branch in branches]
+        opinions = stack_opinions(outputs, len(self.panel), len(self.task.labels))
+        table, heard = gather_evidence(opinions, known)
         (rows,) = np.nonzero(heard)
         return Table(rows, table[rows], [self.panel[row] for row in rows.tolist()])
 

@@ -151,7 +151,7 @@ def branches(lessons: Lessons) -> list[BranchRecipe]:
         BranchRecipe(
             "timeline",
             ngrams(
-                Ngrams("untagged_posts", "character", 3, 4, bits=17),
+                Ngrams("untagged_posts", "character", 1, 3, bits=17),
                 words,
                 reshared_words,
                 min_posts=TIMELINE,

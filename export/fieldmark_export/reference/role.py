@@ -28,12 +28,8 @@ class Answered(NamedTuple):
 
 
 def check_role(run: Run, sheet: Sheet) -> None:
-    answered = answer_split(run, 0)
+    answered = [each for held_out in range(DEV_SPLITS) for each in answer_split(run, held_out)]
     model = Served(run.work / "held-out-0" / "role")
-    for held_out in range(1, DEV_SPLITS):  # Congress is too small to judge on one fifth.
-        answered += [
-            each for each in answer_split(run, held_out) if each.example.source == "congress"
-        ]
     by_source = {
         source: [each for each in answered if each.example.source == source]
         for source in (*ROLE_SETS, *PAN_TARGETS)
@@ -61,7 +57,10 @@ def answer_split(run: Run, held_out: int) -> list[Answered]:
     branches.write(folder / "role")
     branches.write(folder / "twirole", twirole_only=True)
     dev = load_role_sets(run.data, held_out).dev
-    dev += [author for author in load_pan(run.data, True).dev if author.label in GENDERS]
+    if held_out:  # Only Congress is too small to judge on the first fifth.
+        dev = [example for example in dev if example.source == "congress"]
+    else:
+        dev += [author for author in load_pan(run.data, True).dev if author.label in GENDERS]
     accounts = [example.account for example in dev]
     whole, twirole = (Served(folder / name).predict(accounts) for name in ("role", "twirole"))
     return list(map(Answered, dev, whole, twirole))

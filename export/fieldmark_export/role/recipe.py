@@ -107,6 +107,7 @@ def own_branches(lessons: Lessons, load_table: Callable[[], TokenTable]) -> list
     name_words = Ngrams("names", "word", 1, 1, bits=18)
     post_words = Ngrams("posts", "word", 1, 1, bits=18)
     reshared_words = Ngrams("reshares", "word", 1, 1, bits=16)
+    cautious = NgramLearner(strength=2, smoothing=5, floor=0.2)
     embedded = NgramFeaturiser(
         families=(name_words, Ngrams("description", "word", 1, 1, bits=18), post_words)
     )
@@ -143,9 +144,13 @@ def own_branches(lessons: Lessons, load_table: Callable[[], TokenTable]) -> list
         ),
         BranchRecipe(
             "timeline",
-            ngrams(post_words, reshared_words, min_posts=TIMELINE),
-            NgramLearner(strength=2, smoothing=5, floor=0.2),
+            ngrams(Ngrams("untagged_posts", "word", 1, 1, bits=18), min_posts=TIMELINE),
+            cautious,
             lessons.timelines,
+        ),
+        # Apart from the timeline, which others' words make worse.
+        BranchRecipe(
+            "reshares", ngrams(reshared_words, min_posts=TIMELINE), cautious, lessons.timelines
         ),
         BranchRecipe(
             "embedding",
