@@ -4,7 +4,7 @@ BIN := .venv/bin
 STUBS := clients/python/fieldmark_client/v1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference need-data
+.PHONY: demo test lint stubs models reference benchmark need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
@@ -28,6 +28,10 @@ models: need-data .venv/everything
 
 reference: need-data .venv/everything
 	$(BIN)/python -m fieldmark_export reference "$(DATA)" --work "$(WORK)"
+
+benchmark: need-data .venv/everything
+	$(BIN)/python benchmarks/role_cpu_time.py "$(DATA)/role/congress.jsonl.gz"
+	$(BIN)/python benchmarks/bot_cpu_time.py "$(DATA)/pan19/en-dev.jsonl.gz"
 
 need-data:
 	@test -d "$(DATA)" || { echo "Give the data folder: make $(MAKECMDGOALS) DATA=path"; exit 2; }

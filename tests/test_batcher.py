@@ -16,14 +16,14 @@ from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 
 class Gated:
-    def __init__(self, engine, monkeypatch):
+    def __init__(self, engine, monkeypatch, holds=bool):
         self.batches, self.replies = [], []
         self.permits = threading.Semaphore(0)
         classify, submit = engine.classify, Batcher.submit
 
         def held_classify(accounts, models):
             self.batches.append([account.id for account in accounts])
-            assert self.permits.acquire(timeout=60)
+            assert not holds(accounts) or self.permits.acquire(timeout=60)
             return classify(accounts, models)
 
         def noted_submit(*arguments):
@@ -35,10 +35,10 @@ class Gated:
         self.engine = engine
 
     @asynccontextmanager
-    async def serving(self):
+    async def serving(self, workers=1):
         async with (
             asyncio.timeout(60),
-            running_server(self.engine, "127.0.0.1", 0, 0, workers=1) as addresses,
+            running_server(self.engine, "127.0.0.1", 0, 0, workers) as addresses,
             grpc.aio.insecure_channel(addresses.grpc) as channel,
         ):
             self.stub = ClassifierServiceStub(channel)
@@ -102,6 +102,36 @@ def test_a_cancelled_caller_harms_no_other(callers, engine, monkeypatch, stream,
     results = [list(response.results) for response in asyncio.run(scenario())]
     assert results == [expected[0], expected[1], expected[3], expected[2]]
     assert gate.batches[1] == (ids(*groups[1:]) if mid_batch else ids(groups[1], groups[3]))
+
+
+def test_a_profile_does_not_wait_behind_another_callers_pictures(callers, engine, monkeypatch):
+    groups, expected = callers
+    gate = Gated(engine, monkeypatch, holds=lambda accounts: accounts[0].avatar)
+
+    async def scenario():
+        async with gate.serving():
+            pictures = await gate.send(invented_accounts(30, seed=9, pictures=1))
+            response = await (await gate.send(groups[0]))
+            assert not pictures.done()
+            gate.permits.release(30)
+            await pictures
+            return response
+
+    assert list(asyncio.run(scenario()).results) == expected[0]
+
+
+@pytest.mark.parametrize(("count", "pictures"), [(40, 1), (900, 0)])
+def test_one_request_fills_every_worker(engine, monkeypatch, count, pictures):
+    gate = Gated(engine, monkeypatch)
+
+    async def scenario():
+        async with gate.serving(workers=3):
+            call = await gate.send(invented_accounts(count, pictures=pictures), stream=True)
+            await until(lambda: len(gate.batches) == 3)
+            gate.permits.release(count)
+            return await call.read()
+
+    assert len(asyncio.run(scenario()).results) == count
 
 
 def test_batches_are_bounded_by_cost(engine, monkeypatch):

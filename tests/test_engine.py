@@ -2,7 +2,6 @@ import json
 import shutil
 from random import Random
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,8 +10,6 @@ from support import EXAMPLES, invented_accounts, invented_picture, saved
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.features import batch
-from fieldmark.features.picture import SIDE
-from fieldmark.inference import session
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.manifest import SHIPPED_MODELS
 from fieldmark_client import Account, Post, to_account
@@ -119,26 +116,22 @@ def test_a_failure_is_narrowed_to_its_account(classify, alone, monkeypatch):
     assert results == alone[:9]
 
 
-def test_the_fp16_graph_with_padding_agrees_with_the_int8_one():
-    folder = SHIPPED_MODELS / "role"
-    pixels = np.stack([invented_picture(Random(n)).resize((SIDE, SIDE)) for n in range(19)])
-    padded = session.PaddedSession((folder / "picture.fp16.onnx").read_bytes())
-    half = padded.run({"pixels": pixels})
-    int8 = session.Session((folder / "picture.int8.onnx").read_bytes()).run({"pixels": pixels})
-    assert np.abs(half - int8).mean() < 0.03
-
-
-@pytest.mark.skipif(session.cuda_is_installed(), reason="needs a machine without CUDA")
-def test_cuda_is_refused_when_it_cannot_be_had():
-    with pytest.raises(FieldmarkError, match=r"CUDA cannot be used.*gpu"):
-        load_engine(None, "cuda")
-
-
-@pytest.mark.skipif(session.cuda_is_installed(), reason="needs a machine without CUDA")
-@pytest.mark.filterwarnings("ignore:Specified provider")
-def test_a_silent_fall_back_to_the_cpu_is_caught():
-    with pytest.raises(session.CudaUnavailable):
-        session.cuda_session((SHIPPED_MODELS / "role" / "picture.fp16.onnx").read_bytes())
+def test_written_results_hold_what_the_graphs_gave(engine, classify):
+    account = to_account(RECORDS[0])
+    (result,) = classify(account)
+    for name, model in engine.models.items():
+        features = model.featurise(batch.AccountBatch([account]))
+        expected = {
+            branch.name: pytest.approx(
+                dict(zip(branch.classes, session.run(inputs)[0], strict=True)), abs=1e-6
+            )
+            for branch, session, (rows, inputs) in zip(
+                model.manifest.branches, model.sessions, features, strict=False
+            )
+            if len(rows)
+        }
+        branches = result.predictions[name].branches
+        assert {key: dict(branches[key].probabilities) for key in branches} == expected
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from support import FIELDMARK, ServerProcess, invented_accounts
 
 from fieldmark_client import Account
 from fieldmark_client.messages import MAX_ACCOUNTS
-from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ListModelsRequest
+from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse, ListModelsRequest
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 SERVICE = "fieldmark.v1.ClassifierService"
@@ -68,6 +68,13 @@ def test_a_wrong_request_is_a_status_or_a_stream_error(stub, wrong, code, hint):
     assert (refused.error.code, refused.request_id) == (code.value[0], "x")
     assert before == after
     assert after.results[0].predictions["role"].label == "female"
+
+
+def test_a_malformed_message_does_not_end_its_stream(channel):
+    good = ClassifyRequest(accounts=[Account(name="Ann")]).SerializeToString()
+    call = channel.stream_stream(f"/{SERVICE}/ClassifyStream", None, ClassifyResponse.FromString)
+    refused, answered = call(iter([good.replace(b"Ann", b"An\xe9"), good]))
+    assert (refused.error.code, len(answered.results)) == (3, 1)
 
 
 def test_a_message_past_grpcs_default_limit_is_served(stub):

@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from itertools import pairwise
 
 import emoji
 import numpy as np
@@ -53,7 +54,9 @@ def test_every_emoji_sequence_is_one_token():
 
 @given(st.lists(st.text(), max_size=5))
 def test_a_text_is_tokenised_apart_from_its_neighbours(texts):
-    assert tokenise(texts).folded_texts() == [tokenise([text]).folded_texts()[0] for text in texts]
+    tokens = tokenise(texts)
+    for text, (start, end) in zip(texts, pairwise(tokens.character_offsets), strict=True):
+        assert list(tokens.characters[start:end]) == list(tokenise([text]).characters)
 
 
 @given(st.lists(st.text("abc d", min_size=1, max_size=30), min_size=1, max_size=4))

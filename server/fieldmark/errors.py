@@ -20,6 +20,6 @@ def chosen_models(names: Collection[str], known: Collection[str]) -> list[str]:
 
 
 def missing_extra(error: ModuleNotFoundError) -> str:
-    extra = "cpu" if error.name == "onnxruntime" else "train"
+    extra = {"onnxruntime": "cpu", "matplotlib": "plot"}.get(str(error.name), "train")
     other = " (or .[gpu] for CUDA)" if extra == "cpu" else ""
     return f'{error.name} is missing. In Fieldmark\'s folder, run: pip install ".[{extra}]"{other}'

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from fieldmark.cli.bench import bench
+from fieldmark.cli.check_device import check_device
 from fieldmark.cli.classify import classify
 from fieldmark.cli.evaluate import evaluate
 from fieldmark.cli.labels import labels
@@ -30,7 +32,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[classify, evaluate, labels, serve, train],
+    commands=[bench, check_device, classify, evaluate, labels, serve, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="fieldmark")

@@ -88,8 +88,10 @@ def sorted_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
     reshares: list[list[str]] = [[] for _ in batch.accounts]
     for account, own, reshared in zip(batch.accounts, posts, reshares, strict=True):
         for post in account.posts:
-            text = html.unescape(post.text)  # Twitter's API writes & as &amp;.
-            if mark := RESHARE_MARK.match(text):
+            text = post.text
+            if "&" in text:  # Twitter's API writes & as &amp;.
+                text = html.unescape(text)
+            if text[:4] == "RT @" and (mark := RESHARE_MARK.match(text)):
                 reshared.append(text[mark.end() :])
             elif text and not text.isspace():
                 (reshared if post.reshare_of else own).append(text)

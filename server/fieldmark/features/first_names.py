@@ -1,63 +1,128 @@
 """What a name suggests, by US Social Security birth counts for 1930 to 2020 (public domain)."""
 
-import csv
-import gzip
-import math
-import re
 from functools import cache
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from fieldmark.features.tokens import Offsets, Symbols, Tokens
 
 BIRTHS = Path(__file__).with_name("us-first-names.csv.gz")
-WORD = re.compile(r"[a-z]+")
 SHORTEST, LONGEST = 3, 12
 READ_AT_MOST = 64  # Characters. Later ones are a slogan, not a name.
-TITLES = frozenset(
-    ("mr", "mrs", "ms", "miss", "dr", "prof", "rep", "sen", "senator", "rev", "sir", "the", "dj")
+TITLES = (
+    "mr",
+    "mrs",
+    "ms",
+    "miss",
+    "dr",
+    "prof",
+    "rep",
+    "sen",
+    "senator",
+    "rev",
+    "sir",
+    "the",
+    "dj",
 )
+BEFORE_A, Z = ord("a") - 1, ord("z")
+SLOTS = 2**18 - 5  # A prime, well above the number of names.
+
+Figures = NDArray[np.float64]
 
 
-class NameScore(NamedTuple):
-    """All zero where no name was found."""
+def keys_of(names: ArrayLike) -> Offsets:
+    """Up to twelve letters as one number, five bits each."""
+    letters = np.asarray(names, dtype=f"S{LONGEST}").view(np.uint8).reshape(-1, LONGEST)
+    keys: Offsets = (letters & 31).astype(np.int64) @ (1 << 5 * np.arange(LONGEST))
+    return keys
 
-    femaleness: float = 0  # From -1, only boys get the name, to 1, only girls do.
-    log_births: float = 0
-    length: float = 0
-    whole_word: float = 0
+
+TITLE_KEYS = keys_of(TITLES)
 
 
 @cache
-def birth_table() -> dict[str, tuple[float, float]]:
-    with gzip.open(BIRTHS, "rt", encoding="utf-8") as file:
-        rows = islice(csv.reader(file), 1, None)
-        counts = ((name.lower(), int(girls), int(boys)) for name, girls, boys in rows)
-        return {
-            name: ((girls - boys) / (girls + boys), math.log10(girls + boys))
-            for name, girls, boys in counts
-        }
+def birth_table() -> tuple[Offsets, Figures]:
+    """A hash table of names, and beside each its femaleness and the log of its births."""
+    columns = [("name", "S32"), ("girls", "i8"), ("boys", "i8")]
+    rows = np.loadtxt(BIRTHS, columns, delimiter=",", skiprows=1)
+    rows = rows[np.char.str_len(rows["name"]) <= LONGEST]
+    births = rows["girls"] + rows["boys"]
+    figures = np.column_stack([(rows["girls"] - rows["boys"]) / births, np.log10(births)])
+    return build_table(keys_of(rows["name"]), figures)
 
 
-def name_scores(folded: str) -> tuple[NameScore, NameScore]:
-    """Score the name that the text starts with, and the likeliest name anywhere in it."""
-    words = [word for word in WORD.findall(folded[:READ_AT_MOST]) if word not in TITLES]
-    if not words:
-        return NameScore(), NameScore()
-    if all(len(word) == 1 for word in words):  # s p a c e d  o u t
-        words = ["".join(words)]
-    table = birth_table()
-    best = leading = NameScore()
-    best_fit = leading_fit = 0.0
-    for place, word in enumerate(words):
-        for start in range(max(len(word) - SHORTEST, 0) + 1):
-            for end in range(min(start + SHORTEST, len(word)), min(start + LONGEST, len(word)) + 1):
-                if (entry := table.get(word[start:end])) is None:
-                    continue
-                at_edges = (start == 0) + (end == len(word))
-                # Long, common names at a word's edge are the least likely to be accidents.
-                fit = end - start + entry[1] + at_edges - (place > 0) - (start > 0)
-                if fit > best_fit:
-                    best, best_fit = NameScore(*entry, end - start, at_edges == 2), fit
-                if place == start == 0 and fit > leading_fit:
-                    leading, leading_fit = NameScore(*entry, end, at_edges == 2), fit
-    return leading, best
+def name_scores(tokens: Tokens) -> Figures:
+    """Per text, the name that it starts with and the likeliest name anywhere in it.
+
+    Each has four figures: femaleness, from -1 if only boys get it to 1 if only girls do; the log
+    of its births; its length; and whether it is a whole word. All are 0 if no name was found.
+    """
+    return find_names(tokens.characters, tokens.character_offsets, *birth_table())
+
+
+@njit(nogil=True)
+def slot_of(key: int, table: Offsets) -> int:
+    slot = key % SLOTS
+    while table[slot] and table[slot] != key:
+        slot = (slot + 1) % SLOTS
+    return slot
+
+
+@njit(cache=True)
+def build_table(keys: Offsets, figures: Figures) -> tuple[Offsets, Figures]:
+    table, beside = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
+    for row, key in enumerate(keys):
+        slot = slot_of(key, table)
+        table[slot], beside[slot, 0], beside[slot, 1] = key, figures[row, 0], figures[row, 1]
+    return table, beside
+
+
+@njit(nogil=True)
+def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
+    """Fill in the letters of the words that are not titles, and where each ends. Count them."""
+    words = written = length = key = 0
+    for place in range(len(text) + 1):
+        if place < len(text) and BEFORE_A < text[place] <= Z:
+            letters[written + length] = text[place] - BEFORE_A
+            key |= letters[written + length] << 5 * min(length, LONGEST - 1)
+            length += 1
+        elif length:
+            if key not in TITLE_KEYS:
+                words, written = words + 1, written + length
+                ends[words] = written
+            length = key = 0
+    if words and words == written:  # s p a c e d  o u t
+        words, ends[1] = 1, written
+    return words
+
+
+@njit(cache=True, nogil=True)
+def find_names(characters: Symbols, offsets: Offsets, table: Offsets, figures: Figures) -> Figures:
+    found = np.zeros((len(offsets) - 1, 2, 4))
+    letters, ends = np.empty(READ_AT_MOST, np.int64), np.zeros(READ_AT_MOST + 1, np.int64)
+    for text in range(len(found)):
+        folded = characters[offsets[text] : offsets[text + 1]]
+        if not len(folded):
+            found[text] = np.nan
+        fits = np.zeros(2)
+        for place in range(split_words(folded[:READ_AT_MOST], letters, ends)):
+            first, last = ends[place], ends[place + 1]
+            for start in range(first, max(last - SHORTEST, first) + 1):
+                key = 0
+                for length in range(1, min(LONGEST, last - start) + 1):
+                    key |= letters[start + length - 1] << 5 * (length - 1)
+                    slot = slot_of(key, table)
+                    if length < min(SHORTEST, last - first) or not table[slot]:
+                        continue
+                    at_edges = (start == first) + (start + length == last)
+                    # Long, common names at a word's edge are the least likely to be accidents.
+                    fit = length + figures[slot, 1] + at_edges - (place > 0) - (start > first)
+                    for kind in range(0 if start == 0 else 1, 2):
+                        if fit > fits[kind]:
+                            fits[kind] = fit
+                            found[text, kind, :2] = figures[slot]
+                            found[text, kind, 2], found[text, kind, 3] = length, at_edges == 2
+    return found

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, avatars, bare_handle, field_tokens, post_counts
-from fieldmark.features.first_names import NameScore, name_scores
+from fieldmark.features.first_names import name_scores
 from fieldmark.features.habits import PER_TEXT, habits
 from fieldmark.features.picture import SIDE, brightness
 from fieldmark_client import Account
@@ -36,11 +36,8 @@ def counts(batch: AccountBatch) -> Columns:
 
 
 def names_found(batch: AccountBatch) -> Columns:
-    """Accounts x (display name, screen name) x (leading, likeliest) x `NameScore`."""
-    unknown = (NameScore(np.nan, np.nan, np.nan, np.nan),) * 2
-    texts = batch.once(field_tokens, "names").tokens.folded_texts()
-    scores = [name_scores(text) if text else unknown for text in texts]
-    return np.array(scores, dtype=np.float64).reshape(len(batch), 2, 2, -1)
+    """Accounts x (display name, screen name) x (leading, likeliest) x four figures."""
+    return name_scores(batch.once(field_tokens, "names").tokens).reshape(len(batch), 2, 2, -1)
 
 
 @measure

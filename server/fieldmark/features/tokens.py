@@ -1,7 +1,6 @@
 """Texts to tokens, for a whole batch in one compiled pass that releases the GIL."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -43,10 +42,6 @@ class Tokens(NamedTuple):
     def spelled(self, token: int) -> str:
         start, end = self.spans[token]
         return self.characters[start:end].tobytes().decode("utf-32-le")
-
-    def folded_texts(self) -> list[str]:
-        joined = self.characters.tobytes().decode("utf-32-le")
-        return [joined[start:end] for start, end in pairwise(self.character_offsets.tolist())]
 
     def untagged(self) -> "Tokens":
         return Tokens(*drop_tag_words(*self, alphabet()[1]))

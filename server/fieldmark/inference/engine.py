@@ -2,6 +2,7 @@
 
 import io
 import logging
+import operator
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,9 +23,15 @@ logger = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
-    results: list[Result]
+    serialised: list[bytes]  # One `Result` per account.
+    failures: int = 0
+    warnings: int = 0
     featurise_seconds: float = 0
     inference_seconds: float = 0
+
+    @property
+    def results(self) -> list[Result]:
+        return list(map(Result.FromString, self.serialised))
 
 
 class Engine:
@@ -51,29 +58,24 @@ class Engine:
                 message = f"could not classify this account ({type(error).__name__})"
                 logger.error(message)
                 failure = error_of(StatusCode.INTERNAL, message)
-                return Outcome([Result(id=accounts[0].id, error=failure)])
+                return Outcome([Result(id=accounts[0].id, error=failure).SerializeToString()], 1)
         half = len(accounts) // 2
-        first, second = (
-            self.classify(accounts[:half], models),
-            self.classify(accounts[half:], models),
-        )
-        return Outcome(
-            first.results + second.results,
-            first.featurise_seconds + second.featurise_seconds,
-            first.inference_seconds + second.inference_seconds,
-        )
+        parts = (self.classify(part, models) for part in (accounts[:half], accounts[half:]))
+        return Outcome(*map(operator.add, *parts))
 
     def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
         started = time.perf_counter()
         batch = AccountBatch(accounts)
         features = [model.featurise(batch) for model in models]
         featurised = time.perf_counter()
-        results = [Result(id=account.id) for account in accounts]
-        for model, own in zip(models, features, strict=True):
-            model.predict(own, [result.predictions[model.name] for result in results])
+        heads = [Result(id=account.id).SerializeToString() for account in accounts]
         for row, warning in batch.warnings.items():
-            results[row].warnings.append(warning)
-        return Outcome(results, featurised - started, time.perf_counter() - featurised)
+            heads[row] += Result(warnings=[warning]).SerializeToString()
+        # Serialised messages merge when they are joined.
+        parts = zip(heads, *map(Model.predict, models, features), strict=True)
+        results = list(map(b"".join, parts))
+        seconds = (featurised - started, time.perf_counter() - featurised)
+        return Outcome(results, 0, len(batch.warnings), *seconds)
 
 
 def load_engine(own_models: Path | None, device: Device, names: Sequence[str] = ()) -> Engine:

@@ -18,6 +18,11 @@ class BranchOutput(NamedTuple):
     probabilities: NDArray[np.float32]
 
 
+class Opinions(NamedTuple):
+    probabilities: NDArray[np.float32]  # Accounts x branches x (the labels, then "nothing").
+    ran: NDArray[np.bool_]  # Accounts x branches.
+
+
 class Evidence(NamedTuple):
     table: NDArray[np.float32]
     heard: NDArray[np.bool_]  # Per account: whether any branch had something to say.
@@ -29,18 +34,22 @@ def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) 
     return featuriser(batch, np.ones(len(batch), dtype=np.bool_))
 
 
-def gather_evidence(
-    outputs: Sequence[BranchOutput], context: NDArray[np.float32], labels: int
-) -> Evidence:
+def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) -> Opinions:
+    probabilities = np.zeros((accounts, len(outputs), labels + 1), dtype=np.float32)
+    ran = np.zeros((accounts, len(outputs)), dtype=np.bool_)
+    for branch, (rows, own) in enumerate(outputs):
+        if len(rows):
+            where = slice(None) if len(rows) == accounts else rows
+            probabilities[where, branch, : own.shape[1]] = own
+            ran[where, branch] = True
+    return Opinions(probabilities, ran)
+
+
+def gather_evidence(opinions: Opinions, context: NDArray[np.float32]) -> Evidence:
     """Per branch, centred log-probabilities and a voice from 0 to 1 that scales them."""
-    stacked = np.zeros((len(context), len(outputs), labels + 1), dtype=np.float32)
-    stacked[..., labels] = 1  # A branch that did not run says nothing.
-    for branch, (rows, probabilities) in enumerate(outputs):
-        stacked[rows, branch, labels] = 0
-        stacked[rows, branch, : probabilities.shape[1]] = probabilities
-    nothing = stacked[..., labels:]
-    voice = np.where(nothing < SILENT, 1 - nothing, 0)
-    logs = np.log(stacked[..., :labels] + np.float32(FLOOR))
-    opinions = (logs - logs.mean(axis=2, keepdims=True)) * voice
-    table = np.concatenate([opinions.reshape(len(context), -1), voice[..., 0], context], axis=1)
-    return Evidence(table, np.count_nonzero(voice, axis=(1, 2)) > 0)
+    nothing = opinions.probabilities[..., -1]
+    voice = (1 - nothing) * (opinions.ran & (nothing < SILENT))
+    logs = np.log(opinions.probabilities[..., :-1] + np.float32(FLOOR))
+    leanings = (logs - logs.mean(axis=2, keepdims=True)) * voice[..., None]
+    table = np.concatenate([leanings.reshape(len(context), -1), voice, context], axis=1)
+    return Evidence(table, voice.sum(axis=1) > 0)

@@ -8,21 +8,26 @@ import numpy as np
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features
-from fieldmark.inference.evidence import BranchOutput, context_features, gather_evidence
+from fieldmark.inference.evidence import (
+    BranchOutput,
+    context_features,
+    gather_evidence,
+    stack_opinions,
+)
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
+from fieldmark.inference.results import PredictionWriter
 from fieldmark.inference.session import (
     CPU,
     CUDA,
     CudaUnavailable,
     Device,
-    Probabilities,
     Session,
     cuda_is_installed,
     cuda_session,
 )
-from fieldmark_client.v1.classifier_pb2 import ModelInfo, Prediction
+from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
-DECIMALS = 6  # Float32 holds no more, and the rest would only be noise in users' files.
+DID_NOT_RUN = np.empty((0, 0), dtype=np.float32)
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +39,7 @@ class Model:
         self.manifest = read_manifest(folder)
         self.sessions = [self._open(branch, device) for branch in self.manifest.branches]
         self.combiner = Session(self._graph(self.manifest.combiner.graph))
+        self._writer = PredictionWriter(name, self.manifest)
 
     @property
     def provider(self) -> str:
@@ -53,29 +59,16 @@ class Model:
         context = context_features(self.manifest.combiner.context, batch)
         return [*(branch.input.features(batch) for branch in self.manifest.branches), context]
 
-    def predict(self, features: Sequence[Features], predictions: Sequence[Prediction]) -> None:
-        """Run the graphs, and fill in one prediction per account."""
+    def predict(self, features: Sequence[Features]) -> list[bytes]:
+        """Per account, a serialised `Result` that holds only this model's prediction."""
         *branch_features, context = features
-        labels = self.manifest.labels
-        outputs = []
-        for branch, session, (rows, inputs) in zip(
-            self.manifest.branches, self.sessions, branch_features, strict=True
-        ):
-            probabilities = session.run(inputs) if len(rows) else np.empty((0, 0), np.float32)
-            outputs.append(BranchOutput(rows, probabilities))
-            for row, values in zip(rows.tolist(), rounded(probabilities), strict=True):
-                target = predictions[row].branches[branch.name].probabilities
-                for label, value in zip(branch.classes, values, strict=True):
-                    target[label] = value
-        evidence = gather_evidence(outputs, context.inputs["features"], len(labels))
-        combined = rounded(self.combiner.run({"features": evidence.table}))
-        for prediction, heard, values in zip(predictions, evidence.heard, combined, strict=True):
-            prediction.model_version = self.manifest.version
-            if heard:
-                prediction.label = labels[values.index(max(values))]
-                target = prediction.probabilities
-                for label, value in zip(labels, values, strict=True):
-                    target[label] = value
+        return self.combine(list(map(run_branch, self.sessions, branch_features)), context)
+
+    def combine(self, outputs: Sequence[BranchOutput], context: Features) -> list[bytes]:
+        opinions = stack_opinions(outputs, len(context.rows), len(self.manifest.labels))
+        evidence = gather_evidence(opinions, context.inputs["features"])
+        combined = self.combiner.run({"features": evidence.table})
+        return self._writer.write(opinions, combined, evidence.heard)
 
     def _open(self, branch: BranchSpec, device: Device) -> Session:
         if branch.cuda_graph and device != "cpu" and cuda_is_installed():
@@ -91,6 +84,6 @@ class Model:
         return read_graph(self.folder, self.manifest, name)
 
 
-def rounded(probabilities: Probabilities) -> list[list[float]]:
-    rows: list[list[float]] = probabilities.astype(np.float64).round(DECIMALS).tolist()
-    return rows
+def run_branch(session: Session, features: Features) -> BranchOutput:
+    rows, inputs = features
+    return BranchOutput(rows, session.run(inputs) if len(rows) else DID_NOT_RUN)

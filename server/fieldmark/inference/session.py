@@ -1,6 +1,7 @@
 """ONNX Runtime sessions that run where they were told to, or not at all."""
 
-from typing import Literal
+import threading
+from typing import Any, Literal
 
 import numpy as np
 import onnxruntime
@@ -14,7 +15,7 @@ Probabilities = NDArray[np.float32]
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # Each new batch shape costs cuDNN a search for an algorithm, so batches are padded to these.
-CUDA_BATCH_SIZES = (1, 4, 16)
+CUDA_BATCH_SIZES = (1, 2, 4, 8)
 
 
 class CudaUnavailable(FieldmarkError):
@@ -42,7 +43,12 @@ class Session:
 
 
 class PaddedSession(Session):
-    """Runs a picture graph at a few batch sizes only, all warmed in advance."""
+    """Runs a picture graph at a few batch sizes only, each warmed and with its own buffer."""
+
+    def __init__(self, graph: bytes, provider: str = CPU) -> None:
+        super().__init__(graph, provider)
+        self._turn = threading.Lock()
+        self._bound: dict[int, tuple[Any, Any]] = {}
 
     def warm(self) -> None:
         _, *shape = self._session.get_inputs()[0].shape
@@ -56,8 +62,26 @@ class PaddedSession(Session):
             size = next(size for size in CUDA_BATCH_SIZES if size >= len(pixels))
             padded = np.zeros((size, *pixels.shape[1:]), dtype=np.uint8)
             padded[: len(pixels)] = pixels
-            parts.append(super().run({"pixels": padded})[: len(pixels)])
+            parts.append(self._run_bound(padded)[: len(pixels)])
         return np.concatenate(parts)
+
+    def _run_bound(self, pixels: NDArray[np.uint8]) -> Probabilities:
+        """One batch at a time is on the device, while other workers decode theirs."""
+        with self._turn:
+            if len(pixels) not in self._bound:
+                device = "cuda" if self.provider == CUDA else "cpu"
+                buffer = onnxruntime.OrtValue.ortvalue_from_shape_and_type(
+                    pixels.shape, np.uint8, device
+                )
+                binding = self._session.io_binding()
+                binding.bind_ortvalue_input("pixels", buffer)
+                binding.bind_output("probabilities", device)
+                self._bound[len(pixels)] = buffer, binding
+            buffer, binding = self._bound[len(pixels)]
+            buffer.update_inplace(pixels)
+            self._session.run_with_iobinding(binding)
+            probabilities: Probabilities = np.array(binding.copy_outputs_to_cpu()[0])
+            return probabilities
 
 
 def cuda_is_installed() -> bool:

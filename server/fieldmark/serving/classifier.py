@@ -6,24 +6,29 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import grpc
+from google.protobuf.message import DecodeError
 from grpc import StatusCode
 from grpc.aio import ServicerContext
 
 from fieldmark.errors import UnknownModel
 from fieldmark.inference.engine import Engine
-from fieldmark.serving.batcher import Batcher, Reply
+from fieldmark.inference.results import as_response
+from fieldmark.serving.batcher import Batcher
 from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.queue import Reply
 from fieldmark_client.messages import MAX_ACCOUNTS, error_of, status_of
 from fieldmark_client.v1.classifier_pb2 import (
+    DESCRIPTOR,
     ClassifyRequest,
     ClassifyResponse,
-    ListModelsRequest,
+    Error,
     ListModelsResponse,
 )
-from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceServicer
 
 Context = ServicerContext[Any, Any]
 
+SERVICE = DESCRIPTOR.services_by_name["ClassifierService"].full_name
 WINDOW_BYTES = 4 * 2**20
 RESULT_BYTES = 8 * 2**10  # What holding one result costs, however small its account was.
 
@@ -32,44 +37,53 @@ RESULT_BYTES = 8 * 2**10  # What holding one result costs, however small its acc
 class Answer:
     """A response on its way."""
 
-    response: ClassifyResponse
+    request_id: str = ""
     replies: list[Reply] = field(default_factory=list)
+    error: Error | None = None
 
-    async def complete(self) -> ClassifyResponse:
-        for reply in self.replies:
-            self.response.results.extend(await reply)
-        return self.response
+    async def complete(self) -> bytes:
+        results = as_response([result for reply in self.replies for result in await reply])
+        rest = ClassifyResponse(request_id=self.request_id, error=self.error)
+        return results + rest.SerializeToString()
 
     def withdraw(self) -> None:
         for reply in self.replies:
             reply.cancel()
 
 
-class Classifier(ClassifierServiceServicer):
+class Classifier:
+    """Messages cross the transport as bytes, since results are written in their wire form."""
+
     def __init__(self, engine: Engine, batcher: Batcher, metrics: Metrics) -> None:
         self._engine = engine
         self._batcher = batcher
         self._metrics = metrics
 
-    async def Classify(self, request: ClassifyRequest, context: Context) -> ClassifyResponse:
-        answer = self._accept(request)
-        if answer.response.HasField("error"):
-            await context.abort(status_of(answer.response.error), answer.response.error.message)
+    def handlers(self) -> grpc.GenericRpcHandler:
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Classify": grpc.unary_unary_rpc_method_handler(self.classify),
+            "ClassifyStream": grpc.stream_stream_rpc_method_handler(self.classify_stream),
+            "ListModels": grpc.unary_unary_rpc_method_handler(self.list_models),
+        }
+        return grpc.method_handlers_generic_handler(SERVICE, methods)
+
+    async def classify(self, message: bytes, context: Context) -> bytes:
+        answer, _ = self._accept(message)
+        if answer.error:
+            await context.abort(status_of(answer.error), answer.error.message)
         try:
             return await answer.complete()
         finally:
             answer.withdraw()
 
-    async def ClassifyStream(  # type: ignore[override]
-        self, requests: AsyncIterator[ClassifyRequest], context: Context
-    ) -> None:
+    async def classify_stream(self, messages: AsyncIterator[bytes], context: Context) -> None:
         window = Window()
 
         async def read() -> None:
             try:
-                async for request in requests:
-                    size = request.ByteSize() + RESULT_BYTES * max(len(request.accounts), 1)
-                    await window.add(self._accept(request), size)
+                async for message in messages:
+                    answer, accounts = self._accept(message)
+                    await window.add(answer, len(message) + RESULT_BYTES * max(accounts, 1))
             finally:
                 window.close()
 
@@ -83,26 +97,30 @@ class Classifier(ClassifierServiceServicer):
             reader.cancel()
             window.withdraw_all()
 
-    async def ListModels(self, request: ListModelsRequest, context: Context) -> ListModelsResponse:
-        return ListModelsResponse(models=[model.describe() for model in self._engine.select(())])
+    async def list_models(self, _message: bytes, _context: Context) -> bytes:
+        models = [model.describe() for model in self._engine.select(())]
+        return ListModelsResponse(models=models).SerializeToString()
 
-    def _accept(self, request: ClassifyRequest) -> Answer:
-        response = ClassifyResponse(request_id=request.request_id)
-        if (count := len(request.accounts)) > MAX_ACCOUNTS:
-            message = f"{count:,} accounts in one request; the most is {MAX_ACCOUNTS:,}"
-            return self._refuse(response, "too_many_accounts", StatusCode.INVALID_ARGUMENT, message)
+    def _accept(self, message: bytes) -> tuple[Answer, int]:
+        """The answer, and how many accounts it will hold."""
+        request = ClassifyRequest()
         try:
-            models = self._engine.select(request.models)
+            request.ParseFromString(message)
+            if (count := len(request.accounts)) > MAX_ACCOUNTS:
+                cause, code = "too_many_accounts", StatusCode.INVALID_ARGUMENT
+                reason = f"{count:,} accounts in one request; the most is {MAX_ACCOUNTS:,}"
+            else:
+                replies = self._batcher.submit(
+                    request.accounts, self._engine.select(request.models)
+                )
+                return Answer(request.request_id, replies), count
         except UnknownModel as error:
-            return self._refuse(response, "unknown_model", StatusCode.NOT_FOUND, str(error))
-        return Answer(response, self._batcher.submit(request.accounts, models))
-
-    def _refuse(
-        self, response: ClassifyResponse, cause: str, code: StatusCode, message: str
-    ) -> Answer:
+            cause, code, reason = "unknown_model", StatusCode.NOT_FOUND, str(error)
+        except DecodeError:
+            cause, code = "malformed_request", StatusCode.INVALID_ARGUMENT
+            reason = "not a ClassifyRequest; is some text in it not UTF-8?"
         self._metrics.errors.labels(cause).inc()
-        response.error.CopyFrom(error_of(code, message))
-        return Answer(response)
+        return Answer(request.request_id, error=error_of(code, reason)), 0
 
 
 class Window:

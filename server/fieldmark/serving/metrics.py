@@ -1,5 +1,7 @@
 """Prometheus metrics. No label ever holds anything that a caller sent."""
 
+from collections.abc import Sequence
+
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -8,8 +10,17 @@ from prometheus_client import (
     ProcessCollector,
 )
 
+from fieldmark.inference.engine import Outcome
+from fieldmark.inference.model import Model
+
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
-CAUSES = ("unknown_model", "too_many_accounts", "unreadable_avatar", "internal")
+CAUSES = (
+    "unknown_model",
+    "malformed_request",
+    "too_many_accounts",
+    "unreadable_avatar",
+    "internal",
+)
 
 
 class Metrics:
@@ -47,6 +58,18 @@ class Metrics:
             ["model", "version", "provider"],
             registry=registry,
         )
+
+    def record_batch(self, waited: float, outcome: Outcome, models: Sequence[Model]) -> None:
+        self.batch_size.observe(len(outcome.serialised))
+        self.queue_seconds.observe(waited)
+        self.featurise_seconds.observe(outcome.featurise_seconds)
+        self.inference_seconds.observe(outcome.inference_seconds)
+        if outcome.failures:
+            self.errors.labels("internal").inc(outcome.failures)
+        if outcome.warnings:
+            self.errors.labels("unreadable_avatar").inc(outcome.warnings)
+        for model in models:
+            self.accounts.labels(model.name).inc(len(outcome.serialised) - outcome.failures)
 
     def _timer(self, stage: str, meaning: str) -> Histogram:
         name = f"fieldmark_{stage}_seconds"

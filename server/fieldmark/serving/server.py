@@ -15,12 +15,10 @@ from prometheus_client import start_http_server
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.engine import Engine
 from fieldmark.serving.batcher import Batcher
-from fieldmark.serving.classifier import Classifier
+from fieldmark.serving.classifier import SERVICE, Classifier
 from fieldmark.serving.metrics import Metrics
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
-from fieldmark_client.v1 import classifier_pb2, classifier_pb2_grpc
 
-SERVICE = classifier_pb2.DESCRIPTOR.services_by_name["ClassifierService"].full_name
 GRACE_SECONDS = 10
 OPTIONS = (
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
@@ -46,13 +44,11 @@ async def running_server(
         metrics.accounts.labels(model.name)
     async with AsyncExitStack() as cleanup:
         batcher = Batcher(engine, metrics, workers)
-        cleanup.push_async_callback(batcher.close)
+        cleanup.callback(batcher.close)
 
         server = grpc.aio.server(options=OPTIONS)
         health_service = health.aio.HealthServicer()
-        classifier_pb2_grpc.add_ClassifierServiceServicer_to_server(
-            Classifier(engine, batcher, metrics), server
-        )
+        server.add_generic_rpc_handlers([Classifier(engine, batcher, metrics).handlers()])
         health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
         reflection.enable_server_reflection(
             (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME), server

@@ -1,0 +1,33 @@
+"""What every peer runs: Fieldmark's own engine, behind the cheapest payload there is.
+
+A peer carries a serialised ClassifyRequest as opaque bytes, so it parses no more than Fieldmark.
+"""
+
+import os
+from collections.abc import Sequence
+from itertools import islice
+
+from fieldmark.inference.engine import load_engine
+from fieldmark.inference.results import as_response
+from fieldmark.inference.workload import split_by_cost
+from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
+
+PORT = int(os.environ["PEER_PORT"])
+WORKERS = int(os.environ["PEER_WORKERS"])
+WAIT_MS = int(os.environ["PEER_WAIT_MS"])
+MOST_MESSAGES = 256
+
+
+class Answerer:
+    def __init__(self) -> None:
+        self._engine = load_engine(None, "cpu")
+
+    def __call__(self, messages: Sequence[bytes]) -> list[bytes]:
+        requests = [ClassifyRequest.FromString(message) for message in messages]
+        accounts = (account for request in requests for account in request.accounts)
+        results = (
+            result
+            for batch, _ in split_by_cost(accounts)
+            for result in self._engine.classify(batch, self._engine.select(())).serialised
+        )
+        return [as_response(islice(results, len(request.accounts))) for request in requests]

@@ -1,0 +1,99 @@
+"""Start a server on loopback, and count what its whole process tree spends."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+from fieldmark.loadtest.accounts import as_messages, generate
+from fieldmark.loadtest.target import Send, connect
+
+START_SECONDS = 90
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    command: Sequence[str]  # "{port}" is filled in.
+    connect: Callable[[str], AbstractAsyncContextManager[Send]] = connect
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def fieldmark_server(*prefix: str) -> Server:
+    command = [sys.executable, "-m", "fieldmark", "serve", "--device", "cpu", "--metrics-port", "0"]
+    return Server("Fieldmark", [*prefix, *command, "--port", "{port}"])
+
+
+@dataclass(frozen=True)
+class Running:
+    server: Server
+    address: str
+    process: psutil.Process
+
+    def connect(self) -> AbstractAsyncContextManager[Send]:
+        return self.server.connect(self.address)
+
+    def cpu_seconds(self) -> float:
+        tree = [self.process, *self.process.children(recursive=True)]
+        return sum(sum(process.cpu_times()[:4]) for process in tree)
+
+    async def until_idle(self) -> None:
+        """Let it finish any backlog, which would otherwise be charged to the next run."""
+        for _ in range(200):
+            before = self.cpu_seconds()
+            await asyncio.sleep(0.2)
+            if self.cpu_seconds() - before < 0.05:
+                return
+
+
+@asynccontextmanager
+async def started(server: Server) -> AsyncIterator[Running]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [part.format(port=port) for part in server.command]
+    environment = {**os.environ, **ONE_THREAD, **server.environment, "PEER_PORT": str(port)}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            command, env=environment, cwd=folder, stdout=log, stderr=log, start_new_session=True
+        ) as process,
+    ):
+        running = Running(server, f"127.0.0.1:{port}", psutil.Process(process.pid))
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not await answers(running):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    sys.exit(f"{server.name} did not start:\n{log.read()[-3000:]}")
+                await asyncio.sleep(0.5)
+            await running.until_idle()
+            yield running
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                tree = [running.process, *running.process.children(recursive=True)]
+                process.send_signal(signal.SIGINT)
+                for straggler in psutil.wait_procs(tree, timeout=3)[1]:
+                    straggler.kill()
+
+
+async def answers(running: Running) -> bool:
+    try:
+        async with asyncio.timeout(30), running.connect() as send:
+            return bool(await send(FIRST_MESSAGE))
+    except Exception:  # Each transport has its own way to say "not yet".
+        return False
+
+
+(FIRST_MESSAGE,) = as_messages(generate("profile", 1), 1)

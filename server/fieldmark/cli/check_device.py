@@ -1,0 +1,42 @@
+"""`fieldmark check-device`."""
+
+import sys
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from fieldmark.cli import options
+from fieldmark.cli.output import write_table
+from fieldmark.cli.reading import Reading
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.records import ReadOptions
+
+if TYPE_CHECKING:
+    from fieldmark.inference.session import Device
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=options.INPUT_FILE)
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cuda")
+@click.option("--accounts", "count", type=click.IntRange(1), default=512, help="How many to use.")
+@options.models_option
+def check_device(
+    files: tuple[Path, ...], device: "Device", count: int, own_models: Path | None
+) -> None:
+    """Check a device's answers against the CPU's, and time both in accounts per second.
+
+    It uses the accounts in FILES, or generated ones with pictures.
+    """
+    from fieldmark.inference.device_check import Comparison, compare
+    from fieldmark.inference.engine import load_engine
+    from fieldmark.loadtest.accounts import generate
+
+    tested, cpu = load_engine(own_models, device), load_engine(own_models, "cpu")
+    records = islice(Reading(files, ReadOptions()).records(), count)
+    accounts = [record.account for record in records] if files else generate("full", count)
+    comparisons = [compare(cpu, tested, name, accounts) for name in cpu.models]
+    write_table(sys.stdout, Comparison._fields, comparisons)
+    if wrong := [comparison.model for comparison in comparisons if not comparison.agrees]:
+        raise FieldmarkError(f"{device} disagrees with the CPU on {', '.join(wrong)}")

@@ -1,0 +1,88 @@
+"""Write results straight to their wire form.
+
+Setting a result's fifty map entries through protobuf costs more than computing them. Predictions
+with the same label and branches differ only in their doubles, so protobuf lays out each kind once,
+and every later one is that layout with its own numbers packed in.
+"""
+
+import struct
+from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
+from numpy.typing import NDArray
+
+from fieldmark.inference.evidence import Opinions
+from fieldmark.inference.manifest import Manifest
+from fieldmark_client.v1.classifier_pb2 import Result
+
+DECIMALS = 6  # Float32 holds no more, and the rest would only be noise in users' files.
+DOUBLE = struct.Struct("<d")
+NO_LABEL = -1
+
+
+def marker(column: int) -> float:
+    """A stand-in whose bytes end in 0xC0, which no UTF-8 label or name can contain."""
+    return -2.0 - column
+
+
+class Layout:
+    def __init__(self, marked: bytes, columns: Iterable[int]) -> None:
+        places = sorted((marked.index(DOUBLE.pack(marker(column))), column) for column in columns)
+        edges = [-DOUBLE.size, *(place for place, _ in places), len(marked)]
+        gaps = [marked[start + DOUBLE.size : end] for start, end in pairwise(edges)]
+        self._columns = [column for _, column in places]
+        self._struct = struct.Struct("<" + "d".join(f"{len(gap)}s" for gap in gaps))
+        self._fields: list[bytes | float] = [0.0] * (2 * len(gaps) - 1)
+        self._fields[::2] = gaps
+
+    def fill(self, values: list[float]) -> bytes:
+        fields = self._fields.copy()
+        fields[1::2] = [values[column] for column in self._columns]
+        return self._struct.pack(*fields)
+
+
+class PredictionWriter:
+    def __init__(self, name: str, manifest: Manifest) -> None:
+        self._name = name
+        self._manifest = manifest
+        self._layout = cache(self._lay_out)
+        self._branch_bits = 1 << np.arange(len(manifest.branches))
+
+    def write(
+        self, opinions: Opinions, combined: NDArray[np.float32], heard: NDArray[np.bool_]
+    ) -> list[bytes]:
+        """Per account, a serialised `Result` that holds only this model's prediction."""
+        flat = opinions.probabilities.reshape(len(combined), -1)
+        values = np.concatenate([combined, flat], axis=1, dtype=np.float64).round(DECIMALS)
+        labels = np.where(heard, values[:, : combined.shape[1]].argmax(axis=1), NO_LABEL)
+        branches = opinions.ran @ self._branch_bits
+        layouts = map(self._layout, labels.tolist(), branches.tolist())
+        return list(map(Layout.fill, layouts, values.tolist()))
+
+    def _lay_out(self, label: int, branches: int) -> Layout:
+        labels = self._manifest.labels
+        result = Result()
+        prediction = result.predictions[self._name]
+        prediction.model_version = self._manifest.version
+        maps = []
+        if label != NO_LABEL:
+            prediction.label = labels[label]
+            maps.append((prediction.probabilities, labels, 0))
+        for number, branch in enumerate(self._manifest.branches):
+            if branches >> number & 1:
+                first = len(labels) + number * (len(labels) + 1)
+                maps.append((prediction.branches[branch.name].probabilities, branch.classes, first))
+        columns = []
+        for probabilities, classes, first in maps:
+            for column, name in enumerate(classes, first):
+                probabilities[name] = marker(column)
+                columns.append(column)
+        return Layout(result.SerializeToString(deterministic=True), columns)
+
+
+def as_response(results: Iterable[bytes]) -> bytes:
+    """A serialised `ClassifyResponse`. Its `results` is field 1, as a `BytesValue`'s value is."""
+    return b"".join([BytesValue(value=result).SerializeToString() for result in results])

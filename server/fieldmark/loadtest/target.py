@@ -1,0 +1,72 @@
+"""A server, as the load generator sees it."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TypeAlias
+
+import grpc
+
+from fieldmark_client.client import request_errors
+from fieldmark_client.packing import CHANNEL_OPTIONS
+
+# Takes a serialised ClassifyRequest, and gives a serialised ClassifyResponse.
+Send = Callable[[bytes], Awaitable[bytes]]
+
+Unary: TypeAlias = "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
+
+METHODS = "/fieldmark.v1.ClassifierService/"
+
+
+class Stream:
+    """Many requests in flight on one call, matched to their responses by order."""
+
+    def __init__(self, call: grpc.aio.StreamStreamCall[bytes, bytes]) -> None:
+        self._call = call
+        self._turn = asyncio.Lock()
+        self._unanswered: deque[asyncio.Future[bytes]] = deque()
+        self._reader = asyncio.create_task(self._read())
+
+    async def send(self, message: bytes) -> bytes:
+        reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
+        async with self._turn:
+            if self._reader.done():
+                raise ConnectionError("the stream has ended")
+            self._unanswered.append(reply)
+            try:
+                await self._call.write(message)
+            except BaseException:
+                reply.cancel()
+                raise
+        return await reply
+
+    def close(self) -> None:
+        self._reader.cancel()
+        self._call.cancel()
+
+    async def _read(self) -> None:
+        with suppress(grpc.RpcError):
+            async for response in self._call:
+                if not (reply := self._unanswered.popleft()).cancelled():
+                    reply.set_result(response)
+        for reply in self._unanswered:
+            if not reply.cancelled():
+                reply.set_exception(ConnectionError("the stream has ended"))
+
+
+@asynccontextmanager
+async def connect(address: str, unary: bool = False) -> AsyncIterator[Send]:
+    async with grpc.aio.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+        list_models: Unary = channel.unary_unary(METHODS + "ListModels")
+        classify: Unary = channel.unary_unary(METHODS + "Classify")
+        with request_errors():  # Connects, so that the first request's latency does not include it.
+            await list_models(b"", timeout=10)
+        if unary:
+            yield classify
+            return
+        stream = Stream(channel.stream_stream(METHODS + "ClassifyStream")())
+        try:
+            yield stream.send
+        finally:
+            stream.close()
