@@ -20,7 +20,7 @@ from fieldmark.loadtest.load import Measurement, Run
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
 ROUNDS = 3
-SECONDS, LATENCY_SECONDS = 1.5, 6
+SECONDS, LATENCY_SECONDS = 1.5, 5
 SIZES = (1, 64)
 DISTINCT = {"profile": 4096, "timeline": 1024, "full": 512}
 ACCOUNTS_IN_FLIGHT = {"profile": 256, "timeline": 128, "full": 32}
@@ -127,7 +127,9 @@ def show(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
 
 
 async def main(environments: Path) -> None:
-    servers = [fieldmark_server(), *peers(environments)]
+    default = fieldmark_server()
+    lean = Server("Fieldmark x1", [*default.command, "--workers", "1"])
+    servers = [default, lean, *peers(environments)]
     comparison = Comparison()
     for number in range(1, ROUNDS + 1):
         # Every other round is reversed, and the last starts with Fieldmark, whose peak it needs.

@@ -40,6 +40,8 @@ class TextBranch:
             Ngrams(self.field, "character", *self.characters, bits=18),
             Ngrams(self.field, "word", 1, self.longest_words, bits=18),
         ]
+        if not self.min_posts:  # A short text needs every cue. A timeline would only pay for them.
+            families.append(Ngrams(self.field, "verbatim", *self.characters, bits=18))
         if self.field == "all_posts":  # Lets the model weigh others' words differently.
             families.append(Ngrams("reshares", "word", 1, 1, bits=16))
         return ngrams(*families, min_posts=self.min_posts, max_posts=self.max_posts)

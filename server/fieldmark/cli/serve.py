@@ -1,6 +1,5 @@
 """`fieldmark serve`."""
 
-import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,9 +31,11 @@ def serve(
     workers: int | None,
 ) -> None:
     """Serve the models over gRPC. The port opens once they are warm."""
+    import uvloop
+
     from fieldmark.inference.engine import load_engine
     from fieldmark.inference.workload import usable_cores
     from fieldmark.serving.server import serve_until_signalled
 
     engine = load_engine(own_models, device)
-    asyncio.run(serve_until_signalled(engine, host, port, metrics_port, workers or usable_cores()))
+    uvloop.run(serve_until_signalled(engine, host, port, metrics_port, workers or usable_cores()))

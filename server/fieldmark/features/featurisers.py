@@ -38,15 +38,18 @@ class NgramFeaturiser(Settings):
         return sum(1 << family.bits for family in self.families)
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
+        if not wanted.any():
+            return Features(np.empty(0, dtype=np.intp), {})
         has_text = np.logical_or.reduce(
             [batch.once(field_tokens, family.field).present for family in self.families]
         )
-        (present,) = np.nonzero(has_text & wanted)
+        runs = has_text & wanted
+        (present,) = np.nonzero(runs)
         if not len(present):
             return Features(present, {})
         rows, columns, values, first_column = [], [], [], 0
         for family in self.families:
-            part = batch.once(ngram_rows, family, wanted.tobytes())
+            part = batch.once(ngram_rows, family, runs.tobytes())
             rows.append(part.rows)
             columns.append(part.columns + first_column)
             values.append(part.values)

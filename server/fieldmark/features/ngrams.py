@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from fieldmark.features.batch import AccountBatch, TextField, field_tokens
-from fieldmark.features.tokens import Offsets, Symbols, hash_terms
+from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
+from fieldmark.features.tokens import Offsets, Symbols, code_points, hash_terms
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 HALF = np.uint64(32)
@@ -21,7 +21,7 @@ class Ngrams:
     """One family of n-grams, hashed into `2 ** bits` columns."""
 
     field: TextField
-    unit: Literal["character", "word"]
+    unit: Literal["word", "character", "verbatim"]  # The last keeps case, handles and links.
     shortest: int
     longest: int
     bits: int
@@ -43,8 +43,12 @@ def ngram_rows(batch: AccountBatch, ngrams: Ngrams, wanted: bytes) -> SparseRows
     tokens, text_offsets, _ = batch.once(field_tokens, ngrams.field)
     if ngrams.unit == "word":
         symbols, offsets = tokens.hashes, tokens.token_offsets
-    else:
+    elif ngrams.unit == "character":
         symbols, offsets = tokens.characters, tokens.character_offsets
+    else:
+        texts = [text.strip() for own in field_texts(batch, ngrams.field) for text in own]
+        points, lengths = code_points(texts)
+        symbols, offsets = points.copy(), np.append(0, lengths.cumsum())
     sizes = (ngrams.shortest, ngrams.longest, ngrams.bits)
     mask = np.frombuffer(wanted, dtype=np.bool_)
     return SparseRows(*count_ngrams(symbols, offsets, text_offsets, mask, *sizes))

@@ -49,9 +49,13 @@ class Tokens(NamedTuple):
 
 def tokenise(texts: Sequence[str]) -> Tokens:
     """A token is a word, a number, one emoji, one other symbol, a link or a mention."""
+    return Tokens(*scan(*code_points(texts), *alphabet()))
+
+
+def code_points(texts: Sequence[str]) -> tuple[Symbols, Offsets]:
+    """The texts end to end, and the length of each."""
     points = np.frombuffer("".join(texts).encode("utf-32-le"), dtype=np.uint32)
-    lengths = np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
-    return Tokens(*scan(points, lengths, *alphabet()))
+    return points, np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
 
 
 def hash_terms(terms: Sequence[str]) -> Symbols:
