@@ -108,6 +108,13 @@ def test_tuning_finds_the_ngrams_that_the_task_needs(tmp_path):
     assert train(tmp_path, path, "--tune", "--trials", "10").scores["accuracy"] > 0.9
 
 
+def test_handles_and_case_can_tell_short_texts_apart(tmp_path):
+    random = Random(0)
+    starts = {"a": "@seabirds go", "b": "@minutemen go", "c": "@minutemen GO"}
+    rows = [[f"{starts[key]} {tiny_data.sentence('male', random)}", key] for key in "abc" * 30]
+    assert train(tmp_path, table(tmp_path / "t.csv", rows)).scores["accuracy"] > 0.9
+
+
 def test_plain_text_hides_links_and_stray_bytes(tmp_path):
     random = Random(0)
     rows = [

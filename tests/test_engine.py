@@ -95,6 +95,12 @@ def test_both_forms_of_a_reshare_give_one_result(classify, count):
     assert brand[0] < min(brand[1], 0.2)
 
 
+def test_invisible_differences_in_text_change_nothing(classify):
+    texts = ("Zoë Quill", "Zoe\u0308\xa0Quill")
+    one, other = classify(*(Account(name=t, description=t, posts=[Post(text=t)]) for t in texts))
+    assert one == other
+
+
 def test_a_corrupt_avatar_costs_only_the_picture(classify):
     cut_short = saved(invented_picture(Random(0)), "JPEG")[:700]
     plain, damaged = classify(

@@ -57,6 +57,11 @@ def test_plain_texts_are_one_per_line(tmp_path):
     assert found == [("1", "[video] one, two", None), ("3", "{three}", None)]
 
 
+def test_a_plain_text_is_not_taken_for_a_header(tmp_path):
+    found, _ = rows(tmp_path, "hello\ncall, text, or write\nbye\n", name="t.txt")
+    assert len(found) == 3
+
+
 def test_json_texts(tmp_path):
     assert rows(tmp_path, '{"text": "Hi", "label": 1}', name="t") == ([("1", "Hi", 1)], [])
 

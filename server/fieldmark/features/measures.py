@@ -1,5 +1,6 @@
 """Named numbers about an account. Each measure gives a row of columns, NaN where unknown."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -62,7 +63,8 @@ def name_shapes(batch: AccountBatch) -> Columns:
     def shape(name: str) -> tuple[float, ...]:
         if not name:
             return (np.nan,) * 4
-        gaps = name.count(" ") + name.count("_")
+        name = unicodedata.normalize("NFC", name)
+        gaps = name.count(" ") + name.count("\xa0") + name.count("_")
         return len(name), sum(map(str.isdigit, name)), sum(map(str.isupper, name)), gaps
 
     return np.array(

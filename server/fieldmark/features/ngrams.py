@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from numba import njit
@@ -46,8 +48,8 @@ def ngram_rows(batch: AccountBatch, ngrams: Ngrams, wanted: bytes) -> SparseRows
     elif ngrams.unit == "character":
         symbols, offsets = tokens.characters, tokens.character_offsets
     else:
-        texts = [text.strip() for own in field_texts(batch, ngrams.field) for text in own]
-        points, lengths = code_points(texts)
+        texts = chain.from_iterable(field_texts(batch, ngrams.field))
+        points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
         symbols, offsets = points.copy(), np.append(0, lengths.cumsum())
     sizes = (ngrams.shortest, ngrams.longest, ngrams.bits)
     mask = np.frombuffer(wanted, dtype=np.bool_)

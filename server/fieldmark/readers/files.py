@@ -61,7 +61,8 @@ def records_in(path: Path, name: str, options: ReadOptions, skip: Skip) -> Itera
                 yield from read_json_lines(chain(head, lines), name, options, skip)
                 return
         everything = chain(head, lines)
-        header = find_header(head, [column_key(options.text_column)])
+        # Only the first line can make a .txt a table: a later text may hold the word "text".
+        header = find_header(head[:1], [column_key(options.text_column)])
         is_table = header is not None and len(header.columns) > 1
         if not is_table and (path == STANDARD_INPUT or ".txt" in endings_of(path)):
             for number, line in enumerate(checked(everything, name), start=1):
