@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
+import grpc
 import peer_clients
+import psutil
 from servers import Running, Server, fieldmark_server, started
 
 from fieldmark.cli.output import Cell, write_table
@@ -115,7 +117,7 @@ class Comparison:
             [
                 [name, kind, run.offered_rate, run.p50, run.p99, run.errors, run.generator_limited]
                 for name, runs in self.latency.items()
-                for kind, run in zip(KINDS, runs, strict=True)
+                for kind, run in zip(KINDS, runs, strict=False)
             ],
         )
         print(*sorted(self.notes), "Every server gave the same answers.", sep="\n")
@@ -135,11 +137,14 @@ async def main(environments: Path) -> None:
         # Every other round is reversed, and the last starts with Fieldmark, whose peak it needs.
         for server in servers if (ROUNDS - number) % 2 == 0 else reversed(servers):
             print(f"round {number}: {server.name}", file=sys.stderr)
-            async with started(server) as running:
-                await comparison.check_answers(running)
-                await comparison.saturate(running)
-                if number == ROUNDS:
-                    await comparison.at_half_load(running)
+            try:
+                async with started(server) as running:
+                    await comparison.check_answers(running)
+                    await comparison.saturate(running)
+                    if number == ROUNDS:
+                        await comparison.at_half_load(running)
+            except (grpc.RpcError, psutil.Error, OSError) as error:
+                comparison.notes.add(f"{server.name} failed in round {number}: {type(error)}")
     comparison.show()
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from typing import Any
 
@@ -58,6 +58,11 @@ async def triton(address: str) -> AsyncIterator[Send]:
         try:
             yield send
         finally:
+            # Half-closed first: Triton has died during a run that cancelled its streams.
+            with suppress(Exception):
+                async with asyncio.timeout(2):
+                    await call.done_writing()
+                    await reader
             reader.cancel()
 
 
