@@ -85,7 +85,9 @@ def classify(
         if output_format == "jsonl":
             write_jsonl(file, map(to_dict, results))
         else:
-            write, joiner = (write_csv, "{}_{}") if output_format == "csv" else (write_table, "{1}")
+            write, joiner = (
+                (write_csv, "{}_{}") if output_format == "csv" else (write_table, "p({1})")
+            )
             rows = (row_of(result, handles.popleft(), classifier.models) for result in results)
             write(file, header_of(classifier.models, joiner), rows)
     reading.finish(f"{reading.read:,} written")
