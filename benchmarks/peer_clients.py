@@ -58,7 +58,7 @@ async def triton(address: str) -> AsyncIterator[Send]:
         try:
             yield send
         finally:
-            # Half-closed first: Triton has died during a run that cancelled its streams.
+            # Half-closed first, so that Triton ends the stream in its ordinary way.
             with suppress(Exception):
                 async with asyncio.timeout(2):
                     await call.done_writing()

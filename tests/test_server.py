@@ -70,6 +70,11 @@ def test_a_wrong_request_is_a_status_or_a_stream_error(stub, wrong, code, hint):
     assert after.results[0].predictions["role"].label == "female"
 
 
+def test_an_empty_request_gets_an_empty_response(stub):
+    assert stub.Classify(ClassifyRequest()) == ClassifyResponse()
+    assert list(stub.ClassifyStream(iter([ClassifyRequest()] * 2))) == [ClassifyResponse()] * 2
+
+
 def test_a_malformed_message_does_not_end_its_stream(channel):
     good = ClassifyRequest(accounts=[Account(name="Ann")]).SerializeToString()
     call = channel.stream_stream(f"/{SERVICE}/ClassifyStream", None, ClassifyResponse.FromString)
