@@ -17,7 +17,7 @@ from fieldmark.features.featurisers import Features, NgramFeaturiser
 from fieldmark.features.picture import SIDE
 from fieldmark.inference.engine import Engine, load_engine
 from fieldmark.inference.evidence import context_features
-from fieldmark.inference.manifest import SHIPPED_MODELS
+from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.inference.model import run_branch
 from fieldmark.inference.session import Session
 from fieldmark.inference.workload import split_by_cost

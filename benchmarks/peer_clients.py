@@ -11,7 +11,7 @@ import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 from fieldmark.loadtest.target import Send
-from fieldmark_client.packing import CHANNEL_OPTIONS
+from fieldmark_client.channel import PLAIN_OPTIONS
 
 LENGTH_BYTES = 4  # Before each element of a raw BYTES tensor.
 
@@ -25,7 +25,7 @@ def inference_request() -> Any:
 @asynccontextmanager
 async def triton(address: str) -> AsyncIterator[Send]:
     """One stream, which costs Triton less than unary calls. It answers in any order."""
-    async with grpc.aio.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+    async with grpc.aio.insecure_channel(address, PLAIN_OPTIONS) as channel:
         stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
         await stub.ServerLive(service_pb2.ServerLiveRequest())
         call = stub.ModelStreamInfer()
@@ -69,7 +69,7 @@ async def triton(address: str) -> AsyncIterator[Send]:
 @asynccontextmanager
 async def mlserver(address: str) -> AsyncIterator[Send]:
     """Unary calls, since MLServer does not batch streams."""
-    async with grpc.aio.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+    async with grpc.aio.insecure_channel(address, PLAIN_OPTIONS) as channel:
         stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
         await stub.ServerLive(service_pb2.ServerLiveRequest())
 

@@ -26,12 +26,12 @@ async def main(path: Path) -> None:
     plain.classify(accounts[0])
     ratios = []
     async with started(fieldmark_server()) as running:
-        client, process = Client(running.address), running.process
+        client = Client(running.address)
 
         def both_sides() -> float:
             return time.process_time() + running.cpu_seconds()
 
-        idle = process.memory_info().rss
+        idle = running.memory()
         for number in range(1, ROUNDS + 1):
             begun = both_sides()
             results = list(client.classify(accounts, ["role"]))
@@ -47,7 +47,7 @@ async def main(path: Path) -> None:
                 f"round {number}: server and client {served * 1e3:.2f} ms, "
                 f"plain {eager * 1e3:.1f} ms, ratio {ratios[-1]:.1f}"
             )
-        used = process.memory_info().rss
+        used = running.memory()
     print(f"{len(accounts)} accounts; median ratio {statistics.median(ratios):.1f}")
     print(f"idle server: {idle / 1e6:.0f} MB at the start, {used / 1e6:.0f} MB afterwards")
 

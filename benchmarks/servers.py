@@ -44,8 +44,13 @@ class Running:
         return self.server.connect(self.address)
 
     def cpu_seconds(self) -> float:
-        tree = [self.process, *self.process.children(recursive=True)]
-        return sum(sum(process.cpu_times()[:4]) for process in tree)
+        return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+
+    def memory(self) -> int:
+        return sum(process.memory_info().rss for process in self.tree())
+
+    def tree(self) -> list[psutil.Process]:
+        return [self.process, *self.process.children(recursive=True)]
 
     async def until_idle(self) -> None:
         """Let it finish any backlog, which would otherwise be charged to the next run."""
@@ -82,7 +87,7 @@ async def started(server: Server) -> AsyncIterator[Running]:
             yield running
         finally:
             with suppress(psutil.NoSuchProcess):
-                tree = [running.process, *running.process.children(recursive=True)]
+                tree = running.tree()
                 process.send_signal(signal.SIGINT)
                 for straggler in psutil.wait_procs(tree, timeout=3)[1]:
                     straggler.kill()

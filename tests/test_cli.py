@@ -4,13 +4,12 @@ import io
 import json
 import shutil
 import subprocess
-import sys
 
 import pytest
 from support import EXAMPLES, FIELDMARK, run, written
 
 from fieldmark.analysis.evaluation import calibration_error
-from fieldmark.inference.manifest import SHIPPED_MODELS
+from fieldmark.inference.folders import SHIPPED_MODELS
 
 LINES = EXAMPLES.read_bytes()
 
@@ -110,9 +109,11 @@ def test_own_models_run_beside_the_shipped_ones(tmp_path):
     assert {"role", "mine"} <= set(header.split(","))
 
 
-def test_a_missing_extra_is_one_line():
-    code = "import sys; sys.modules['onnxruntime'] = None; import fieldmark.__main__"
-    outcome = subprocess.run([sys.executable, "-c", code, "serve"], capture_output=True, text=True)
+@pytest.mark.parametrize("command", [["serve", "--port", "0"], ["classify", "--text", "hello"]])
+def test_a_missing_extra_is_one_line(tmp_path, monkeypatch, command):
+    (tmp_path / "onnxruntime.py").write_text("raise ModuleNotFoundError(name='onnxruntime')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    outcome = subprocess.run([*FIELDMARK, *command], capture_output=True, text=True, timeout=60)
     (line,) = outcome.stderr.splitlines()
     assert 'pip install ".[cpu]"' in line
 

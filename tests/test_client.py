@@ -148,7 +148,7 @@ def test_messages_fill_by_count_or_bytes(avatar, expected):
     packer = Packer(())
     while packer.can_add():
         packer.add(prepare(Account(avatar=bytes(avatar))))
-    assert len(packer.next_request().accounts) == expected
+    assert len(packer.next_request(0).accounts) == expected
 
 
 def test_python_values_stand_for_json_ones():

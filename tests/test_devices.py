@@ -11,7 +11,7 @@ from fieldmark.features.picture import SIDE
 from fieldmark.inference import model, session
 from fieldmark.inference.device_check import compare
 from fieldmark.inference.engine import load_engine
-from fieldmark.inference.manifest import SHIPPED_MODELS
+from fieldmark.inference.folders import SHIPPED_MODELS
 
 HALF, INT8 = (
     (SHIPPED_MODELS / f"role/picture.{kind}.onnx").read_bytes() for kind in ("fp16", "int8")

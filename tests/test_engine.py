@@ -11,7 +11,7 @@ from support import EXAMPLES, invented_accounts, invented_picture, saved
 from fieldmark.errors import FieldmarkError
 from fieldmark.features import batch
 from fieldmark.inference.engine import load_engine
-from fieldmark.inference.manifest import SHIPPED_MODELS
+from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark_client import Account, Post, to_account
 
 ACCOUNTS = invented_accounts(120, pictures=0.2)

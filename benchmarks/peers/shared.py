@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from fieldmark.inference.engine import load_engine
-from fieldmark.inference.results import as_response
 from fieldmark.inference.workload import split_by_cost
+from fieldmark.serving.wire import as_response
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
 PORT = int(os.environ["PEER_PORT"])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.inference.manifest import MANIFEST
+from fieldmark.inference.folders import MANIFEST
 
 REPORT = "report.html"
 

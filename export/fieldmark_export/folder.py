@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from fieldmark.inference.manifest import MANIFEST, CombinerSpec, Manifest, checksum
+from fieldmark.inference.folders import MANIFEST
+from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER = "combiner.onnx"

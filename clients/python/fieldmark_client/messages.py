@@ -13,6 +13,7 @@ from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 MAX_ACCOUNTS = 1024
 MAX_MESSAGE_BYTES = 32 * 2**20
+MAX_TEXT = 2**17  # Characters in one name, bio or post.
 
 AccountLike = Account | Mapping[str, Any]
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from fieldmark.cli.output import Cell, write_table
 from fieldmark.inference.engine import Engine
-from fieldmark.inference.workload import classify_all
 from fieldmark_client import Account, Prediction
 
 
@@ -22,7 +21,7 @@ class Served:
         self.manifest = self._engine.models["model"].manifest
 
     def predict(self, accounts: Iterable[Account]) -> list[Prediction]:
-        results = list(classify_all(self._engine, accounts, self._engine.select(())))
+        results = list(self._engine.classify_all(accounts))
         if failed := [result.error.message for result in results if result.HasField("error")]:
             raise RuntimeError(failed[0])
         return [result.predictions["model"] for result in results]

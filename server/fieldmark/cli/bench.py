@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 import click
 
 from fieldmark.cli import options
+from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.output import choose_format, open_output, write_csv, write_jsonl, write_table
 from fieldmark.cli.reading import Reading
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
+from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
@@ -33,20 +35,22 @@ class Load:
     rates: tuple[float, ...]
     p99: float | None
 
-    async def apply(self, messages: Sequence[bytes]) -> list["Measurement"]:
+    async def apply(
+        self, messages: Sequence[bytes], credentials: Credentials
+    ) -> list["Measurement"]:
         from fieldmark.loadtest.load import Run, search
         from fieldmark.loadtest.target import connect
 
         async def measure(rate: float | None) -> "Measurement":
             # A connection each, so that one run's backlog is dropped before the next.
-            async with connect(self.server, self.unary) as send:
+            async with connect(self.server, self.unary, credentials) as send:
                 run = Run(send, messages, self.per_message)
                 if rate is not None:
                     return await run.open_loop(rate, self.seconds)
                 in_flight = self.in_flight or max(256 // self.per_message, 2)
                 return await run.closed_loop(in_flight, self.seconds)
 
-        async with connect(self.server) as send:
+        async with connect(self.server, credentials=credentials) as send:
             try:
                 first = ClassifyResponse.FromString(await send(messages[0]))
             except ConnectionError as error:
@@ -99,6 +103,7 @@ class Load:
 )
 @options.output_option
 @options.format_option
+@credentials_options
 def bench(
     files: tuple[Path, ...],
     server: str,
@@ -114,6 +119,7 @@ def bench(
     plot: Path | None,
     output: Path,
     output_format: str | None,
+    credentials: Credentials,
 ) -> None:
     """Load a running server with the accounts in FILES, or generated ones.
 
@@ -133,7 +139,7 @@ def bench(
         accounts = generate(kind, count)
     load = Load(server, unary, per_message, in_flight, seconds, rates, p99)
     with open_output(output, files) as file:
-        runs = asyncio.run(load.apply(as_messages(accounts, per_message, names)))
+        runs = asyncio.run(load.apply(as_messages(accounts, per_message, names), credentials))
         passing = [
             run.offered_rate for run in runs if p99 and run.offered_rate and run.keeps_up(p99)
         ]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from fieldmark.cli import options
+from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.output import (
     Cell,
     choose_format,
@@ -21,7 +22,7 @@ from fieldmark.cli.output import (
 from fieldmark.cli.reading import Reading
 from fieldmark.errors import FieldmarkError, chosen_models
 from fieldmark.readers.records import ReadOptions, text_record
-from fieldmark_client import Account, Client, ModelInfo, RequestError, Result, to_dict
+from fieldmark_client import Account, Client, Credentials, ModelInfo, RequestError, Result, to_dict
 
 if TYPE_CHECKING:
     from fieldmark.inference.session import Device
@@ -47,6 +48,7 @@ class Classifier(NamedTuple):
 @options.encoding_option
 @options.output_option
 @options.format_option
+@credentials_options
 def classify(
     files: tuple[Path, ...],
     texts: tuple[str, ...],
@@ -58,6 +60,7 @@ def classify(
     encoding: str,
     output: Path,
     output_format: str | None,
+    credentials: Credentials,
 ) -> None:
     """Classify the accounts or texts in FILES. "-" is standard input."""
     if not files and not texts:
@@ -78,7 +81,7 @@ def classify(
     with ExitStack() as stack:
         file = stack.enter_context(open_output(output, files))
         if server:
-            classifier = remote(stack.enter_context(Client(server)), server, names)
+            classifier = remote(stack.enter_context(Client(server, credentials)), server, names)
         else:
             classifier = in_process(names, own_models, device)
         results = classifier.classify(accounts())
@@ -105,13 +108,10 @@ def remote(client: Client, address: str, names: Sequence[str]) -> Classifier:
 def in_process(names: Sequence[str], own_models: Path | None, device: "Device") -> Classifier:
     # Imported late, so that --help and --server need no ONNX Runtime.
     from fieldmark.inference.engine import load_engine
-    from fieldmark.inference.workload import classify_all
 
     engine = load_engine(own_models, device, names)
     models = engine.select(())
-    return Classifier(
-        [model.describe() for model in models], partial(classify_all, engine, models=models)
-    )
+    return Classifier([model.describe() for model in models], engine.classify_all)
 
 
 def header_of(models: Sequence[ModelInfo], joiner: str) -> list[str]:

@@ -62,7 +62,6 @@ def evaluate(
     """Score a model on the labelled accounts or texts in FILE."""
     from fieldmark.analysis.evaluation import Judged, score
     from fieldmark.inference.engine import load_engine
-    from fieldmark.inference.workload import classify_all
 
     engine = load_engine(own_models, device, [name])
     (model,) = engine.select(())
@@ -85,7 +84,7 @@ def evaluate(
     with open_output(output, filter(None, [file, label_file])) as target:
         judged = [
             Judged(truths.popleft(), dict(result.predictions[name].probabilities))
-            for result in classify_all(engine, labelled(), [model])
+            for result in engine.classify_all(labelled())
         ]
         if not judged:
             raise FieldmarkError(f"no account in {file} has {expected}")

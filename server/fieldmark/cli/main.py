@@ -1,6 +1,5 @@
 """The command group, and the one place where errors become messages."""
 
-import logging
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
 from fieldmark.cli.train import train
 from fieldmark.errors import FieldmarkError, missing_extra
+from fieldmark.logs import configure_logging
 from fieldmark_client import RequestError
 
 
@@ -37,6 +37,20 @@ class Commands(click.Group):
 )
 @click.version_option(package_name="fieldmark")
 def main() -> None:
-    """Tell who is behind social-media accounts."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("fieldmark").setLevel(logging.INFO)
+    """Tell who is behind social-media accounts.
+
+    Every option can also come from a variable, such as FIELDMARK_PORT for --port.
+    """
+    configure_logging()
+
+
+def read_environment(command: click.Command) -> None:
+    """Let each option come from a variable: --metrics-port from FIELDMARK_METRICS_PORT."""
+    for option in command.params:
+        if isinstance(option, click.Option):
+            name = max(option.opts, key=len).removeprefix("--")
+            option.envvar = "FIELDMARK_" + name.replace("-", "_").upper()
+
+
+for command in main.commands.values():
+    read_environment(command)

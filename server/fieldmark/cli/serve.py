@@ -1,41 +1,64 @@
 """`fieldmark serve`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from fieldmark.cli import options
-
-if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
+from fieldmark.cli.connection import SECRET_FILE, read_tokens
+from fieldmark.logs import configure_logging
+from fieldmark.serving.settings import Settings
 
 PORT = click.IntRange(0, 65535)
+COUNT = click.IntRange(min=1)
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", help="The address for gRPC and metrics.")
-@click.option("--port", type=PORT, default=50051, help="For gRPC. 0 takes any free port.")
-@click.option("--metrics-port", type=PORT, default=9464, help="For Prometheus. 0 likewise.")
+@click.option("--host", default=Settings.host, help="The address for gRPC and metrics.")
+@click.option("--port", type=PORT, default=Settings.port, help="For gRPC. 0 takes any free port.")
+@click.option(
+    "--metrics-port", type=PORT, default=Settings.metrics_port, help="For Prometheus. 0 likewise."
+)
+@click.option("--health-port", type=PORT, help="Also answer health checks here, without TLS.")
 @options.models_option
 @options.device_option
+@click.option("--workers", type=COUNT, help="Batches run at once. One per core by default.")
 @click.option(
-    "--workers", type=click.IntRange(min=1), help="Batches run at once. One per core by default."
+    "--queue-accounts", type=COUNT, default=Settings.queue_accounts, help="The most in each queue."
 )
-def serve(
-    host: str,
-    port: int,
-    metrics_port: int,
-    own_models: Path | None,
-    device: "Device",
-    workers: int | None,
-) -> None:
-    """Serve the models over gRPC. The port opens once they are warm."""
+@click.option("--queue-mib", type=COUNT, default=Settings.queue_mib, help="Likewise, in MiB.")
+@click.option("--max-streams", type=COUNT, default=Settings.max_streams, help="Open at once.")
+@click.option(
+    "--max-connection-age",
+    type=click.FloatRange(1, 10**6),
+    metavar="SECONDS",
+    help="Close connections and streams this old, so that callers spread over replicas.",
+)
+@click.option(
+    "--grace",
+    type=click.FloatRange(0, 3600),
+    default=Settings.grace,
+    metavar="SECONDS",
+    help="How long open calls go on after SIGTERM.",
+)
+@click.option("--tls-cert", type=SECRET_FILE, help="The server's certificate chain, as PEM.")
+@click.option("--tls-key", type=SECRET_FILE, help="Its private key.")
+@click.option("--tls-client-ca", type=SECRET_FILE, help="Require certificates that this CA signed.")
+@click.option(
+    "--token-file",
+    type=SECRET_FILE,
+    help="Require one of these bearer tokens, one per line. Or set FIELDMARK_TOKEN.",
+)
+@click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS or a check.")
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
+def serve(token_file: Path | None, **given: Any) -> None:
+    """Serve the models over gRPC. The port opens once they are warm. SIGHUP reloads them."""
     import uvloop
 
-    from fieldmark.inference.engine import load_engine
-    from fieldmark.inference.workload import usable_cores
     from fieldmark.serving.server import serve_until_signalled
 
-    engine = load_engine(own_models, device)
-    uvloop.run(serve_until_signalled(engine, host, port, metrics_port, workers or usable_cores()))
+    chosen = {name: value for name, value in given.items() if value is not None}
+    settings = Settings(tokens=read_tokens(token_file), **chosen)
+    configure_logging(settings.log_format)
+    uvloop.run(serve_until_signalled(settings))

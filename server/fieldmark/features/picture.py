@@ -8,7 +8,7 @@ from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 SIDE = 96
-MAX_PIXELS = 4096 * 4096
+MAX_PIXELS = 25_000_000
 LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.inference.engine import Engine
-from fieldmark.inference.workload import classify_all
 from fieldmark_client import Account, Prediction, Result
 
 # The CPU's graph is int8 and CUDA's is fp16, so single doubtful pictures may differ a good deal.
@@ -44,7 +43,7 @@ def compare(cpu: Engine, device: Engine, name: str, accounts: Sequence[Account])
 
 def timed(engine: Engine, name: str, accounts: Sequence[Account]) -> tuple[list[Result], float]:
     started = time.perf_counter()
-    results = list(classify_all(engine, accounts, engine.select([name])))
+    results = list(engine.classify_all(accounts, [name]))
     return results, len(accounts) / (time.perf_counter() - started)
 
 

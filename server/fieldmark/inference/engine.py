@@ -4,7 +4,9 @@ import io
 import logging
 import operator
 import time
-from collections.abc import Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,19 +15,23 @@ from PIL import Image
 
 from fieldmark.errors import chosen_models
 from fieldmark.features.batch import AccountBatch
-from fieldmark.inference.manifest import find_models
+from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
 from fieldmark.inference.session import Device, require_cuda
-from fieldmark_client.messages import error_of
+from fieldmark.inference.workload import split_by_cost, usable_cores
+from fieldmark_client.messages import MAX_TEXT, error_of
 from fieldmark_client.v1.classifier_pb2 import Account, Post, Result
 
 logger = logging.getLogger(__name__)
 
 
+class TextTooLong(ValueError):
+    pass
+
+
 class Outcome(NamedTuple):
     serialised: list[bytes]  # One `Result` per account.
-    failures: int = 0
-    warnings: int = 0
+    troubles: Counter[str]  # Accounts failed and avatars set aside, by cause.
     featurise_seconds: float = 0
     inference_seconds: float = 0
 
@@ -49,22 +55,33 @@ class Engine:
     def classify(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
         """One result per account. A failure is narrowed to the account that caused it."""
         if not accounts:
-            return Outcome([])
+            return Outcome([], Counter())
         try:
             return self._run(accounts, models)
         except Exception as error:
             if len(accounts) == 1:
-                # The type alone: an exception's message may quote the account.
-                message = f"could not classify this account ({type(error).__name__})"
-                logger.error(message)
-                failure = error_of(StatusCode.INTERNAL, message)
-                return Outcome([Result(id=accounts[0].id, error=failure).SerializeToString()], 1)
+                return failure(accounts[0], error)
         half = len(accounts) // 2
         parts = (self.classify(part, models) for part in (accounts[:half], accounts[half:]))
         return Outcome(*map(operator.add, *parts))
 
+    def classify_all(
+        self, accounts: Iterable[Account], names: Sequence[str] = ()
+    ) -> Iterator[Result]:
+        """Results in order, on every core, with only a few batches held at a time."""
+        models, workers = self.select(names), usable_cores()
+        running: deque[Future[Outcome]] = deque()
+        with ThreadPoolExecutor(workers) as pool:
+            for batch, _ in split_by_cost(accounts):
+                running.append(pool.submit(self.classify, batch, models))
+                if len(running) > workers:
+                    yield from running.popleft().result().results
+            for future in running:
+                yield from future.result().results
+
     def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
         started = time.perf_counter()
+        check_lengths(accounts)
         batch = AccountBatch(accounts)
         features = [model.featurise(batch) for model in models]
         featurised = time.perf_counter()
@@ -75,7 +92,27 @@ class Engine:
         parts = zip(heads, *map(Model.predict, models, features), strict=True)
         results = list(map(b"".join, parts))
         seconds = (featurised - started, time.perf_counter() - featurised)
-        return Outcome(results, 0, len(batch.warnings), *seconds)
+        return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds)
+
+
+def check_lengths(accounts: Iterable[Account]) -> None:
+    for account in accounts:
+        if account.ByteSize() > MAX_TEXT:
+            texts = [account.name, account.screen_name, account.description]
+            if (longest := max(map(len, texts + [post.text for post in account.posts]))) > MAX_TEXT:
+                raise TextTooLong(f"a text of {longest:,} characters; the most is {MAX_TEXT:,}")
+
+
+def failure(account: Account, error: Exception) -> Outcome:
+    if isinstance(error, TextTooLong):
+        cause, code, message = "text_too_long", StatusCode.INVALID_ARGUMENT, str(error)
+    else:
+        # The type alone: an exception's message may quote the account.
+        message = f"could not classify this account ({type(error).__name__})"
+        cause, code = "internal", StatusCode.INTERNAL
+        logger.error(message)
+    result = Result(id=account.id, error=error_of(code, message))
+    return Outcome([result.SerializeToString()], Counter([cause]))
 
 
 def load_engine(own_models: Path | None, device: Device, names: Sequence[str] = ()) -> Engine:

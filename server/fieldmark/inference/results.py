@@ -11,7 +11,6 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from google.protobuf.wrappers_pb2 import BytesValue
 from numpy.typing import NDArray
 
 from fieldmark.inference.evidence import Opinions
@@ -81,8 +80,3 @@ class PredictionWriter:
                 probabilities[name] = marker(column)
                 columns.append(column)
         return Layout(result.SerializeToString(deterministic=True), columns)
-
-
-def as_response(results: Iterable[bytes]) -> bytes:
-    """A serialised `ClassifyResponse`. Its `results` is field 1, as a `BytesValue`'s value is."""
-    return b"".join([BytesValue(value=result).SerializeToString() for result in results])

@@ -1,24 +1,24 @@
-"""Cut accounts into batches of bounded cost, and spread them over the cores."""
+"""What accounts cost to classify, and the cores that there are for it."""
 
 import math
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from fieldmark.inference.engine import Engine, Outcome
-from fieldmark.inference.model import Model
-from fieldmark_client.v1.classifier_pb2 import Account, Result
+from fieldmark_client.v1.classifier_pb2 import Account
 
 # Costs are rough microseconds of one core. Only their ratios matter.
 ACCOUNT_COST, POST_COST, PICTURE_COST = 100, 8, 3_000
+PICTURE_BYTES_PER_COST = 64
 BATCH_COST = 25_000
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def cost_of(account: Account) -> int:
-    return ACCOUNT_COST + POST_COST * len(account.posts) + PICTURE_COST * bool(account.avatar)
+    cost = ACCOUNT_COST + POST_COST * len(account.posts)
+    if size := len(account.avatar):
+        cost += PICTURE_COST + size // PICTURE_BYTES_PER_COST
+    return cost
 
 
 def split_by_cost(accounts: Iterable[Account]) -> Iterator[tuple[list[Account], int]]:
@@ -41,18 +41,3 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "")
     return min(cores or 1, math.ceil(int(quota) / int(period))) if quota != "max" else cores or 1
-
-
-def classify_all(
-    engine: Engine, accounts: Iterable[Account], models: Sequence[Model]
-) -> Iterator[Result]:
-    """Results in order, computed in this process, with only a few batches held at a time."""
-    workers = usable_cores()
-    running: deque[Future[Outcome]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for batch, _ in split_by_cost(accounts):
-            running.append(pool.submit(engine.classify, batch, models))
-            if len(running) > workers:
-                yield from running.popleft().result().results
-        for future in running:
-            yield from future.result().results

@@ -4,12 +4,13 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TypeAlias
 
 import grpc
 
+from fieldmark_client.channel import NO_CREDENTIALS, Credentials
 from fieldmark_client.client import request_errors
-from fieldmark_client.packing import CHANNEL_OPTIONS
 
 # Takes a serialised ClassifyRequest, and gives a serialised ClassifyResponse.
 Send = Callable[[bytes], Awaitable[bytes]]
@@ -56,16 +57,19 @@ class Stream:
 
 
 @asynccontextmanager
-async def connect(address: str, unary: bool = False) -> AsyncIterator[Send]:
-    async with grpc.aio.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+async def connect(
+    address: str, unary: bool = False, credentials: Credentials = NO_CREDENTIALS
+) -> AsyncIterator[Send]:
+    metadata = credentials.metadata(address)
+    async with credentials.aio_channel(address, retry=False) as channel:
         list_models: Unary = channel.unary_unary(METHODS + "ListModels")
         classify: Unary = channel.unary_unary(METHODS + "Classify")
         with request_errors():  # Connects, so that the first request's latency does not include it.
-            await list_models(b"", timeout=10)
+            await list_models(b"", timeout=10, metadata=metadata)
         if unary:
-            yield classify
+            yield partial(classify, metadata=metadata)
             return
-        stream = Stream(channel.stream_stream(METHODS + "ClassifyStream")())
+        stream = Stream(channel.stream_stream(METHODS + "ClassifyStream")(metadata=metadata))
         try:
             yield stream.send
         finally:

@@ -1,63 +1,49 @@
 """`fieldmark.v1.ClassifierService`."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field
-from typing import Any
+from itertools import product
+from typing import Any, NoReturn
 
 import grpc
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
 from grpc.aio import ServicerContext
 
-from fieldmark.errors import UnknownModel
-from fieldmark.inference.engine import Engine
-from fieldmark.inference.results import as_response
-from fieldmark.serving.batcher import Batcher
+from fieldmark.errors import UnknownModel, chosen_models
+from fieldmark.inference.workload import split_by_cost
+from fieldmark.serving.admission import Load, Refusal, Room
+from fieldmark.serving.calls import Calls
 from fieldmark.serving.metrics import Metrics
-from fieldmark.serving.queue import Reply
-from fieldmark_client.messages import MAX_ACCOUNTS, error_of, status_of
+from fieldmark.serving.models import Models
+from fieldmark.serving.queue import HEAVY, Caller, Entry
+from fieldmark.serving.settings import Settings
+from fieldmark.serving.window import Answer, Window
+from fieldmark.serving.wire import starts_with_more_than
+from fieldmark_client.messages import MAX_ACCOUNTS, error_of
 from fieldmark_client.v1.classifier_pb2 import (
     DESCRIPTOR,
     ClassifyRequest,
-    ClassifyResponse,
-    Error,
     ListModelsResponse,
+    ModelInfo,
 )
 
 Context = ServicerContext[Any, Any]
 
 SERVICE = DESCRIPTOR.services_by_name["ClassifierService"].full_name
-WINDOW_BYTES = 4 * 2**20
-RESULT_BYTES = 8 * 2**10  # What holding one result costs, however small its account was.
-
-
-@dataclass
-class Answer:
-    """A response on its way."""
-
-    request_id: str = ""
-    replies: list[Reply] = field(default_factory=list)
-    error: Error | None = None
-
-    async def complete(self) -> bytes:
-        results = as_response([result for reply in self.replies for result in await reply])
-        rest = ClassifyResponse(request_id=self.request_id, error=self.error)
-        return results + rest.SerializeToString()
-
-    def withdraw(self) -> None:
-        for reply in self.replies:
-            reply.cancel()
+WORTH_A_LOOK = 2**20  # Bytes. A smaller message is parsed sooner than it is looked over.
+SWARM = 100_000  # Accounts. A request with more is refused unparsed, so its id is not echoed.
 
 
 class Classifier:
-    """Messages cross the transport as bytes, since results are written in their wire form."""
+    """Messages cross the transport as bytes, since only the workers need what is in them."""
 
-    def __init__(self, engine: Engine, batcher: Batcher, metrics: Metrics) -> None:
-        self._engine = engine
-        self._batcher = batcher
+    def __init__(self, models: Models, calls: Calls, metrics: Metrics, settings: Settings) -> None:
+        self._models = models
+        self._calls = calls
         self._metrics = metrics
+        # Streams and unary calls, light and heavy: a flood of one kind shuts out no other.
+        self._rooms = {kind: Room(settings) for kind in product((False, True), repeat=2)}
 
     def handlers(self) -> grpc.GenericRpcHandler:
         methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
@@ -68,95 +54,113 @@ class Classifier:
         return grpc.method_handlers_generic_handler(SERVICE, methods)
 
     async def classify(self, message: bytes, context: Context) -> bytes:
-        answer, _ = self._accept(message)
-        if answer.error:
-            await context.abort(status_of(answer.error), answer.error.message)
+        request = ClassifyRequest()
         try:
-            return await answer.complete()
-        finally:
-            answer.withdraw()
+            with self._calls.one():
+                answer = await self._accept(message, request, Caller(), unary=context)
+                try:
+                    return await answer.complete()
+                finally:
+                    answer.withdraw()
+        except Refusal as refusal:
+            await self._refuse(refusal, context)
 
     async def classify_stream(self, messages: AsyncIterator[bytes], context: Context) -> None:
+        try:
+            with self._calls.one(stream=True):
+                await self._answer_stream(messages, context)
+        except Refusal as refusal:
+            await self._refuse(refusal, context)
+        except TimeoutError:
+            reason = "this stream is closed; send what is unanswered on a new one"
+            await context.abort(StatusCode.UNAVAILABLE, reason)
+
+    async def list_models(self, _message: bytes, _context: Context) -> bytes:
+        served = self._models.batcher.models.values()
+        models = [ModelInfo.FromString(model.info) for model in served]
+        return ListModelsResponse(models=models).SerializeToString()
+
+    async def _answer_stream(self, messages: AsyncIterator[bytes], context: Context) -> None:
         window = Window()
-
-        async def read() -> None:
-            try:
-                async for message in messages:
-                    answer, accounts = self._accept(message)
-                    await window.add(answer, len(message) + RESULT_BYTES * max(accounts, 1))
-            finally:
-                window.close()
-
-        reader = asyncio.create_task(read())
+        reader = asyncio.create_task(self._read(messages, window))
         try:
             while answer := await window.oldest():
                 await context.write(await answer.complete())
                 window.release_oldest()
             await reader
         finally:
-            reader.cancel()
+            if not reader.cancel() and not reader.cancelled():
+                reader.exception()  # Of no use once the caller has left, but asyncio would log it.
             window.withdraw_all()
 
-    async def list_models(self, _message: bytes, _context: Context) -> bytes:
-        models = [model.describe() for model in self._engine.select(())]
-        return ListModelsResponse(models=models).SerializeToString()
-
-    def _accept(self, message: bytes) -> tuple[Answer, int]:
-        """The answer, and how many accounts it will hold."""
-        request = ClassifyRequest()
+    async def _read(self, messages: AsyncIterator[bytes], window: Window) -> None:
+        caller = Caller()
         try:
-            request.ParseFromString(message)
-            if (count := len(request.accounts)) > MAX_ACCOUNTS:
-                cause, code = "too_many_accounts", StatusCode.INVALID_ARGUMENT
-                reason = f"{count:,} accounts in one request; the most is {MAX_ACCOUNTS:,}"
-            else:
-                replies = self._batcher.submit(
-                    request.accounts, self._engine.select(request.models)
-                )
-                return Answer(request.request_id, replies), count
+            async with self._calls.reading():
+                async for message in messages:
+                    request = ClassifyRequest()
+                    try:
+                        answer = await self._accept(message, request, caller)
+                    except Refusal as refusal:
+                        self._metrics.errors.labels(refusal.cause).inc()
+                        error = error_of(refusal.code, str(refusal))
+                        answer = Answer(request.request_id, error=error)
+                    await window.add(answer, len(message))
+        finally:
+            window.close()
+
+    async def _accept(
+        self, message: bytes, request: ClassifyRequest, caller: Caller, unary: Context | None = None
+    ) -> Answer:
+        """Parse into `request` and queue it. Without room, a stream waits; a unary call cannot."""
+        parse(message, request)
+        entries = entries_of(message, request)
+        load = Load(len(request.accounts), len(message), sum(entry.cost for entry in entries))
+        room = self._rooms[unary is None, load.cost >= HEAVY * load.items]
+        if unary is None:
+            await room.wait()
+        else:
+            room.check(unary.time_remaining())
+        batcher = self._models.batcher
+        try:
+            models = tuple(chosen_models(request.models, batcher.models))
         except UnknownModel as error:
-            cause, code, reason = "unknown_model", StatusCode.NOT_FOUND, str(error)
-        except DecodeError:
-            cause, code = "malformed_request", StatusCode.INVALID_ARGUMENT
-            reason = "not a ClassifyRequest; is some text in it not UTF-8?"
-        self._metrics.errors.labels(cause).inc()
-        return Answer(request.request_id, error=error_of(code, reason)), 0
+            raise Refusal("unknown_model", StatusCode.NOT_FOUND, str(error)) from None
+        if entries:
+            room.enter(load)
+            entries[-1].reply.add_done_callback(lambda _: room.leave(load))
+            batcher.submit(entries, models, caller)
+        return Answer(request.request_id, entries)
+
+    async def _refuse(self, refusal: Refusal, context: Context) -> NoReturn:
+        self._metrics.errors.labels(refusal.cause).inc()
+        await context.abort(refusal.code, str(refusal))
 
 
-class Window:
-    """A stream's unwritten answers. While it is full nothing is read, which stops the sender."""
+def parse(message: bytes, request: ClassifyRequest) -> None:
+    try:
+        swarm = len(message) > WORTH_A_LOOK and starts_with_more_than(SWARM, message)
+        if not swarm:
+            request.ParseFromString(message)
+    except DecodeError:
+        reason = "not a ClassifyRequest; is some text in it not UTF-8?"
+        raise Refusal("malformed_request", StatusCode.INVALID_ARGUMENT, reason) from None
+    if swarm or len(request.accounts) > MAX_ACCOUNTS:
+        count = f"over {SWARM:,}" if swarm else f"{len(request.accounts):,}"
+        reason = f"{count} accounts in one request; the most is {MAX_ACCOUNTS:,}"
+        raise Refusal("too_many_accounts", StatusCode.INVALID_ARGUMENT, reason)
 
-    def __init__(self) -> None:
-        self._answers: deque[tuple[Answer, int]] = deque()
-        self._size = 0
-        self._closed = False
-        self._added = asyncio.Event()
-        self._released = asyncio.Event()
 
-    async def add(self, answer: Answer, size: int) -> None:
-        """Returns once there is room for another."""
-        self._answers.append((answer, size))
-        self._size += size
-        self._added.set()
-        # Two at least, so that the workers have the next request while one is being written.
-        while self._size >= WINDOW_BYTES and len(self._answers) > 1:
-            self._released.clear()
-            await self._released.wait()
-
-    def close(self) -> None:
-        self._closed = True
-        self._added.set()
-
-    async def oldest(self) -> Answer | None:
-        while not self._answers and not self._closed:
-            self._added.clear()
-            await self._added.wait()
-        return self._answers[0][0] if self._answers else None
-
-    def release_oldest(self) -> None:
-        self._size -= self._answers.popleft()[1]
-        self._released.set()
-
-    def withdraw_all(self) -> None:
-        for answer, _ in self._answers:
-            answer.withdraw()
+def entries_of(message: bytes, request: ClassifyRequest) -> list[Entry]:
+    """The request in parts that each fit a batch."""
+    parts = list(split_by_cost(request.accounts))
+    loop = asyncio.get_running_loop()
+    return [
+        Entry(
+            message if len(parts) == 1 else ClassifyRequest(accounts=part).SerializeToString(),
+            len(part),
+            cost,
+            loop.create_future(),
+        )
+        for part, cost in parts
+    ]

@@ -1,34 +1,37 @@
 """Decides what runs next. It does no I/O and keeps no timer."""
 
 import asyncio
+import heapq
 import time
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
-from fieldmark.inference.model import Model
 from fieldmark.inference.workload import BATCH_COST
-from fieldmark_client.v1.classifier_pb2 import Account
-
-Reply = asyncio.Future[list[bytes]]
 
 HEAVY = 500  # The cost per account from which compiled code, not Python, takes most of the time.
 HEAVY_SHARE = BATCH_COST // 8  # Worth waking another core for.
 
 
 class Lane(NamedTuple):
-    models: tuple[Model, ...]  # A batch runs one choice of models.
+    models: tuple[str, ...]  # A batch runs one choice of models.
     heavy: bool
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     """Part of one request. It carries its own reply, so a caller who leaves harms no other."""
 
-    accounts: list[Account]
+    request: bytes
+    accounts: int
     cost: int
-    reply: Reply
+    reply: asyncio.Future[bytes]
     queued_at: float = field(default_factory=time.perf_counter)
+
+    def withdraw(self) -> None:
+        self.reply.cancel()
+        self.request = b""
 
 
 class Batch(NamedTuple):
@@ -36,28 +39,43 @@ class Batch(NamedTuple):
     entries: list[Entry]
 
 
+@dataclass
+class Caller:
+    """A stream, or one unary call. For light and for heavy work, the turn that it has reached."""
+
+    turns: list[int] = field(default_factory=lambda: [0, 0])
+
+
 class Queue:
     """Heavy batches run one per core. Light ones have a place of their own beside them, so a
     profile never waits for another caller's pictures.
+
+    Callers share by fair queueing: turns are measured in cost, and a newcomer's comes one batch
+    after the present one. A caller with a backlog waits behind its own work.
     """
 
     def __init__(self, cores: int) -> None:
         self._cores = cores
-        self._waiting: dict[Lane, deque[Entry]] = {}
+        self._waiting: dict[Lane, list[tuple[int, int, Entry]]] = {}
+        self._arrivals = count()
+        self._present = Caller()
         self._costs: Counter[Lane] = Counter()
         self._running: Counter[bool] = Counter()
         self.depth = 0
 
-    def append(self, entry: Entry, models: tuple[Model, ...]) -> None:
-        lane = Lane(models, entry.cost >= HEAVY * len(entry.accounts))
-        self._waiting.setdefault(lane, deque()).append(entry)
+    def append(self, entry: Entry, models: tuple[str, ...], caller: Caller) -> None:
+        heavy = entry.cost >= HEAVY * entry.accounts
+        turn = max(caller.turns[heavy], self._present.turns[heavy] + BATCH_COST)
+        caller.turns[heavy] = turn + entry.cost
+        lane = Lane(models, heavy)
+        heapq.heappush(self._waiting.setdefault(lane, []), (turn, next(self._arrivals), entry))
         self._costs[lane] += entry.cost
-        self.depth += len(entry.accounts)
+        self.depth += entry.accounts
 
     def take_batch(self) -> Batch | None:
-        """As much as fits from the lane that has waited longest, of those that may start."""
+        """As much as fits from the lane whose turn it is, of those that may start."""
         while ready := [lane for lane in self._waiting if self._may_start(lane)]:
-            lane = min(ready, key=lambda lane: self._waiting[lane][0].queued_at)
+            lane = min(ready, key=lambda lane: self._waiting[lane][0])
             if entries := self._take(lane):
                 self._running[lane.heavy] += 1
                 return Batch(lane, entries)
@@ -77,10 +95,11 @@ class Queue:
         line = self._waiting[lane]
         entries: list[Entry] = []
         cost = 0
-        while line and (not entries or cost + line[0].cost <= BATCH_COST):
-            entry = line.popleft()
+        while line and (not entries or cost + line[0][-1].cost <= BATCH_COST):
+            turn, _, entry = heapq.heappop(line)
+            self._present.turns[lane.heavy] = max(turn, self._present.turns[lane.heavy])
             self._costs[lane] -= entry.cost
-            self.depth -= len(entry.accounts)
+            self.depth -= entry.accounts
             if not entry.reply.cancelled():
                 entries.append(entry)
                 cost += entry.cost

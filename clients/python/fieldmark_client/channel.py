@@ -1,0 +1,94 @@
+"""Open a channel to a server, with TLS and a token if it needs them."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+from pathlib import Path
+
+import grpc
+
+from fieldmark_client.messages import MAX_MESSAGE_BYTES, RequestError
+
+TOKEN = re.compile(r"[!-~]+")
+SERVICE = "fieldmark.v1.ClassifierService"
+SERVICE_CONFIG = {
+    "loadBalancingConfig": [{"round_robin": {}}],
+    "methodConfig": [
+        {
+            "name": [{"service": SERVICE, "method": name} for name in ("Classify", "ListModels")],
+            "retryPolicy": {
+                "maxAttempts": 5,
+                "initialBackoff": "0.1s",
+                "maxBackoff": "1s",
+                "backoffMultiplier": 2,
+                "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED"],
+            },
+        }
+    ],
+}
+# For a caller that does its own retrying, or must see every failure.
+PLAIN_OPTIONS = (
+    ("grpc.max_receive_message_length", 2 * MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 30_000),  # Notices a server that vanished without closing.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+)
+OPTIONS = (*PLAIN_OPTIONS, ("grpc.service_config", json.dumps(SERVICE_CONFIG)))
+
+Metadata = tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Credentials:
+    """`ca`, `cert` and `key` are paths of PEM files, and any of them turns `tls` on."""
+
+    tls: bool = False
+    ca: str | Path | None = None
+    cert: str | Path | None = None
+    key: str | Path | None = None
+    token: str | None = field(default=None, repr=False)
+    insecure: bool = False  # Allows the token to go to another machine without TLS.
+
+    def for_channel(self) -> grpc.ChannelCredentials | None:
+        if bool(self.cert) != bool(self.key):
+            raise unusable("a client certificate and its key go together")
+        files = (self.ca, self.key, self.cert)
+        if not self.tls and not any(files):
+            return None
+        return grpc.ssl_channel_credentials(*(Path(f).read_bytes() if f else None for f in files))
+
+    def metadata(self, address: str) -> Metadata:
+        if self.token is None:
+            return ()
+        if not TOKEN.fullmatch(token := self.token.strip()):
+            raise unusable("a token must be ASCII with no spaces")
+        if not (self.insecure or is_loopback(address) or self.for_channel()):
+            raise unusable(f"the token would go to {address} in clear; use TLS, or allow insecure")
+        return (("authorization", f"Bearer {token}"),)
+
+    def channel(self, address: str) -> grpc.Channel:
+        if tls := self.for_channel():
+            return grpc.secure_channel(address, tls, OPTIONS)
+        return grpc.insecure_channel(address, OPTIONS)
+
+    def aio_channel(self, address: str, retry: bool = True) -> grpc.aio.Channel:
+        options = OPTIONS if retry else PLAIN_OPTIONS
+        if tls := self.for_channel():
+            return grpc.aio.secure_channel(address, tls, options)
+        return grpc.aio.insecure_channel(address, options)
+
+
+NO_CREDENTIALS = Credentials()
+
+
+def unusable(reason: str) -> RequestError:
+    return RequestError(grpc.StatusCode.UNAUTHENTICATED, reason)
+
+
+def is_loopback(address: str) -> bool:
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,70 @@
+"""The options with which a command reaches a secured server."""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fieldmark.errors import FieldmarkError
+from fieldmark_client import Credentials
+from fieldmark_client.channel import TOKEN
+
+SECRET_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+TOKEN_VARIABLE = "FIELDMARK_TOKEN"
+
+OPTIONS = (
+    click.option("--tls", is_flag=True, help="Use TLS, and trust the usual authorities."),
+    click.option("--tls-ca", type=SECRET_FILE, help="Use TLS, and trust this authority."),
+    click.option("--tls-client-cert", type=SECRET_FILE, help="Present this certificate."),
+    click.option("--tls-client-key", type=SECRET_FILE, help="Its private key."),
+    click.option(
+        "--token-file", type=SECRET_FILE, help=f"Send this bearer token. Or set {TOKEN_VARIABLE}."
+    ),
+    click.option("--insecure", is_flag=True, help="Send the token to another machine without TLS."),
+)
+
+
+def read_tokens(path: Path | None) -> tuple[str, ...]:
+    """There is no --token, since every user of a machine can read its command lines."""
+    if path is None and TOKEN_VARIABLE not in os.environ:
+        return ()
+    text = path.read_text("utf-8-sig", "replace") if path else os.environ[TOKEN_VARIABLE]
+    tokens = tuple(filter(None, map(str.strip, text.splitlines())))
+    # An empty secret is a mistake, and must not leave a server open.
+    if not tokens or not all(map(TOKEN.fullmatch, tokens)):
+        raise FieldmarkError(
+            f"{path or TOKEN_VARIABLE} must hold one token per line, in ASCII with no spaces"
+        )
+    return tokens
+
+
+def credentials_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and passes them to the command as `credentials`."""
+
+    @wraps(command)
+    def with_credentials(
+        tls: bool,
+        tls_ca: Path | None,
+        tls_client_cert: Path | None,
+        tls_client_key: Path | None,
+        token_file: Path | None,
+        insecure: bool,
+        **rest: Any,
+    ) -> None:
+        tokens = read_tokens(token_file) if rest["server"] else ()
+        credentials = Credentials(
+            tls=tls,
+            ca=tls_ca,
+            cert=tls_client_cert,
+            key=tls_client_key,
+            token=next(iter(tokens), None),
+            insecure=insecure,
+        )
+        command(credentials=credentials, **rest)
+
+    for option in reversed(OPTIONS):
+        option(with_credentials)
+    return with_credentials
