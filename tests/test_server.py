@@ -82,6 +82,16 @@ def test_a_malformed_message_does_not_end_its_stream(channel):
     assert (refused.error.code, len(answered.results)) == (3, 1)
 
 
+def test_a_large_request_may_have_its_fields_in_any_order(channel, classify):
+    accounts = invented_accounts(600, pictures=0)
+    parts = [{"accounts": accounts[:300]}, {"request_id": "x"}, {"accounts": accounts[300:]}]
+    message = b"".join(ClassifyRequest(**part).SerializeToString() for part in parts)
+    response = channel.unary_unary(f"/{SERVICE}/Classify", None, ClassifyResponse.FromString)(
+        message
+    )
+    assert (response.request_id, list(response.results)) == ("x", classify(*accounts))
+
+
 def test_a_message_past_grpcs_default_limit_is_served(stub):
     (result,) = stub.Classify(ClassifyRequest(accounts=[Account(avatar=bytes(6 * 2**20))])).results
     assert "not a JPEG" in result.warnings[0]

@@ -6,21 +6,19 @@ from itertools import product
 from typing import Any, NoReturn
 
 import grpc
-from google.protobuf.message import DecodeError
 from grpc import StatusCode
 from grpc.aio import ServicerContext
 
 from fieldmark.errors import UnknownModel, chosen_models
-from fieldmark.inference.workload import split_by_cost
 from fieldmark.serving.admission import Load, Refusal, Room
 from fieldmark.serving.calls import Calls
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import Models
-from fieldmark.serving.queue import HEAVY, Caller, Entry
+from fieldmark.serving.queue import HEAVY, Caller
+from fieldmark.serving.requests import entries_of, parse
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.window import Answer, Window
-from fieldmark.serving.wire import starts_with_more_than
-from fieldmark_client.messages import MAX_ACCOUNTS, error_of
+from fieldmark_client.messages import error_of
 from fieldmark_client.v1.classifier_pb2 import (
     DESCRIPTOR,
     ClassifyRequest,
@@ -31,8 +29,6 @@ from fieldmark_client.v1.classifier_pb2 import (
 Context = ServicerContext[Any, Any]
 
 SERVICE = DESCRIPTOR.services_by_name["ClassifierService"].full_name
-WORTH_A_LOOK = 2**20  # Bytes. A smaller message is parsed sooner than it is looked over.
-SWARM = 100_000  # Accounts. A request with more is refused unparsed, so its id is not echoed.
 
 
 class Classifier:
@@ -135,32 +131,3 @@ class Classifier:
     async def _refuse(self, refusal: Refusal, context: Context) -> NoReturn:
         self._metrics.errors.labels(refusal.cause).inc()
         await context.abort(refusal.code, str(refusal))
-
-
-def parse(message: bytes, request: ClassifyRequest) -> None:
-    try:
-        swarm = len(message) > WORTH_A_LOOK and starts_with_more_than(SWARM, message)
-        if not swarm:
-            request.ParseFromString(message)
-    except DecodeError:
-        reason = "not a ClassifyRequest; is some text in it not UTF-8?"
-        raise Refusal("malformed_request", StatusCode.INVALID_ARGUMENT, reason) from None
-    if swarm or len(request.accounts) > MAX_ACCOUNTS:
-        count = f"over {SWARM:,}" if swarm else f"{len(request.accounts):,}"
-        reason = f"{count} accounts in one request; the most is {MAX_ACCOUNTS:,}"
-        raise Refusal("too_many_accounts", StatusCode.INVALID_ARGUMENT, reason)
-
-
-def entries_of(message: bytes, request: ClassifyRequest) -> list[Entry]:
-    """The request in parts that each fit a batch."""
-    parts = list(split_by_cost(request.accounts))
-    loop = asyncio.get_running_loop()
-    return [
-        Entry(
-            message if len(parts) == 1 else ClassifyRequest(accounts=part).SerializeToString(),
-            len(part),
-            cost,
-            loop.create_future(),
-        )
-        for part, cost in parts
-    ]

@@ -1,6 +1,7 @@
 """Requests and responses in their wire form, in which joined messages merge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from google.protobuf.wrappers_pb2 import BytesValue
 
@@ -12,23 +13,19 @@ def as_response(results: Iterable[bytes]) -> bytes:
     return b"".join([BytesValue(value=result).SerializeToString() for result in results])
 
 
-def starts_with_more_than(most: int, message: bytes) -> bool:
-    """Whether field 1 opens the message and repeats over `most` times.
+def account_ends(request: bytes) -> Iterator[int]:
+    """Where each of the accounts that open a serialised `ClassifyRequest` ends.
 
-    Parsing millions of empty accounts, only to count them, would take seconds and gigabytes.
+    With these a request is cut up without being rebuilt, and counted without being parsed.
     """
     place = 0
-    try:
-        for _ in range(most + 1):
-            if message[place] != FIRST_FIELD:
-                return False
+    with suppress(IndexError):
+        while request[place] == FIRST_FIELD:
             length = 0
             for shift in range(0, 35, 7):
                 place += 1
-                length |= (message[place] & 0x7F) << shift
-                if message[place] < 0x80:
+                length |= (request[place] & 0x7F) << shift
+                if request[place] < 0x80:
                     break
             place += 1 + length
-    except IndexError:
-        return False
-    return True
+            yield place
