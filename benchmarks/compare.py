@@ -103,12 +103,12 @@ class Comparison:
         columns = [f"{kind} x{size}" for kind, size in CASES]
         for title, figures in (("per CPU second", self.efficiency), ("per second", self.rates)):
             rows: list[list[Cell]] = [
-                [name, *(round(statistics.median(own[case])) for case in CASES)]
+                [name, *(round(statistics.median(own[case])) if own[case] else None for case in CASES)]
                 for name, own in figures.items()
             ]
             show([f"accounts {title}", *columns], rows)
         spreads: list[list[Cell]] = [
-            [name, *(max(own[case]) / min(own[case]) - 1 for case in CASES)]
+            [name, *(max(own[case]) / min(own[case]) - 1 if own[case] else None for case in CASES)]
             for name, own in self.efficiency.items()
         ]
         show(["spread between rounds", *columns], spreads)
@@ -145,6 +145,7 @@ async def main(environments: Path) -> None:
                         await comparison.at_half_load(running)
             except (grpc.RpcError, psutil.Error, OSError) as error:
                 comparison.notes.add(f"{server.name} failed in round {number}: {type(error)}")
+                print(error, file=sys.stderr)
     comparison.show()
 
 
