@@ -4,7 +4,7 @@ BIN := .venv/bin
 STUBS := clients/python/fieldmark_client/v1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference benchmark need-data
+.PHONY: demo test lint stubs models reference reference-quick benchmark need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
@@ -26,7 +26,10 @@ stubs: .venv/everything
 models: need-data .venv/everything
 	$(BIN)/python -m fieldmark_export train "$(DATA)" --work "$(WORK)" --out server/fieldmark/models
 
-reference: need-data .venv/everything
+reference-quick: need-data .venv/everything
+	$(BIN)/pytest tests/reference --data "$(DATA)"
+
+reference: reference-quick
 	$(BIN)/python -m fieldmark_export reference "$(DATA)" --work "$(WORK)"
 
 benchmark: need-data .venv/everything
@@ -42,5 +45,5 @@ need-data:
 	@touch $@
 
 .venv/everything: .venv/serving
-	$(BIN)/pip install --quiet --editable ".[cpu,train,dev]"
+	$(BIN)/pip install --quiet --editable ".[cpu,parquet,train,dev]"
 	@touch $@

@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.workload import split_by_cost
-from fieldmark.readers.files import read_file
+from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
 
@@ -32,7 +32,7 @@ def documents(accounts: Sequence[Account]) -> list[str]:
 
 
 def main(path: Path) -> None:
-    records = list(read_file(path, ReadOptions(), skip=sys.exit))
+    records = list(Reading([path], ReadOptions(), sys.exit).records())
     records = records[:: max(len(records) // AUTHORS, 1)]
     accounts = [record.account for record in records]
     # The n-gram ranges of `bot`'s timeline branch. Its other branches are timed on its side only.

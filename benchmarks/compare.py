@@ -14,7 +14,8 @@ import peer_clients
 import psutil
 from servers import Running, Server, fieldmark_server, started
 
-from fieldmark.cli.output import Cell, write_table
+from fieldmark.analysis.rows import Cell
+from fieldmark.cli.output import write_table
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.workload import usable_cores
 from fieldmark.loadtest.accounts import KINDS, as_messages, generate
@@ -103,7 +104,10 @@ class Comparison:
         columns = [f"{kind} x{size}" for kind, size in CASES]
         for title, figures in (("per CPU second", self.efficiency), ("per second", self.rates)):
             rows: list[list[Cell]] = [
-                [name, *(round(statistics.median(own[case])) if own[case] else None for case in CASES)]
+                [
+                    name,
+                    *(round(statistics.median(own[case])) if own[case] else None for case in CASES),
+                ]
                 for name, own in figures.items()
             ]
             show([f"accounts {title}", *columns], rows)

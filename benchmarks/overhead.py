@@ -11,7 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 from servers import Running, fieldmark_server, started
 
-from fieldmark.cli.output import Cell, write_table
+from fieldmark.analysis.rows import Cell
+from fieldmark.cli.output import write_table
 from fieldmark.features.batch import AccountBatch, avatars, field_tokens, post_counts
 from fieldmark.features.featurisers import Features, NgramFeaturiser
 from fieldmark.features.picture import SIDE

@@ -12,7 +12,7 @@ from pathlib import Path
 from plain import PlainRole
 from servers import fieldmark_server, started
 
-from fieldmark.readers.files import read_file
+from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Client
 
@@ -20,7 +20,7 @@ ROUNDS = 3
 
 
 async def main(path: Path) -> None:
-    records = list(read_file(path, ReadOptions(), skip=sys.exit))
+    records = list(Reading([path], ReadOptions(), sys.exit).records())
     accounts = [record.account for record in records]
     plain = PlainRole(accounts, [record.fields["label"] for record in records])
     plain.classify(accounts[0])

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 from support import ServerProcess
@@ -22,3 +24,12 @@ def classify(engine):
 def server():
     with ServerProcess() as running:
         yield running
+
+
+def pytest_addoption(parser):
+    parser.addoption("--data", type=Path, help="The research data, for tests/reference.")
+
+
+@pytest.fixture(scope="session")
+def data(request):
+    return request.config.getoption("--data") or pytest.fail("give the research data with --data")

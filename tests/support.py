@@ -15,6 +15,8 @@ from PIL import Image, ImageDraw
 from prometheus_client.parser import text_string_to_metric_families
 
 from fieldmark.cli.main import main
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account, Post
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "accounts.jsonl"
@@ -25,6 +27,21 @@ TEXT = "we I love our new sale today mum dad coffee match 😂 ❤️ #birds @pa
 
 def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def read(*paths, **options):
+    """The records, and all that was said about them."""
+    said = []
+    reading = Reading(paths, ReadOptions(**options), said.append)
+    records = list(reading.records())
+    reading.check()
+    return records, said
+
+
+def accounts_in(*paths, **options):
+    records, said = read(*paths, **options)
+    assert not said
+    return [record.account for record in records]
 
 
 def written(path, *records):

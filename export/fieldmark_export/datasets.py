@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fieldmark.readers.twitter_v1 import sightings_in
+from fieldmark.readers.sightings import account_of
+from fieldmark.readers.twitter_v1 import tweet_sightings
 from fieldmark_client import to_account
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.splits import bucket_of
@@ -99,7 +100,8 @@ def bot_set(path: Path) -> Iterator[Example]:
         truth, records = (file.read() for kind in (".tsv", ".json") if (file := files[kind]))
     labels = dict(line.split() for line in truth.decode().splitlines())
     for record in json.loads(records):
-        account = sightings_in(record)[0]
+        (sighting,) = tweet_sightings(record)
+        account = account_of(sighting.profile, sighting.seen_at, ())
         if account.id in labels:
             fold = bucket_of(f"fold {account.id}", FOLDS)
             yield Example(account, labels[account.id], source, fold)

@@ -1,1 +1,16 @@
 """Fieldmark tells who is behind a social-media account."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fieldmark.api import classify, classify_frame, read
+
+__all__ = ["classify", "classify_frame", "read"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the commands and the server load only what they need."""
+    if name not in __all__:
+        raise AttributeError(f"module 'fieldmark' has no attribute {name!r}")
+    return getattr(import_module("fieldmark.api"), name)

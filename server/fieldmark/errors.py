@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+EXTRAS = {"onnxruntime": "cpu", "matplotlib": "plot", "pyarrow": "parquet"}
+
 
 class FieldmarkError(Exception):
     """A problem that the user can put right. Its message says how, and needs no traceback."""
@@ -20,6 +22,6 @@ def chosen_models(names: Collection[str], known: Collection[str]) -> list[str]:
 
 
 def missing_extra(error: ModuleNotFoundError) -> str:
-    extra = {"onnxruntime": "cpu", "matplotlib": "plot"}.get(str(error.name), "train")
+    extra = EXTRAS.get(str(error.name), "train")
     other = " (or .[gpu] for CUDA)" if extra == "cpu" else ""
     return f'{error.name} is missing. In Fieldmark\'s folder, run: pip install ".[{extra}]"{other}'

@@ -12,7 +12,8 @@ from scipy.sparse.csgraph import connected_components
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.batch import AccountBatch, field_tokens
 from fieldmark.inference.manifest import checksum
-from fieldmark.readers.labels import HANDLE_COLUMNS, cell_text
+from fieldmark.readers.cells import cell_text
+from fieldmark.readers.labels import HANDLE_COLUMNS
 from fieldmark.readers.records import Record, column_key
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fieldmark.cli.output import Cell
+from fieldmark.analysis.rows import Cell
 from fieldmark_export.bot.recipe import BOT_SHARE
 from fieldmark_export.bot.train import train_bot
 from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets

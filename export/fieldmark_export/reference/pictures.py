@@ -10,7 +10,7 @@ from random import Random
 
 import numpy as np
 
-from fieldmark.cli.output import Cell
+from fieldmark.analysis.rows import Cell
 from fieldmark.features.picture import SIDE, decode_picture
 from fieldmark_client import Account, Prediction
 from fieldmark_export.pictures.avatars import AvatarMaker

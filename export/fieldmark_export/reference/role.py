@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.analysis.evaluation import Judged, Scores, score
-from fieldmark.cli.output import Cell
+from fieldmark.analysis.rows import Cell
 from fieldmark.inference.manifest import Manifest
 from fieldmark_client import Prediction
 from fieldmark_export.datasets import DEV_SPLITS, ROLE_SETS, load_pan, load_role_sets

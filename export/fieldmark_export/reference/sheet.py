@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.cli.output import Cell, write_table
+from fieldmark.analysis.rows import Cell
+from fieldmark.cli.output import write_table
 from fieldmark.inference.engine import Engine
 from fieldmark_client import Account, Prediction
 

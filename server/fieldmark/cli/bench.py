@@ -12,7 +12,7 @@ import click
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.output import choose_format, open_output, write_csv, write_jsonl, write_table
-from fieldmark.cli.reading import Reading
+from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Credentials
@@ -103,6 +103,7 @@ class Load:
 )
 @options.output_option
 @options.format_option
+@input_options()
 @credentials_options
 def bench(
     files: tuple[Path, ...],
@@ -119,6 +120,7 @@ def bench(
     plot: Path | None,
     output: Path,
     output_format: str | None,
+    read_options: ReadOptions,
     credentials: Credentials,
 ) -> None:
     """Load a running server with the accounts in FILES, or generated ones.
@@ -132,7 +134,7 @@ def bench(
             raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--plot")
         from fieldmark.loadtest.plot import plot_latency
     if files:
-        reading = Reading(files, ReadOptions())
+        reading = ShownReading(files, read_options)
         accounts = [record.account for record in islice(reading.records(), count)]
         reading.check()
     else:

@@ -9,7 +9,7 @@ import click
 
 from fieldmark.cli import options
 from fieldmark.cli.output import write_table
-from fieldmark.cli.reading import Reading
+from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
 
@@ -22,8 +22,13 @@ if TYPE_CHECKING:
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cuda")
 @click.option("--accounts", "count", type=click.IntRange(1), default=512, help="How many to use.")
 @options.models_option
+@input_options()
 def check_device(
-    files: tuple[Path, ...], device: "Device", count: int, own_models: Path | None
+    files: tuple[Path, ...],
+    device: "Device",
+    count: int,
+    own_models: Path | None,
+    read_options: ReadOptions,
 ) -> None:
     """Check a device's answers against the CPU's, and time both in accounts per second.
 
@@ -34,7 +39,7 @@ def check_device(
     from fieldmark.loadtest.accounts import generate
 
     tested, cpu = load_engine(own_models, device), load_engine(own_models, "cpu")
-    records = islice(Reading(files, ReadOptions()).records(), count)
+    records = islice(ShownReading(files, read_options).records(), count)
     accounts = [record.account for record in records] if files else generate("full", count)
     comparisons = [compare(cpu, tested, name, accounts) for name in cpu.models]
     write_table(sys.stdout, Comparison._fields, comparisons)

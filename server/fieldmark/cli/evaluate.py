@@ -8,16 +8,16 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
+from fieldmark.analysis.rows import Cell
 from fieldmark.cli import options
 from fieldmark.cli.output import (
-    Cell,
     choose_format,
     open_output,
     write_csv,
     write_jsonl,
     write_table,
 )
-from fieldmark.cli.reading import Reading
+from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
@@ -39,21 +39,19 @@ PER_CLASS = ("accounts", "precision", "recall", "f1")
     help="With two labels, give the first above this probability. For bot on balanced data, 0.15.",
 )
 @options.labels_option
-@options.text_column_option
 @options.label_column_option
-@options.encoding_option
 @options.models_option
 @options.device_option
 @options.output_option
 @options.format_option
+@input_options()
 def evaluate(
     file: Path,
     name: str,
     threshold: float | None,
     label_file: Path | None,
-    text_column: str,
     label_column: str,
-    encoding: str,
+    read_options: ReadOptions,
     own_models: Path | None,
     device: "Device",
     output: Path,
@@ -70,7 +68,7 @@ def evaluate(
     known = [*model.manifest.labels, *model.manifest.other_labels]
     spellings = {label.casefold(): label for label in known}
     expected = f"a label that is one of {', '.join(known)}"
-    reading = Reading([file], ReadOptions(encoding, text_column))
+    reading = ShownReading([file], read_options)
     truths: deque[str] = deque()
 
     def labelled() -> Iterator[Account]:
@@ -79,7 +77,7 @@ def evaluate(
                 truths.append(truth)
                 yield record.account
             else:
-                reading.skip(f"{record.place}: expected {expected}")
+                reading.tally.skip(f"{record.place}: expected {expected}")
 
     with open_output(output, filter(None, [file, label_file])) as target:
         judged = [

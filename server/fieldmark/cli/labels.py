@@ -6,7 +6,7 @@ import click
 
 from fieldmark.cli import options
 from fieldmark.cli.output import open_output, write_csv
-from fieldmark.cli.reading import Reading
+from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
 
@@ -15,13 +15,13 @@ HEADER = ("id", "screen_name", "label", "name", "description", "post")
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=options.INPUT_FILE)
-@options.encoding_option
 @options.output_option
-def labels(files: tuple[Path, ...], encoding: str, output: Path) -> None:
+@input_options()
+def labels(files: tuple[Path, ...], read_options: ReadOptions, output: Path) -> None:
     """List the accounts in FILES as a CSV with a blank label column, for `train --labels`."""
     if output.is_file() and output.stat().st_size:
         raise FieldmarkError(f"{output} exists, and may hold labels; write to another file")
-    reading = Reading(files, ReadOptions(encoding))
+    reading = ShownReading(files, read_options)
     accounts = (record.account for record in reading.records())
     rows = (
         [
@@ -36,4 +36,4 @@ def labels(files: tuple[Path, ...], encoding: str, output: Path) -> None:
     )
     with open_output(output, files) as file:
         write_csv(file, HEADER, rows)
-    reading.finish(f"{reading.read:,} written")
+    reading.finish(f"{reading.accounts:,} written")

@@ -7,14 +7,6 @@ import click
 INPUT_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 
 
-def known_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding") from None
-    return name
-
-
 models_option = click.option(
     "--models",
     "own_models",
@@ -42,11 +34,11 @@ format_option = click.option(
     type=click.Choice(["table", "jsonl", "csv"]),
     help="The default follows the output file's ending, and is otherwise table.",
 )
-encoding_option = click.option(
-    "--encoding", default="utf-8", callback=known_encoding, help="The encoding of the input."
-)
-text_column_option = click.option(
-    "--text-column", default="text", metavar="NAME", help="The column or field that holds texts."
+rows_format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "jsonl", "csv", "parquet"]),
+    help="The default follows the output file's ending, and is otherwise table.",
 )
 label_column_option = click.option(
     "--label-column", default="label", metavar="NAME", help="The column or field that holds labels."

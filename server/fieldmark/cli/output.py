@@ -4,16 +4,17 @@ import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
+from fieldmark.analysis.rows import Cell
 from fieldmark.errors import FieldmarkError
 
-Cell = str | int | float | None
-
+STANDARD_OUTPUT = Path("-")
 FORMAT_BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 ROWS_MEASURED = 100  # A table's column widths come from its first rows, so that it can stream.
@@ -23,12 +24,27 @@ def choose_format(given: str | None, output: Path) -> str:
     return given or FORMAT_BY_ENDING.get(output.suffix.lower(), "table")
 
 
-@contextmanager
-def open_output(output: Path, inputs: Iterable[Path]) -> Iterator[IO[str]]:
-    """A file that is not touched until the first write, so an early error leaves it as it was."""
+def choose_rows_format(given: str | None, output: Path, inputs: Iterable[Path]) -> str:
+    """Likewise with Parquet, whose troubles are found now and not after the work."""
+    check_not_input(output, inputs)
+    if given != "parquet" and (given or output.suffix.lower() != ".parquet"):
+        return choose_format(given, output)
+    if output == STANDARD_OUTPUT:
+        raise click.UsageError("Parquet needs -o FILE")
+    import_module("pyarrow")
+    return "parquet"
+
+
+def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_file() and any(path.is_file() and path.samefile(output) for path in inputs):
         raise FieldmarkError(f"{output} is also an input; write to another file")
-    with click.open_file(output, "w", encoding="utf-8", lazy=True) as file:
+
+
+@contextmanager
+def open_output(output: Path, inputs: Iterable[Path], append: bool = False) -> Iterator[IO[str]]:
+    """A file that is not touched until the first write, so an early error leaves it as it was."""
+    check_not_input(output, inputs)
+    with click.open_file(output, "a" if append else "w", encoding="utf-8", lazy=True) as file:
         yield file
 
 
@@ -37,11 +53,12 @@ def write_jsonl(file: IO[str], records: Iterable[dict[str, Any]]) -> None:
         file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
-def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def write_csv(file: IO[str], header: Sequence[str] | None, rows: Iterable[Sequence[Cell]]) -> None:
     rows = iter(rows)
     first = list(islice(rows, 1))
     # Windows' line ending, since only then does the writer quote a lone carriage return.
-    csv.writer(file).writerows(map(as_text, row) for row in chain([header], first, rows))
+    writer = csv.writer(file)
+    writer.writerows(map(as_text, row) for row in chain([header] if header else [], first, rows))
 
 
 def as_text(cell: Cell) -> Cell:

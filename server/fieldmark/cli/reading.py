@@ -1,77 +1,114 @@
-"""Read a command's files, and tell standard error what became of them."""
+"""Read a command's files, and tell standard error how that goes."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
 
 from fieldmark.cli.output import printable
-from fieldmark.errors import FieldmarkError
-from fieldmark.readers.files import read_file
-from fieldmark.readers.labels import cell_text, with_labels
-from fieldmark.readers.records import ReadOptions, Record, column_key
+from fieldmark.readers.files import OwnTables
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import ReadOptions, Record
 
-SKIPS_SHOWN = 20
+FIRST_PROGRESS, SLOWEST_PROGRESS = 5, 60  # Seconds between lines, which grow from one to the other.
 
 
-class Reading:
-    """Reads files in turn. One that cannot be read fails the command, but only at the end."""
+def say(message: str) -> None:
+    click.echo(printable(message), err=True)
 
-    def __init__(self, files: Iterable[Path], options: ReadOptions) -> None:
-        self._files = files
-        self._options = options
-        self._failures: list[str] = []
-        self.read = 0
-        self.skipped = 0
 
-    def records(self, given: Iterable[Record] = ()) -> Iterator[Record]:
-        for record in chain(given, self._from_files()):
-            self.read += 1
-            yield record
-        if not self.read:
-            self.check()
+def known_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding") from None
+    return name
 
-    def labelled(self, column: str, label_file: Path | None) -> Iterator[tuple[Record, str]]:
-        """The records that have a label. It is an error if none has."""
-        records = self.records()
-        if label_file:
-            records = with_labels(records, label_file, column, self._options.encoding, self.skip)
-        key, found = column_key(column), False
-        columns: dict[str, None] = {}
-        for record in records:
-            if label := cell_text(record.fields.get(key)):
-                found = True
-                yield record, label
-            else:
-                self.skip(f'{record.place}: no "{column}"')
-                columns = columns or dict.fromkeys(record.fields)
-        self.check()
-        if not found:
-            beside = f" (found: {', '.join(columns)[:200]})" if columns else ""
-            raise FieldmarkError(
-                f'no row has a value in "{column}"{beside}. '
-                "Name the column with --label-column, or give ids and labels with --labels"
-            )
 
-    def skip(self, reason: str) -> None:
-        self.skipped += 1
-        if self.skipped <= SKIPS_SHOWN:
-            click.echo(f"skipped {printable(reason)}", err=True)
-        elif self.skipped == SKIPS_SHOWN + 1:
-            click.echo("further skipped lines are only counted", err=True)
+OPTIONS = {
+    "encoding": click.option(
+        "--encoding", default="utf-8", callback=known_encoding, help="The encoding of the input."
+    ),
+    "date_order": click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether a table's 01/02/2024 has the day or the month first.",
+    ),
+    "text_column": click.option(
+        "--text-column", default="text", metavar="NAME", help="The column or field with texts."
+    ),
+    "per": click.option(
+        "--per",
+        type=click.Choice(["author", "row"]),
+        help="What one account is, in a table of posts. By default an author; but a row, when the "
+        "rows carry the labels.",
+    ),
+    "avatars": click.option(
+        "--avatars",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="A folder of pictures, each named for an account's id or screen name.",
+    ),
+}
+FOR_POSTS = ("encoding", "date_order", "text_column")
+
+
+def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds these options, or all, and passes them to the command as `read_options`."""
+    names = names or tuple(OPTIONS)
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_options(**given: Any) -> None:
+            chosen = {name: value for name in names if (value := given.pop(name))}
+            if "label_file" in given and not given["label_file"]:
+                chosen.setdefault("per", "row")
+            if output := given.get("output"):
+                chosen["output"] = output.resolve()
+            command(read_options=ReadOptions(**chosen), **given)
+
+        for name in reversed(names):
+            OPTIONS[name](with_options)
+        return with_options
+
+    return decorate
+
+
+class ShownReading(Reading):
+    def __init__(
+        self, files: Iterable[Path], options: ReadOptions, own_tables: OwnTables | None = None
+    ) -> None:
+        super().__init__(files, options, say, own_tables)
+        self.accounts = 0
+
+    def records(self) -> Iterator[Record]:
+        with progress(lambda: f"so far {self.tally.read:,} read, {self.accounts:,} accounts done"):
+            for record in super().records():
+                self.accounts += 1
+                yield record
 
     def finish(self, outcome: str) -> None:
-        click.echo(f"{self.read:,} read, {self.skipped:,} skipped, {outcome}", err=True)
+        say(f"{self.tally.read:,} read, {self.tally.skipped:,} skipped, {outcome}")
         self.check()
 
-    def check(self) -> None:
-        if self._failures:
-            raise FieldmarkError("\n".join(self._failures))
 
-    def _from_files(self) -> Iterator[Record]:
-        for path in self._files:
-            try:
-                yield from read_file(path, self._options, self.skip)
-            except FieldmarkError as error:
-                self._failures.append(str(error))
+@contextmanager
+def progress(describe: Callable[[], str]) -> Iterator[None]:
+    """Whole lines, which read as well in a log, or between results, as in a terminal."""
+    done = threading.Event()
+
+    def report() -> None:
+        wait: float = FIRST_PROGRESS
+        while not done.wait(wait):
+            say(describe())
+            wait = min(1.2 * wait, SLOWEST_PROGRESS)
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -8,7 +8,7 @@ import click
 
 from fieldmark.cli import options
 from fieldmark.cli.evaluate import write_scores
-from fieldmark.cli.reading import Reading
+from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.readers.records import ReadOptions
 
 MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
@@ -25,7 +25,6 @@ MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
     help="The model is written to DIR/NAME, in place of any that is there.",
 )
 @options.labels_option
-@options.text_column_option
 @options.label_column_option
 @click.option(
     "--group-column",
@@ -33,20 +32,19 @@ MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
     help='Rows that agree in this column stay on one side of validation. "none" turns off the '
     "default, which is any column named like group, author or user.",
 )
-@options.encoding_option
 @click.option("--plain-text", is_flag=True, help="Ignore links and non-ASCII characters in posts.")
 @click.option("--tune", is_flag=True, help="Search classifier settings and n-gram ranges.")
 @click.option("--trials", type=click.IntRange(min=1), default=30, help="Per branch, for --tune.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@input_options()
 def train(
     files: tuple[Path, ...],
     name: str,
     out: Path,
     label_file: Path | None,
-    text_column: str,
     label_column: str,
     group_column: str | None,
-    encoding: str,
+    read_options: ReadOptions,
     plain_text: bool,
     tune: bool,
     trials: int,
@@ -61,7 +59,7 @@ def train(
 
     folder = out / name
     check_replaceable(folder)
-    reading = Reading(files, ReadOptions(encoding, text_column))
+    reading = ShownReading(files, read_options)
     rows = list(reading.labelled(label_column, label_file))
     reading.finish(f"{len(rows):,} labelled")
     dataset = build_dataset(rows, group_columns(rows, group_column, label_column), seed)

@@ -1,40 +1,142 @@
-"""Gather a dump's posts under their authors."""
+"""Gather posts under their authors, in a temporary database, so that memory stays level."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
-from fieldmark.readers.records import Record
-from fieldmark_client import Account
+from msgspec import Struct, msgpack
+
+from fieldmark.readers.records import Record, column_key
+from fieldmark.readers.sightings import Posting, Profile, Sighting, account_of
+
+HELD_BYTES = 16 * 2**20  # Roughly. Past this, what is held goes to the database.
+SIGHTING_BYTES = 400
+NEVER = float("-inf")
 
 
-@dataclass
-class Author:
+class Author(Struct, array_like=True, gc=False):
+    """Each post counts once, under the latest of the fullest profiles."""
+
     place: str
-    seen_at: int = -(2**63)
-    # Serialised, since a message object takes several times the memory.
-    profile: bytes = b""
-    posts: dict[str, bytes] = field(default_factory=dict)
+    rank: tuple[int, float, int]
+    profile: Profile
+    seen_at: float | None
+    fields: dict[str, Any] | None
+    postings: dict[str, Posting]
+
+    def merge(self, later: "Author") -> None:
+        if later.rank >= self.rank:
+            later.profile.avatar = later.profile.avatar or self.profile.avatar
+            self.rank, self.profile, self.seen_at = later.rank, later.profile, later.seen_at
+        if later.fields:
+            self.fields = later.fields | {k: v for k, v in (self.fields or {}).items() if v != ""}
+        for key, posting in later.postings.items():
+            known = self.postings.setdefault(key, posting)
+            if known is not posting and wholeness(posting) > wholeness(known):
+                self.postings[key] = posting
+
+
+def wholeness(posting: Posting) -> tuple[bool, int, int]:
+    """Copies of a post differ in how much of its text they have, and in how late they counted."""
+    return not posting.needs_original, len(posting.text), posting.reshares or 0
+
+
+encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Author).decode
 
 
 class Authors:
-    """Each post counts once, under the author's latest profile."""
-
     def __init__(self) -> None:
-        self._authors: dict[str, Author] = {}
+        # No name makes it a private file, which goes when it is closed or the process dies.
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
+            "CREATE TABLE parts (key TEXT, author BLOB);"
+            "CREATE TABLE originals (id TEXT PRIMARY KEY, text TEXT);"
+        )
+        self._held: dict[str, Author] = {}
+        self._held_bytes = 0
+        self._unnamed = 0
+        self._needs_originals = False
 
-    def add(self, place: str, sightings: Iterable[Account]) -> None:
-        for sighting in sightings:
-            author = self._authors.setdefault(sighting.id or sighting.screen_name, Author(place))
-            for post in sighting.posts:
-                author.posts.setdefault(post.id or post.text, post.SerializeToString())
-            if sighting.observed_at.seconds >= author.seen_at:
-                sighting.ClearField("posts")
-                author.seen_at = sighting.observed_at.seconds
-                author.profile = sighting.SerializeToString()
+    def add(self, place: str, sighting: Sighting) -> str:
+        """Returns the key of its author."""
+        profile, posting, seen_at = sighting.profile, sighting.posting, sighting.seen_at
+        postings = {}
+        self._held_bytes += SIGHTING_BYTES + len(profile.description) + len(profile.avatar)
+        if posting:
+            posting.followers = profile.followers
+            post_id = posting.id if sighting.trust_post_id else ""
+            postings[post_id or f"{posting.created_at} {posting.text}"] = posting
+            self._held_bytes += len(posting.text)
+            self._needs_originals |= posting.needs_original
+        key = f"{sighting.network} {sighting.key or profile.id or self._stand_in(sighting)}"
+        rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
+        author = Author(place, rank, profile, seen_at, sighting.fields, postings)
+        if (known := self._held.setdefault(key, author)) is not author:
+            known.merge(author)
+        if self._held_bytes > HELD_BYTES:
+            self._spill()
+        return key
 
     def records(self) -> Iterator[Record]:
-        for author in self._authors.values():
-            account = Account.FromString(author.profile)
-            for post in author.posts.values():
-                account.posts.add().MergeFromString(post)
-            yield Record(author.place, account, {})
+        """In the order of first sight."""
+        if self._needs_originals:
+            self._index_originals()
+        for key, author in self._whole_authors():
+            postings = list(author.postings.values())
+            for posting in postings:
+                if posting.needs_original:
+                    posting.text = self._original_text(posting.reshare_of) or posting.text
+            account = account_of(author.profile, author.seen_at, postings)
+            fields = {column_key(name): value for name, value in (author.fields or {}).items()}
+            yield Record(author.place, account, fields, postings=postings, key=key)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _stand_in(self, sighting: Sighting) -> str:
+        """The handle. Failing that, a post by nobody known is an account of its own."""
+        profile = sighting.profile
+        if profile.screen_name:
+            return f"@{profile.screen_name.casefold()}"
+        self._unnamed += 1
+        post_id = sighting.posting and sighting.posting.id
+        profile.id = post_id or str(self._unnamed)
+        return f"post {post_id or self._unnamed}"
+
+    def _spill(self) -> None:
+        rows = ((key, encode(author)) for key, author in self._held.items())
+        self._database.executemany("INSERT INTO parts VALUES (?, ?)", rows)
+        self._held, self._held_bytes = {}, 0
+
+    def _whole_authors(self) -> Iterator[tuple[str, Author]]:
+        if not self._database.execute("SELECT 1 FROM parts").fetchone():
+            yield from self._held.items()
+            return
+        self._spill()
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_key ON parts (key)")
+        rows = self._database.execute(
+            "SELECT first.key, part.author FROM parts first CROSS JOIN parts part USING (key) "
+            "WHERE first.rowid = (SELECT min(rowid) FROM parts WHERE key = first.key) "
+            "ORDER BY first.rowid, part.rowid"
+        )
+        for key, parts in groupby(rows, itemgetter(0)):
+            author, *later = (decode(part) for _, part in parts)
+            for part in later:
+                author.merge(part)
+            yield key, author
+
+    def _index_originals(self) -> None:
+        rows = (
+            (posting.id, posting.text)
+            for _, author in self._whole_authors()
+            for posting in author.postings.values()
+            if posting.id and not posting.reshare_of
+        )
+        self._database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", rows)
+
+    def _original_text(self, post_id: str) -> str:
+        found = self._database.execute("SELECT text FROM originals WHERE id = ?", [post_id])
+        return str(next(found, [""])[0])

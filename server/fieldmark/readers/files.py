@@ -1,88 +1,227 @@
-"""Open a file, and hand it to the reader for what it holds."""
+"""Look at what a file or folder holds, and hand it to the reader for that."""
 
-import codecs
-import gzip
 import io
 import re
-import sys
+import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.json_lines import read_json_lines
-from fieldmark.readers.pan import read_pan
-from fieldmark.readers.records import (
+from fieldmark.readers import columns, pan, x_archive
+from fieldmark.readers.json_files import Found, JsonReader
+from fieldmark.readers.records import ReadOptions, Tally, column_key, text_record
+from fieldmark.readers.rows import NotAccounts, read_table
+from fieldmark.readers.sightings import Sighting
+from fieldmark.readers.sources import (
+    PICTURE_ENDINGS,
     READ_ERRORS,
-    ReadOptions,
-    Record,
-    Skip,
-    checked,
-    column_key,
-    lines_of,
-    text_record,
+    STANDARD_INPUT,
+    ZIP_MAGIC,
+    Location,
+    endings_of,
+    entries_of,
+    folder_of,
+    name_of,
+    opened,
+    pieces_of,
+    seekable,
+    starts_with,
 )
-from fieldmark.readers.tables import HEADER_WITHIN, find_header, read_text_table
+from fieldmark.readers.tables import HEADER_WITHIN, Table, checked_lines, find_header, text_table
+from fieldmark.readers.twitter_v1 import TWITTER
+from fieldmark.readers.values import Json
+from fieldmark.readers.workbooks import workbook_tables
 
-STANDARD_INPUT = Path("-")
-GZIP_MAGIC = b"\x1f\x8b"
-JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*(["'}]|$)""")
+JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)|\s*\[\s*$""")
+XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|author)")
+UNREAD_KINDS = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx or CSV",
+    b"PAR1": "Parquet; read it with pandas, and pass the DataFrame to fieldmark.classify_frame",
+}
+NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
+DEEPEST = 16  # Folders and zips within each other. Links can make a circle.
 EXPECTED = (
-    'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; v1.1 tweets, one per '
-    "line; a CSV of texts; a .txt of texts, one per line; or a PAN folder"
+    'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; JSON from X, Bluesky, '
+    "Mastodon, Zeeschuimer or snscrape; an X archive; a table with a column such as "
+    '"username" or "text"; a .txt of texts, one per line; or PAN XML'
 )
 
 
-def read_file(path: Path, options: ReadOptions, skip: Skip) -> Iterator[Record]:
-    """Each good record. `skip` is told of each bad one, and of a file that breaks off."""
-    name = "standard input" if path == STANDARD_INPUT else str(path)
-    last = None
-    try:
-        for last in records_in(path, name, options, skip):
-            yield last
-    except READ_ERRORS as error:
-        if last is None:
-            raise FieldmarkError(f"cannot read {name}: {error}") from error
-        skip(f"the rest of {name}: {error}")
-    if last is None:
-        raise FieldmarkError(f"no accounts in {name}: expected {EXPECTED}")
+class OwnTables(Protocol):
+    """A command's reader for tables that hold something other than accounts."""
+
+    expected: str
+
+    def is_known(self, column: str) -> bool: ...
+
+    def take(self, table: Table, tally: Tally, options: ReadOptions) -> bool:
+        """Read the table, if it is of this kind."""
 
 
-def records_in(path: Path, name: str, options: ReadOptions, skip: Skip) -> Iterator[Record]:
-    if path.is_dir():
-        yield from read_pan(path, skip)
-        return
-    with opened(path, options.encoding) as lines:
+@dataclass
+class FileReader:
+    """Reads one of a command's arguments."""
+
+    scope: str
+    options: ReadOptions
+    tally: Tally
+    own_tables: OwnTables | None = None
+
+    def read(self, location: Location, depth: int = 0, texts: bool = True) -> Found:
+        """Raises FieldmarkError if it gives nothing. `texts` allows a file of plain texts."""
+        name, before = name_of(location), self.tally.read
+        if depth > DEEPEST:
+            raise FieldmarkError(f"{name} is nested too deeply")
+        try:
+            if location != STANDARD_INPUT and location.is_dir():
+                yield from self._folder(location, depth)
+            else:
+                with opened(location) as file:
+                    yield from self._file(file, location, depth, texts)
+        except READ_ERRORS as error:
+            if self.tally.read == before:
+                raise FieldmarkError(f"cannot read {name}: {error}") from error
+            self.tally.skip(f"the rest of {name}: {error}")
+        if self.tally.read == before:
+            raise self.nothing_in(name)
+
+    def nothing_in(self, name: str, detail: str = "") -> FieldmarkError:
+        if self.own_tables:
+            return FieldmarkError(
+                f"nothing to read in {name}{detail}: expected {self.own_tables.expected}"
+            )
+        return FieldmarkError(f"no accounts in {name}{detail}: expected {EXPECTED}")
+
+    def _folder(self, folder: Location, depth: int) -> Found:
+        entries = list(filter(self._is_data, entries_of(folder)))
+        if data := x_archive.data_folder(folder):
+            yield from self._archive(data)
+            return
+        if authors := [entry for entry in entries if entry.name.endswith(".xml")]:
+            for author, labels in pan.in_truth_order(folder, authors, self.tally):
+                with opened(author) as file:
+                    yield from self._author(file, author, labels)
+            entries = [each for each in entries if endings_of(each).isdisjoint((".xml", ".txt"))]
+        # Beside other files, a .txt that is not JSON or a table is a note.
+        texts = all(".txt" in endings_of(entry) for entry in entries)
+        for entry in entries:
+            try:
+                yield from self.read(entry, depth + 1, texts)
+            except FieldmarkError as error:
+                if len(entries) == 1 and not authors:
+                    raise
+                self.tally.skip(str(error).partition(": expected")[0])
+
+    def _is_data(self, entry: Location) -> bool:
+        is_output = isinstance(entry, Path) and entry.resolve() == self.options.output
+        is_hidden = entry.name.startswith((".", "__MACOSX", "~$"))
+        is_note = entry.name.casefold().startswith(("readme", "license"))
+        if is_output or is_hidden or is_note or Path(entry.name).suffix.lower() in NOT_DATA:
+            return False
+        if entry.is_dir():  # Not one of avatars.
+            return not all(endings_of(each) & NOT_DATA for each in entry.iterdir())
+        return entry.is_file()
+
+    def _file(self, file: io.BufferedReader, location: Location, depth: int, texts: bool) -> Found:
+        name, start = name_of(location), file.peek(512)
+        for magic, kind in UNREAD_KINDS.items():
+            if starts_with(file, magic):
+                raise FieldmarkError(f"{name} is {kind}")
+        if start[257:262] == b"ustar":
+            raise FieldmarkError(f"{name} is a tar archive; unpack it, and give the folder")
+        if starts_with(file, ZIP_MAGIC):
+            with seekable(file) as whole:
+                yield from self._zip(whole, location, depth)
+        elif XML_START.match(start):
+            yield from self._author(file, location, {})
+        elif start.lstrip(b"\xef\xbb\xbf").startswith(b"window.YTD."):
+            data = x_archive.data_folder(folder_of(location))
+            yield from self._archive(data, only=(location, file))
+        else:
+            yield from self._text(pieces_of(file, self.options.encoding), location, texts)
+
+    def _zip(self, file: IO[bytes], location: Location, depth: int) -> Found:
+        try:
+            archive = zipfile.ZipFile(file)
+        except (ValueError, NotImplementedError) as error:
+            raise zipfile.BadZipFile(error) from None
+        archive.filename = name_of(location)
+        if "xl/workbook.xml" in archive.namelist():
+            for table in workbook_tables(file, archive.filename, self._is_known, self.tally):
+                try:
+                    yield from self._table(table, location)
+                except NotAccounts as error:  # Such as a sheet of notes.
+                    self.tally.note(str(error))
+        else:
+            yield from self._folder(zipfile.Path(archive), depth)
+
+    def _text(self, pieces: Iterator[str], location: Location, texts: bool) -> Found:
+        name, endings = name_of(location), endings_of(location)
         head: list[str] = []
-        for line in islice(lines, HEADER_WITHIN):
-            head.append(line)
-            if JSON_START.match(line) and not {".csv", ".tsv"} & endings_of(path):
-                yield from read_json_lines(chain(head, lines), name, options, skip)
+        for piece in islice(pieces, HEADER_WITHIN):
+            head.append(piece)
+            if JSON_START.match(piece) and (len(head) == 1 or not {".csv", ".tsv"} & endings):
+                yield from self._json(location).read(chain(head, pieces))
                 return
-        everything = chain(head, lines)
+        everything = chain(head, pieces)
         # Only the first line can make a .txt a table: a later text may hold the word "text".
-        header = find_header(head[:1], [column_key(options.text_column)])
+        header = find_header(head[:1], self._is_known)
         is_table = header is not None and len(header.columns) > 1
-        if not is_table and (path == STANDARD_INPUT or ".txt" in endings_of(path)):
-            for number, line in enumerate(checked(everything, name), start=1):
+        if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
+            for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
-                    yield text_record(f"{name}:{number}", text, str(number), {})
-        elif "".join(head).strip():
-            yield from read_text_table(everything, name, options, skip)
+                    self.tally.read += 1
+                    yield name, text_record(f"{name}:{number}", text, str(number), {})
+        elif table := text_table(everything, name, self._is_known, self.tally):
+            yield from self._table(table, location)
+        elif first := "".join(head).strip().partition("\n")[0][:100]:
+            raise self.nothing_in(name, f", which starts {first!r}")
 
+    def _table(self, table: Table, location: Location) -> Found:
+        if self.own_tables and self.own_tables.take(table, self.tally, self.options):
+            return
+        for found in read_table(table, self.scope, folder_of(location), self.options, self.tally):
+            self.tally.read += 1
+            yield found
 
-def endings_of(path: Path) -> set[str]:
-    return {suffix.lower() for suffix in path.suffixes}
+    def _author(self, file: IO[bytes], location: Location, labels: dict[str, str]) -> Found:
+        try:
+            record = pan.read_author(file, location, labels)
+        except ValueError as error:
+            self.tally.skip(f"{name_of(location)}: {error}")
+        else:
+            self.tally.read += 1
+            yield record.place, record
 
+    def _archive(
+        self, data: Location | None, only: tuple[Location, IO[bytes]] | None = None
+    ) -> Found:
+        def read_part(part: Location) -> Iterator[Json]:
+            with opened(part) as file:
+                yield from (each for _, each in self._json(part).objects(pieces_of(file, "utf-8")))
 
-@contextmanager
-def opened(path: Path, encoding: str) -> Iterator[Iterator[str]]:
-    """The lines of a file, plain or gzip."""
-    if codecs.lookup(encoding).name == "utf-8":
-        encoding = "utf-8-sig"
-    with ExitStack() as stack:
-        file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-        assert isinstance(file, io.BufferedReader)
-        plain = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
-        yield lines_of(io.TextIOWrapper(plain, encoding, errors="surrogateescape"))
+        try:
+            owner = x_archive.owner_of(data, read_part)
+        except ValueError as error:
+            raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
+        convert = partial(x_archive.post_sightings, owner)
+        if only:
+            yield from self._json(only[0]).read(pieces_of(only[1], "utf-8"), convert)
+        elif data:
+            self.tally.read += 1
+            yield name_of(data), Sighting(TWITTER, owner)
+            for part in entries_of(data):
+                if x_archive.POSTS_FILE.fullmatch(part.name):
+                    with opened(part) as file:
+                        yield from self._json(part).read(pieces_of(file, "utf-8"), convert)
+
+    def _json(self, location: Location) -> JsonReader:
+        return JsonReader(location, self.scope, self.options, self.tally)
+
+    def _is_known(self, column: str) -> bool:
+        is_own = self.own_tables is not None and self.own_tables.is_known(column)
+        return is_own or columns.is_known(column) or column == column_key(self.options.text_column)

@@ -1,29 +1,22 @@
 """Where a record's label comes from: the record itself, or a table of ids and labels."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.files import opened
-from fieldmark.readers.records import READ_ERRORS, Record, Skip, column_key
-from fieldmark.readers.tables import Row, read_rows
+from fieldmark.readers.cells import cell_text, id_in, is_rounded
+from fieldmark.readers.records import Record, Tally, column_key
+from fieldmark.readers.sources import READ_ERRORS, ZIP_MAGIC, opened, pieces_of, starts_with
+from fieldmark.readers.tables import Row, text_table
+from fieldmark.readers.workbooks import workbook_tables
 
 ID_COLUMNS = ("id", "user_id", "id_str", "account_id")
 HANDLE_COLUMNS = ("screen_name", "username", "handle")
-ROUNDED_ID = re.compile(r"\d[.,]?\d*E\+\d+", re.IGNORECASE)
-
-
-def cell_text(value: Any) -> str:
-    """A label or a group as text, or "" if there is none."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value).strip() if isinstance(value, str | int | float) else ""
 
 
 def with_labels(
-    records: Iterable[Record], path: Path, column: str, encoding: str, skip: Skip
+    records: Iterable[Record], path: Path, column: str, encoding: str, tally: Tally
 ) -> Iterator[Record]:
     """The records that the table labels, each with its row's cells.
 
@@ -32,10 +25,10 @@ def with_labels(
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     unmatched: dict[int, str] = {}
     lines: dict[tuple[str, str], list[int]] = {}
-    for line, cells in labelled_rows(path, column_key(column), encoding, skip):
+    for line, cells in labelled_rows(path, column_key(column), encoding, tally):
         given_id, handle = (first_of(cells, columns) for columns in (ID_COLUMNS, HANDLE_COLUMNS))
         unmatched[line] = "no such account in the data"
-        if ROUNDED_ID.fullmatch(given_id):
+        if is_rounded(given_id):
             unmatched[line] = f"a spreadsheet rounded the id to {given_id}; keep screen_name too"
             given_id = ""
         for key in keys_of(given_id, handle):
@@ -54,13 +47,19 @@ def with_labels(
                 unmatched.pop(line, None)
             yield record._replace(fields=record.fields | rows[keys[0]])
     for line, reason in unmatched.items():
-        skip(f"{path}:{line}: {reason}")
+        tally.skip(f"{path}:{line}: {reason}")
 
 
-def labelled_rows(path: Path, column: str, encoding: str, skip: Skip) -> list[Row]:
+def labelled_rows(path: Path, column: str, encoding: str, tally: Tally) -> list[Row]:
     try:
-        with opened(path, encoding) as lines:
-            rows = list(read_rows(lines, str(path), [column], skip))
+        with opened(path) as file:
+            if starts_with(file, ZIP_MAGIC):
+                table = next(workbook_tables(file, str(path), column.__eq__, tally), None)
+            else:
+                table = text_table(pieces_of(file, encoding), str(path), column.__eq__, tally)
+            if table is None:
+                raise FieldmarkError(f'{path} has no "{column}" column')
+            rows = list(table.rows)
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
     rows = [row for row in rows if cell_text(row.cells[column])]
@@ -72,8 +71,7 @@ def labelled_rows(path: Path, column: str, encoding: str, skip: Skip) -> list[Ro
 
 
 def first_of(cells: dict[str, Any], columns: Iterable[str]) -> str:
-    # A leading apostrophe is how a cell is kept as text.
-    return next((text for key in columns if (text := cell_text(cells.get(key)).lstrip("'"))), "")
+    return next((text for key in columns if (text := id_in(cell_text(cells.get(key))))), "")
 
 
 def keys_of(account_id: str, handle: str) -> list[tuple[str, str]]:

@@ -1,40 +1,49 @@
-"""A PAN author-profiling folder: one XML file per author, and `truth.txt` if it is labelled."""
+"""PAN author profiling: one XML file per author, and `truth.txt` if they are labelled."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import IO
 from xml.etree import ElementTree
 
-from fieldmark.readers.records import Record, Skip
+from fieldmark.readers.records import Record, Tally
+from fieldmark.readers.sources import Location, name_of
 from fieldmark_client import Account, Post
 
+TRUTH = "truth.txt"
 
-def read_pan(folder: Path, skip: Skip) -> Iterator[Record]:
-    """Authors in the truth file's order, which keeps related ones next to each other."""
-    paths = {path.stem: path for path in sorted(folder.glob("*.xml")) if path.name[0] != "."}
-    truth = read_truth(folder / "truth.txt", skip)
-    for author in {**truth, **paths}:
-        if author not in paths:
-            skip(f"{folder / 'truth.txt'}: there is no {author}.xml")
-            continue
-        try:
-            documents = ElementTree.parse(paths[author]).iter("document")
-        except (ElementTree.ParseError, OSError, LookupError, ValueError) as error:
-            skip(f"{paths[author]}: {error}")
-            continue
-        if posts := [Post(text=document.text or "") for document in documents]:
-            yield Record(str(paths[author]), Account(id=author, posts=posts), truth.get(author, {}))
+
+def read_author(file: IO[bytes], location: Location, fields: dict[str, str]) -> Record:
+    try:
+        documents = ElementTree.parse(file).iter("document")
+    except (ElementTree.ParseError, LookupError) as error:
+        raise ValueError(str(error)) from None
+    if not (posts := [Post(text=document.text or "") for document in documents]):
+        raise ValueError("no <document> in it")
+    author = PurePath(location.name).name.partition(".xml")[0]
+    return Record(name_of(location), Account(id=author, posts=posts), fields)
+
+
+def in_truth_order(
+    folder: Location, files: Sequence[Location], tally: Tally
+) -> Iterator[tuple[Location, dict[str, str]]]:
+    """Each file with its labels. The truth file's order keeps related authors together."""
+    by_author = {file.name.removesuffix(".xml"): file for file in files}
+    truth = read_truth(folder / TRUTH, tally)
+    for author in {**truth, **by_author}:
+        if author in by_author:
+            yield by_author[author], truth.get(author, {})
         else:
-            skip(f"{paths[author]}: no <document> in it")
+            tally.skip(f"{folder / TRUTH}: there is no {author}.xml")
 
 
-def read_truth(path: Path, skip: Skip) -> dict[str, dict[str, str]]:
+def read_truth(path: Location, tally: Tally) -> dict[str, dict[str, str]]:
     """In `id:::human:::female`, the last part is the `label` and the first the `kind`."""
     truth = {}
-    lines = path.read_text("utf-8-sig").splitlines() if path.exists() else []
+    lines = path.read_text(encoding="utf-8-sig").splitlines() if path.is_file() else []
     for number, line in enumerate(lines, start=1):
         author, *parts = line.strip().split(":::")
         if parts:
             truth[author] = {"kind": parts[0], "label": parts[-1]}
         elif author:
-            skip(f"{path}:{number}: expected id:::label")
+            tally.skip(f"{path}:{number}: expected id:::label")
     return truth

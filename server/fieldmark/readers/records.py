@@ -1,19 +1,19 @@
 """What every reader is given, and what it gives back."""
 
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-from fieldmark.errors import FieldmarkError
+from fieldmark.readers.sightings import Posting
 from fieldmark_client import Account, Post
 
-MAX_LINE = 48 * 2**20  # Characters: the largest message, with its avatar in base64.
+MAX_RECORD = 48 * 2**20  # Characters: the largest message, with its avatar in base64.
 ENCODING_ADVICE = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or utf-16"
+MESSAGES_SHOWN = 20
 
-READ_ERRORS = (OSError, EOFError, UnicodeError, zlib.error)
-
-Skip = Callable[[str], None]
+DateOrder = Literal["dmy", "mdy"]
 
 
 class Record(NamedTuple):
@@ -21,14 +21,45 @@ class Record(NamedTuple):
     account: Account
     fields: dict[str, Any]  # All that came with it, such as a label. Keys are `column_key`s.
     is_text: bool = False  # A lone text, carried as an account with one post.
+    postings: Sequence[Posting] | None = None  # The posts, with what an `Account` has no room for.
+    flaw: str = ""  # Why a lone text has no `postings`.
+    key: str = ""  # What its sightings were gathered under.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str = "utf-8"
     text_column: str = "text"
+    per: Literal["author", "row"] = "author"  # What one account is, in a table of posts.
+    date_order: DateOrder | None = None
+    avatars: Path | None = None
+    local_pictures: bool = True  # Whether a table's avatar column may name this machine's files.
+    output: Path | None = None  # Passed over, if it lies in a folder that is read.
 
 
+class Tally:
+    """Counts records, and passes on the first few things that there are to say about them."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.read = self.skipped = 0
+        self._say = say
+        self._noted: set[str] = set()
+
+    def skip(self, reason: str) -> None:
+        self.skipped += 1
+        if self.skipped <= MESSAGES_SHOWN:
+            self._say(f"skipped {reason}")
+        elif self.skipped == MESSAGES_SHOWN + 1:
+            self._say("further skipped records are only counted")
+
+    def note(self, remark: str) -> None:
+        """Something that cost no record. Each remark is made once."""
+        if remark not in self._noted and len(self._noted) < MESSAGES_SHOWN:
+            self._noted.add(remark)
+            self._say(remark)
+
+
+@lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
     """`Screen Name` and `screen_name` are one column."""
     return "_".join(name.casefold().replace("-", " ").split())
@@ -38,29 +69,10 @@ def text_record(place: str, text: str, text_id: str, fields: dict[str, Any]) -> 
     return Record(place, Account(id=text_id, posts=[Post(text=text)]), fields, is_text=True)
 
 
-def lines_of(file: IO[str]) -> Iterator[str]:
-    """Lines, of which only the start is kept once they pass the limit."""
-    while line := file.readline(MAX_LINE + 1):
-        rest = line
-        while len(rest) > MAX_LINE and not rest.endswith("\n"):
-            rest = file.readline(MAX_LINE + 1)
-        yield line
-
-
-def check_line(line: str) -> None:
-    if len(line) > MAX_LINE:
-        raise ValueError(f"the line is longer than {MAX_LINE:,} characters")
+def check_text(text: str) -> None:
+    if len(text) > MAX_RECORD:
+        raise ValueError(f"longer than {MAX_RECORD:,} characters")
     try:
-        line.encode()  # Files are opened so that an undecodable byte fails here, on its own line.
+        text.encode()  # Files are opened so that an undecodable byte fails here, on its own line.
     except UnicodeEncodeError:
         raise ValueError(f"undecodable text; {ENCODING_ADVICE}") from None
-
-
-def checked(lines: Iterator[str], name: str) -> Iterator[str]:
-    """Stop at the first bad line: skipping every row with an accent would bias what is left."""
-    for number, line in enumerate(lines, start=1):
-        try:
-            check_line(line)
-        except ValueError as error:
-            raise FieldmarkError(f"{name}:{number}: {error}") from None
-        yield line

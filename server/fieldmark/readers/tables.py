@@ -1,16 +1,38 @@
-"""CSV and TSV files, as people and spreadsheets save them."""
+"""Tables, as people and spreadsheets save them: find the header, and give the rows under it."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import ReadOptions, Record, Skip, checked, column_key, text_record
+from fieldmark.readers.cells import order_among
+from fieldmark.readers.records import MAX_RECORD, DateOrder, Tally, check_text, column_key
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # Lines. A title or a note may stand above it.
-ID_COLUMNS = ("id", "id_str", "tweet_id", "post_id")
+DATES_WITHIN = 5000  # Rows, among which one date may show whether the day comes first.
+
+IsKnown = Callable[[str], bool]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+class Table(NamedTuple):
+    name: str
+    columns: list[str]  # As `column_key`s.
+    rows: Iterator[Row]
+    delimiter: str = ""
+
+    def with_date_order(self, columns: Sequence[str]) -> tuple[Iterator[Row], DateOrder | None]:
+        """The rows, and whether the dates in these columns put the day or the month first."""
+        head = list(islice(self.rows, DATES_WITHIN if columns else 0))
+        dates = (row.cells[column] for row in head for column in columns)
+        return chain(head, self.rows), order_among(dates)
 
 
 class Header(NamedTuple):
@@ -19,67 +41,89 @@ class Header(NamedTuple):
     columns: list[str]
 
 
-class Row(NamedTuple):
-    line: int
-    cells: dict[str, Any]
+def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:
+    """The first line that names known columns. A title with one such word yields to a header."""
+    found = [(sum(map(is_known, set(each.columns))), each) for each in candidates]
+
+    def rank(candidate: tuple[int, Header]) -> tuple[bool, bool, int, int]:
+        known, header = candidate
+        return known == 1, sum(map(bool, header.columns)) == 1, header.line, -known
+
+    found = [candidate for candidate in found if candidate[0]]
+    return min(found, key=rank)[1] if found else None
 
 
-def headers_in(head: Sequence[str]) -> Iterator[Header]:
-    """Every way to read each line as a header."""
-    for number, line in enumerate(head):
-        for delimiter in DELIMITERS:
-            cells = next(
-                csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True), []
-            )
-            yield Header(number, delimiter, [column_key(cell) for cell in cells])
+def find_header(head: Sequence[str], is_known: IsKnown) -> Header | None:
+    def reading(line: str, delimiter: str) -> list[str]:
+        cells = csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True)
+        return [column_key(cell) for cell in next(cells, [])]
+
+    candidates = (
+        Header(number, delimiter, reading(line, delimiter))
+        for number, line in enumerate(head)
+        for delimiter in DELIMITERS
+    )
+    return best_header(candidates, is_known)
 
 
-def find_header(head: Sequence[str], wanted: Collection[str]) -> Header | None:
-    """The line that names a wanted column. A one-word title yields to a line with more."""
-    found = [header for header in headers_in(head) if set(wanted) & set(header.columns)]
-    return min(found, key=lambda h: (sum(map(bool, h.columns)) == 1, h.line), default=None)
+def table_under(
+    header: Header, rows: Iterable[tuple[int, Sequence[str]]], name: str, tally: Tally
+) -> Table:
+    columns = header.columns
+    if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
+        raise FieldmarkError(f'{name} has two columns named "{twice[0]}"')
+
+    def filled() -> Iterator[Row]:
+        for line, cells in rows:
+            if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
+                tally.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
+            elif "".join(cells).strip() not in ("", "```") and not repeats(cells, columns):
+                yield Row(line, dict(zip(columns, chain(cells, repeat("")), strict=False)))
+
+    return Table(name, columns, filled(), header.delimiter)
 
 
-def read_rows(lines: Iterator[str], name: str, wanted: Sequence[str], skip: Skip) -> Iterator[Row]:
-    """The rows of a table that has one of the wanted columns."""
-    lines = checked(lines, name)
+def repeats(cells: Sequence[str], columns: list[str]) -> bool:
+    """Files that were joined keep their headers, and their byte-order marks."""
+    keys = (column_key(cell.lstrip("\ufeff")) for cell in cells)
+    return len(cells) == len(columns) and all(map(str.__eq__, keys, columns))
+
+
+def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, tally: Tally) -> Table | None:
+    """A CSV or TSV, if it has a known column."""
+    lines = checked_lines(pieces, name)
     head = list(islice(lines, HEADER_WITHIN))
-    header = find_header(head, wanted)
-    if header is None:
-        first = next((line.strip() for line in head if line.strip()), "")
-        raise FieldmarkError(f'{name} has no "{wanted[0]}" column; it starts {first[:100]!r}')
-    if twice := {
-        column for column in header.columns if column and header.columns.count(column) > 1
-    }:
-        raise FieldmarkError(f'{name} has two columns named "{min(twice)}"')
+    if (header := find_header(head, is_known)) is None:
+        return None
     reader = csv.reader(
         chain(head[header.line + 1 :], lines),
         delimiter=header.delimiter,
         skipinitialspace=True,
         strict=True,
     )
-    while True:
-        first_line = header.line + reader.line_num + 2
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        while True:
+            first_line = header.line + reader.line_num + 2
+            try:
+                yield first_line, next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                last_line = header.line + reader.line_num + 1
+                lost = f"-{last_line}" if last_line > first_line else ""
+                tally.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
+
+    return table_under(header, rows(), name, tally)
+
+
+def checked_lines(pieces: Iterator[str], name: str) -> Iterator[str]:
+    """Stop at the first bad line: skipping every row with an accent would bias what is left."""
+    for number, line in enumerate(pieces, start=1):
+        while not line.endswith("\n") and len(line) <= MAX_RECORD and (rest := next(pieces, "")):
+            line += rest
         try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            last_line = header.line + reader.line_num + 1
-            lost = f"-{last_line}" if last_line > first_line else ""
-            skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
-            continue
-        if any(cell.strip() for cell in cells[len(header.columns) :]):
-            skip(f"{name}:{first_line}: more cells than columns; put text in quotation marks")
-        elif any(map(str.strip, cells)) and list(map(column_key, cells)) != header.columns:
-            yield Row(first_line, dict(zip(header.columns, chain(cells, repeat("")), strict=False)))
-
-
-def read_text_table(
-    lines: Iterator[str], name: str, options: ReadOptions, skip: Skip
-) -> Iterator[Record]:
-    """A text without an id gets its row's number."""
-    column = column_key(options.text_column)
-    for number, (line, cells) in enumerate(read_rows(lines, name, [column], skip), start=1):
-        text_id = next((cells[key].strip() for key in ID_COLUMNS if cells.get(key)), str(number))
-        yield text_record(f"{name}:{line}", cells[column], text_id, cells)
+            check_text(line)
+        except ValueError as error:
+            raise FieldmarkError(f"{name}:{number}: {error}") from None
+        yield line

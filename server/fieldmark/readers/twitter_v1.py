@@ -1,77 +1,79 @@
-"""Tweets and users of Twitter's API v1.1."""
+"""Tweets and users of Twitter's API v1.1, and the Bot Repository's `{created_at, user}`."""
 
-from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
-from google.protobuf.timestamp_pb2 import Timestamp
+from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
+from fieldmark.readers.values import Json, count_of, id_of, plain_fields, text_of, time_of
 
-from fieldmark_client import Account, Post
+TWITTER = "twitter"
+NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "warning"}
+USER_MARKS = {"followers_count", "friends_count", "statuses_count", "id_str"}
+USER_NAMES = {"followers", "username", "handle", "bio", "following_count", "text", "full_text"}
 
-Json = Mapping[str, Any]
 
-COUNTS = {
-    "followers": "followers_count",
-    "following": "friends_count",
-    "post_count": "statuses_count",
-    "like_count": "favourites_count",
-    "listed_count": "listed_count",
-}
+def page_items(record: Json) -> list[Any] | None:
+    """A search response, a list of users, or a stream's notice, which holds nothing."""
+    if len(record) == 1 and record.keys() <= NOTICES:
+        return []
+    items = record.get("statuses", record.get("users", record.get("results")))
+    return items if isinstance(items, list) and "screen_name" not in record else None
 
 
 def is_tweet(record: Json) -> bool:
-    return isinstance(record.get("user"), Mapping)
+    user = record.get("user")
+    return type(user) is dict and "username" not in user
 
 
-def sightings_in(tweet: Json) -> list[Account]:
-    """The author with this one post, then likewise the author of the original that it reshares."""
-    original = tweet.get("retweeted_status")
-    try:
-        seen = date_of(tweet)
-        sightings = [author_of(tweet, post_of(tweet, original), seen)]
-        if original and is_tweet(original):
-            sightings.append(author_of(original, post_of(original, None), seen))
-    except (AttributeError, TypeError) as error:
-        raise ValueError(f"a field of this tweet has the wrong type ({error})") from None
-    if not all(sighting.id or sighting.screen_name for sighting in sightings):
+def tweet_sightings(tweet: Json) -> list[Sighting]:
+    author = profile_of(tweet["user"])
+    if not (author.id or author.screen_name):
         raise ValueError("its user has no id or screen name")
+    return sightings_by(author, tweet)
+
+
+def sightings_by(author: Profile, tweet: Json) -> list[Sighting]:
+    posting = posting_of(tweet)
+    if original := tweet.get("retweeted_status"):
+        first = profile_of(original.get("user") or {}), posting_of(original)
+        return with_original(TWITTER, author, posting, first)
+    has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
+    return [Sighting(TWITTER, author, posting if has_post else None, posting.created_at)]
+
+
+def is_user(record: Json) -> bool:
+    keys = record.keys()
+    return "screen_name" in keys and bool(keys & USER_MARKS) and not keys & USER_NAMES
+
+
+def user_sightings(user: Json) -> list[Sighting]:
+    latest = user.get("status")
+    sightings = sightings_by(profile_of(user), latest if isinstance(latest, dict) else {})
+    sightings[0].fields = plain_fields(user)
     return sightings
 
 
-def author_of(tweet: Json, post: Post | None, seen: Timestamp | None) -> Account:
-    user = tweet["user"]
-    # A negative count is taken as unknown, which is better than losing the account.
-    counts = {
-        own: user.get(theirs) for own, theirs in COUNTS.items() if (user.get(theirs) or 0) >= 0
-    }
-    return Account(
-        id=id_of(user),
-        screen_name=user.get("screen_name"),
-        name=user.get("name"),
-        description=user.get("description"),
-        created_at=date_of(user),
-        observed_at=seen,
-        posts=[] if post is None else [post],
-        **counts,
+def profile_of(user: Json) -> Profile:
+    get = user.get
+    return Profile(
+        id_of(get("id_str") or get("id")),
+        text_of(get("screen_name")),
+        text_of(get("name")),
+        text_of(get("description")),
+        count_of(get("followers_count")),
+        count_of(get("friends_count")),
+        count_of(get("statuses_count")),
+        count_of(get("favourites_count")),
+        count_of(get("listed_count")),
+        time_of(get("created_at")),
     )
 
 
-def post_of(tweet: Json, original: Json | None) -> Post | None:
-    worded = original or tweet
-    text = worded.get("extended_tweet", worded).get("full_text") or worded.get("text")
-    if text is None:
-        return None
-    reshare_of = id_of(original) if original else ""
-    return Post(id=id_of(tweet), text=text, created_at=date_of(tweet), reshare_of=reshare_of)
-
-
-def id_of(record: Json) -> str:
-    return str(record.get("id_str") or record.get("id") or "")
-
-
-def date_of(record: Json) -> Timestamp | None:
-    if not (text := record.get("created_at")):
-        return None
-    stamp = Timestamp()
-    stamp.FromDatetime(parsedate_to_datetime(text))
-    return stamp
+def posting_of(tweet: Json) -> Posting:
+    get = tweet.get
+    reshares = get("retweet_count")
+    return Posting(
+        id_of(get("id_str") or get("id")),
+        text_of((get("extended_tweet") or tweet).get("full_text") or get("text")),
+        time_of(get("created_at")),
+        reshares=count_of(100 if reshares == "100+" else reshares),  # As it was written until 2012.
+    )

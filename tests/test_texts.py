@@ -1,21 +1,12 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from support import written
+from support import read, written
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.files import read_file
-from fieldmark.readers.records import ReadOptions
 
 CLEAN = 'text,label\n"Café, at 7",a\n"two\nlines",b\n'
 ANN = {"id_str": "1", "screen_name": "ann", "followers_count": 5}
 BOB = {"id": 2, "screen_name": "bob", "friends_count": -1, "description": None}
 MONDAY, TUESDAY = "Mon Jan 21 10:00:00 +0000 2019", "Tue Jan 22 10:00:00 +0000 2019"
-
-
-def read(path, **options):
-    skipped = []
-    return list(read_file(path, ReadOptions(**options), skipped.append)), skipped
 
 
 def rows(tmp_path, content, name="t.csv", **options):
@@ -77,46 +68,4 @@ def test_a_dump_gives_each_author_once_under_the_latest_profile(tmp_path):
     assert [(post.text, post.reshare_of) for post in bob.posts] == [("Cut short", "10")]
     assert (bob.id, bob.HasField("following")) == ("2", False)
     assert (ann.followers, len(ann.posts), ann.observed_at.ToDatetime().day) == (9, 1, 22)
-    assert len(skipped) == 1
-
-
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(
-            st.sampled_from(
-                [
-                    "user",
-                    "id",
-                    "text",
-                    "created_at",
-                    "followers_count",
-                    "followers",
-                    "posts",
-                    "avatar",
-                    "retweeted_status",
-                ]
-            ),
-            inner,
-        )
-    ),
-)
-
-
-@given(
-    st.lists(VALUES, max_size=4), st.binary(max_size=30), st.sampled_from(["a", "a.csv", "a.txt"])
-)
-def test_damage_never_ends_in_a_traceback(tmp_path_factory, values, noise, name):
-    path = written(
-        tmp_path_factory.mktemp("damage") / name,
-        *values,
-        *({"user": ANN, "created_at": v} for v in values),
-    )
-    for content in (path.read_bytes() + noise, noise + CLEAN.encode(), CLEAN.encode() + noise):
-        path.write_bytes(content)
-        try:
-            records, _ = read(path)
-        except FieldmarkError:
-            continue
-        assert records
+    assert not skipped

@@ -1,0 +1,78 @@
+"""Go on from where an interrupted `classify` stopped."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fieldmark.analysis.rows import columns_of
+from fieldmark.cli.output import as_text
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.records import Record
+from fieldmark_client import ModelInfo
+
+
+class Written(NamedTuple):
+    id: str
+    end: int  # In bytes.
+
+
+class WholeLines:
+    """A file's lines, less a last one that was cut off, with the place that they reach."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.end = 0
+
+    def __iter__(self) -> Iterator[str]:
+        with self._path.open("rb") as file:
+            for line in file:
+                if line.endswith(b"\n"):
+                    self.end += len(line)
+                    yield line.decode()
+
+
+def pass_written(
+    path: Path, is_csv: bool, records: Iterator[Record], models: Sequence[ModelInfo]
+) -> int:
+    """Take from `records` those that the file has results for, and cut off any partial result."""
+    if not path.exists():
+        return 0
+    count = end = 0
+    try:
+        for written in (csv_rows if is_csv else json_rows)(WholeLines(path), models):
+            record = next(records, None)
+            given = record and record.account.id
+            if given is None or written.id != (as_text(given) if is_csv else given):
+                raise ValueError(f"its result {count + 1:,} is not for that account of the input")
+            count, end = count + 1, written.end
+    except (ValueError, csv.Error) as error:
+        raise FieldmarkError(f"cannot resume {path}: {error}") from None
+    os.truncate(path, end)
+    return count
+
+
+def json_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written]:
+    versions = {model.name: model.version for model in models}
+    for line in lines:
+        try:
+            result: Any = json.loads(line)
+            found = {name: own["model_version"] for name, own in result["predictions"].items()}
+            written = Written(result["id"], lines.end)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise ValueError("it is not JSON Lines of results") from None
+        if found and found != versions:
+            raise ValueError("other models, or other versions, wrote it")
+        yield written
+
+
+def csv_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written]:
+    header = [as_text(column) for column in columns_of(models)]
+    rows = csv.reader(lines)
+    if next(rows, header) != header:
+        raise ValueError("its columns are not those that these models give")
+    for row in rows:
+        if len(row) == len(header):  # A row can be cut off at a line break within a cell.
+            yield Written(row[0], lines.end)

@@ -1,0 +1,34 @@
+"""A folder of pictures, each named for an account's id or screen name."""
+
+from pathlib import Path
+
+from fieldmark.readers.records import Tally
+from fieldmark.readers.sources import PICTURE_ENDINGS, picture_in
+from fieldmark_client import Account
+
+
+class Avatars:
+    def __init__(self, folder: Path, tally: Tally) -> None:
+        self._folder = folder
+        self._tally = tally
+        self._matched = False
+        self._files = {
+            path.stem.lstrip("@").casefold(): path
+            for path in sorted(folder.rglob("*"))
+            if path.suffix.lower() in PICTURE_ENDINGS and path.is_file()
+        }
+
+    def give(self, account: Account) -> None:
+        """An account's own picture stays."""
+        names = (name.lstrip("@").casefold() for name in (account.id, account.screen_name) if name)
+        path = next((self._files[name] for name in names if name in self._files), None)
+        self._matched |= bool(path or account.avatar)
+        if path and not account.avatar:
+            try:
+                account.avatar = picture_in(path)
+            except OSError as error:
+                self._tally.note(f"{path} is left out: {error}")
+
+    def finish(self) -> None:
+        if not self._matched:
+            self._tally.note(f"no picture in {self._folder} is named for an id or a screen name")

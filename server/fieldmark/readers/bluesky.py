@@ -1,0 +1,86 @@
+"""Bluesky's profiles, feeds and Jetstream events."""
+
+from typing import Any
+
+from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting, with_original
+from fieldmark.readers.values import Json, count_of, dig, plain_fields, text_of, time_of
+
+BLUESKY = "bluesky"
+LISTS = ("feed", "profiles", "actors", "followers", "follows", "posts")
+POST, REPOST, PROFILE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.actor.profile"
+
+
+def page_items(page: Json) -> list[Any] | None:
+    for name in LISTS:
+        if isinstance(items := page.get(name), list):
+            first = items[0] if items and isinstance(items[0], dict) else {}
+            if name in ("feed", "profiles") or is_post(first) or is_profile(first):
+                return items
+    return None
+
+
+def is_profile(record: Json) -> bool:
+    return "did" in record and "handle" in record
+
+
+def profile_sightings(record: Json) -> list[Sighting]:
+    return [Sighting(BLUESKY, profile_of(record), fields=plain_fields(record))]
+
+
+def is_post(record: Json) -> bool:
+    return dig(record.get("post", record), "author", "did") is not None
+
+
+def post_sightings(item: Json) -> list[Sighting]:
+    """A feed's item, or a bare post. What it replies to or quotes is only context."""
+    post = item.get("post", item)
+    author = profile_of(post["author"])
+    posting = Posting(
+        text_of(post.get("uri")),
+        text_of(dig(post, "record", "text")),
+        time_of(dig(post, "record", "createdAt") or post.get("indexedAt")),
+        reshares=count_of(post.get("repostCount")),
+    )
+    reason = item.get("reason") or {}
+    if "by" not in reason:
+        return with_original(BLUESKY, author, posting)
+    sharer = profile_of(reason["by"])
+    repost_id = text_of(reason.get("uri")) or f"{sharer.id} {posting.id}"
+    repost = Posting(repost_id, "", time_of(reason.get("indexedAt")))
+    return with_original(BLUESKY, sharer, repost, (author, posting))
+
+
+def is_event(record: Json) -> bool:
+    return "did" in record and ("time_us" in record or "commit" in record)
+
+
+def event_sightings(event: Json) -> list[Sighting]:
+    """Likes, follows, deletions and changes of handle are neither posts nor profiles."""
+    did, commit = text_of(event["did"]), event.get("commit") or {}
+    kind, record = commit.get("collection"), commit.get("record")
+    if not record or kind not in (POST, REPOST, PROFILE):
+        return []
+    seen_at = time_of(event.get("time_us"))
+    if kind == PROFILE:
+        return [Sighting(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
+    uri = f"at://{did}/{kind}/{commit.get('rkey')}"
+    posting = Posting(uri, text_of(record.get("text")), time_of(record.get("createdAt")) or seen_at)
+    if kind == REPOST:
+        posting.reshare_of = text_of(dig(record, "subject", "uri")) or UNLINKED
+        posting.needs_original = True
+    return [Sighting(BLUESKY, Profile(did), posting, seen_at)]
+
+
+def profile_of(actor: Json) -> Profile:
+    handle = text_of(actor.get("handle"))
+    created_at = time_of(actor.get("createdAt"))
+    return Profile(
+        text_of(actor.get("did")),
+        "" if handle == "handle.invalid" else handle,
+        text_of(actor.get("displayName")),
+        text_of(actor.get("description")),
+        count_of(actor.get("followersCount")),
+        count_of(actor.get("followsCount")),
+        count_of(actor.get("postsCount")),
+        created_at=created_at if created_at and created_at > 0 else None,  # Year 1 means unknown.
+    )

@@ -1,0 +1,147 @@
+"""Counts, ids and times as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from dateutil import parser
+
+MOST = 2**32 - 1  # That the contract's counts hold.
+BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+SPACING = re.compile(r"[\s'’_]")
+GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.])\d{2,3})*?([,.])\d{3}(?:(?!\2)[,.]0+)?")
+MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
+ROUNDED_ID = re.compile(r"\d[.,]?\d*E\+?\d{2}", re.IGNORECASE)
+WRAPPED = re.compile(r"""="(.*)"|'(.*)""")  # The ways to keep a cell as text.
+NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(?:\d{4}|\d\d)\b")
+UTC_OFFSET = re.compile(r"\b(?:UTC|GMT)(?=[+-]\d)")  # dateutil would flip its sign, as POSIX does.
+ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "CST": -6}
+ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as a spreadsheet counts days.
+
+
+class AmbiguousDate(ValueError):
+    pass
+
+
+def cell_text(value: Any) -> str:
+    """A label, a group or a cell as text, or "" if there is none."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).strip() if isinstance(value, str | int | float) else ""
+
+
+def is_blank(text: str) -> bool:
+    return text.strip().casefold() in BLANKS
+
+
+def id_in(text: str) -> str:
+    if wrapped := WRAPPED.fullmatch(text := text.strip()):
+        text = wrapped[1] or wrapped[2] or ""
+    if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers with a gap in it.
+        return text[:-2] if len(text) < 18 else f"{float(text):.14E}"
+    return "" if is_blank(text) else text
+
+
+def is_rounded(given_id: str) -> bool:
+    return ROUNDED_ID.fullmatch(given_id) is not None
+
+
+def count_in(text: str) -> int | None:
+    """Counts are whole, so both 1,204 and 1.204 are over a thousand. A negative one is unknown."""
+    if is_blank(text):
+        return None
+    plain = SPACING.sub("", text).casefold()
+    if grouped := GROUPED.fullmatch(plain):
+        plain = plain.replace(grouped[2], "")
+    multiple = MULTIPLES.get(plain[-1:], 1)
+    try:
+        number = float(plain.rstrip("kmb").replace(",", ".")) * multiple
+        if multiple == 1 and not number.is_integer():
+            raise ValueError
+        return None if number < 0 else min(round(number), MOST)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text.strip()[:40]!r} is not a count") from None
+
+
+def from_epoch(number: float) -> float | None:
+    """From seconds, or from milli-, micro- or nanoseconds, told apart by size."""
+    if number != number:
+        return None
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if abs(number) < 10**11 * per_second:
+            return number / per_second
+    raise ValueError("a number is too large to be a time")
+
+
+def time_in(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
+    moment = moment_in(text, order)
+    return moment.timestamp() if moment else None
+
+
+def moment_in(text: str, order: Literal["dmy", "mdy"] | None = None) -> datetime | None:
+    """A time without a zone is UTC."""
+    if is_blank(text := text.strip()):
+        return None
+    try:
+        moment = numbered_moment(text) if NUMBER.fullmatch(text) else written_moment(text, order)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment.utcoffset()  # Raises if it is a day or more.
+    except AmbiguousDate:
+        raise
+    except (ValueError, ArithmeticError, OSError):
+        raise ValueError(f"{text[:40]!r} is not a date; write it as 2024-05-31 18:00") from None
+    return moment
+
+
+def numbered_moment(text: str) -> datetime:
+    number = float(text.replace(",", "."))
+    if SERIAL_DAYS[0] < number < SERIAL_DAYS[1]:
+        return SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    if len(text) in (8, 14) and text.isdigit() and text[:2] in ("19", "20"):
+        return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")
+    if number < 10**8:
+        raise ValueError
+    return datetime.fromtimestamp(from_epoch(number) or 0, UTC)
+
+
+def written_moment(text: str, order: Literal["dmy", "mdy"] | None) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        if len(text) > 80:
+            raise
+    numeric = DAY_AND_MONTH.match(text)
+    if numeric and not (order := order_among([text]) or order) and numeric[1] != numeric[3]:
+        raise AmbiguousDate(
+            f"{text!r} could be day first or month first; give --date-order dmy or mdy"
+        )
+    moment = parser.parse(
+        UTC_OFFSET.sub("", text),
+        default=datetime.min,  # Or what the text leaves out would come from today's date.
+        dayfirst=bool(numeric) and order == "dmy",
+        tzinfos=zone_offset,
+    )
+    if moment.year == datetime.min.year:
+        raise ValueError
+    return moment
+
+
+def zone_offset(name: str | None, offset: int | None) -> int:
+    if name and offset is None and name not in ZONE_HOURS:
+        raise ValueError
+    return offset if offset is not None else 3600 * ZONE_HOURS[name or "UTC"]
+
+
+def order_among(texts: Iterable[str]) -> Literal["dmy", "mdy"] | None:
+    """Whether these dates put the day or the month first, if any of them shows it."""
+    for text in texts:
+        if numeric := DAY_AND_MONTH.match(text.strip()):
+            if int(numeric[3]) > 12:
+                return "mdy"
+            if int(numeric[1]) > 12 or numeric[2] == ".":
+                return "dmy"
+    return None

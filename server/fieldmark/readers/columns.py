@@ -1,0 +1,82 @@
+"""The usual names of a table's columns."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+ACCOUNT = {
+    "id": "id_str id did",
+    "screen_name": "screen_name username handle acct twitter_handle nick",
+    "name": "display_name full_name name real_name",
+    "description": "description bio biography raw_description about",
+    "followers": "followers followers_count follower_count num_followers",
+    "following": "following_count friends_count follows_count friends follows following",
+    "post_count": "post_count posts_count statuses_count tweet_count tweets_count statuses tweets "
+    "posts",
+    "like_count": "favourites_count favorites_count like_count likes_count likes favourites "
+    "favorites",
+    "listed_count": "listed_count listed lists",
+    "created_at": "created_at created joined join_date date_joined creation_date",
+    "observed_at": "observed_at retrieved_at collected_at",
+    "avatar": "avatar avatar_path avatar_file profile_image profile_image_path profile_picture "
+    "img_path image_path picture photo image",
+}
+POST = {
+    "text": "text full_text tweet_text post_text raw_content content tweet",
+    "post_id": "tweet_id post_id status_id id_str id",
+    "posted_at": "created_at posted_at timestamp datetime date_time date time",
+    "reshare_of": "reshare_of retweet_of retweeted_id retweeted_status_id retweet_id "
+    "referenced_tweets_retweeted_id",
+    "is_reshare": "is_retweet is_repost is_reshare",
+    "reshares": "retweet_count retweets retweets_count repost_count reposts reblogs_count",
+}
+OWNERS = ("user", "author", "account")
+# Beside posts, these say something of the post unless they name an owner.
+OF_EITHER = (
+    "id id_str created_at created like_count likes_count likes favourites favorites picture "
+)
+OF_EITHER += "photo image image_path img_path"
+# A table with none but these may be about anything.
+TELLING = ("screen_name", "name", "description", "followers", "avatar", "text")
+
+
+@lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    """`author.public_metrics.followers_count` is `authorfollowerscount`."""
+    return re.sub(r"[\W_]+", "", name.casefold()).replace("publicmetrics", "")
+
+
+def spellings(names: str, owners: Iterable[str] = ("",)) -> list[str]:
+    return [owner + squeezed(name) for owner in owners for name in names.split()]
+
+
+ALONE = {field: spellings(names, (*OWNERS, "")) for field, names in ACCOUNT.items()}
+ALONE["name"].remove("username")
+ALONE["screen_name"] = [*spellings("screen_name", (*OWNERS, "")), *ALONE["screen_name"], *OWNERS]
+BESIDE_POSTS = {field: spellings(names) for field, names in POST.items()} | {
+    field: [name for name in names if name not in spellings(OF_EITHER)]
+    for field, names in ALONE.items()
+}
+KNOWN = {name for names in (*ALONE.values(), *BESIDE_POSTS.values()) for name in names}
+
+
+def is_known(column: str) -> bool:
+    return squeezed(column) in KNOWN
+
+
+def find_columns(columns: Iterable[str], text_column: str) -> dict[str, str]:
+    """The column for each field that the table has."""
+    present = {squeezed(column): column for column in reversed(list(columns))}
+    wanted = BESIDE_POSTS["text"] if text_column == "text" else [squeezed(text_column)]
+    text = next((present[name] for name in wanted if name in present), None)
+    found = {
+        field: column
+        for field, names in (BESIDE_POSTS if text else ALONE).items()
+        if (column := next((present[name] for name in names if name in present), None))
+        and column != text
+        and field != "text"
+    }
+    # `user_name` is a handle, unless there is another.
+    if "username" in present and present["username"] not in (text, found.get("screen_name")):
+        found.setdefault("name", present["username"])
+    return found | {"text": text} if text else found

@@ -1,0 +1,85 @@
+"""A JSON file's records, each read as what it turns out to be."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fieldmark.readers.cells import cell_text
+from fieldmark.readers.columns import TELLING, find_columns
+from fieldmark.readers.json_records import (
+    ACCOUNT_FIELDS,
+    Convert,
+    converter_for,
+    is_own_account,
+    own_record,
+    page_items,
+)
+from fieldmark.readers.json_values import json_objects
+from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
+from fieldmark.readers.rows import RowReader
+from fieldmark.readers.sightings import Sighting
+from fieldmark.readers.sources import Location, folder_of, name_of
+from fieldmark.readers.values import shown
+
+Found = Iterator[tuple[str, Record | Sighting]]  # Each with its place.
+
+WRONG_SHAPE = (AttributeError, TypeError, KeyError)
+
+
+@dataclass
+class JsonReader:
+    location: Location
+    scope: str
+    options: ReadOptions
+    tally: Tally
+
+    def objects(self, pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+        name = name_of(self.location)
+        return json_objects(pieces, lambda line, cause: self.tally.skip(f"{name}:{line}: {cause}"))
+
+    def read(self, pieces: Iterator[str], convert: Convert | None = None) -> Found:
+        name = name_of(self.location)
+        for line, record in self.objects(pieces):
+            place = f"{name}:{line}"
+            for found in self._contents(record, place, line, convert):
+                yield place, found
+
+    def _contents(
+        self, record: Any, place: str, line: int, convert: Convert | None, in_page: bool = False
+    ) -> Sequence[Record | Sighting]:
+        """A bad record costs only itself, even within a page."""
+        contents: Sequence[Record | Sighting]
+        try:
+            if not isinstance(record, dict):
+                raise ValueError(f"expected an object, not {shown(record)}")
+            if convert := convert or converter_for(record):
+                contents = convert(record)
+            elif not in_page and (items := page_items(record)) is not None:
+                parts = (self._contents(item, place, line, None, in_page=True) for item in items)
+                return [found for part in parts for found in part]
+            else:
+                contents = [self._flat(record, place, line)]
+        except ValueError as error:
+            self.tally.skip(f"{place}: {error}")
+        except WRONG_SHAPE as error:
+            self.tally.skip(f"{place}: a field is missing or has the wrong type ({error})")
+        else:
+            self.tally.read += 1
+            return contents
+        return ()
+
+    def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Sighting:
+        """Fieldmark's own form, or a table's row that was saved as JSON."""
+        if not (is_own_account(record) or record.keys() & {"screen_name", "screenName", "avatar"}):
+            cells = {column_key(key): cell_text(value) for key, value in record.items()}
+            columns = find_columns(cells, self.options.text_column)
+            name, folder = name_of(self.location), folder_of(self.location)
+            reader = RowReader(
+                columns, name, self.scope, folder, self.options, self.tally, self.options.date_order
+            )
+            if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in TELLING):
+                if not reader.gives_texts:
+                    return reader.sighting(place, line, cells)
+                if column_key(self.options.text_column) not in cells:
+                    return reader.text(place, line, cells)
+        return own_record(record, place, line, self.options.text_column)

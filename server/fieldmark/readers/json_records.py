@@ -1,0 +1,79 @@
+"""Tell which network's record a JSON object is."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fieldmark.readers import bluesky, mastodon, snscrape, topsy, twitter_v1, twitter_v2, x_graphql
+from fieldmark.readers.records import Record, column_key, text_record
+from fieldmark.readers.sightings import Sighting
+from fieldmark.readers.values import Json, dig
+from fieldmark_client import Account, to_account
+
+Convert = Callable[[Json], list[Sighting]]
+
+PAGES = (twitter_v1.page_items, twitter_v2.page_items, bluesky.page_items)
+# The first that matches is taken, so formats with more telling marks come first.
+FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
+    (topsy.is_citation, topsy.citation_sightings),
+    (twitter_v1.is_tweet, twitter_v1.tweet_sightings),
+    (snscrape.is_tweet, snscrape.tweet_sightings),
+    (bluesky.is_event, bluesky.event_sightings),
+    (bluesky.is_post, bluesky.post_sightings),
+    (bluesky.is_profile, bluesky.profile_sightings),
+    (mastodon.is_status, mastodon.status_sightings),
+    (mastodon.is_account, mastodon.account_sightings),
+    (twitter_v2.is_tweet, twitter_v2.tweet_sightings),
+    (twitter_v2.is_user, twitter_v2.user_sightings),
+    (snscrape.is_user, snscrape.user_sightings),
+    (twitter_v1.is_user, twitter_v1.user_sightings),
+    (x_graphql.is_capture, x_graphql.capture_sightings),
+)
+ACCOUNT_FIELDS = {
+    name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)
+}
+
+
+def converter_for(record: Json) -> Convert | None:
+    if is_own_account(record):
+        return None
+    for matches, convert in FORMATS:
+        if matches(record):
+            return convert
+    return None
+
+
+def is_own_account(record: Json) -> bool:
+    """Whether it is surely in Fieldmark's own form, whatever other fields it carries."""
+    return (
+        "post_count" in record
+        or "observed_at" in record
+        or (isinstance(record.get("posts"), list) and bluesky.page_items(record) is None)
+    )
+
+
+def page_items(record: Json) -> list[Any] | None:
+    if is_own_account(record):
+        return None
+    return next((items for find in PAGES if (items := find(record)) is not None), None)
+
+
+def own_record(fields: dict[str, Any], place: str, number: int, text_column: str) -> Record:
+    """An account in Fieldmark's own form, or a lone text."""
+    keyed = {column_key(key): value for key, value in fields.items()}
+    text = keyed.get(column_key(text_column))
+    if isinstance(text, str) and "posts" not in fields:
+        if not fields.keys() & (ACCOUNT_FIELDS - {"id", "created_at"}):
+            return text_record(place, text, str(fields.get("id", number)), keyed)
+        fields = fields | {"posts": [{"text": text}]}
+    if "predictions" in fields and fields.keys() & ACCOUNT_FIELDS == {"id"}:
+        raise ValueError("this is a result, not an account")
+    if not fields.keys() & ACCOUNT_FIELDS:
+        raise ValueError(api_error(fields) or "none of its fields is an account's or a post's")
+    return Record(place, to_account(fields), keyed)
+
+
+def api_error(record: Json) -> str | None:
+    errors = record.get("errors")
+    first = errors[0] if isinstance(errors, list) and errors else record
+    said = next(filter(None, (dig(first, key) for key in ("detail", "message", "error"))), None)
+    return said and f"the network's error message, not a record: {str(said)[:100]}"

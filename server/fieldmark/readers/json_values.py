@@ -1,0 +1,171 @@
+"""The objects in a JSON file, however they are laid out: on lines, in arrays, or run together.
+
+A streaming parser stops at the first damage and knows no line numbers, so this finds where each
+object starts, and leaves the parsing to libraries.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+
+from fieldmark.readers.records import MAX_RECORD, check_text
+from fieldmark.readers.values import shown
+
+BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|window\.[\w.]+\s*=)*")
+AFTER_A_VALUE = re.compile(r"\s*(?:[,\]]|$)")
+STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
+OBJECT_FOLLOWS = re.compile(r"[\s,]*[{\]]")
+LONGEST_TOKEN = 12  # A piece may end within `-Infinity` or an escape.
+
+parse_line = msgspec.json.Decoder(dict).decode
+parse_from = json.JSONDecoder().raw_decode
+
+
+def json_objects(
+    lines: Iterator[str], skip: Callable[[int, str], None]
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its line number. `lines` may cut long lines into pieces."""
+    number = 1
+    for line in lines:
+        try:
+            value = parse_line(line)
+        except (msgspec.MsgspecError, ValueError, RecursionError):
+            stretch = Stretch(line, lines, number)
+            yield from stretch.objects(skip)
+            number = stretch.line
+        else:
+            yield number, value
+            number += line.endswith("\n")
+
+
+class Stretch:
+    """Text that is not one object on one line. It is read until an object and a line both end."""
+
+    def __init__(self, text: str, rest: Iterator[str], line: int) -> None:
+        self.line = line
+        self._text = text
+        self._rest = rest
+        self._place = 0
+        self._indent = ""
+
+    def objects(self, skip: Callable[[int, str], None]) -> Iterator[tuple[int, dict[str, Any]]]:
+        while self._find_start():
+            line = self.line
+            try:
+                value = self._take()
+            except ValueError as error:
+                skip(line, str(error))
+            else:
+                yield line, value
+
+    def _find_start(self) -> bool:
+        gap = BETWEEN.match(self._text, self._place)
+        assert gap
+        if "\n" in gap[0] or not self._place:
+            last = gap[0].rpartition("\n")[2]
+            self._indent = last[: len(last) - len(last.lstrip(" \t"))]
+        self._move_to(gap.end())
+        return self._place < len(self._text)
+
+    def _take(self) -> dict[str, Any]:
+        while True:
+            try:
+                value, end = parse_from(self._text, self._place)
+                break
+            except (ValueError, RecursionError) as error:
+                if not (may_go_on(error, self._text) and self._read_more()):
+                    cause = cause_of(error, self._text, self._place)
+                    self._pass_damage()
+                    raise ValueError(cause) from None
+        source = self._text[self._place : end]
+        if not isinstance(value, dict):
+            if AFTER_A_VALUE.match(self._text, end):
+                self._move_to(end)
+            else:
+                self._pass_damage()
+            raise ValueError(f"expected an object, not {shown(value)}")
+        self._move_to(end)
+        try:
+            msgspec.json.encode(value)
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+        except UnicodeEncodeError:
+            check_text(source)
+            # Half of an emoji, left where a text was cut to length.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return dict(value)
+
+    def _pass_damage(self) -> None:
+        """Move to where the braces balance, or to the next line that starts as this one did."""
+        is_object = self._text[self._place] == "{"
+        next_start = re.compile(rf"\n(?={self._indent}[{{\[])" if is_object else r"\n")
+        while True:
+            found = next_start.search(self._text, self._place)
+            end = found.end() if found else len(self._text)
+            closed = is_object and end_of_braces(self._text, self._place, end)
+            if closed or found:
+                self._move_to(closed or end)
+                return
+            if not self._read_more():
+                # Past the limit, or at the end. Nothing is kept but the last line break.
+                is_object = False
+                self._move_to(len(self._text) - 1)
+                if not self._read_more():
+                    self._move_to(len(self._text))
+                    return
+
+    def _move_to(self, place: int) -> None:
+        self.line += self._text.count("\n", self._place, place)
+        self._place = place
+
+    def _read_more(self) -> bool:
+        """Double what is unread, so that a long object is parsed only a few times."""
+        pieces = [self._text[self._place :]]
+        size = len(pieces[0])
+        if size > MAX_RECORD:
+            return False
+        wanted = min(2 * size + 2**14, MAX_RECORD + 1)
+        while size < wanted and (piece := next(self._rest, "")):
+            pieces.append(piece)
+            size += len(piece)
+        if len(pieces) > 1:
+            self._text, self._place = "".join(pieces), 0
+        return len(pieces) > 1
+
+
+def may_go_on(error: Exception, text: str) -> bool:
+    """Whether the only trouble may be that the text stops."""
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos >= len(text) - LONGEST_TOKEN
+    )
+
+
+def end_of_braces(text: str, start: int, end: int) -> int | None:
+    depth = 0
+    for token in STRING_OR_BRACE.finditer(text, start, end):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if not depth:
+            # Anything but another object after it means that a broken string misled the count.
+            return token.end() if OBJECT_FOLLOWS.match(text, token.end()) else None
+    return None
+
+
+def cause_of(error: Exception, text: str, start: int) -> str:
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply"
+    if not isinstance(error, json.JSONDecodeError):
+        return "a number in it is too long"
+    there = text[error.pos : error.pos + 20]
+    if len(text) - start > MAX_RECORD and may_go_on(error, text):
+        return f"the record is longer than {MAX_RECORD:,} characters"
+    if there.startswith(("True", "False", "None", "'", "u'")):
+        return "not JSON, but Python's notation (True, None or single quotes); use json.dumps"
+    if there.startswith(("“", "”")):
+        return "not JSON: it has curly quotation marks"
+    at_line_break = "\n" in text[max(error.pos - 1, 0) : error.pos + 1]
+    if text[start] == "{" and (at_line_break or may_go_on(error, text)):
+        return "not JSON: the record is cut off"
+    return f"not JSON ({error.msg.removesuffix(' at')} at {there.partition(chr(10))[0]!r})"

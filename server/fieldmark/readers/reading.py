@@ -1,0 +1,98 @@
+"""Read a command's files into accounts."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.authors import Authors
+from fieldmark.readers.avatars import Avatars
+from fieldmark.readers.cells import cell_text
+from fieldmark.readers.files import FileReader, OwnTables
+from fieldmark.readers.labels import with_labels
+from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
+from fieldmark.readers.sources import name_of
+
+
+class Reading:
+    """Reads files in turn. One that cannot be read fails `check`, once the others are done."""
+
+    def __init__(
+        self,
+        files: Iterable[Path],
+        options: ReadOptions,
+        say: Callable[[str], None],
+        own_tables: OwnTables | None = None,
+    ) -> None:
+        self.tally = Tally(say)
+        self._files = files
+        self._options = options
+        self._own_tables = own_tables
+        self._failures: list[str] = []
+
+    def records(self) -> Iterator[Record]:
+        """Whole accounts come as they are read. Authors come last, once their posts are all in."""
+        avatars = self._options.avatars and Avatars(self._options.avatars, self.tally)
+        found = False
+        for record in self._records():
+            found = True
+            if avatars and not record.is_text:
+                avatars.give(record.account)
+            yield record
+        if not found:
+            self.check()
+        if avatars:
+            avatars.finish()
+
+    def labelled(self, column: str, label_file: Path | None) -> Iterator[tuple[Record, str]]:
+        """The records that have a label. It is an error if none has."""
+        records = self.records()
+        if label_file:
+            records = with_labels(records, label_file, column, self._options.encoding, self.tally)
+        key, found = column_key(column), False
+        columns: dict[str, None] = {}
+        for record in records:
+            if label := cell_text(record.fields.get(key)):
+                found = True
+                yield record, label
+            else:
+                self.tally.skip(f'{record.place}: no "{column}"')
+                columns = columns or dict.fromkeys(record.fields)
+        self.check()
+        if not found:
+            beside = f" (found: {', '.join(columns)[:200]})" if columns else ""
+            raise FieldmarkError(
+                f'no row has a value in "{column}"{beside}. '
+                "Name the column with --label-column, or give ids and labels with --labels"
+            )
+
+    def check(self) -> None:
+        if self._failures:
+            raise FieldmarkError("\n".join(self._failures))
+
+    def _records(self) -> Iterator[Record]:
+        try:
+            with closing(Authors()) as authors:
+                for number, path in enumerate(self._files):
+                    try:
+                        yield from self._from_file(path, f"file {number}", authors)
+                    except FieldmarkError as error:
+                        self._failures.append(str(error))
+                yield from authors.records()
+        except sqlite3.OperationalError as error:
+            raise FieldmarkError(
+                f"cannot keep the posts in a temporary file ({error}); set TMPDIR to a larger disk"
+            ) from error
+
+    def _from_file(self, path: Path, scope: str, authors: Authors) -> Iterator[Record]:
+        reader = FileReader(scope, self._options, self.tally, self._own_tables)
+        is_empty = True
+        for place, found in reader.read(path):
+            is_empty = False
+            if isinstance(found, Record):
+                yield found
+            else:
+                authors.add(place, found)
+        if is_empty and not self._own_tables:  # Such as a stream of nothing but likes.
+            raise reader.nothing_in(name_of(path))

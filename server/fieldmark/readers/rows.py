@@ -1,0 +1,166 @@
+"""A table's rows, as accounts, posts or lone texts."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.cells import AmbiguousDate, count_in, id_in, is_rounded, time_in
+from fieldmark.readers.columns import TELLING, find_columns
+from fieldmark.readers.records import DateOrder, ReadOptions, Record, Tally, text_record
+from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting
+from fieldmark.readers.sources import Location, picture_in
+from fieldmark.readers.tables import Table
+from fieldmark.readers.twitter_v1 import TWITTER
+
+Value = TypeVar("Value")
+
+COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
+DATES = ("created_at", "observed_at", "posted_at")
+TEXT_IDS = ("id", "id_str", "tweet_id", "post_id")
+YES = ("true", "yes", "y", "1", "1.0")
+NETWORK_ID_DIGITS = 7  # A shorter id may be only a row's number, and so another's in another file.
+
+
+class NotAccounts(FieldmarkError):
+    """A table with none of the columns that accounts or posts have."""
+
+
+@dataclass
+class RowReader:
+    columns: dict[str, str]
+    name: str
+    scope: str  # Within which short ids are unique.
+    folder: Location | None  # Where pictures are looked for.
+    options: ReadOptions
+    tally: Tally
+    date_order: DateOrder | None = None
+
+    @property
+    def gives_texts(self) -> bool:
+        has_authors = not self.columns.keys().isdisjoint(("id", "screen_name"))
+        return "text" in self.columns and (self.options.per == "row" or not has_authors)
+
+    def text(self, place: str, number: int, cells: Mapping[str, str]) -> Record:
+        """A text without an id gets its row's number."""
+        text_id = next((cells[key].strip() for key in TEXT_IDS if cells.get(key)), str(number))
+        record = text_record(place, cells[self.columns["text"]], text_id, dict(cells))
+        try:
+            return record._replace(postings=[self._posting(cells)])
+        except ValueError as error:  # The text is all that a classifier needs.
+            return record._replace(flaw=str(error))
+
+    def sighting(self, place: str, number: int, cells: Mapping[str, str]) -> Sighting:
+        profile = Profile(
+            self._cell(cells, "id", id_in),
+            self._cell(cells, "screen_name", handle_in),
+            self._cell(cells, "name", words_in),
+            self._cell(cells, "description", words_in),
+            created_at=self._time(cells, "created_at"),
+            avatar=self._avatar(place, self._cell(cells, "avatar", words_in)),
+        )
+        for field in COUNTS:
+            setattr(profile, field, self._cell(cells, field, account_count_in))
+        key = self._key(profile)
+        posting = self._posting(cells) if "text" in self.columns else None
+        seen_at = self._time(cells, "observed_at") or (posting.created_at if posting else None)
+        if not key:
+            key, profile.id = place, profile.id or str(number)
+        if posting and not (posting.text or posting.reshare_of):
+            posting = None
+        trust_post_id = not (posting and may_be_rounded(posting.id))
+        return Sighting(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
+
+    def _key(self, profile: Profile) -> str:
+        """Who this is, or "" if the row does not say."""
+        handle = profile.screen_name and f"@{profile.screen_name.casefold()}"
+        if is_rounded(profile.id):
+            outcome = "handles stand in for them" if handle else "each row is an account of its own"
+            self.tally.note(f"{self.name}: a spreadsheet rounded ids, so {outcome}")
+            profile.id = "" if handle else profile.id
+            return handle
+        if profile.id.isdigit() and len(profile.id) >= NETWORK_ID_DIGITS:
+            return profile.id + handle if may_be_rounded(profile.id) else profile.id
+        return f"{self.scope} {profile.id}" if profile.id else handle
+
+    def _posting(self, cells: Mapping[str, str]) -> Posting:
+        post_id, original = (self._cell(cells, field, id_in) for field in ("post_id", "reshare_of"))
+        is_reshare = original or self._cell(cells, "is_reshare", str.strip).casefold() in YES
+        return Posting(
+            "" if is_rounded(post_id) else post_id,
+            cells[self.columns["text"]],
+            self._time(cells, "posted_at"),
+            original if original and not is_rounded(original) else UNLINKED if is_reshare else "",
+            self._cell(cells, "reshares", count_in),
+            self._cell(cells, "followers", count_in),
+            needs_original=bool(original),
+        )
+
+    def _time(self, cells: Mapping[str, str], field: str) -> float | None:
+        return self._cell(cells, field, lambda text: time_in(text, self.date_order))
+
+    def _cell(self, cells: Mapping[str, str], field: str, read: Callable[[str], Value]) -> Value:
+        column = self.columns.get(field)
+        try:
+            return read(cells[column] if column else "")
+        except ValueError as error:
+            raise type(error)(f'in "{column}", {error}') from None
+
+    def _avatar(self, place: str, path: str) -> bytes:
+        """A picture beside the table, or in the folder of avatars. A URL is never fetched."""
+        if not path or "://" in path or not self.options.local_pictures:
+            return b""
+        try:
+            for folder in filter(None, (self.folder, self.options.avatars)):
+                if (file := folder / path.replace("\\", "/")).is_file():
+                    return picture_in(file)
+            reason = "no such file"
+        except (OSError, ValueError) as error:
+            reason = str(error)
+        self.tally.note(f"{place}: the avatar {path[:100]!r} is left out: {reason}")
+        return b""
+
+
+def read_table(
+    table: Table, scope: str, folder: Location | None, options: ReadOptions, tally: Tally
+) -> Iterator[tuple[str, Record | Sighting]]:
+    """Each row's place, and what it holds."""
+    columns = find_columns(table.columns, options.text_column)
+    if options.text_column != "text" and "text" not in columns:
+        raise NotAccounts(f'{table.name} has no "{options.text_column}" column')
+    if columns.keys().isdisjoint(TELLING):
+        raise NotAccounts(
+            f'{table.name} has no "text" column, and none such as "username" or "bio"; '
+            f"it has {', '.join(filter(None, table.columns))[:200]}"
+        )
+    rows, shown_order = table.with_date_order([columns[key] for key in DATES if key in columns])
+    order = options.date_order or shown_order
+    reader = RowReader(columns, table.name, scope, folder, options, tally, order)
+    read = reader.text if reader.gives_texts else reader.sighting
+    for number, (line, cells) in enumerate(rows, start=1):
+        place = f"{table.name}:{line}"
+        try:
+            yield place, read(place, number, cells)
+        except AmbiguousDate as error:  # Skipping the first twelve days of each month would bias.
+            raise FieldmarkError(f"{place}: {error}") from None
+        except ValueError as error:
+            tally.skip(f"{place}: {error}")
+
+
+def may_be_rounded(given_id: str) -> bool:
+    """A spreadsheet that shows a long number in full has still kept only 15 digits of it."""
+    return len(given_id) > 15 >= len(given_id.rstrip("0"))
+
+
+def handle_in(text: str) -> str:
+    return text.strip().removeprefix("'").lstrip("@")
+
+
+def words_in(text: str) -> str:
+    """R writes NA, and pandas nan, where there is nothing. Nan is also a name."""
+    return "" if text.strip() in ("NA", "nan", "NaN", "NULL", "#N/A") else text.strip()
+
+
+def account_count_in(text: str) -> int | None:
+    # In an export of API v1.1 users, `following` says whether the collector follows them.
+    return None if text.strip().casefold() in ("true", "false") else count_in(text)

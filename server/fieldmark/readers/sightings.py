@@ -1,0 +1,96 @@
+"""The form that every network's records are put into, before posts are gathered by author."""
+
+from collections.abc import Iterable
+from math import floor
+from typing import Any
+
+from msgspec import Struct
+
+from fieldmark_client import Account
+
+UNLINKED = "unknown"  # The `reshare_of` of a reshare whose original's id was lost.
+
+
+class Profile(Struct, array_like=True, gc=False):
+    id: str = ""
+    screen_name: str = ""
+    name: str = ""
+    description: str = ""
+    followers: int | None = None
+    following: int | None = None
+    post_count: int | None = None
+    like_count: int | None = None
+    listed_count: int | None = None
+    created_at: float | None = None  # Times are seconds since 1970.
+    avatar: bytes = b""
+
+    @property
+    def fullness(self) -> int:
+        """Networks name an author in full, in brief or by id alone. The fuller form wins."""
+        if self.followers is not None:
+            return 3
+        return 2 if self.name or self.description else 1 if self.screen_name else 0
+
+
+class Posting(Struct, array_like=True, gc=False):
+    id: str
+    text: str
+    created_at: float | None = None
+    reshare_of: str = ""
+    reshares: int | None = None  # As the network counted them.
+    followers: int | None = None  # Its author's, when it was seen.
+    needs_original: bool = False  # A reshare that came without the original's text.
+
+
+class Sighting(Struct, gc=False):
+    network: str  # Within which ids are unique.
+    profile: Profile
+    posting: Posting | None = None
+    seen_at: float | None = None
+    fields: dict[str, Any] | None = None  # What else a stand-alone record had, such as a label.
+    key: str = ""  # If the id and the handle do not tell who this is.
+    trust_post_id: bool = True  # Or else its time and text tell copies of the post apart.
+
+
+def with_original(
+    network: str,
+    author: Profile,
+    posting: Posting,
+    original: tuple[Profile, Posting] | None = None,
+    seen_at: float | None = None,
+) -> list[Sighting]:
+    """A post's sighting. A reshare takes its original's text, and brings in that one's author."""
+    seen_at = seen_at or posting.created_at
+    sightings = [Sighting(network, author, posting, seen_at)]
+    if original:
+        first_author, first = original
+        posting.text = first.text or posting.text
+        posting.reshare_of = first.id or UNLINKED
+        posting.needs_original = False
+        if first_author.id or first_author.screen_name:
+            sightings.append(Sighting(network, first_author, first, seen_at))
+    return sightings
+
+
+def account_of(profile: Profile, seen_at: float | None, postings: Iterable[Posting]) -> Account:
+    account = Account(
+        id=profile.id or profile.screen_name,
+        screen_name=profile.screen_name,
+        name=profile.name,
+        description=profile.description,
+        followers=profile.followers,
+        following=profile.following,
+        post_count=profile.post_count,
+        like_count=profile.like_count,
+        listed_count=profile.listed_count,
+        avatar=profile.avatar,
+    )
+    if profile.created_at is not None:
+        account.created_at.seconds = floor(profile.created_at)
+    if seen_at is not None:
+        account.observed_at.seconds = floor(seen_at)
+    for posting in postings:
+        post = account.posts.add(id=posting.id, text=posting.text, reshare_of=posting.reshare_of)
+        if posting.created_at is not None:
+            post.created_at.seconds = floor(posting.created_at)
+    return account

@@ -1,0 +1,47 @@
+"""snscrape's and twscrape's tweets and users."""
+
+from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
+from fieldmark.readers.twitter_v1 import TWITTER
+from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
+
+
+def is_tweet(record: Json) -> bool:
+    return dig(record, "user", "username") is not None
+
+
+def tweet_sightings(tweet: Json) -> list[Sighting]:
+    original = tweet.get("retweetedTweet")
+    return with_original(TWITTER, *authored(tweet), authored(original) if original else None)
+
+
+def is_user(record: Json) -> bool:
+    return "username" in record and "displayname" in record
+
+
+def user_sightings(user: Json) -> list[Sighting]:
+    return [Sighting(TWITTER, profile_of(user), fields=plain_fields(user))]
+
+
+def authored(tweet: Json) -> tuple[Profile, Posting]:
+    posting = Posting(
+        id_of(tweet.get("id_str") or tweet.get("id")),
+        text_of(tweet.get("rawContent") or tweet.get("content") or tweet.get("text")),
+        time_of(tweet.get("date") or tweet.get("created_at")),
+        reshares=count_of(tweet.get("retweetCount")),
+    )
+    return profile_of(tweet.get("user") or {}), posting
+
+
+def profile_of(user: Json) -> Profile:
+    return Profile(
+        id_of(user.get("id_str") or user.get("id")),
+        text_of(user.get("username")),
+        text_of(user.get("displayname")),
+        text_of(user.get("rawDescription") or user.get("description")),
+        count_of(user.get("followersCount")),
+        count_of(user.get("friendsCount")),
+        count_of(user.get("statusesCount")),
+        count_of(user.get("favouritesCount")),
+        count_of(user.get("listedCount")),
+        time_of(user.get("created")),
+    )

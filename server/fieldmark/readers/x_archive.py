@@ -1,0 +1,55 @@
+"""The archive that X gives an account's owner. Its private parts are never opened."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fieldmark.readers import twitter_v1
+from fieldmark.readers.sightings import Profile, Sighting
+from fieldmark.readers.sources import Location, picture_in
+from fieldmark.readers.values import Json, dig, id_of, text_of, time_of
+
+POSTS_FILE = re.compile(r"(?:community-)?tweets?(?:-part\d+)?\.js")
+
+ReadPart = Callable[[Location], Iterator[Json]]
+
+
+def data_folder(folder: Location) -> Location | None:
+    return next(
+        (each for each in (folder / "data", folder) if (each / "account.js").is_file()), None
+    )
+
+
+def owner_of(data: Location | None, read_part: ReadPart) -> Profile:
+    """Without the archive's other files, a file of posts has an owner with no profile."""
+    if data is None:
+        return Profile()
+
+    def part(name: str) -> Iterator[Any]:
+        if (file := data / f"{name}.js").is_file():
+            yield from (record.get(name) for record in read_part(file))
+
+    account, profile = (next(part(name), None) for name in ("account", "profile"))
+    owner = id_of(dig(account, "accountId"))
+    picture = text_of(dig(profile, "avatarMediaUrl")).rpartition("/")[2]
+    avatar = data / "profile_media" / f"{owner}-{picture}"
+    return Profile(
+        owner,
+        text_of(dig(account, "username")),
+        text_of(dig(account, "accountDisplayName")),
+        text_of(dig(profile, "description", "bio")),
+        # Empty files stand for parts that were left out, as well as for none.
+        followers=sum(1 for _ in part("follower")) or None,
+        following=sum(1 for _ in part("following")) or None,
+        created_at=time_of(dig(account, "createdAt")),
+        avatar=picture_in(avatar) if owner.isdigit() and avatar.is_file() else b"",
+    )
+
+
+def post_sightings(owner: Profile, record: Json) -> list[Sighting]:
+    tweet = record.get("tweet", record)
+    if "full_text" not in tweet:
+        raise ValueError("not a post; give the archive's folder or zip")
+    sightings = twitter_v1.sightings_by(owner, tweet)
+    sightings[0].key = owner.id or "the archive's owner"
+    return sightings

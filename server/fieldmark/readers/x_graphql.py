@@ -1,0 +1,61 @@
+"""What X's web app receives, as Zeeschuimer captures it."""
+
+from fieldmark.readers import twitter_v1
+from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
+from fieldmark.readers.twitter_v1 import TWITTER
+from fieldmark.readers.values import Json, dig, time_of
+
+# Where the newer layouts moved each of a user's `legacy` fields.
+MOVED = {
+    "id_str": ("rest_id",),
+    "screen_name": ("core", "screen_name"),
+    "name": ("core", "name"),
+    "created_at": ("core", "created_at"),
+    "description": ("profile_bio", "description"),
+    "followers_count": ("relationship_counts", "followers"),
+    "friends_count": ("relationship_counts", "following"),
+    "statuses_count": ("tweet_counts", "tweets"),
+    "favourites_count": ("action_counts", "favorites_count"),
+}
+
+
+def result_in(record: Json) -> Json:
+    data = record.get("data", record)
+    result = dig(data, "user", "result") or dig(data, "tweetResult", "result") or data
+    return unwrapped(result) if isinstance(result, dict) else {}
+
+
+def unwrapped(result: Json) -> Json:
+    """A tweet with limited replies or reach comes inside another object."""
+    limited = result.get("__typename") == "TweetWithVisibilityResults"
+    return result.get("tweet") or {} if limited else result
+
+
+def is_capture(record: Json) -> bool:
+    return "source_platform" in record or not {"rest_id", "legacy"}.isdisjoint(result_in(record))
+
+
+def capture_sightings(record: Json) -> list[Sighting]:
+    result, seen_at = result_in(record), time_of(record.get("timestamp_collected"))
+    if result.get("__typename") == "User" or dig(result, "legacy", "screen_name"):
+        return [Sighting(TWITTER, profile_of(result), None, seen_at)]
+    if "legacy" not in result:
+        platform = str(record.get("source_platform", "X"))[:40]
+        raise ValueError(f"a capture from {platform} that holds no X post or user")
+    retweeted = dig(result, "legacy", "retweeted_status_result", "result")
+    original = authored(unwrapped(retweeted)) if retweeted else None
+    return with_original(TWITTER, *authored(result), original, seen_at)
+
+
+def authored(tweet: Json) -> tuple[Profile, Posting]:
+    legacy = tweet.get("legacy") or {}
+    user = dig(tweet, "core", "user_results", "result") or {"legacy": tweet.get("user")}
+    whole_text = dig(tweet, "note_tweet", "note_tweet_results", "result", "text")
+    fields = {"id": tweet.get("rest_id"), **legacy}
+    posting = twitter_v1.posting_of(fields | {"full_text": whole_text} if whole_text else fields)
+    return profile_of({"rest_id": legacy.get("user_id_str"), **user}), posting
+
+
+def profile_of(user: Json) -> Profile:
+    moved = {name: value for name, path in MOVED.items() if (value := dig(user, *path)) is not None}
+    return twitter_v1.profile_of((user.get("legacy") or {}) | moved)
