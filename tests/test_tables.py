@@ -109,6 +109,12 @@ def test_day_and_month_are_never_guessed(table):
     assert months(content + "bob,25/02/2024") == [2, 2]
 
 
+def test_a_row_of_units_or_totals_is_no_account(table):
+    records, said = read(table("handle,followers,height\n,,cm\ntotal,1,2\nann,2,3\nTotal,3,5\n"))
+    assert [record.account.id for record in records] == ["total", "ann"]
+    assert [message.split(":")[1] for message in said] == ["2", "5"]
+
+
 def test_a_bad_cell_is_named(table):
     records, (message,) = read(table("handle,followers\nann,lots\nbob,2\n"))
     assert [record.account.id for record in records] == ["bob"]

@@ -49,7 +49,7 @@ def test_plain_texts_are_one_per_line(tmp_path):
 
 
 def test_a_plain_text_is_not_taken_for_a_header(tmp_path):
-    found, _ = rows(tmp_path, "hello\ncall, text, or write\nbye\n", name="t.txt")
+    found, _ = rows(tmp_path, "hello, friends\ncall, text, or write\nbye\n", name="t.txt")
     assert len(found) == 3
 
 

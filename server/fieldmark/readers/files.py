@@ -31,7 +31,14 @@ from fieldmark.readers.sources import (
     seekable,
     starts_with,
 )
-from fieldmark.readers.tables import HEADER_WITHIN, Table, checked_lines, find_header, text_table
+from fieldmark.readers.tables import (
+    HEADER_WITHIN,
+    Table,
+    checked_lines,
+    find_header,
+    is_sure,
+    text_table,
+)
 from fieldmark.readers.twitter_v1 import TWITTER
 from fieldmark.readers.values import Json
 from fieldmark.readers.workbooks import workbook_tables
@@ -170,7 +177,7 @@ class FileReader:
         everything = chain(head, pieces)
         # Only the first line can make a .txt a table: a later text may hold the word "text".
         header = find_header(head[:1], self._is_known)
-        is_table = header is not None and len(header.columns) > 1
+        is_table = header is not None and is_sure(header, self._is_known, self.options.text_column)
         if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():

@@ -166,6 +166,6 @@ def cause_of(error: Exception, text: str, start: int) -> str:
     if there.startswith(("“", "”")):
         return "not JSON: it has curly quotation marks"
     at_line_break = "\n" in text[max(error.pos - 1, 0) : error.pos + 1]
-    if text[start] == "{" and (at_line_break or may_go_on(error, text)):
+    if text[start] == "{" and (at_line_break or not there or error.msg.startswith("Unterminated")):
         return "not JSON: the record is cut off"
     return f"not JSON ({error.msg.removesuffix(' at')} at {there.partition(chr(10))[0]!r})"

@@ -64,10 +64,13 @@ class RowReader:
         key = self._key(profile)
         posting = self._posting(cells) if "text" in self.columns else None
         seen_at = self._time(cells, "observed_at") or (posting.created_at if posting else None)
-        if not key:
-            key, profile.id = place, profile.id or str(number)
         if posting and not (posting.text or posting.reshare_of):
             posting = None
+        if not key:
+            has_words = profile.name or profile.description or posting or profile.avatar
+            if not (profile.id or has_words or profile.followers is not None):
+                raise ValueError("it has no id, name, bio or text")
+            key, profile.id = place, profile.id or str(number)
         trust_post_id = not (posting and may_be_rounded(posting.id))
         return Sighting(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
 

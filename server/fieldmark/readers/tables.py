@@ -14,6 +14,8 @@ DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # Lines. A title or a note may stand above it.
 DATES_WITHIN = 5000  # Rows, among which one date may show whether the day comes first.
 
+TOTALS = ("total", "totals", "sum", "grand total")
+
 IsKnown = Callable[[str], bool]
 
 
@@ -41,13 +43,24 @@ class Header(NamedTuple):
     columns: list[str]
 
 
+def is_sure(header: Header, is_known: IsKnown, text_column: str = "text") -> bool:
+    """A sentence can hold one column's name between commas, but seldom two."""
+    known = set(filter(is_known, header.columns))
+    return len(header.columns) > 1 and (len(known) > 1 or column_key(text_column) in known)
+
+
 def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:
     """The first line that names known columns. A title with one such word yields to a header."""
     found = [(sum(map(is_known, set(each.columns))), each) for each in candidates]
 
     def rank(candidate: tuple[int, Header]) -> tuple[bool, bool, int, int]:
         known, header = candidate
-        return known == 1, sum(map(bool, header.columns)) == 1, header.line, -known
+        return (
+            not is_sure(header, is_known),
+            sum(map(bool, header.columns)) == 1,
+            header.line,
+            -known,
+        )
 
     found = [candidate for candidate in found if candidate[0]]
     return min(found, key=rank)[1] if found else None
@@ -74,13 +87,27 @@ def table_under(
         raise FieldmarkError(f'{name} has two columns named "{twice[0]}"')
 
     def filled() -> Iterator[Row]:
+        total = None  # Held back until it is known whether it is the last.
         for line, cells in rows:
             if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
                 tally.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
             elif "".join(cells).strip() not in ("", "```") and not repeats(cells, columns):
-                yield Row(line, dict(zip(columns, chain(cells, repeat("")), strict=False)))
+                row = Row(line, dict(zip(columns, chain(cells, repeat("")), strict=False)))
+                if total:
+                    yield total
+                if not (total := row if is_total(cells) else None):
+                    yield row
+        if total:
+            tally.skip(f"{name}:{total.line}: it looks like a row of totals")
 
     return Table(name, columns, filled(), header.delimiter)
+
+
+def is_total(cells: Sequence[str]) -> bool:
+    if cells[0].strip(": ").casefold() not in TOTALS:
+        return False
+    rest = "".join(cells[1:])
+    return any(map(str.isdigit, rest)) and not any(map(str.isalpha, rest))
 
 
 def repeats(cells: Sequence[str], columns: list[str]) -> bool:
