@@ -22,6 +22,8 @@ lint: .venv/everything
 
 stubs: .venv/everything
 	proto/generate.sh $(STUBS)
+	npm ci --prefix clients/node --silent
+	buf generate
 
 models: need-data .venv/everything
 	$(BIN)/python -m fieldmark_export train "$(DATA)" --work "$(WORK)" --out server/fieldmark/models
@@ -45,5 +47,5 @@ need-data:
 	@touch $@
 
 .venv/everything: .venv/serving
-	$(BIN)/pip install --quiet --editable ".[cpu,parquet,train,dev]"
+	$(BIN)/pip install --quiet --editable ".[cpu,parquet,plot,train,web,dev]"
 	@touch $@

@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import ServerProcess
+from mock_networks import MockNetworks
+from playwright.sync_api import sync_playwright
+from support import ServerProcess, program
 
 from fieldmark.inference.engine import load_engine
 
@@ -23,6 +25,38 @@ def classify(engine):
 @pytest.fixture(scope="session")
 def server():
     with ServerProcess() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    quiet = ["--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test on any script error, dialog or request that would leave the machine."""
+    troubles = []
+
+    def check(route):
+        if route.request.url.startswith(("file:", "http://127.0.0.1:")):
+            return route.continue_()
+        troubles.append(route.request.url)
+        return route.abort()
+
+    with browser.new_context() as context:
+        context.route("**/*", check)
+        context.on("weberror", lambda error: troubles.append(error.error))
+        context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        yield context.new_page()
+    assert not troubles
+
+
+@pytest.fixture(scope="session")
+def networks(tmp_path_factory):
+    with MockNetworks(tmp_path_factory.mktemp("networks")) as running:
         yield running
 
 

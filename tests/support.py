@@ -2,14 +2,20 @@
 
 import io
 import json
+import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from pathlib import Path
 from random import Random
 
+import psutil
+import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 from prometheus_client.parser import text_string_to_metric_families
@@ -96,17 +102,44 @@ def wait_until(condition, seconds=60):
         time.sleep(0.02)
 
 
+def program(name):
+    """Its path. A test is skipped without it, except in CI, which must install them all."""
+    if not (path := shutil.which(name)):
+        (pytest.fail if os.environ.get("SKIP_NOTHING") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class ServerProcess:
-    def __init__(self, *options):
-        command = [*FIELDMARK, "serve", "--port", "0", "--metrics-port", "0", *map(str, options)]
-        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        log = ""
-        while "serving on" not in log:
-            line = self.process.stderr.readline()
-            assert line, f"the server stopped: {log}"
-            log += line
-        self.address = re.search(r"serving on (\S+)", log)[1]
-        self.metrics_url = re.search(r"metrics on (\S+)", log)[1]
+    def __init__(
+        self, *options, command=("serve", "--port", "0", "--metrics-port", "0"), **environment
+    ):
+        self._log = tempfile.NamedTemporaryFile("ab")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [*FIELDMARK, *command, *map(str, options)],
+            stderr=self._log,
+            env=os.environ | environment,
+        )
+        wait_until(lambda: "serving on" in self.log or self.process.poll() is not None, 120)
+        assert self.process.poll() is None, self.log
+        self.address = re.search(r'serving on ([^\s"]+)', self.log)[1]
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    @property
+    def metrics_url(self):
+        return re.search(r'metrics on ([^\s"]+)', self.log)[1]
+
+    @property
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
 
     def metric(self, name, **labels):
         with urllib.request.urlopen(self.metrics_url) as response:
@@ -124,4 +157,4 @@ class ServerProcess:
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.communicate(timeout=30)
+        self.process.wait(timeout=60)

@@ -3,13 +3,11 @@
 import base64
 import csv
 import json
-import shutil
 from random import Random
 
 import pytest
 import tiny_data
 from PIL import Image, ImageDraw
-from playwright.sync_api import sync_playwright
 from support import ServerProcess, run, saved, written
 
 from fieldmark.inference.manifest import read_manifest
@@ -69,21 +67,17 @@ def test_the_same_rows_give_the_same_model(trained, tmp_path):
     assert again == read_manifest(trained / "models" / "mine")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_in_a_browser(trained):
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page = browser.new_page(viewport={"width": 400, "height": 800})
-        page.goto((trained / "models" / "mine" / "report.html").as_uri())
-        assert float(page.inner_text("#accuracy")) > 0.9
-        assert page.locator("#classes tr > th:first-child").all_inner_texts()[1:] == [BIRD, BEAST]
-        assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 60
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
-        assert page.locator(".attempts tr").count() == 4
-        assert "heron" in page.locator(".words tr", has_text="bird").inner_text()
-        assert page.locator("b").count() == 0
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
+def test_the_report_in_a_browser(trained, page):
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.goto((trained / "models" / "mine" / "report.html").as_uri())
+    assert float(page.inner_text("#accuracy")) > 0.9
+    assert page.locator("#classes tr > th:first-child").all_inner_texts()[1:] == [BIRD, BEAST]
+    assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 60
+    assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
+    assert page.locator(".attempts tr").count() == 4
+    assert "heron" in page.locator(".words tr", has_text="bird").inner_text()
+    assert page.locator("b").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -198,7 +192,7 @@ def test_a_dump_is_labelled_through_a_template_that_a_spreadsheet_has_saved(tmp_
     [
         (texts([("male", "a"), ("male", "A ")]), ("text", "label"), 'only one class, "a"'),
         (texts(each=4), ("text", "label"), "too few rows"),
-        (texts(), ("tweet", "label"), 'no "text" column'),
+        (texts(), ("remark", "label"), 'no "text" column'),
         (texts(), ("text", "kind"), 'no row has a value in "label" (found: text, kind)'),
         ([["a", n] for n in range(60)], ("text", "label"), "60 different labels"),
         ([[f"same {k}", k] for k in "ab" * 20], ("text", "label"), "duplicates"),

@@ -69,12 +69,10 @@ class GraphBuilder:
             factors.append(self.node("Mul", factors.pop(), factors.pop()))
         return self.output(factors[0], len(task.labels))
 
-    def output(self, value: str, width: int) -> bytes:
-        self._graph.node.append(helper.make_node("Identity", [value], ["probabilities"]))
+    def output(self, value: str, width: int, name: str = "probabilities") -> bytes:
+        self._graph.node.append(helper.make_node("Identity", [value], [name]))
         shape = ("accounts", width)
-        self._graph.output.append(
-            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, shape)
-        )
+        self._graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
         opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
         model = helper.make_model(self._graph, opset_imports=opsets, ir_version=IR_VERSION)
         onnx.checker.check_model(model)

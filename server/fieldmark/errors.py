@@ -2,11 +2,21 @@
 
 from collections.abc import Collection
 
-EXTRAS = {"onnxruntime": "cpu", "matplotlib": "plot", "pyarrow": "parquet"}
+EXTRAS = {
+    "onnxruntime": "cpu",
+    "matplotlib": "plot",
+    **dict.fromkeys(("plotly", "starlette", "strawberry", "uvicorn"), "web"),
+    "statsmodels": "plot",
+    "pyarrow": "parquet",
+}
 
 
 class FieldmarkError(Exception):
     """A problem that the user can put right. Its message says how, and needs no traceback."""
+
+
+class InvalidInput(FieldmarkError, ValueError):
+    pass
 
 
 class UnknownModel(FieldmarkError):

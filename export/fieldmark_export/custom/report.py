@@ -15,7 +15,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import auc, roc_curve
 
 from fieldmark.analysis.evaluation import Judged, Scores
-from fieldmark.cli.output import printable
+from fieldmark.output.rows import printable
 from fieldmark_export.custom.dataset import Dataset
 from fieldmark_export.custom.search import Attempt
 from fieldmark_export.questions import Floats

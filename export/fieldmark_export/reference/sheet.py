@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fieldmark.analysis.rows import Cell
-from fieldmark.cli.output import write_table
 from fieldmark.inference.engine import Engine
+from fieldmark.output.rows import write_table
 from fieldmark_client import Account, Prediction
 
 
@@ -42,11 +42,10 @@ class Sheet:
         at_least: float | None = None,
         at_most: float | None = None,
     ) -> None:
-        target, verdict = "", ""
-        if at_least is not None:
-            target, verdict = f">= {at_least}", "met" if value >= at_least else "MISSED"
-        if at_most is not None:
-            target, verdict = f"<= {at_most}", "met" if value <= at_most else "MISSED"
+        bounds = {">=": at_least, "<=": at_most}
+        target = ", ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
+        met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
+        verdict = target and ("met" if met else "MISSED")
         if verdict == "MISSED":
             self.missed.append(name)
         self.figures[name] = round(float(value), 4)

@@ -11,9 +11,10 @@ import click
 
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
-from fieldmark.cli.output import choose_format, open_output, write_csv, write_jsonl, write_table
+from fieldmark.cli.formats import choose_format
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS

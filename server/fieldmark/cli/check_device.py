@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from fieldmark.cli import options
-from fieldmark.cli.output import write_table
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.rows import write_table
 from fieldmark.readers.records import ReadOptions
 
 if TYPE_CHECKING:

@@ -27,16 +27,16 @@ OPTIONS = (
 )
 
 
-def read_tokens(path: Path | None) -> tuple[str, ...]:
+def read_tokens(path: Path | None, variable: str = TOKEN_VARIABLE) -> tuple[str, ...]:
     """There is no --token, since every user of a machine can read its command lines."""
-    if path is None and TOKEN_VARIABLE not in os.environ:
+    if path is None and variable not in os.environ:
         return ()
-    text = path.read_text("utf-8-sig", "replace") if path else os.environ[TOKEN_VARIABLE]
+    text = path.read_text("utf-8-sig", "replace") if path else os.environ[variable]
     tokens = tuple(filter(None, map(str.strip, text.splitlines())))
     # An empty secret is a mistake, and must not leave a server open.
     if not tokens or not all(map(TOKEN.fullmatch, tokens)):
         raise FieldmarkError(
-            f"{path or TOKEN_VARIABLE} must hold one token per line, in ASCII with no spaces"
+            f"{path or variable} must hold one token per line, in ASCII with no spaces"
         )
     return tokens
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from fieldmark.cli import options
-from fieldmark.cli.output import open_output, write_csv
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.rows import open_output, write_csv
 from fieldmark.readers.records import ReadOptions
 
 HEADER = ("id", "screen_name", "label", "name", "description", "post")

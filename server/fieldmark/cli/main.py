@@ -4,13 +4,17 @@ from typing import Any
 
 import click
 
+from fieldmark.cli.analyze import analyze
 from fieldmark.cli.bench import bench
+from fieldmark.cli.cascades import cascades, influence
 from fieldmark.cli.check_device import check_device
 from fieldmark.cli.classify import classify
 from fieldmark.cli.evaluate import evaluate
+from fieldmark.cli.forecast import forecast
 from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
 from fieldmark.cli.train import train
+from fieldmark.cli.web import web
 from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark.logs import configure_logging
 from fieldmark_client import RequestError
@@ -32,12 +36,25 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[bench, check_device, classify, evaluate, labels, serve, train],
+    commands=[
+        analyze,
+        bench,
+        cascades,
+        check_device,
+        classify,
+        evaluate,
+        forecast,
+        influence,
+        labels,
+        serve,
+        train,
+        web,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="fieldmark")
 def main() -> None:
-    """Tell who is behind social-media accounts.
+    """Tell who is behind social-media accounts, and how far posts and hashtags will spread.
 
     Every option can also come from a variable, such as FIELDMARK_PORT for --port.
     """

@@ -14,6 +14,9 @@ models_option = click.option(
     metavar="DIR",
     help="A folder of your own models, used beside the shipped ones.",
 )
+server_option = click.option(
+    "--server", metavar="HOST:PORT", help="Use this server, not this process."
+)
 device_option = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"]),

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from fieldmark.cli.output import printable
+from fieldmark.output.rows import printable
 from fieldmark.readers.files import OwnTables
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions, Record
@@ -86,7 +86,11 @@ class ShownReading(Reading):
         self.accounts = 0
 
     def records(self) -> Iterator[Record]:
-        with progress(lambda: f"so far {self.tally.read:,} read, {self.accounts:,} accounts done"):
+        def describe() -> str:
+            done = f", {self.accounts:,} accounts done" if self.accounts else ""
+            return f"so far {self.tally.read:,} read{done}"
+
+        with progress(describe):
             for record in super().records():
                 self.accounts += 1
                 yield record

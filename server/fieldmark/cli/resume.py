@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fieldmark.analysis.rows import columns_of
-from fieldmark.cli.output import as_text
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.rows import as_text
 from fieldmark.readers.records import Record
 from fieldmark_client import ModelInfo
 

@@ -38,7 +38,7 @@ class Session:
         self.provider: str = self._session.get_providers()[0]
 
     def run(self, inputs: Inputs) -> Probabilities:
-        probabilities: Probabilities = self._session.run(["probabilities"], inputs)[0]
+        probabilities: Probabilities = self._session.run(None, inputs)[0]
         return probabilities
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any, Literal
 
 from dateutil import parser
@@ -19,7 +19,7 @@ DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(?:\d{4}|\d\d)\b")
 UTC_OFFSET = re.compile(r"\b(?:UTC|GMT)(?=[+-]\d)")  # dateutil would flip its sign, as POSIX does.
 ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "CST": -6}
 ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as a spreadsheet counts days.
 
 
@@ -39,6 +39,8 @@ def is_blank(text: str) -> bool:
 
 
 def id_in(text: str) -> str:
+    if text.isdecimal():
+        return text
     if wrapped := WRAPPED.fullmatch(text := text.strip()):
         text = wrapped[1] or wrapped[2] or ""
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers with a gap in it.
@@ -47,11 +49,13 @@ def id_in(text: str) -> str:
 
 
 def is_rounded(given_id: str) -> bool:
-    return ROUNDED_ID.fullmatch(given_id) is not None
+    return not given_id.isdecimal() and ROUNDED_ID.fullmatch(given_id) is not None
 
 
-def count_in(text: str) -> int | None:
+def count_in(text: str, most: int = MOST) -> int | None:
     """Counts are whole, so both 1,204 and 1.204 are over a thousand. A negative one is unknown."""
+    if text.isdecimal() and len(text) < 10:
+        return int(text)
     if is_blank(text):
         return None
     plain = SPACING.sub("", text).casefold()
@@ -62,7 +66,7 @@ def count_in(text: str) -> int | None:
         number = float(plain.rstrip("kmb").replace(",", ".")) * multiple
         if multiple == 1 and not number.is_integer():
             raise ValueError
-        return None if number < 0 else min(round(number), MOST)
+        return None if number < 0 else min(round(number), most)
     except (ValueError, OverflowError):
         raise ValueError(f"{text.strip()[:40]!r} is not a count") from None
 
@@ -82,13 +86,15 @@ def time_in(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | No
     return moment.timestamp() if moment else None
 
 
-def moment_in(text: str, order: Literal["dmy", "mdy"] | None = None) -> datetime | None:
-    """A time without a zone is UTC."""
+def moment_in(
+    text: str, order: Literal["dmy", "mdy"] | None = None, zone: tzinfo = UTC
+) -> datetime | None:
+    """`zone` is for a time that names none."""
     if is_blank(text := text.strip()):
         return None
     try:
         moment = numbered_moment(text) if NUMBER.fullmatch(text) else written_moment(text, order)
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
         moment.utcoffset()  # Raises if it is a day or more.
     except AmbiguousDate:
         raise
@@ -130,10 +136,12 @@ def written_moment(text: str, order: Literal["dmy", "mdy"] | None) -> datetime:
     return moment
 
 
-def zone_offset(name: str | None, offset: int | None) -> int:
-    if name and offset is None and name not in ZONE_HOURS:
+def zone_offset(name: str | None, offset: int | None) -> int | None:
+    if not name or offset is not None:
+        return offset
+    if name not in ZONE_HOURS:
         raise ValueError
-    return offset if offset is not None else 3600 * ZONE_HOURS[name or "UTC"]
+    return 3600 * ZONE_HOURS[name]
 
 
 def order_among(texts: Iterable[str]) -> Literal["dmy", "mdy"] | None:

@@ -191,9 +191,17 @@ class FileReader:
     def _table(self, table: Table, location: Location) -> Found:
         if self.own_tables and self.own_tables.take(table, self.tally, self.options):
             return
-        for found in read_table(table, self.scope, folder_of(location), self.options, self.tally):
-            self.tally.read += 1
-            yield found
+        try:
+            for found in read_table(
+                table, self.scope, folder_of(location), self.options, self.tally
+            ):
+                self.tally.read += 1
+                yield found
+        except NotAccounts as error:
+            if not self.own_tables:
+                raise
+            detail = f", which has {', '.join(filter(None, table.columns))[:200]}"
+            raise NotAccounts(str(self.nothing_in(table.name, detail))) from error
 
     def _author(self, file: IO[bytes], location: Location, labels: dict[str, str]) -> Found:
         try:

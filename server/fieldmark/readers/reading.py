@@ -29,18 +29,18 @@ class Reading:
         self._files = files
         self._options = options
         self._own_tables = own_tables
-        self._failures: list[str] = []
+        self.failures: list[str] = []
 
     def records(self) -> Iterator[Record]:
         """Whole accounts come as they are read. Authors come last, once their posts are all in."""
         avatars = self._options.avatars and Avatars(self._options.avatars, self.tally)
-        found = False
+        found, given = False, self.tally.read  # Such as texts from the command line.
         for record in self._records():
             found = True
             if avatars and not record.is_text:
                 avatars.give(record.account)
             yield record
-        if not found:
+        if not (found or given):
             self.check()
         if avatars:
             avatars.finish()
@@ -68,8 +68,8 @@ class Reading:
             )
 
     def check(self) -> None:
-        if self._failures:
-            raise FieldmarkError("\n".join(self._failures))
+        if self.failures:
+            raise FieldmarkError("\n".join(self.failures))
 
     def _records(self) -> Iterator[Record]:
         try:
@@ -78,7 +78,7 @@ class Reading:
                     try:
                         yield from self._from_file(path, f"file {number}", authors)
                     except FieldmarkError as error:
-                        self._failures.append(str(error))
+                        self.failures.append(str(error))
                 yield from authors.records()
         except sqlite3.OperationalError as error:
             raise FieldmarkError(

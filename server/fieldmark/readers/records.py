@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from fieldmark.errors import FieldmarkError
 from fieldmark.readers.sightings import Posting
 from fieldmark_client import Account, Post
 
@@ -76,3 +77,23 @@ def check_text(text: str) -> None:
         text.encode()  # Files are opened so that an undecodable byte fails here, on its own line.
     except UnicodeEncodeError:
         raise ValueError(f"undecodable text; {ENCODING_ADVICE}") from None
+
+
+def postings_of(record: Record) -> Sequence[Posting]:
+    """Its posts, with their times and their author's followers, whatever form it came in."""
+    if record.flaw:
+        raise FieldmarkError(f"{record.place}: {record.flaw}")
+    if record.postings is not None:
+        return record.postings
+    account = record.account
+    followers = account.followers if account.HasField("followers") else None
+    return [
+        Posting(
+            post.id,
+            post.text,
+            post.created_at.ToMilliseconds() / 1000 if post.HasField("created_at") else None,
+            post.reshare_of,
+            followers=followers,
+        )
+        for post in account.posts
+    ]

@@ -112,8 +112,9 @@ def is_total(cells: Sequence[str]) -> bool:
 
 def repeats(cells: Sequence[str], columns: list[str]) -> bool:
     """Files that were joined keep their headers, and their byte-order marks."""
-    keys = (column_key(cell.lstrip("\ufeff")) for cell in cells)
-    return len(cells) == len(columns) and all(map(str.__eq__, keys, columns))
+    if column_key(cells[0].lstrip("\ufeff")) != columns[0]:
+        return False
+    return list(map(column_key, cells[1:])) == columns[1:]
 
 
 def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, tally: Tally) -> Table | None:

@@ -83,6 +83,13 @@ class Metrics:
         self.inference_seconds = self._timer(
             "inference", "Time to run a batch's graphs and write its results."
         )
+        self.diffusion_seconds = Histogram(
+            "fieldmark_diffusion_seconds",
+            "Time to run a DiffusionService call.",
+            ["method"],
+            buckets=(*SECONDS, 30),
+            registry=registry,
+        )
         self.model_info = Gauge(
             "fieldmark_model_info",
             "1 for each model served, with the ONNX Runtime provider in use.",

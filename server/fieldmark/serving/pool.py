@@ -91,6 +91,7 @@ class Pool:
         self._workers: list[Worker] = []
         self._keepers: list[asyncio.Task[None]] = []
         self._freed = asyncio.Event()
+        self._closed = False
 
     async def start(self) -> Any:
         """Returns the workers' description of what they loaded, once all are warm."""
@@ -107,6 +108,8 @@ class Pool:
     async def call(self, *arguments: object) -> Any:
         """Run on the least busy worker. Do not cancel it: the answer must be read."""
         while not any(worker.idle for worker in self._workers):
+            if self._closed:
+                raise WorkerDied
             self._freed.clear()
             await self._freed.wait()
         worker = max(self._workers, key=lambda worker: len(worker.idle))
@@ -121,6 +124,8 @@ class Pool:
         return answer
 
     def close(self) -> None:
+        self._closed = True
+        self._freed.set()
         for keeper in self._keepers:
             keeper.cancel()
         for worker in self._workers.copy():

@@ -13,6 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.serving import diffusion
 from fieldmark.serving.calls import Calls
 from fieldmark.serving.classifier import SERVICE, Classifier
 from fieldmark.serving.metrics import Metrics
@@ -21,6 +22,7 @@ from fieldmark.serving.security import TokenCheck, check_exposure, credentials_f
 from fieldmark.serving.settings import Settings
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
+SERVICES = (SERVICE, diffusion.SERVICE.full_name)
 COLLECT_SECONDS = 10  # At the very end, for callers to read their last answers.
 OPTIONS = (
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
@@ -43,6 +45,7 @@ class Server:
         self._metrics = Metrics()
         self._calls = Calls(settings)
         self._health = health.aio.HealthServicer()
+        self._diffusion = diffusion.Diffusion(self._calls, self._metrics, settings)
         self.broken = asyncio.Event()
         self.models = Models(settings, self._metrics, self.broken.set)
 
@@ -52,10 +55,12 @@ class Server:
         async with AsyncExitStack() as cleanup:
             await self.models.load()
             cleanup.callback(self.models.close)
+            cleanup.callback(self._diffusion.close)
             server = self._build()
             self.address = self._listen(server, self._settings.port, self._credentials)
             self._serve_metrics(cleanup)
-            await self._health.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+            for service in SERVICES:
+                await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
             if self._settings.health_port is not None:
                 await self._serve_health(self._settings.health_port, cleanup)
             await server.start()
@@ -70,10 +75,10 @@ class Server:
         checks = [TokenCheck(settings.tokens, metrics)] if settings.tokens else []
         server = grpc.aio.server(interceptors=checks, options=options)
         classifier = Classifier(self.models, self._calls, metrics, settings)
-        server.add_generic_rpc_handlers([classifier.handlers()])
+        server.add_generic_rpc_handlers([classifier.handlers(), self._diffusion.handlers()])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection(
-            (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME), server
+            (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME), server
         )
         return server
 
@@ -119,6 +124,7 @@ class Server:
             await self._calls.finished(within=self._settings.grace)
             self._calls.stop_accepting()
             await first_of(self.models.batcher.drained(), self.broken.wait())
+            await self._diffusion.drained()
             await self._calls.finished(within=COLLECT_SECONDS)
         await server.stop(1)
 

@@ -4,35 +4,17 @@ import csv
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from fieldmark.analysis.rows import Cell
+from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.errors import FieldmarkError
 
-STANDARD_OUTPUT = Path("-")
-FORMAT_BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 ROWS_MEASURED = 100  # A table's column widths come from its first rows, so that it can stream.
-
-
-def choose_format(given: str | None, output: Path) -> str:
-    return given or FORMAT_BY_ENDING.get(output.suffix.lower(), "table")
-
-
-def choose_rows_format(given: str | None, output: Path, inputs: Iterable[Path]) -> str:
-    """Likewise with Parquet, whose troubles are found now and not after the work."""
-    check_not_input(output, inputs)
-    if given != "parquet" and (given or output.suffix.lower() != ".parquet"):
-        return choose_format(given, output)
-    if output == STANDARD_OUTPUT:
-        raise click.UsageError("Parquet needs -o FILE")
-    import_module("pyarrow")
-    return "parquet"
 
 
 def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
@@ -46,6 +28,31 @@ def open_output(output: Path, inputs: Iterable[Path], append: bool = False) -> I
     check_not_input(output, inputs)
     with click.open_file(output, "a" if append else "w", encoding="utf-8", lazy=True) as file:
         yield file
+
+
+def write_rows(
+    output: Path,
+    output_format: str,
+    columns: Columns,
+    rows: Iterable[Sequence[Cell]],
+    widest_table: int | None = None,
+) -> int:
+    """Returns how many there were."""
+    counter = count()
+    rows = (row for row, _ in zip(rows, counter, strict=False))
+    if output_format == "parquet":
+        from fieldmark.output.parquet import write_parquet
+
+        write_parquet(output, columns, rows)
+        return next(counter)
+    with open_output(output, ()) as file:
+        if output_format == "jsonl":
+            write_jsonl(file, (dict(zip(columns, row, strict=True)) for row in rows))
+        elif output_format == "csv":
+            write_csv(file, list(columns), rows)
+        else:
+            write_table(file, list(columns)[:widest_table], (row[:widest_table] for row in rows))
+    return next(counter)
 
 
 def write_jsonl(file: IO[str], records: Iterable[dict[str, Any]]) -> None:

@@ -1,0 +1,1 @@
+"""The final-size and next-hour models."""

@@ -1,0 +1,20 @@
+"""Train, or measure, both of the diffusion graphs."""
+
+from pathlib import Path
+
+from fieldmark.diffusion import size
+from fieldmark_export.diffusion import sizes, volumes
+from fieldmark_export.reference.sheet import Sheet
+from fieldmark_export.settings import Run
+
+
+def train_diffusion(run: Run, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / size.GRAPH.name).write_bytes(sizes.train_sizes(sizes.load(run.data), run.seed))
+    volumes.train_volumes(list(volumes.load(run.data).values()), folder, run.seed)
+
+
+def check_diffusion(run: Run, sheet: Sheet) -> None:
+    run.work.mkdir(parents=True, exist_ok=True)
+    sizes.check_sizes(run, sheet)
+    volumes.check_volumes(run, sheet)

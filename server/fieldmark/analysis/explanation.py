@@ -1,0 +1,116 @@
+"""Why an account got its labels: what changes them most when it is left out."""
+
+import math
+from collections import Counter
+from typing import Literal, NamedTuple
+
+import regex
+
+from fieldmark.analysis.classifiers import Classifier
+from fieldmark_client import Account, Prediction, Result
+
+Kind = Literal["name", "word", "emoji"]
+
+MOST_TRIED, MOST_SHOWN = 200, 6
+MOST_POSTS, MOST_CHARACTERS = 100, 1000  # That are searched for clues.
+FAINTEST = 0.05  # In log odds.
+EMOJI = regex.compile(r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator})\X")
+# Links, mentions and reshare marks are matched only so that they are left whole.
+PIECES = regex.compile(rf"(https?://\S+|@[\w.@]+|^RT\b|&#?\w+;)|{EMOJI.pattern}|#?\w+(?:['’]\w+)*")
+READS = {
+    "role": {
+        "basic": "First names, and how personal the writing is",
+        "advanced": "Each group's most typical words and emojis",
+        "picture": "The picture",
+        "profile": "Names, counts and words such as “mum”",
+        "names": "The spelling of the names",
+        "bio": "The wording of the bio",
+        "posts": "The wording of the posts",
+        "timeline": "The wording of the posts",
+        "reshares": "What it reshares",
+        "embedding": "What the words are about",
+    },
+    "bot": {
+        "profile": "Counts, age and the shape of the names",
+        "wording": "The wording of the names and bio",
+        "posts": "The wording of the posts",
+        "timeline": "The wording of the posts",
+        "habits": "Posting habits: repeats, links and reshares",
+    },
+}
+NOUNS = {
+    "brand": "a brand",
+    "female": "a woman",
+    "male": "a man",
+    "bot": "a bot",
+    "human": "a human",
+}
+
+
+class Clue(NamedTuple):
+    kind: Kind
+    text: str
+    weight: float  # What it adds to the log odds of the label.
+
+
+def vote_in_words(probabilities: dict[str, float]) -> str:
+    label = max(probabilities, key=probabilities.__getitem__)
+    even = 1 / len(probabilities.keys() - {"nothing"})
+    lead = (probabilities[label] - even) / (1 - even)
+    if label == "nothing":
+        return "says nothing about the owner"
+    if lead < 0.15:
+        return "could go either way"
+    return f"{'points to' if lead > 0.7 else 'leans towards'} {NOUNS.get(label, label)}"
+
+
+def find_clues(account: Account, result: Result, classifier: Classifier) -> dict[str, list[Clue]]:
+    """For each model, the pieces that speak most for its label. It needs only `classify`, so it
+    explains the very model that answered, wherever that runs.
+    """
+    whole = Account()
+    whole.CopyFrom(account)
+    whole.ClearField("avatar")
+    del whole.posts[MOST_POSTS:]
+    for post in whole.posts:
+        post.text = post.text[:MOST_CHARACTERS]
+    whole.description, whole.name = (
+        whole.description[:MOST_CHARACTERS],
+        whole.name[:MOST_CHARACTERS],
+    )
+    texts = [whole.description, *(post.text for post in whole.posts)]
+    pieces = Counter(m[0].lower() for text in texts for m in PIECES.finditer(text) if not m[1])
+    name = whole.name or whole.screen_name
+    tried: list[tuple[Kind, str]] = [("name", name)] if name else []
+    tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(MOST_TRIED)]
+    base, *others = classifier.classify([whole, *(without(whole, *each) for each in tried)])
+    clues = {}
+    for model, prediction in result.predictions.items():
+        odds = [log_odds(each.predictions[model], prediction.label) for each in (base, *others)]
+        found = [Clue(*each, odds[0] - own) for each, own in zip(tried, odds[1:], strict=True)]
+        found.sort(key=lambda clue: -clue.weight)
+        clues[model] = [clue for clue in found if clue.weight >= FAINTEST][:MOST_SHOWN]
+    return clues
+
+
+def without(account: Account, kind: Kind, piece: str) -> Account:
+    def erased(text: str) -> str:
+        if piece not in text.lower():
+            return text
+        return PIECES.sub(lambda m: "" if not m[1] and m[0].lower() == piece else m[0], text)
+
+    changed = Account()
+    changed.CopyFrom(account)
+    if kind == "name":  # Both, since either would cover for the other.
+        changed.name = changed.screen_name = ""
+        return changed
+    changed.description = erased(changed.description)
+    for post in changed.posts:
+        post.text = erased(post.text)
+    return changed
+
+
+def log_odds(prediction: Prediction, label: str) -> float:
+    """Even odds if the model had nothing left to go on."""
+    chance = min(max(prediction.probabilities.get(label, 0.5), 1e-6), 1 - 1e-6)
+    return math.log(chance / (1 - chance))

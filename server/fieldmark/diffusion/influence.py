@@ -1,0 +1,63 @@
+"""Influence (Rizoiu, Graham, Zhang, Zhang, Ackland and Xie, ICWSM 2018), exact in linear time.
+
+An event reshares an earlier one with a chance proportional to m^β exp(-θ lag). The later event's
+own time cancels out of that, so each event has a fixed weight. When event i arrives, its share q of
+all the weight so far is the chance that the next event descends from it. That event then joins
+i's subtree with chance q, which leaves the subtree's expected share at q, and so on for all later.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldmark.diffusion.cascade import Cascade, Floats
+from fieldmark.errors import InvalidInput
+
+THETA, BETA = 6.8e-5, 1.0
+
+
+class AccountInfluence(NamedTuple):
+    user_id: str
+    influence: float  # The mean over its events.
+    events: int
+
+
+def descent_chances(cascade: Cascade, theta: float, beta: float) -> Floats:
+    if not (0 <= theta <= 1e3 and 0 <= beta <= 1e3):
+        raise InvalidInput("theta and beta must be from 0 to 1,000")
+    weights = beta * np.log(cascade.pulls) + theta * cascade.times
+    chances: Floats = np.exp(weights - np.logaddexp.accumulate(weights))
+    return chances
+
+
+def event_influence(cascade: Cascade, theta: float = THETA, beta: float = BETA) -> Floats:
+    """The expected size of each event's subtree, itself included."""
+    return 1 + descent_chances(cascade, theta, beta) * np.arange(len(cascade) - 1, -1, -1)
+
+
+def pairwise_influence(
+    cascade: Cascade, event: int, theta: float = THETA, beta: float = BETA
+) -> Floats:
+    """The chance that each event is this one, or descends from it. The root is event 0."""
+    if not 0 <= event < len(cascade):
+        raise InvalidInput(f"there is no event {event}: they are 0 to {len(cascade) - 1:,}")
+    chances = np.zeros(len(cascade))
+    chances[event], chances[event + 1 :] = 1, descent_chances(cascade, theta, beta)[event]
+    return chances
+
+
+def account_influence(
+    cascades: Iterable[Cascade], theta: float = THETA, beta: float = BETA
+) -> list[AccountInfluence]:
+    """The most influential first. Events with no user count for nobody."""
+    totals: dict[str, float] = defaultdict(float)
+    counts: dict[str, int] = defaultdict(int)
+    for cascade in cascades:
+        influences = event_influence(cascade, theta, beta).tolist()
+        for user, influence in zip(cascade.users, influences, strict=False):
+            totals[user] += influence
+            counts[user] += 1
+    accounts = (AccountInfluence(u, totals[u] / n, n) for u, n in counts.items() if u)
+    return sorted(accounts, key=lambda account: -account.influence)

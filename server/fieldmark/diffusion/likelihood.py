@@ -1,0 +1,98 @@
+"""The Hawkes likelihood and its gradient, for one cascade or the sum over several."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import digamma
+
+from fieldmark.diffusion.cascade import Cascade, Floats
+from fieldmark.diffusion.hawkes import Hawkes
+from fieldmark.diffusion.recursions import exponential_pass, power_law_pass, power_law_terms
+from fieldmark.errors import InvalidInput
+
+FOREVER = 1e300  # Stands for an endless watch, whose tail times its own logarithm must be 0.
+
+
+class Parts(NamedTuple):
+    """At fertility A, the negative log-likelihood is A × integral - reshares × log A - logs.
+
+    Each part is its value, then its derivatives by β, θ, c and N.
+    """
+
+    integral: Floats
+    logs: Floats
+
+
+class Events:
+    """Cascades laid end to end."""
+
+    def __init__(self, cascades: Cascade | Sequence[Cascade]) -> None:
+        cascades = [cascades] if isinstance(cascades, Cascade) else cascades
+        if not cascades:
+            raise InvalidInput("a fit needs at least one cascade")
+        sizes = np.array(list(map(len, cascades)), dtype=np.int64)
+        self.times = np.concatenate([cascade.times for cascade in cascades])
+        self.log_marks = np.log(np.concatenate([cascade.pulls for cascade in cascades]))
+        horizons = np.minimum([cascade.horizon for cascade in cascades], FOREVER)
+        self.ages = horizons.repeat(sizes) - self.times
+        self.sizes = sizes.repeat(sizes)
+        earlier = np.arange(len(self.times)) - (sizes.cumsum() - sizes).repeat(sizes)
+        self.roots = earlier == 0
+        self.earlier = earlier[self.times > 0]  # For each event that has a log term.
+        self.reshares = len(self.earlier)
+        self.largest = int(sizes.max())
+        self.longest = float(self.times.max())
+
+    def parts(self, power_law: bool, beta: float, theta: float, c: float, N: float) -> Parts:
+        logs, spent = self.sums(power_law, beta, theta, c, math.inf > N)
+        # The share of each event's kernel that fell within the watch, with its derivatives.
+        spans = np.log1p(self.ages / c) if power_law else self.ages
+        tails = np.exp(-theta * spans)
+        within = -np.expm1(-theta * spans)
+        by_c = -theta / c * tails * (self.ages / (self.ages + c)) * power_law
+        weights = np.exp(beta * self.log_marks)
+        # Summed by parts, the integral of a depleted intensity needs only its undepleted
+        # integrals, at the horizon and at each event.
+        left = weights * (1 - self.sizes / N)
+        at_horizon = np.array([within, within * self.log_marks, spans * tails, by_c]) @ left
+        integral = np.append(at_horizon + spent / N, 0.0)
+        logs = np.append(logs, 0.0)
+        if math.inf > N:
+            integral[4] = (weights * self.sizes @ within - spent[0]) / N**2
+            logs[0] += np.log1p(-self.earlier / N).sum()
+            logs[4] = (self.earlier / (N * (N - self.earlier))).sum()
+        return Parts(integral, logs)
+
+    def sums(self, power_law: bool, beta: float, theta: float, c: float, finite: bool) -> Floats:
+        given = self.times, self.log_marks, self.roots, float(beta)
+        if not power_law:
+            return exponential_pass(*given, float(theta))
+        rates, shares = power_law_terms(theta, c, self.longest)
+        by_theta = 1 / theta + np.log(rates * c) - digamma(1 + theta)
+        all_shares = np.array([shares, shares * by_theta, shares * (theta / c - rates)])
+        return power_law_pass(*given, rates, all_shares, finite)
+
+
+def negative_log_likelihood(hawkes: Hawkes, cascades: Cascade | Sequence[Cascade]) -> float:
+    return likelihood_and_gradient(hawkes, cascades)[0]
+
+
+def likelihood_and_gradient(
+    hawkes: Hawkes, cascades: Cascade | Sequence[Cascade]
+) -> tuple[float, dict[str, float]]:
+    """The negative log-likelihood, and its derivative by each parameter."""
+    events, theta, c = Events(cascades), hawkes.theta, hawkes.c
+    if events.largest > hawkes.N or not hawkes.fertility:
+        possible = events.largest <= hawkes.N and not events.reshares
+        return 0.0 if possible else math.inf, {}
+    integral, logs = events.parts(hawkes.is_power_law, hawkes.beta, theta, c, hawkes.N)
+    value, *slopes = (hawkes.fertility * integral - logs).tolist()
+    gradient = dict(zip(("beta", "theta", "c", "N"), slopes, strict=True))
+    by_log_fertility = hawkes.fertility * float(integral[0]) - events.reshares
+    gradient["K"] = by_log_fertility / hawkes.K
+    if hawkes.is_power_law:
+        gradient["theta"] -= by_log_fertility * (1 / theta + math.log(c))
+        gradient["c"] -= by_log_fertility * theta / c
+    return value - events.reshares * math.log(hawkes.fertility), gradient

@@ -1,0 +1,118 @@
+"""Sums over all earlier events, in one pass. A power law is first written as exponentials."""
+
+import math
+
+import numpy as np
+from numba import njit
+from scipy.special import gammainccinv, gammaincinv
+
+from fieldmark.diffusion.cascade import Floats
+
+TAIL = 1e-9  # The relative error that each end of the quadrature may add.
+TINY = 1e-300
+
+
+def power_law_terms(theta: float, c: float, longest: float) -> tuple[Floats, Floats]:
+    """Rates and shares for which Σ share exp(-rate u) is (θ/c) (1 + u/c)^-(1+θ) up to `longest`.
+
+    That power is ∫ z^θ exp(-z (1 + u/c)) dz / Γ(1+θ), and the trapezoid rule over log z
+    converges geometrically. A steeper law has a narrower integrand, and needs finer steps.
+    """
+    power = 1 + theta
+    step = 2 * math.pi / math.sqrt(180 + 46 * power)
+    low = math.log(gammaincinv(power, TAIL) / (1 + longest / c))
+    high = math.log(gammainccinv(power, TAIL))
+    logs = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    nodes = np.exp(logs)
+    return nodes / c, theta / c * step * np.exp(power * logs - nodes - math.lgamma(power))
+
+
+@njit(cache=True, nogil=True)
+def exponential_sums(times: Floats, weights: Floats, rates: Floats, shares: Floats) -> Floats:
+    """At each event, the kernel summed over the earlier rows."""
+    sums, state = np.zeros(len(times)), np.zeros(len(rates))
+    for event in range(1, len(times)):
+        gap = times[event] - times[event - 1]
+        for term in range(len(rates)):
+            state[term] = (state[term] + weights[event - 1]) * math.exp(-rates[term] * gap)
+            sums[event] += shares[term] * state[term]
+    return sums
+
+
+# Both passes give two rows, for a kernel of unit mass: the sum of the log intensities at the
+# events, and the sum of the integrated intensities at them. Each row is the value, then its
+# derivatives by β, θ and c. An event at time 0 has no log term.
+
+
+@njit(cache=True, nogil=True)
+def exponential_pass(
+    times: Floats, log_marks: Floats, roots: Floats, beta: float, theta: float
+) -> Floats:
+    out = np.zeros((2, 4))
+    plain = by_mark = by_lag = spent = spent_by_mark = 0.0
+    for event in range(len(times)):
+        if roots[event]:
+            plain = by_mark = by_lag = spent = spent_by_mark = 0.0
+        else:
+            gap = times[event] - times[event - 1]
+            by_lag += gap * plain
+            if times[event] > 0:  # Before the decay, which may underflow.
+                out[0, 0] += math.log(theta * plain) - theta * gap
+                out[0, 1] += by_mark / plain
+                out[0, 2] += 1 / theta - by_lag / plain
+            used = -math.expm1(-theta * gap)
+            spent, spent_by_mark = spent + used * plain, spent_by_mark + used * by_mark
+            plain, by_mark, by_lag = plain * (1 - used), by_mark * (1 - used), by_lag * (1 - used)
+            out[1, 0] += spent
+            out[1, 1] += spent_by_mark
+            out[1, 2] += by_lag
+        weight = math.exp(beta * log_marks[event])
+        plain += weight
+        by_mark += weight * log_marks[event]
+    return out
+
+
+@njit(cache=True, nogil=True)
+def power_law_pass(
+    times: Floats,
+    log_marks: Floats,
+    roots: Floats,
+    beta: float,
+    rates: Floats,
+    shares: Floats,
+    finite: bool,
+) -> Floats:
+    """`shares` has three rows: the terms' shares, and their derivatives by θ and by c."""
+    out, now, spent = np.zeros((2, 4)), np.zeros(4), np.zeros(4)
+    plain, by_mark = np.zeros(len(rates)), np.zeros(len(rates))
+    for event in range(len(times)):
+        if roots[event]:
+            plain[:] = by_mark[:] = spent[:] = 0
+            continue
+        gap = times[event] - times[event - 1]
+        weight = math.exp(beta * log_marks[event - 1])
+        now[:] = 0
+        for term in range(len(rates)):
+            plain[term] += weight
+            by_mark[term] += weight * log_marks[event - 1]
+            if finite:
+                area = -math.expm1(-rates[term] * gap) / rates[term]
+                add_term(spent, shares, term, area * plain[term], area * by_mark[term])
+            decay = math.exp(-rates[term] * gap)
+            plain[term] *= decay
+            by_mark[term] *= decay
+            add_term(now, shares, term, plain[term], by_mark[term])
+        for column in range(4):
+            out[1, column] += spent[column]
+            if times[event] > 0:
+                intensity = max(now[0], TINY)
+                out[0, column] += now[column] / intensity if column else math.log(intensity)
+    return out
+
+
+@njit(cache=True, nogil=True, inline="always")
+def add_term(sums: Floats, shares: Floats, term: int, plain: float, by_mark: float) -> None:
+    sums[0] += shares[0, term] * plain
+    sums[1] += shares[0, term] * by_mark
+    sums[2] += shares[1, term] * plain
+    sums[3] += shares[2, term] * plain

@@ -1,0 +1,163 @@
+"""Each network's public API: a profile, its latest posts and its picture."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+
+import httpx
+
+from fieldmark.lookup.failures import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed
+from fieldmark.lookup.fetching import Fetcher, Reply
+from fieldmark.lookup.handles import Handle, parse_handle
+from fieldmark.readers import bluesky, mastodon, twitter_v2
+from fieldmark.readers.json_files import WRONG_SHAPE
+from fieldmark.readers.sightings import Posting, Profile, Sighting, account_of
+from fieldmark.readers.values import dig, text_of
+from fieldmark_client import Account
+
+POSTS, MOST_PAGES, SECONDS = 100, 5, 30
+BLUESKY = "https://public.api.bsky.app/xrpc/app.bsky"
+X = "https://api.x.com/2"
+X_USER_FIELDS = "created_at,description,public_metrics,profile_image_url"
+X_POST_FIELDS = "author_id,created_at,note_tweet,referenced_tweets"
+MASTODON_PAGE = 40
+
+Pages = AsyncIterator[list[list[Sighting]]]  # Each post's sightings, its own first.
+
+
+class Found(NamedTuple):
+    profile: Profile
+    picture: str
+    pages: Pages
+
+
+@dataclass
+class Lookups:
+    fetcher: Fetcher = field(default_factory=Fetcher)
+    x_token: str | None = field(default=None, repr=False)
+
+    async def find(self, text: str) -> tuple[Account, list[str]]:
+        """The account, and notes on any part that it came without."""
+        handle = parse_handle(text)
+        network = {"bluesky": self._bluesky, "mastodon": self._mastodon, "x": self._x}
+        notes: list[str] = []
+        try:
+            async with asyncio.timeout(SECONDS):
+                profile, picture, pages = await network[handle.network](handle)
+                postings = await latest_posts(pages, notes)
+                profile.avatar = await self._picture(picture, notes)
+            return account_of(profile, time.time(), postings), notes
+        except TimeoutError:
+            raise NoNetwork(f"the network gave no whole answer in {SECONDS} seconds") from None
+        except (ValueError, *WRONG_SHAPE):
+            raise LookupFailed("the network's answer is not in its documented form") from None
+
+    async def _picture(self, url: str, notes: list[str]) -> bytes:
+        try:
+            return checked(await self.fetcher.get(url)).body if url else b""
+        except LookupFailed as error:
+            notes.append(f"the picture is left out: {error}")
+            return b""
+
+    async def _bluesky(self, handle: Handle) -> Found:
+        reply = await self.fetcher.get(f"{BLUESKY}.actor.getProfile", {"actor": handle.name})
+        if reply.status == httpx.codes.BAD_REQUEST:  # Unknown, suspended or deactivated.
+            raise NoSuchAccount(f"no such account on Bluesky: {said(dig(reply.json(), 'message'))}")
+        actor = checked(reply).json()
+
+        async def pages() -> Pages:
+            params = {"actor": actor["did"], "limit": POSTS}
+            while True:
+                feed = await self.fetcher.get(f"{BLUESKY}.feed.getAuthorFeed", params)
+                page = checked(feed).json()
+                yield list(map(bluesky.post_sightings, page["feed"]))
+                if not (cursor := page.get("cursor")):
+                    return
+                params["cursor"] = cursor
+
+        return Found(bluesky.profile_of(actor), text_of(actor.get("avatar")), pages())
+
+    async def _mastodon(self, handle: Handle) -> Found:
+        """A handle's domain need not be its server's, so WebFinger is asked where that is."""
+        address = f"{handle.name}@{handle.host}"
+
+        async def existing(url: str, params: Mapping[str, str]) -> Reply:
+            reply = await self.fetcher.get(url, params)
+            if reply.status in (httpx.codes.NOT_FOUND, httpx.codes.GONE):
+                raise NoSuchAccount(f"no such account on {handle.host}")
+            return checked(reply)
+
+        finger = f"https://{handle.host}/.well-known/webfinger"
+        about = (await existing(finger, {"resource": f"acct:{address}"})).json()
+        links = {link.get("rel"): link.get("href") for link in about["links"]}
+        api = f"https://{urlsplit(links['self']).netloc}/api/v1/accounts"
+        account = (await existing(f"{api}/lookup", {"acct": handle.name})).json()
+        if account.get("suspended"):
+            raise NoSuchAccount(f"that account is suspended on {handle.host}")
+
+        async def pages() -> Pages:
+            url: str | None = (
+                f"{api}/{quote(account['id'], safe='')}/statuses?limit={MASTODON_PAGE}"
+            )
+            while url:
+                reply = checked(await self.fetcher.get(url))
+                yield list(map(mastodon.status_sightings, reply.json()))
+                url = reply.next_page
+
+        profile = mastodon.profile_of(account | {"acct": address})
+        picture = text_of(account.get("avatar_static"))
+        return Found(profile, "" if picture.endswith("/missing.png") else picture, pages())
+
+    async def _x(self, handle: Handle) -> Found:
+        if not self.x_token:
+            raise NotAllowed(
+                "an X handle needs your own bearer token, in FIELDMARK_X_TOKEN. For Bluesky or "
+                "Mastodon, give the whole handle, with its domain"
+            )
+        url, fields = f"{X}/users/by/username/{handle.name}", {"user.fields": X_USER_FIELDS}
+        answer = checked(await self.fetcher.get(url, fields, self.x_token)).json()
+        if not (user := answer.get("data")):  # X says so with status 200.
+            raise NoSuchAccount(f"no such account on X: {said(answer['errors'][0].get('detail'))}")
+
+        async def pages() -> Pages:
+            """One page, since each post is paid for."""
+            url = f"{X}/users/{quote(user['id'], safe='')}/tweets"
+            params = {"max_results": str(POSTS), "tweet.fields": X_POST_FIELDS}
+            params["expansions"] = "referenced_tweets.id"
+            page = checked(await self.fetcher.get(url, params, self.x_token)).json()
+            if "data" not in page and "errors" in page:
+                raise NotAllowed("they are protected")
+            yield list(map(twitter_v2.tweet_sightings, twitter_v2.page_items(page) or ()))
+
+        picture = text_of(user.get("profile_image_url"))
+        picture = "" if "default_profile" in picture else picture.replace("_normal.", "_400x400.")
+        return Found(twitter_v2.profile_of(user), picture, pages())
+
+
+async def latest_posts(pages: Pages, notes: list[str]) -> list[Posting]:
+    postings: dict[str, Posting] = {}
+    try:
+        for _ in range(MOST_PAGES):
+            if len(postings) >= POSTS or (page := await anext(pages, None)) is None:
+                break
+            postings |= {own.posting.id: own.posting for own, *_ in page if own.posting}
+    except NotAllowed as error:
+        notes.append(f"the posts are left out: {error}")
+    return list(postings.values())[:POSTS]
+
+
+def checked(reply: Reply) -> Reply:
+    if reply.status in (401, 402, 403, 422):
+        raise NotAllowed(
+            f"{reply.host} refused (status {reply.status}): it wants a login, a token or payment"
+        )
+    if reply.status != httpx.codes.OK:
+        raise LookupFailed(f"{reply.host} answered with status {reply.status}")
+    return reply
+
+
+def said(message: object) -> str:
+    return str(message)[:120]

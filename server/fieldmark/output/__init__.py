@@ -1,0 +1,1 @@
+"""Rows as a table, JSON Lines, CSV or Parquet."""

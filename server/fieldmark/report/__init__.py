@@ -1,0 +1,1 @@
+"""A whole dump's tables, and its report as one HTML file."""

@@ -1,0 +1,39 @@
+"""Loopback is no wall in a browser: any page that the user has open can send requests to it."""
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+OWN_NAMES = ("127.0.0.1", "localhost")
+RESPONSE_HEADERS = {
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+    "referrer-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+
+
+class OwnOriginOnly:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
+            await send(message)
+
+        app = self._app
+        if scope["type"] != "lifespan" and (reason := refusal(Headers(scope=scope))):
+            app = PlainTextResponse(reason, 403)
+        await app(scope, receive, send_with_headers)
+
+
+def refusal(headers: Headers) -> str | None:
+    host = headers.get("host", "")
+    if host.partition(":")[0] not in OWN_NAMES:  # Another name that was made to point here.
+        return "this app answers only as 127.0.0.1 or localhost"
+    if headers.get("origin", f"http://{host}") != f"http://{host}":
+        return "this app answers only its own page"
+    return None

@@ -1,0 +1,141 @@
+import asyncio
+import json
+
+import pytest
+from invented_dumps import ANN
+from mock_networks import PICTURE, POSTS, TOKEN
+from support import run
+
+from fieldmark.lookup import networks as networks_module
+from fieldmark.lookup.failures import LookupFailed
+from fieldmark.lookup.fetching import is_public
+from fieldmark.lookup.handles import parse_handle
+
+
+def find(lookups, handle):
+    return asyncio.run(lookups.find(handle))
+
+
+def failure(lookups, handle):
+    with pytest.raises(LookupFailed) as raised:
+        find(lookups, handle)
+    return raised.value.code, str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("\u202a@Ann.bsky.social\u202c ", ("bluesky", "ann.bsky.social")),
+        ("https://bsky.app/profile/ann.example.org/", ("bluesky", "ann.example.org")),
+        ("did:plc:abc", ("bluesky", "did:plc:abc")),
+        ("ann@birds.test", ("mastodon", "ann")),
+        ("https://birds.test/@ann", ("mastodon", "ann")),
+        ("x.com/ann?s=20", ("x", "ann")),
+        ("@ann", ("x", "ann")),
+    ],
+)
+def test_a_handles_form_tells_its_network(text, expected):
+    assert parse_handle(text)[:2] == expected
+
+
+@pytest.mark.parametrize(
+    "text", ["", "Ann Quill", "ann@127.0.0.1", "ann@birds.test:22", "../ann", "a&b=c"]
+)
+def test_what_is_no_handle_is_never_sent(networks, text):
+    assert failure(networks.lookups(TOKEN), text)[0] == "BAD_HANDLE"
+    assert not networks.seen
+
+
+@pytest.mark.parametrize(
+    ("handle", "requests"), [("ann.bsky.social", 4), ("@ann@birds.test", 6), ("@ann", 3)]
+)
+def test_each_network_gives_a_profile_a_hundred_posts_and_a_picture(networks, handle, requests):
+    account, notes = find(networks.lookups(TOKEN), handle)
+    assert (account.name, account.followers, account.avatar, notes) == (
+        ANN["name"],
+        1204,
+        PICTURE,
+        [],
+    )
+    assert [post.text for post in account.posts] == POSTS[:100]
+    assert len(networks.seen) == requests
+    assert {host for host, _, token in networks.seen if token} <= {"api.x.com"}
+
+
+@pytest.mark.parametrize(
+    ("handle", "code", "hint"),
+    [
+        ("nobody.bsky.social", "NO_SUCH_ACCOUNT", "Bluesky"),
+        ("nobody@birds.test", "NO_SUCH_ACCOUNT", "birds.test"),
+        ("@nobody", "NO_SUCH_ACCOUNT", "X"),
+        ("busy.bsky.social", "RATE_LIMITED", "50 minutes"),
+        ("busy@birds.test", "RATE_LIMITED", "5 minutes"),
+        ("ann@offline.test", "NO_NETWORK", "offline.test"),
+        ("ann@impostor.test", "NO_NETWORK", "certificate"),
+        ("moved.bsky.social", "PRIVATE_ADDRESS", "127.0.0.1"),
+        ("renamed.bsky.social", "PRIVATE_ADDRESS", "localhost"),
+        ("plain.bsky.social", "LOOKUP_FAILED", "HTTPS"),
+        ("circle.bsky.social", "LOOKUP_FAILED", "redirects"),
+        ("broken.bsky.social", "LOOKUP_FAILED", "502"),
+        ("odd.bsky.social", "LOOKUP_FAILED", "documented form"),
+        ("@moved", "LOOKUP_FAILED", "JSON"),
+    ],
+)
+def test_failures_name_their_cause(networks, handle, code, hint):
+    found, message = failure(networks.lookups(TOKEN), handle)
+    assert (found, hint in message) == (code, True)
+    assert "/private" not in [path for _, path, _ in networks.seen]
+    assert {host for host, _, token in networks.seen if token} <= {"api.x.com"}
+
+
+def test_x_needs_a_valid_token(networks):
+    assert "FIELDMARK_X_TOKEN" in failure(networks.lookups(), "@ann")[1]
+    assert failure(networks.lookups("wrong"), "@ann")[0] == "NOT_ALLOWED"
+
+
+def test_a_rate_limit_is_kept_to(networks):
+    lookups = networks.lookups()
+    assert [failure(lookups, f"{name}.bsky.social")[0] for name in ("busy", "ann")] == [
+        "RATE_LIMITED"
+    ] * 2
+    assert len(networks.seen) == 1
+
+
+@pytest.mark.parametrize(("name", "hint"), [("huge", "bytes"), ("sly", "private")])
+def test_a_picture_that_is_too_large_or_private_is_left_out(networks, name, hint):
+    account, (note,) = find(networks.lookups(), f"{name}.bsky.social")
+    assert (account.avatar, len(account.posts), hint in note) == (b"", 100, True)
+
+
+def test_a_lookup_is_bounded_in_time(networks, monkeypatch):
+    monkeypatch.setattr(networks_module, "SECONDS", 0)
+    assert "no whole answer" in failure(networks.lookups(), "ann.bsky.social")[1]
+
+
+def test_which_addresses_are_public():
+    private = "127.0.0.1 10.1.2.3 172.16.0.1 192.168.0.1 169.254.1.1 100.64.0.1 0.0.0.0 224.0.0.1 "
+    private += "::1 :: fe80::1 fd00::1 ff0e::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1::"
+    assert not any(map(is_public, private.split()))
+    assert all(map(is_public, ["11.1.2.3", "2a00::1", "64:ff9b::b00:1"]))
+
+
+def test_classify_takes_handles_singly_or_in_a_list(networks, monkeypatch, tmp_path):
+    monkeypatch.setattr(networks_module, "Lookups", networks.lookups)
+    monkeypatch.setenv("FIELDMARK_X_TOKEN", TOKEN)
+    (tmp_path / "list").write_text(
+        "\ufeffHandle\r\n@ann@birds.test\r\n\r\nnobody.bsky.social\r\nann,\r\n"
+    )
+    outcome = run(
+        "classify", "brief.bsky.social", "--handles", tmp_path / "list", "--format", "jsonl"
+    )
+    labels = [
+        json.loads(line)["predictions"]["role"]["label"] for line in outcome.stdout.splitlines()
+    ]
+    assert (outcome.exit_code, labels) == (0, ["female"] * 3)
+    assert "waiting" in outcome.stderr
+    assert outcome.stderr.endswith("3 read, 1 skipped, 3 written\n")
+    assert run("classify", "@ann", "@busy.bsky.social").exit_code == 1
+    assert run("classify", "@nobody").exit_code == 1
+    networks.seen.clear()
+    assert "does not exist" in run("classify", "mistyped.csv").stderr
+    assert not networks.seen
