@@ -1,0 +1,36 @@
+// Streams two invented accounts through a server: go run ./example [HOST:PORT]
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"fieldmark/client"
+	fieldmarkv1 "fieldmark/client/gen/fieldmark/v1"
+)
+
+func main() {
+	address := append(os.Args, "127.0.0.1:50051")[1]
+	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer conn.Close()
+
+	accounts := []*fieldmarkv1.Account{
+		{Id: "1", Name: "Oak Street Bakery", Description: "Order our cakes online"},
+		{Id: "2", Name: "Maria Quill"},
+	}
+	for result, err := range client.Classify(context.Background(), conn, slices.Values(accounts)) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(result.Id, result.Predictions["role"].GetLabel())
+	}
+}

@@ -1,0 +1,32 @@
+package fieldmark.client;
+
+import fieldmark.v1.Classifier.Account;
+import io.grpc.Grpc;
+import io.grpc.InsecureChannelCredentials;
+import java.util.List;
+
+/** Streams two invented accounts through a server: mvn -q compile exec:java [-Dexec.args=HOST:PORT] */
+public final class Example {
+  public static void main(String[] args) throws Exception {
+    String address = args.length > 0 ? args[0] : "127.0.0.1:50051";
+    var channel = Grpc.newChannelBuilder(address, InsecureChannelCredentials.create()).build();
+    var accounts =
+        List.of(
+            Account.newBuilder()
+                .setId("1")
+                .setName("Oak Street Bakery")
+                .setDescription("Order our cakes online")
+                .build(),
+            Account.newBuilder().setId("2").setName("Maria Quill").build());
+    try {
+      Fieldmark.classify(
+          channel,
+          accounts,
+          result ->
+              System.out.println(
+                  result.getId() + " " + result.getPredictionsOrThrow("role").getLabel()));
+    } finally {
+      channel.shutdownNow();
+    }
+  }
+}
