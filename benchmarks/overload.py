@@ -1,0 +1,61 @@
+"""The rate of good answers, and memory, when five times the peak rate is offered."""
+
+import asyncio
+import sys
+import time
+from functools import partial
+from typing import Any
+
+from servers import Running, fieldmark_server, started
+
+from fieldmark.analysis.rows import Cell
+from fieldmark.loadtest.accounts import as_messages, generate
+from fieldmark.loadtest.load import Run
+from fieldmark.loadtest.target import connect
+from fieldmark.output.rows import write_table
+
+SECONDS, SETTLING, OVERLOAD = 16, 8, 5
+PER_CALL = {"profile": 256, "timeline": 64, "full": 16}
+
+
+async def measure(running: Running, kind: str, deadline: float | None) -> list[Cell]:
+    size = PER_CALL[kind]
+    messages = as_messages(generate(kind, 4 * size), size)
+    answered: list[float] = []
+    call: Any
+    async with connect(running.address, unary=True) as call:
+        peak = await Run(call, messages, size).closed_loop(6, 4)
+        classify = partial(call, timeout=deadline)
+
+        async def send(message: bytes) -> bytes:
+            response: bytes = await classify(message)
+            answered.append(time.perf_counter())
+            return response
+
+        begun = time.perf_counter()
+        flood = asyncio.create_task(
+            Run(send, messages, size).open_loop(OVERLOAD * peak.rate, SECONDS)
+        )
+        memory = []
+        for moment in (SETTLING, SECONDS):
+            await asyncio.sleep(begun + moment - time.perf_counter())
+            memory.append(round(running.memory() / 1e6))
+        await flood
+    good = (
+        size
+        * sum(SETTLING < moment - begun <= SECONDS for moment in answered)
+        / (SECONDS - SETTLING)
+    )
+    return [kind, deadline, round(peak.rate), round(good), good / peak.rate, *memory]
+
+
+async def main() -> None:
+    cases = [*((kind, None) for kind in PER_CALL), ("full", 1.0)]
+    async with started(fieldmark_server()) as running:
+        rows = [await measure(running, *case) for case in cases]
+    memory = (f"MB at {moment} s" for moment in (SETTLING, SECONDS))
+    write_table(sys.stdout, ["kind", "deadline", "peak", "good", "share", *memory], rows)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

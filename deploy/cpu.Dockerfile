@@ -1,0 +1,8 @@
+# From the repository's root: docker build -f deploy/cpu.Dockerfile -t fieldmark:cpu .
+FROM python:3.11-slim
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[cpu]"
+USER 10001:10001
+ENV FIELDMARK_HOST=0.0.0.0 FIELDMARK_DEVICE=cpu FIELDMARK_LOG_FORMAT=json NUMBA_CACHE_DIR=/tmp/numba
+EXPOSE 50051 9464
+ENTRYPOINT ["fieldmark"]
+CMD ["serve"]
