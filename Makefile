@@ -4,7 +4,7 @@ BIN := .venv/bin
 STUBS := clients/python/fieldmark_client/v1
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference reference-quick benchmark need-data
+.PHONY: demo test lint stubs models reference reference-quick benchmark soak need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
@@ -37,6 +37,13 @@ reference: reference-quick
 benchmark: need-data .venv/everything
 	$(BIN)/python benchmarks/role_cpu_time.py "$(DATA)/role/congress.jsonl.gz"
 	$(BIN)/python benchmarks/bot_cpu_time.py "$(DATA)/pan19/en-dev.jsonl.gz"
+	$(BIN)/python benchmarks/reading.py "$(DATA)/dumps/pheme.jsonl.gz"
+	$(BIN)/python benchmarks/report.py "$(DATA)/dumps/pheme.jsonl.gz"
+	$(BIN)/python benchmarks/spread.py
+	$(BIN)/python benchmarks/overload.py
+
+soak: .venv/everything
+	$(BIN)/python benchmarks/soak.py
 
 need-data:
 	@test -d "$(DATA)" || { echo "Give the data folder: make $(MAKECMDGOALS) DATA=path"; exit 2; }

@@ -137,7 +137,7 @@ def test_jetstream_authors_have_only_their_posts(tmp_path):
         event("did:b", "feed.repost", {"subject": {"uri": uri}}),
         event("did:c", "feed.like", {"subject": {"uri": uri}}),
         event("did:a", "actor.profile", {"displayName": "Ann"}),
-        event("did:a", "feed.post", {"text": WHOLE}),
+        event("did:a", "feed.post", {"text": WHOLE, "createdAt": "2099-01-01T00:00:00Z"}),
     ]
     bob, ann = accounts_in(written(tmp_path / "events", *events))
     assert (bob.id, bob.posts[0].text, bob.posts[0].reshare_of) == ("did:b", WHOLE, uri)

@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>fieldmark</groupId>
   <artifactId>fieldmark-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Streams accounts through a Fieldmark server</description>
 
   <properties>

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 from google.protobuf.json_format import ParseDict
 
 from fieldmark.analysis.classifiers import in_process, remote
@@ -65,7 +66,8 @@ def classify(
     files, handles = split_sources(sources, handle_file, read_options.encoding)
     if not (files or handles or texts):
         raise click.UsageError("give a file, a handle, or a text with --text")
-    if server and (own_models or device != "auto"):
+    typed = map(click.get_current_context().get_parameter_source, ("own_models", "device"))
+    if server and ParameterSource.COMMANDLINE in typed and (own_models or device != "auto"):
         raise click.UsageError("with --server, give --models and --device to `fieldmark serve`")
     output_format = choose_rows_format(
         output_format, output, [*files, *filter(None, [handle_file])]

@@ -38,7 +38,7 @@ def post_sightings(item: Json) -> list[Sighting]:
     posting = Posting(
         text_of(post.get("uri")),
         text_of(dig(post, "record", "text")),
-        time_of(dig(post, "record", "createdAt") or post.get("indexedAt")),
+        posted_at(post.get("record"), time_of(post.get("indexedAt"))),
         reshares=count_of(post.get("repostCount")),
     )
     reason = item.get("reason") or {}
@@ -64,11 +64,16 @@ def event_sightings(event: Json) -> list[Sighting]:
     if kind == PROFILE:
         return [Sighting(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
     uri = f"at://{did}/{kind}/{commit.get('rkey')}"
-    posting = Posting(uri, text_of(record.get("text")), time_of(record.get("createdAt")) or seen_at)
+    posting = Posting(uri, text_of(record.get("text")), posted_at(record, seen_at))
     if kind == REPOST:
         posting.reshare_of = text_of(dig(record, "subject", "uri")) or UNLINKED
         posting.needs_original = True
     return [Sighting(BLUESKY, Profile(did), posting, seen_at)]
+
+
+def posted_at(record: Any, seen_at: float | None) -> float | None:
+    """The author's own app sets `createdAt`, so it may lie in the future."""
+    return min(filter(None, (time_of(dig(record, "createdAt")), seen_at)), default=None)
 
 
 def profile_of(actor: Json) -> Profile:

@@ -40,7 +40,7 @@ class Reading:
             if avatars and not record.is_text:
                 avatars.give(record.account)
             yield record
-        if not (found or given):
+        if not (found or given or (self._own_tables and self.tally.read)):
             self.check()
         if avatars:
             avatars.finish()

@@ -96,7 +96,7 @@ function select(row, { reveal = true } = {}) {
     ["Following", known("following")],
     ["Posts in this data", known("posts")],
     ["Influence", known("influence", precise)],
-    ["Viral score (reshares of a new post)", value("supercritical") ? "no bound yet" : known("viral_score", precise)],
+    ["Viral score", value("supercritical") ? "unbounded" : known("viral_score", precise)],
   ].filter(([, shown]) => shown);
   const roles = ROLES.map((role) => [role, value(`role_${role}`)]);
   const bots = [["bot", value("bot_bot")], ["human", 1 - value("bot_bot")]];
@@ -132,6 +132,15 @@ function drawCascadesOf(row) {
 const withRange = (middle, { low, high }) => [whole(middle), " ", element("span.range.soft", {}, `(${whole(low)}–${whole(high)})`)];
 const cells = (...contents) => contents.map((content) => element("td", {}, content));
 
+/** Where nearly all its posts lie, if that is a sliver of the whole, which a double-click shows. */
+function busySpan({ times, counts, total }) {
+  let sum = 0;
+  const running = counts.map((count) => (sum += count));
+  const [first, last] = [0.01, 0.99].map((share) => times[running.findIndex((seen) => seen >= share * total)]);
+  const margin = 3 * 3600;
+  return last - first + 2 * margin < (times.at(-1) - times[0]) / 4 ? [moment(first - margin), moment(last + margin)] : undefined;
+}
+
 function showHashtag(chosen) {
   const { times, counts, next, predicted, low, high } = hashtags[chosen];
   [...byId("hashtag-rows").children].forEach((row, place) => row.classList.toggle("chosen", place === chosen));
@@ -140,7 +149,7 @@ function showHashtag(chosen) {
     x: [moment(next)], y: [predicted], mode: "markers", name: "forecast", marker: { color: colourOf("bot"), size: 9 },
     error_y: { array: [high - predicted], arrayminus: [predicted - low], symmetric: false, color: colourOf("bot") },
   };
-  draw("volume", [seen, coming], { xaxis: { type: "date" }, yaxis: { rangemode: "tozero", title: { text: "Posts per hour" } } });
+  draw("volume", [seen, coming], { xaxis: { type: "date", range: busySpan(hashtags[chosen]) }, yaxis: { rangemode: "tozero", title: { text: "Posts per hour" } } });
 }
 
 byId("hashtag-section").hidden = !hashtags.length;
@@ -153,7 +162,8 @@ byId("cascade-section").hidden = !cascades.length;
 byId("cascade-rows").append(...cascades.slice(0, CASCADES_LISTED).map((each) => element("tr", {}, cells(
   [
     each.owner !== null && element("button.link", { onclick: () => select(each.owner) }, nameOf(each.owner)),
-    element("span.soft", {}, ` ${moment(each.times[0]).slice(0, 16).replace("T", " ")}`),
+    " ",
+    element("time.soft", {}, moment(each.times[0]).slice(0, 16).replace("T", " ")),
     element("div", {}, each.text),
   ],
   whole(each.observed_size), withRange(each.predicted_size, each)))));

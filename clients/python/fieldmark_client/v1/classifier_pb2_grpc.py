@@ -58,7 +58,8 @@ class ClassifierServiceServicer:
 
     def Classify(self, request, context):
         """Classifies the accounts of one request. A request that is wrong as a whole
-        (an unknown model, too many accounts) ends in a gRPC status.
+        (an unknown model, too many accounts) ends in a gRPC status, as does one
+        that an overloaded server has no room for: RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -68,6 +69,7 @@ class ClassifierServiceServicer:
         """Answers each request with one response, in order. A request that is wrong
         as a whole is answered with `error`, and the stream goes on. The server
         stops reading while responses go unread, so read and write concurrently.
+        After UNAVAILABLE, send what is unanswered on a new stream.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -35,12 +35,14 @@ class ClassifierServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ClassifierServiceAsyncStub: ...
     Classify: _grpc.UnaryUnaryMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]
     """Classifies the accounts of one request. A request that is wrong as a whole
-    (an unknown model, too many accounts) ends in a gRPC status.
+    (an unknown model, too many accounts) ends in a gRPC status, as does one
+    that an overloaded server has no room for: RESOURCE_EXHAUSTED.
     """
     ClassifyStream: _grpc.StreamStreamMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]
     """Answers each request with one response, in order. A request that is wrong
     as a whole is answered with `error`, and the stream goes on. The server
     stops reading while responses go unread, so read and write concurrently.
+    After UNAVAILABLE, send what is unanswered on a new stream.
     """
     ListModels: _grpc.UnaryUnaryMultiCallable[_classifier_pb2.ListModelsRequest, _classifier_pb2.ListModelsResponse]
     """Describes the models being served."""
@@ -52,12 +54,14 @@ class ClassifierServiceAsyncStub(ClassifierServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Classify: _aio.UnaryUnaryMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]  # type: ignore[assignment]
     """Classifies the accounts of one request. A request that is wrong as a whole
-    (an unknown model, too many accounts) ends in a gRPC status.
+    (an unknown model, too many accounts) ends in a gRPC status, as does one
+    that an overloaded server has no room for: RESOURCE_EXHAUSTED.
     """
     ClassifyStream: _aio.StreamStreamMultiCallable[_classifier_pb2.ClassifyRequest, _classifier_pb2.ClassifyResponse]  # type: ignore[assignment]
     """Answers each request with one response, in order. A request that is wrong
     as a whole is answered with `error`, and the stream goes on. The server
     stops reading while responses go unread, so read and write concurrently.
+    After UNAVAILABLE, send what is unanswered on a new stream.
     """
     ListModels: _aio.UnaryUnaryMultiCallable[_classifier_pb2.ListModelsRequest, _classifier_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Describes the models being served."""
@@ -72,7 +76,8 @@ class ClassifierServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_classifier_pb2.ClassifyResponse, _abc.Awaitable[_classifier_pb2.ClassifyResponse]]:
         """Classifies the accounts of one request. A request that is wrong as a whole
-        (an unknown model, too many accounts) ends in a gRPC status.
+        (an unknown model, too many accounts) ends in a gRPC status, as does one
+        that an overloaded server has no room for: RESOURCE_EXHAUSTED.
         """
 
     @_abc_1.abstractmethod
@@ -84,6 +89,7 @@ class ClassifierServiceServicer(metaclass=_abc_1.ABCMeta):
         """Answers each request with one response, in order. A request that is wrong
         as a whole is answered with `error`, and the stream goes on. The server
         stops reading while responses go unread, so read and write concurrently.
+        After UNAVAILABLE, send what is unanswered on a new stream.
         """
 
     @_abc_1.abstractmethod

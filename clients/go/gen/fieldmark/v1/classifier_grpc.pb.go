@@ -31,11 +31,13 @@ const (
 // Tells who is behind social-media accounts.
 type ClassifierServiceClient interface {
 	// Classifies the accounts of one request. A request that is wrong as a whole
-	// (an unknown model, too many accounts) ends in a gRPC status.
+	// (an unknown model, too many accounts) ends in a gRPC status, as does one
+	// that an overloaded server has no room for: RESOURCE_EXHAUSTED.
 	Classify(ctx context.Context, in *ClassifyRequest, opts ...grpc.CallOption) (*ClassifyResponse, error)
 	// Answers each request with one response, in order. A request that is wrong
 	// as a whole is answered with `error`, and the stream goes on. The server
 	// stops reading while responses go unread, so read and write concurrently.
+	// After UNAVAILABLE, send what is unanswered on a new stream.
 	ClassifyStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ClassifyRequest, ClassifyResponse], error)
 	// Describes the models being served.
 	ListModels(ctx context.Context, in *ListModelsRequest, opts ...grpc.CallOption) (*ListModelsResponse, error)
@@ -89,11 +91,13 @@ func (c *classifierServiceClient) ListModels(ctx context.Context, in *ListModels
 // Tells who is behind social-media accounts.
 type ClassifierServiceServer interface {
 	// Classifies the accounts of one request. A request that is wrong as a whole
-	// (an unknown model, too many accounts) ends in a gRPC status.
+	// (an unknown model, too many accounts) ends in a gRPC status, as does one
+	// that an overloaded server has no room for: RESOURCE_EXHAUSTED.
 	Classify(context.Context, *ClassifyRequest) (*ClassifyResponse, error)
 	// Answers each request with one response, in order. A request that is wrong
 	// as a whole is answered with `error`, and the stream goes on. The server
 	// stops reading while responses go unread, so read and write concurrently.
+	// After UNAVAILABLE, send what is unanswered on a new stream.
 	ClassifyStream(grpc.BidiStreamingServer[ClassifyRequest, ClassifyResponse]) error
 	// Describes the models being served.
 	ListModels(context.Context, *ListModelsRequest) (*ListModelsResponse, error)

@@ -405,7 +405,8 @@ export declare const ModelInfoSchema: GenMessage<ModelInfo>;
 export declare const ClassifierService: GenService<{
   /**
    * Classifies the accounts of one request. A request that is wrong as a whole
-   * (an unknown model, too many accounts) ends in a gRPC status.
+   * (an unknown model, too many accounts) ends in a gRPC status, as does one
+   * that an overloaded server has no room for: RESOURCE_EXHAUSTED.
    *
    * @generated from rpc fieldmark.v1.ClassifierService.Classify
    */
@@ -418,6 +419,7 @@ export declare const ClassifierService: GenService<{
    * Answers each request with one response, in order. A request that is wrong
    * as a whole is answered with `error`, and the stream goes on. The server
    * stops reading while responses go unread, so read and write concurrently.
+   * After UNAVAILABLE, send what is unanswered on a new stream.
    *
    * @generated from rpc fieldmark.v1.ClassifierService.ClassifyStream
    */
