@@ -6,8 +6,10 @@ import sys
 import sysconfig
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import grpc
 import peer_clients
@@ -23,6 +25,7 @@ from fieldmark.output.rows import write_table
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
 ROUNDS = 3
+TRIES = 4  # Triton sometimes crashes in its streaming handler, and should not be scored on that.
 SECONDS, LATENCY_SECONDS = 1.5, 5
 SIZES = (1, 64)
 DISTINCT = {"profile": 4096, "timeline": 1024, "full": 512}
@@ -67,7 +70,26 @@ class Comparison:
         self.efficiency: dict[str, dict[Case, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.rates: dict[str, dict[Case, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.latency: dict[str, list[Measurement]] = defaultdict(list)
-        self.notes: set[str] = set()
+        self.notes: list[str] = []
+
+    async def measure(self, server: Server, last_round: bool) -> bool:
+        """One round. If the server fails, what was measured in it is dropped."""
+        tables: list[dict[str, Any]] = [self.efficiency, self.rates, self.latency]
+        before = [deepcopy(table[server.name]) for table in tables]
+        notes = self.notes.copy()
+        try:
+            async with started(server) as running:
+                await self.check_answers(running)
+                await self.saturate(running)
+                if last_round:
+                    await self.at_half_load(running)
+                await self.check_answers(running)
+        except (grpc.RpcError, psutil.Error, OSError):
+            for table, figures in zip(tables, before, strict=True):
+                table[server.name] = figures
+            self.notes = [*notes, f"{server.name} failed, and lost a try"]
+            return False
+        return True
 
     async def check_answers(self, running: Running) -> None:
         async with running.connect() as send:
@@ -89,7 +111,7 @@ class Comparison:
                 self.efficiency[name][case].append(run.accounts / (running.cpu_seconds() - before))
             self.rates[name][case].append(run.rate)
             if run.errors:
-                self.notes.add(f"{name} had errors on {kind} at {size} per message")
+                self.notes.append(f"{name} had errors on {kind} at {size} per message")
 
     async def at_half_load(self, running: Running) -> None:
         """One account per message, at half of Fieldmark's peak, with the same arrivals for all."""
@@ -141,15 +163,9 @@ async def main(environments: Path) -> None:
         # Every other round is reversed, and the last starts with Fieldmark, whose peak it needs.
         for server in servers if (ROUNDS - number) % 2 == 0 else reversed(servers):
             print(f"round {number}: {server.name}", file=sys.stderr)
-            try:
-                async with started(server) as running:
-                    await comparison.check_answers(running)
-                    await comparison.saturate(running)
-                    if number == ROUNDS:
-                        await comparison.at_half_load(running)
-            except (grpc.RpcError, psutil.Error, OSError) as error:
-                comparison.notes.add(f"{server.name} failed in round {number}: {type(error)}")
-                print(error, file=sys.stderr)
+            for _ in range(TRIES):
+                if await comparison.measure(server, last_round=number == ROUNDS):
+                    break
     comparison.show()
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from fieldmark.inference.workload import BATCH_COST
+from fieldmark.inference.workload import BATCH_COST, PICTURE_COST
 
 HEAVY = 500  # The cost per account from which compiled code, not Python, takes most of the time.
-HEAVY_SHARE = BATCH_COST // 8  # Worth waking another core for.
 
 
 class Lane(NamedTuple):
@@ -85,11 +84,11 @@ class Queue:
         self._running[batch.lane.heavy] -= 1
 
     def _may_start(self, lane: Lane) -> bool:
-        # A batch has a fixed cost, so a little work is done sooner by the worker that is about
-        # to come free than by a second one.
-        running = self._running[lane.heavy]
-        enough = HEAVY_SHARE if lane.heavy else BATCH_COST // 2
-        return not running or (running < self._cores and self._costs[lane] >= enough)
+        # A batch has a fixed cost, in Python, so a little text is done sooner by the worker that
+        # is about to come free than by a second one. A picture is worth a core at once.
+        running, first = self._running[lane.heavy], self._waiting[lane][0][-1]
+        enough = self._costs[lane] >= BATCH_COST // 2 or first.cost >= PICTURE_COST * first.accounts
+        return not running or (running < self._cores and enough)
 
     def _take(self, lane: Lane) -> list[Entry]:
         line = self._waiting[lane]
