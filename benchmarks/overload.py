@@ -9,6 +9,7 @@ from typing import Any
 from servers import Running, fieldmark_server, started
 
 from fieldmark.analysis.rows import Cell
+from fieldmark.inference.workload import usable_cores
 from fieldmark.loadtest.accounts import as_messages, generate
 from fieldmark.loadtest.load import Run
 from fieldmark.loadtest.target import connect
@@ -32,7 +33,7 @@ async def measure(running: Running, kind: str, deadline: float | None) -> list[C
             answered.append(time.perf_counter())
             return response
 
-        begun = time.perf_counter()
+        begun, begun_cpu = time.perf_counter(), time.process_time()
         flood = asyncio.create_task(
             Run(send, messages, size).open_loop(OVERLOAD * peak.rate, SECONDS)
         )
@@ -40,13 +41,17 @@ async def measure(running: Running, kind: str, deadline: float | None) -> list[C
         for moment in (SETTLING, SECONDS):
             await asyncio.sleep(begun + moment - time.perf_counter())
             memory.append(round(running.memory() / 1e6))
+        flood_cores = (time.process_time() - begun_cpu) / SECONDS
         await flood
     good = (
         size
         * sum(SETTLING < moment - begun <= SECONDS for moment in answered)
         / (SECONDS - SETTLING)
     )
-    return [kind, deadline, round(peak.rate), round(good), good / peak.rate, *memory]
+    # The generator shares the cores, and needs more of them to send five times as much.
+    left = (usable_cores() - flood_cores) / (usable_cores() - peak.generator_cores)
+    share = good / peak.rate
+    return [kind, deadline, round(peak.rate), round(good), share, share / left, *memory]
 
 
 async def main() -> None:
@@ -54,7 +59,7 @@ async def main() -> None:
     async with started(fieldmark_server()) as running:
         rows = [await measure(running, *case) for case in cases]
     memory = (f"MB at {moment} s" for moment in (SETTLING, SECONDS))
-    write_table(sys.stdout, ["kind", "deadline", "peak", "good", "share", *memory], rows)
+    write_table(sys.stdout, ["kind", "deadline", "peak", "good", "share", "net", *memory], rows)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def main() -> None:
     print(f"a million events: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at the peak")
     tracemalloc.stop()
 
-    truth = Hawkes("mPL", K=2.5, theta=0.6, beta=0.3, c=30)
+    truth = Hawkes("mPL", K=3.5, theta=0.6, beta=0.3, c=30)
     large = simulate(truth, Cascade([0], [1e12]), most_events=15_000)
     fits: list[Hawkes] = []
 

@@ -63,9 +63,11 @@ function applyFilters() {
       cmin: 0, cmax: ROLES.length, size: many ? 5 : 8, opacity: 0.7,
     },
   };
+  // A set range holds still under the filters, and spares a full redraw at each selection.
+  const top = Math.log10(heights.reduce((most, height) => Math.max(most, height), 2));
   const layout = {
     xaxis: { title: { text: "Probability of being a bot" }, range: [-0.02, 1.02], tickformat: ".0%" },
-    yaxis: { title: { text: byId("height").selectedOptions[0].text }, type: "log", dtick: "D2", tickformat: "~s", minorloglabels: "complete" },
+    yaxis: { title: { text: byId("height").selectedOptions[0].text }, type: "log", range: [-0.06, top + 0.15], dtick: "D2", tickformat: "~s", minorloglabels: "complete" },
     hovermode: "closest",
     uirevision: measure,
     annotations: pointer(),

@@ -14,10 +14,11 @@ from fieldmark.serving.admission import Load, Refusal, Room
 from fieldmark.serving.calls import Calls
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import Models
-from fieldmark.serving.queue import HEAVY, Caller
+from fieldmark.serving.queue import Caller
 from fieldmark.serving.requests import entries_of, parse
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.window import Answer, Window
+from fieldmark.serving.wire import account_ends
 from fieldmark_client.messages import error_of
 from fieldmark_client.v1.classifier_pb2 import (
     DESCRIPTOR,
@@ -29,6 +30,7 @@ from fieldmark_client.v1.classifier_pb2 import (
 Context = ServicerContext[Any, Any]
 
 SERVICE = DESCRIPTOR.services_by_name["ClassifierService"].full_name
+LARGE_ACCOUNT = 1500  # Bytes: more than a profile with a few posts.
 
 
 class Classifier:
@@ -38,7 +40,7 @@ class Classifier:
         self._models = models
         self._calls = calls
         self._metrics = metrics
-        # Streams and unary calls, light and heavy: a flood of one kind shuts out no other.
+        # Streams and unary calls, small accounts and large: a flood of one kind shuts out no other.
         self._rooms = {kind: Room(settings) for kind in product((False, True), repeat=2)}
 
     def handlers(self) -> grpc.GenericRpcHandler:
@@ -108,15 +110,16 @@ class Classifier:
     async def _accept(
         self, message: bytes, request: ClassifyRequest, caller: Caller, unary: Context | None = None
     ) -> Answer:
-        """Parse into `request` and queue it. Without room, a stream waits; a unary call cannot."""
-        parse(message, request)
-        entries = entries_of(message, request)
-        load = Load(len(request.accounts), len(message), sum(entry.cost for entry in entries))
-        room = self._rooms[unary is None, load.cost >= HEAVY * load.items]
+        """Parse into `request` and queue it. Without room, a stream waits and a call is refused."""
+        # By the first account's size, so that a refusal costs no parsing.
+        room = self._rooms[unary is None, next(account_ends(message), 0) > LARGE_ACCOUNT]
         if unary is None:
             await room.wait()
         else:
             room.check(unary.time_remaining())
+        parse(message, request)
+        entries = entries_of(message, request)
+        load = Load(len(request.accounts), len(message), sum(entry.cost for entry in entries))
         batcher = self._models.batcher
         try:
             models = tuple(chosen_models(request.models, batcher.models))
