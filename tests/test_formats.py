@@ -94,6 +94,14 @@ def test_a_bad_tweet_in_a_page_costs_only_itself(tmp_path):
     assert "expected text" in message
 
 
+def test_only_plain_names_make_an_account_a_row(tmp_path):
+    own = {"id": "1", "name": "Ann", "account": "sales", "content": "none", "image": "a.jpg"}
+    row = {"screen_name": "bob", "bio": "Runner", "followers_count": "1,204"}
+    first, second = accounts_in(written(tmp_path / "a", own, row))
+    assert (profile(first), len(first.posts)) == (("1", "", "Ann", "", 0), 0)
+    assert profile(second) == ("bob", "bob", "", "Runner", 1204)
+
+
 def test_half_an_emoji_does_not_cost_the_post(tmp_path):
     (account,) = accounts_in(written(tmp_path / "a", {"user": v1_user(ANN), "text": "Hi \ud83d"}))
     assert account.posts[0].text == "Hi ?"

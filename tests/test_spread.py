@@ -248,6 +248,7 @@ def test_the_service_gives_what_python_does(stub, server):
         ({"cascades": [{"times": range(100_001)}]}, "100,000"),
         ({"cascades": [{"times": [0]}] * 1025}, "1,024"),
         ({"cascades": [{"times": [0]}], "hawkes_model": "x"}, "mPLN"),
+        ({"cascades": [wire.Cascade()] * 600_000}, "over 100,000 items"),
         ({}, "at least one"),
     ],
 )

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pandas
 import pytest
 from invented_dumps import as_csv, as_workbook, check_story, table_rows
-from support import accounts_in, read
+from support import EXAMPLES, accounts_in, read
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
@@ -175,3 +175,12 @@ def test_python_reads_and_classifies_with_no_server(table, classify):
     bob, ann = (result.predictions["role"].probabilities["female"] for result in expected)
     assert results["role_female"].dropna().to_dict() == {"w": bob, "x": ann, "y": bob}
     assert list(results.index) == list("wxyz")
+
+
+def test_a_frame_of_whole_accounts():
+    results = fieldmark.classify_frame(pandas.read_json(EXAMPLES, lines=True))
+    expected = [
+        each.predictions["bot"].probabilities.get("bot", -1)
+        for each in fieldmark.classify(EXAMPLES)
+    ]
+    assert results["bot_bot"].fillna(-1).tolist() == expected

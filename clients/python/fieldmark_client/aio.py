@@ -90,8 +90,9 @@ class AsyncClient:
                         raise
                     async with changed:
                         packer.start_over()
+                        idle = not packer.can_send(packer.stream)
                         changed.notify_all()
-                    await asyncio.sleep(backoff.wait_after(error))
+                    await asyncio.sleep(backoff.wait_after(error, idle))
                     async with changed:
                         await changed.wait_for(lambda: packer.can_send(packer.stream))
             if packer.source_error:

@@ -25,7 +25,7 @@ class Backoff:
         self._contacted = True
         self._failing_since, self._wait = None, FIRST_WAIT
 
-    def wait_after(self, error: RequestError) -> float:
+    def wait_after(self, error: RequestError, idle: bool) -> float:
         """Seconds to wait before the next try. Raises the error if there should be none."""
         now = time.monotonic()
         self._failing_since = self._failing_since or now
@@ -34,5 +34,7 @@ class Backoff:
             patience = min(patience, FIRST_CONTACT_SECONDS)
         if error.code not in LOST or now - self._failing_since >= patience:
             raise error
+        if idle:  # The next try waits for an account, and that time is no part of an outage.
+            self._failing_since = None
         wait, self._wait = self._wait, min(2 * self._wait, LONGEST_WAIT)
         return wait * uniform(0.5, 1)

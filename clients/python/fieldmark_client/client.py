@@ -94,8 +94,9 @@ class Client:
                         raise
                     with changed:
                         packer.start_over()
+                        idle = not packer.can_send(packer.stream)
                         changed.notify_all()
-                    time.sleep(backoff.wait_after(error))
+                    time.sleep(backoff.wait_after(error, idle))
                     with changed:
                         changed.wait_for(lambda: packer.can_send(packer.stream))
             if packer.source_error:

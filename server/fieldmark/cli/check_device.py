@@ -39,7 +39,7 @@ def check_device(
     from fieldmark.loadtest.accounts import generate
 
     tested, cpu = load_engine(own_models, device), load_engine(own_models, "cpu")
-    records = islice(ShownReading(files, read_options).records(), count)
+    records = list(islice(ShownReading(files, read_options).records(), count))
     accounts = [record.account for record in records] if files else generate("full", count)
     comparisons = [compare(cpu, tested, name, accounts) for name in cpu.models]
     write_table(sys.stdout, Comparison._fields, comparisons)

@@ -43,7 +43,7 @@ from fieldmark.readers.twitter_v1 import TWITTER
 from fieldmark.readers.values import Json
 from fieldmark.readers.workbooks import workbook_tables
 
-JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)|\s*\[\s*$""")
+JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)""")
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|author)")
 UNREAD_KINDS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx or CSV",

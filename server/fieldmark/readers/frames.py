@@ -1,16 +1,20 @@
 """A pandas DataFrame, read as a table is."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import date
+from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fieldmark.readers.authors import Authors
 from fieldmark.readers.avatars import Avatars
+from fieldmark.readers.json_files import Found
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
 from fieldmark.readers.rows import read_table
 from fieldmark.readers.tables import Row, Table
 from fieldmark.readers.values import EXACT_IN_A_DOUBLE
+from fieldmark_client import to_account
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,19 +27,23 @@ def read_frame(
 ) -> tuple[list[Record], list[int]]:
     """Its accounts, and for each row the place among them of its own, or `SKIPPED`."""
     columns = [column_key(str(column)) for column in frame.columns]
-    values = frame.astype(object).where(frame.notna(), "").itertuples(index=False)
-    rows = (
-        Row(line, dict(zip(columns, map(as_cell, row), strict=True)))
-        for line, row in enumerate(values)
-    )
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+    rows = [dict(zip(columns, row, strict=True)) for row in values]
+    found: Found
+    if any(isinstance(row.get("posts"), list) for row in rows):
+        found = own_accounts(rows, tally)
+    else:
+        cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
+        table = Table("row", columns, starmap(Row, enumerate(cells)))
+        found = read_table(table, "", Path(), options, tally)
     records, keys = [], {}
     with closing(Authors()) as authors:
-        for place, found in read_table(Table("row", columns, rows), "", Path(), options, tally):
-            if isinstance(found, Record):
-                records.append(found._replace(key=place))
+        for place, each in found:
+            if isinstance(each, Record):
+                records.append(each._replace(key=place))
                 keys[place] = place
             else:
-                keys[place] = authors.add(place, found)
+                keys[place] = authors.add(place, each)
         records += authors.records()
     if options.avatars:
         avatars = Avatars(options.avatars, tally)
@@ -45,7 +53,19 @@ def read_frame(
     return records, [places.get(keys.get(f"row:{row}", ""), SKIPPED) for row in range(len(frame))]
 
 
+def own_accounts(rows: Sequence[dict[str, Any]], tally: Tally) -> Found:
+    """Accounts in Fieldmark's own form, as `pandas.read_json` gives them."""
+    for number, row in enumerate(rows):
+        place = f"row:{number}"
+        try:
+            yield place, Record(place, to_account(row), {})
+        except ValueError as error:
+            tally.skip(f"{place}: {error}")
+
+
 def as_cell(value: Any) -> str:
+    if value is None:
+        return ""
     # A gap turns a column of ids into floats, which cannot hold long ones.
     if isinstance(value, float) and abs(value) >= EXACT_IN_A_DOUBLE:
         return f"{value:E}"

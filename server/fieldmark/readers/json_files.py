@@ -10,7 +10,7 @@ from fieldmark.readers.json_records import (
     ACCOUNT_FIELDS,
     Convert,
     converter_for,
-    is_own_account,
+    may_be_a_row,
     own_record,
     page_items,
 )
@@ -70,7 +70,7 @@ class JsonReader:
 
     def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Sighting:
         """Fieldmark's own form, or a table's row that was saved as JSON."""
-        if not (is_own_account(record) or record.keys() & {"screen_name", "screenName", "avatar"}):
+        if may_be_a_row(record):
             cells = {column_key(key): cell_text(value) for key, value in record.items()}
             columns = find_columns(cells, self.options.text_column)
             name, folder = name_of(self.location), folder_of(self.location)

@@ -31,6 +31,8 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
 ACCOUNT_FIELDS = {
     name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)
 }
+OWN_WORDS = ("screen_name", "screenName", "name", "description", "followers")
+PLAIN_NAMES = ("username", "handle", "bio", "followers_count")
 
 
 def converter_for(record: Json) -> Convert | None:
@@ -49,6 +51,13 @@ def is_own_account(record: Json) -> bool:
         or "observed_at" in record
         or (isinstance(record.get("posts"), list) and bluesky.page_items(record) is None)
     )
+
+
+def may_be_a_row(record: Json) -> bool:
+    """Beside an account's own fields, an unknown one is ignored unless its meaning is plain."""
+    if is_own_account(record) or "avatar" in record:
+        return False
+    return record.keys().isdisjoint(OWN_WORDS) or not record.keys().isdisjoint(PLAIN_NAMES)
 
 
 def page_items(record: Json) -> list[Any] | None:

@@ -63,14 +63,14 @@ function applyFilters() {
       cmin: 0, cmax: ROLES.length, size: many ? 5 : 8, opacity: 0.7,
     },
   };
-  // A set range holds still under the filters, and spares a full redraw at each selection.
+  // A set range holds still under the filters.
   const top = Math.log10(heights.reduce((most, height) => Math.max(most, height), 2));
   const layout = {
     xaxis: { title: { text: "Probability of being a bot" }, range: [-0.02, 1.02], tickformat: ".0%" },
     yaxis: { title: { text: byId("height").selectedOptions[0].text }, type: "log", range: [-0.06, top + 0.15], dtick: "D2", tickformat: "~s", minorloglabels: "complete" },
     hovermode: "closest",
     uirevision: measure,
-    annotations: pointer(),
+    annotations: [{ ...pointer(), ay: -14, bgcolor: "white", arrowwidth: 1, standoff: 4 }],
   };
   draw("scatter", [dots], layout, true);
   byId("least-bot-shown").value = `${byId("least-bot").value}%`;
@@ -82,10 +82,10 @@ function applyFilters() {
 }
 
 function pointer() {
-  if (!plotted.includes(selected)) return [];
+  if (!plotted.includes(selected)) return { visible: false };
   const y = Math.log10(Math.max(accounts[byId("height").value][selected], 1));
   const x = accounts.bot_bot[selected];
-  return [{ x, y, text: asLabel(nameOf(selected).slice(0, 24)), ax: x < 0.5 ? 70 : -70, ay: -14, bgcolor: "white", arrowwidth: 1, standoff: 4 }];
+  return { visible: true, x, y, text: asLabel(nameOf(selected).slice(0, 24)), ax: x < 0.5 ? 70 : -70 };
 }
 
 function select(row, { reveal = true } = {}) {
@@ -116,7 +116,8 @@ function select(row, { reveal = true } = {}) {
     value("joined").length && section("Cascades started (solid) and joined", element("div", { id: "own-cascades" }))));
   if (value("joined").length) drawCascadesOf(row);
   for (const button of byId("names").children) button.ariaPressed = Number(button.value) === row;
-  Plotly.relayout("scatter", { annotations: pointer() });
+  // Field by field, since a new annotation would redraw every dot.
+  Plotly.relayout("scatter", Object.fromEntries(Object.entries(pointer()).map(([key, own]) => [`annotations[0].${key}`, own])));
   if (reveal) byId("account").scrollIntoView({ block: "nearest" });
 }
 

@@ -14,6 +14,7 @@ from fieldmark.diffusion.accounts import typical_root
 from fieldmark.diffusion.cascade import finite
 from fieldmark.diffusion.hawkes import check_model
 from fieldmark.errors import InvalidInput
+from fieldmark.serving.wire import SWARM, is_a_swarm
 from fieldmark_client.messages import MAX_ACCOUNTS, error_of
 from fieldmark_client.v1 import diffusion_pb2 as wire
 
@@ -28,6 +29,8 @@ def load() -> tuple[None, Callable[[str, bytes], bytes | str]]:
 
 def answer(method: str, message: bytes) -> bytes | str:
     """A serialised response, or the reason that the request is not valid."""
+    if is_a_swarm(message):
+        return f"over {SWARM:,} items in one request; the most is {MAX_ACCOUNTS:,}"
     try:
         request = getattr(wire, f"{method}Request").FromString(message)
         response: bytes = METHODS[method](request).SerializeToString()

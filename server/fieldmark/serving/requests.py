@@ -1,7 +1,6 @@
 """Check a serialised `ClassifyRequest`, and cut it into entries for the queue."""
 
 import asyncio
-from itertools import islice
 
 from google.protobuf.message import DecodeError
 from grpc import StatusCode
@@ -9,17 +8,14 @@ from grpc import StatusCode
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.serving.admission import Refusal
 from fieldmark.serving.queue import Entry
-from fieldmark.serving.wire import account_ends
+from fieldmark.serving.wire import SWARM, account_ends, is_a_swarm
 from fieldmark_client.messages import MAX_ACCOUNTS
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
-
-WORTH_A_LOOK = 2**20  # Bytes. Parsing millions of empty accounts would take gigabytes.
-SWARM = 100_000  # Accounts. A request with more is refused unparsed, so its id is not echoed.
 
 
 def parse(message: bytes, request: ClassifyRequest) -> None:
     try:
-        swarm = len(message) > WORTH_A_LOOK and any(islice(account_ends(message), SWARM, None))
+        swarm = is_a_swarm(message)
         if not swarm:
             request.ParseFromString(message)
     except DecodeError:

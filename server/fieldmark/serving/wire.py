@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from google.protobuf.wrappers_pb2 import BytesValue
 
 FIRST_FIELD = 1 << 3 | 2  # The tag of field 1, when it has a length.
+SWARM, WORTH_A_LOOK = 100_000, 2**20  # Items, and bytes.
 
 
 def as_response(results: Iterable[bytes]) -> bytes:
@@ -29,3 +31,8 @@ def account_ends(request: bytes) -> Iterator[int]:
                     break
             place += 1 + length
             yield place
+
+
+def is_a_swarm(request: bytes) -> bool:
+    """Parsing millions of empty items, only to count them, would take seconds and gigabytes."""
+    return len(request) > WORTH_A_LOOK and any(islice(account_ends(request), SWARM, None))
