@@ -69,8 +69,9 @@ def test_an_infinite_size_is_null_and_the_prediction_is_finite(rows):
         "cascade_id,time,magnitude,user_id\n"
         "a,2024-01-01 00:00,1200,ann\na,2024-01-01 00:00:12.5,40,bob\n"
         "a,2024-01-01 00:21:40,7,cat\nb,2024-05-05,40,bob",
+        EVENTS.replace(",0,", ",0E+00,").replace("12.5", "1.25E+01"),
     ],
-    ids=["german and unsorted", "thousands", "dates"],
+    ids=["german and unsorted", "thousands", "dates", "exponents"],
 )
 def test_event_tables_as_people_save_them(rows, content):
     assert rows("cascades", content) == rows("cascades", EVENTS)
@@ -81,9 +82,10 @@ def test_event_tables_as_people_save_them(rows, content):
     [
         ("cascades", "cascade_id,time\n5.8E+17,0\n", "rounded"),
         ("cascades", "cascade_id;time\n1;0\n1;1,300\n", "thousands or decimals"),
+        ("cascades", "cascade_id;time\n1;0\n1;1.300\n", "thousands or decimals"),
         ("cascades", "handle,bio\nann,Baker\n", "cascade_id"),
         ("influence", "cascade_id,time\n1,0\n", "user_id"),
-        ("forecast", HOURS + "Birds,2024-03-01T07:00:00+01:00,3\n", "twice"),
+        ("forecast", HOURS + "Ｂirds.,2024-03-01T07:00:00+01:00,3\n", "twice"),
         ("forecast", EVENTS, "hashtag, hour and tweets"),
     ],
 )

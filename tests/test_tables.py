@@ -29,7 +29,9 @@ def test_posts_are_grouped_by_author(table, save):
 
 
 def test_per_row_keeps_each_text_apart(table):
-    accounts = accounts_in(table(as_csv(table_rows())), per="row")
+    records, (note,) = read(table(as_csv(table_rows())), per="row")
+    accounts = [record.account for record in records]
+    assert "--per author" in note
     assert [(each.id, len(each.posts)) for each in accounts] == [("11", 1), ("10", 1), ("12", 1)]
 
 
@@ -107,6 +109,11 @@ def test_day_and_month_are_never_guessed(table):
         months(content)
     assert months(content, date_order="mdy") == [1]
     assert months(content + "bob,25/02/2024") == [2, 2]
+
+
+def test_profiles_beside_texts_are_kept_without_an_author_column(table):
+    (account,) = accounts_in(table("id,name,bio,text\n7,Ann,Baker,Hello"))
+    assert (account.id, account.description, account.posts[0].text) == ("7", "Baker", "Hello")
 
 
 def test_a_row_of_units_or_totals_is_no_account(table):

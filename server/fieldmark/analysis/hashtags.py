@@ -21,7 +21,7 @@ from fieldmark.readers.spread_tables import RICHER, VOLUMES, WALL_CLOCK, Hashtag
 HOUR = 3600
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.
 # Not within a link or an HTML entity, and not digits alone. `regex` counts accents as \w.
-TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|[#＃](?=\d*+\w)\w+)")
+TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+)")
 FORECAST_COLUMNS: Columns = {
     "hashtag": str,
     "hour": str,
@@ -70,9 +70,9 @@ def tags_in(text: str) -> tuple[tuple[str, ...], int, int]:
     """Its distinct hashtags in lower case, and how many links and mentions it has."""
     if "#" not in text and "＃" not in text:
         return (), 0, 0
-    found = TAGS.findall(unicodedata.normalize("NFC", text))
+    found = TAGS.findall(unicodedata.normalize("NFKC", text))
     starts = Counter(tag[0] for tag in found)
-    hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] in "#＃")
+    hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] == "#")
     return tuple(hashtags), starts["h"], starts["@"]
 
 

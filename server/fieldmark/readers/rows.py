@@ -17,6 +17,7 @@ Value = TypeVar("Value")
 
 COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 DATES = ("created_at", "observed_at", "posted_at")
+PROFILE = ("description", "followers", "avatar")
 TEXT_IDS = ("id", "id_str", "tweet_id", "post_id")
 YES = ("true", "yes", "y", "1", "1.0")
 NETWORK_ID_DIGITS = 7  # A shorter id may be only a row's number, and so another's in another file.
@@ -38,7 +39,7 @@ class RowReader:
 
     @property
     def gives_texts(self) -> bool:
-        has_authors = not self.columns.keys().isdisjoint(("id", "screen_name"))
+        has_authors = not self.columns.keys().isdisjoint(("id", "screen_name", *PROFILE))
         return "text" in self.columns and (self.options.per == "row" or not has_authors)
 
     def text(self, place: str, number: int, cells: Mapping[str, str]) -> Record:
@@ -70,7 +71,8 @@ class RowReader:
             has_words = profile.name or profile.description or posting or profile.avatar
             if not (profile.id or has_words or profile.followers is not None):
                 raise ValueError("it has no id, name, bio or text")
-            key, profile.id = place, profile.id or str(number)
+            row_id = id_in(cells.get("id", ""))
+            key, profile.id = place, profile.id or row_id or str(number)
         trust_post_id = not (posting and may_be_rounded(posting.id))
         return Sighting(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
 
@@ -139,6 +141,10 @@ def read_table(
     rows, shown_order = table.with_date_order([columns[key] for key in DATES if key in columns])
     order = options.date_order or shown_order
     reader = RowReader(columns, table.name, scope, folder, options, tally, order)
+    if reader.gives_texts and not columns.keys().isdisjoint(PROFILE):
+        tally.note(
+            f"{table.name}: only its texts are used; with --per author, its profiles are too"
+        )
     read = reader.text if reader.gives_texts else reader.sighting
     for number, (line, cells) in enumerate(rows, start=1):
         place = f"{table.name}:{line}"

@@ -1,6 +1,7 @@
 """Tables of cascades' events, and of hashtags' hours."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
@@ -30,6 +31,7 @@ WALL_CLOCK = timezone(timedelta(0), "local")  # For times that name no zone.
 VOLUMES = ("tweets", "retweets", "followers_sum", "followers_max")
 RICHER = ("urls", "authors", "mentions", "hashtags")
 NUMERAL = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?", re.IGNORECASE)
+EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
@@ -84,13 +86,14 @@ class Style:
 
     def number(self, text: str) -> float:
         plain = SPACING.sub("", text)
+        if self.decimal_mark is None and EITHER_WAY.fullmatch(plain):
+            raise Unusable(
+                f"{text!r} may have thousands or decimals; save the table with commas between "
+                "its cells and points for decimals"
+            )
         if self.decimal_mark == ",":
             plain = plain.replace(".", "").replace(",", ".")
         elif THOUSANDS.fullmatch(plain):
-            if self.decimal_mark is None:
-                raise Unusable(
-                    f"the comma in {text!r} may mark thousands or decimals; use none, or a point"
-                )
             plain = plain.replace(",", "")
         try:
             if abs(number := float(plain)) <= LARGEST:
@@ -102,8 +105,8 @@ class Style:
 
 def decimal_mark(texts: Iterable[str], delimiter: str) -> str | None:
     for text in (SPACING.sub("", text) for text in texts):
-        if NUMERAL.fullmatch(text) and not re.fullmatch(r"-?([1-9]\d{0,2}[.,]\d{3}|\d+)", text):
-            last = max(".,", key=text.rfind)
+        last = max(".,", key=text.rfind)
+        if last in text and NUMERAL.fullmatch(text) and not EITHER_WAY.fullmatch(text):
             return last if text.count(last) == 1 else ".,".replace(last, "")
     return None if delimiter == ";" else "."
 
@@ -194,7 +197,8 @@ class HashtagTables(NamedColumns):
         self._zone = zone
 
     def add(self, cells: Mapping[str, str], style: Style, tally: Tally) -> None:
-        if not (name := cells["hashtag"].strip().removeprefix("'").lstrip("#")):
+        name = unicodedata.normalize("NFKC", cells["hashtag"]).strip().lstrip("'#").rstrip(".,")
+        if not name:
             raise ValueError("it has no hashtag")
         start, zone = self._hour_in(cells["hour"].strip(), style)
         amounts = {key: amount_in(cells[key], style) for key in (*VOLUMES, *RICHER) if key in cells}
