@@ -136,13 +136,14 @@ def test_a_users_own_table_is_not_overwritten(tmp_path):
 
 @pytest.mark.parametrize("share", [0.05, 0.6])
 def test_shares_are_corrected_where_counting_labels_fails(share):
-    """A weak model, which is calibrated for 15%. The first class posts five times as much."""
+    """A weak model, which is calibrated for 15%. Far more of the first class post a lot."""
     random = np.random.default_rng(0)
     is_first = np.arange(8000) < share * 8000
     odds = 0.15 / 0.85 * np.exp(1.5 * random.normal(np.where(is_first, 0.75, -0.75)))
     probabilities = np.column_stack([odds, np.ones(8000)]) / (1 + odds[:, None])
     calibration = Calibration({"first": 0.15, "second": 0.85}, {"first": 0, "second": 0})
-    accounts, posts = estimate_shares(probabilities, 1.0 + 4 * is_first, calibration)["first"]
+    posted = np.where(random.random(8000) < np.where(is_first, 0.7, 0.1), 20.0, 1.0)
+    accounts, posts = estimate_shares(probabilities, posted, calibration)["first"]
     assert accounts.low < share < accounts.high < accounts.low + 0.05
     assert abs((odds > 1).mean() - share) > abs(accounts.estimate - share) * 2
-    assert posts.low < 5 * share / (1 + 4 * share) < posts.high
+    assert posts.low < posted[is_first].sum() / posted.sum() < posts.high < posts.low + 0.1

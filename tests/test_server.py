@@ -186,6 +186,7 @@ def test_the_server_listens_on_loopback_and_stops_cleanly():
     ("modules", "unwanted"),
     [
         ("fieldmark.cli.main, fieldmark.serving.server", ["torch", "sklearn", "fieldmark_export"]),
+        ("fieldmark.cli.main, fieldmark.serving.server", ["numba", "onnxruntime", "httpx"]),
         ("fieldmark_client", ["fieldmark", "numpy", "pydantic"]),
     ],
 )

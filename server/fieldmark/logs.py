@@ -20,4 +20,5 @@ def configure_logging(log_format: str = "text") -> None:
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("fieldmark").setLevel(logging.INFO)

@@ -54,7 +54,7 @@ DEEPEST = 16  # Folders and zips within each other. Links can make a circle.
 EXPECTED = (
     'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; JSON from X, Bluesky, '
     "Mastodon, Zeeschuimer or snscrape; an X archive; a table with a column such as "
-    '"username" or "text"; a .txt of texts, one per line; or PAN XML'
+    '"username", "text" or the --text-column; a .txt of texts, one per line; or PAN XML'
 )
 
 
@@ -186,7 +186,8 @@ class FileReader:
         elif table := text_table(everything, name, self._is_known, self.tally):
             yield from self._table(table, location)
         elif first := "".join(head).strip().partition("\n")[0][:100]:
-            raise self.nothing_in(name, f", which starts {first!r}")
+            lacks = "" if self.own_tables else f'has no "{self.options.text_column}" column and '
+            raise self.nothing_in(name, f", which {lacks}starts {first!r}")
 
     def _table(self, table: Table, location: Location) -> Found:
         if self.own_tables and self.own_tables.take(table, self.tally, self.options):
