@@ -70,7 +70,7 @@ function applyFilters() {
     yaxis: { title: { text: byId("height").selectedOptions[0].text }, type: "log", range: [-0.06, top + 0.15], dtick: "D2", tickformat: "~s", minorloglabels: "complete" },
     hovermode: "closest",
     uirevision: measure,
-    annotations: [{ ...pointer(), ay: -14, bgcolor: "white", arrowwidth: 1, standoff: 4 }],
+    annotations: pointer(),
   };
   draw("scatter", [dots], layout, true);
   byId("least-bot-shown").value = `${byId("least-bot").value}%`;
@@ -82,10 +82,11 @@ function applyFilters() {
 }
 
 function pointer() {
-  if (!plotted.includes(selected)) return { visible: false };
+  if (!plotted.includes(selected)) return [];
   const y = Math.log10(Math.max(accounts[byId("height").value][selected], 1));
   const x = accounts.bot_bot[selected];
-  return { visible: true, x, y, text: asLabel(nameOf(selected).slice(0, 24)), ax: x < 0.5 ? 70 : -70 };
+  const look = { ax: x < 0.5 ? 70 : -70, ay: -14, bgcolor: "white", arrowwidth: 1, standoff: 4 };
+  return [{ x, y, text: asLabel(nameOf(selected).slice(0, 24)), ...look }];
 }
 
 function select(row, { reveal = true } = {}) {
@@ -116,8 +117,7 @@ function select(row, { reveal = true } = {}) {
     value("joined").length && section("Cascades started (solid) and joined", element("div", { id: "own-cascades" }))));
   if (value("joined").length) drawCascadesOf(row);
   for (const button of byId("names").children) button.ariaPressed = Number(button.value) === row;
-  // Field by field, since a new annotation would redraw every dot.
-  Plotly.relayout("scatter", Object.fromEntries(Object.entries(pointer()).map(([key, own]) => [`annotations[0].${key}`, own])));
+  Plotly.relayout("scatter", { annotations: pointer() });
   if (reveal) byId("account").scrollIntoView({ block: "nearest" });
 }
 
