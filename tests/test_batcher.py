@@ -1,6 +1,7 @@
 """The real server and graphs, with a gate in front of the workers that holds batches still."""
 
 import asyncio
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 import grpc
@@ -10,6 +11,7 @@ from support import invented_accounts
 from fieldmark.inference.workload import BATCH_COST, PICTURE_COST
 from fieldmark.serving.batcher import Batcher
 from fieldmark.serving.pool import Pool
+from fieldmark.serving.queue import Caller, Entry, Queue
 from fieldmark.serving.server import Server
 from fieldmark.serving.settings import Settings
 from fieldmark_client import Account
@@ -227,3 +229,15 @@ def test_a_greedy_stream_does_not_starve_a_later_caller(monkeypatch):
     asyncio.run(scenario())
     assert len(gate.batches) > 25
     assert set(ids(modest)) <= {*gate.batches[1], *gate.batches[2]}
+
+
+def test_a_lone_call_for_another_model_is_not_starved_by_overlapping_batches():
+    queue, greedy = Queue(cores=2), Caller()
+    for _ in range(50):
+        queue.append(Entry(b"", 200, 20_000, Future()), ("role",), greedy)
+    running = [queue.take_batch(), queue.take_batch()]
+    queue.append(Entry(b"", 1, 100, Future()), ("bot",), Caller())
+    for finished in range(3):
+        queue.finish(running[finished])
+        running.append(queue.take_batch())
+    assert ("bot",) in [batch.lane.models for batch in running]

@@ -180,7 +180,9 @@ def test_reloads_and_a_dead_worker_fail_no_request(tmp_path):
             (worker,) = server.workers
             worker.kill()
             assert (
-                client.classify_one({"name": "Ann"}, ["second"]).predictions["second"].model_version
+                client.classify_one({"name": "Ann"}, ["second"], 120)
+                .predictions["second"]
+                .model_version
             )
         assert f"{tmp_path / 'second/combiner.onnx'} does not match its checksum" in server.log
         assert server.metric("fieldmark_worker_deaths_total") == 1

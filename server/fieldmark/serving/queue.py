@@ -86,8 +86,13 @@ class Queue:
     def _may_start(self, lane: Lane) -> bool:
         # A batch has a fixed cost, in Python, so a little text is done sooner by the worker that
         # is about to come free than by a second one. A picture is worth a core at once.
-        running, first = self._running[lane.heavy], self._waiting[lane][0][-1]
-        enough = self._costs[lane] >= BATCH_COST // 2 or first.cost >= PICTURE_COST * first.accounts
+        # Lanes of one weight are judged together, or a busy one would starve a quiet one.
+        running = self._running[lane.heavy]
+        alike = [other for other in self._waiting if other.heavy == lane.heavy]
+        firsts = (self._waiting[other][0][-1] for other in alike)
+        enough = sum(self._costs[other] for other in alike) >= BATCH_COST // 2 or any(
+            first.cost >= PICTURE_COST * first.accounts for first in firsts
+        )
         return not running or (running < self._cores and enough)
 
     def _take(self, lane: Lane) -> list[Entry]:
