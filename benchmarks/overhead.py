@@ -15,10 +15,11 @@ from fieldmark.analysis.rows import Cell
 from fieldmark.features.batch import AccountBatch, avatars, field_tokens, post_counts
 from fieldmark.features.featurisers import Features, NgramFeaturiser
 from fieldmark.features.picture import SIDE
+from fieldmark.inference.decision import find_overrides
 from fieldmark.inference.engine import Engine, load_engine
 from fieldmark.inference.evidence import context_features
 from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.inference.model import run_branch
+from fieldmark.inference.model import ModelInputs, run_branch
 from fieldmark.inference.session import Session
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
@@ -83,12 +84,13 @@ def stages(engine: Engine, accounts: Sequence[Account]) -> dict[str, float]:
                     features.append(branch.input.features(batch))
             with stage("other features"):
                 context = context_features(model.manifest.combiner.context, batch)
+                overrides = find_overrides(model.manifest, batch)
             outputs = []
             for session, (rows, inputs) in zip(model.sessions, features, strict=True):
                 with stage("picture graph" if "pixels" in inputs else "text and tree graphs"):
                     outputs.append(run_branch(session, Features(rows, inputs)))
             with stage("combine and write results"):
-                model.combine(outputs, context)
+                model.combine(outputs, ModelInputs(features, context, overrides))
     return spent
 
 

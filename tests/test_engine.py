@@ -132,7 +132,7 @@ def test_written_results_hold_what_the_graphs_gave(engine, classify):
                 dict(zip(branch.classes, session.run(inputs)[0], strict=True)), abs=1e-6
             )
             for branch, session, (rows, inputs) in zip(
-                model.manifest.branches, model.sessions, features, strict=False
+                model.manifest.branches, model.sessions, features.branches, strict=True
             )
             if len(rows)
         }

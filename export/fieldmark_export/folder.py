@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fieldmark.features.alphabet import LATEST
 from fieldmark.inference.folders import MANIFEST
 from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER = "combiner.onnx"
+NO_EFFECT_ON_RESULTS = {"description", "credits", "scores"}
 
 
 def model_files(
@@ -19,12 +21,15 @@ def model_files(
     specs = tuple(branch.spec for branch in branches)
     checksums = {name: checksum(graph) for name, graph in files.items()}
     manifest = Manifest(
-        version=checksum(repr((about["labels"], specs, combiner.context, checksums)).encode())[:12],
+        version="",
+        alphabet=about.pop("alphabet", LATEST),
         branches=specs,
         combiner=CombinerSpec(context=combiner.context, graph=COMBINER),
         checksums=checksums,
         **about,
     )
+    settings = manifest.model_dump_json(exclude=NO_EFFECT_ON_RESULTS)
+    manifest = manifest.model_copy(update={"version": checksum(settings.encode())[:12]})
     return files | {
         MANIFEST: manifest.model_dump_json(indent=2, exclude_none=True).encode() + b"\n"
     }

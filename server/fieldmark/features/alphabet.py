@@ -1,11 +1,21 @@
-"""Per-character tables that let the compiled tokeniser fold and classify in one look-up."""
+"""Per-character tables that let the compiled tokeniser fold and classify in one look-up.
 
+A model's manifest names the version that it was trained with, so a version never changes.
+Version 1 drops case, accents and mathematical fonts. Version 2 also folds small capitals, boxed
+and stroked letters, and the optional marks and variant letters of Arabic, Hebrew and Greek.
+"""
+
+import re
 import unicodedata
 from functools import cache
+from typing import Final, Literal, NamedTuple
 
 import numpy as np
 from emoji import EMOJI_DATA
 from numpy.typing import NDArray
+
+AlphabetVersion = Literal[1, 2]
+LATEST: Final = 2
 
 SPACE, LETTER, DIGIT, SYMBOL, EMOJI, EMOJI_PART, FLAG_HALF, JOINER, IGNORED = range(9)
 
@@ -14,10 +24,45 @@ KEYCAP = 0x20E3
 PLAIN_FORMS = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 KIND_BY_CATEGORY = {"L": LETTER, "M": LETTER, "N": DIGIT, "Z": SPACE}
 
+# Unicode gives these letters no decomposition, so their names are read.
+STYLED_LETTER = re.compile(
+    r"(?:LATIN (?:SMALL CAPITAL LETTER|LETTER SMALL CAPITAL|SMALL LETTER(?: DOTLESS| SCRIPT)?)"
+    r"|(?:NEGATIVE (?:CIRCLED|SQUARED)|PARENTHESIZED) LATIN (?:CAPITAL|SMALL) LETTER)"
+    r" ([A-Z])(?: WITH .+)?"
+)
+STYLED_BLOCKS = ((0xC0, 0x2AF), (0x1D00, 0x1D9F), (0x2490, 0x24B5), (0xA720, 0xA7FF))
+BOXED_BLOCK = (0x1F110, 0x1F189)
+# Each is typed for the other, by keyboard or by habit.
+VARIANT_LETTERS = dict(zip("ςأإآٱیىکھہۀ", "σااااييكههه", strict=True))
+OPTIONAL_MARKS = (
+    (0x483, 0x489),  # Cyrillic.
+    (0x591, 0x5BD),  # Hebrew vowel points.
+    (0x5BF, 0x5C7),
+    (0x610, 0x61A),  # Arabic vowel marks, and the stretching stroke.
+    (0x640, 0x640),
+    (0x64B, 0x65F),
+    (0x670, 0x670),
+    (0x1AB0, 0x1AFF),  # Accents and enclosures, which decorate names.
+    (0x1DC0, 0x1DFF),
+    (0x20D0, KEYCAP - 1),
+    (KEYCAP + 1, 0x20FF),
+    (0xFE20, 0xFE2F),
+)
+
+
+class Alphabet(NamedTuple):
+    """Indexed by code point."""
+
+    folded: NDArray[np.uint32]  # Its plain lower-case form.
+    kinds: NDArray[np.uint8]
+
 
 @cache
-def alphabet() -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
-    """For each code point, its plain lower-case form and its kind."""
+def alphabet(version: AlphabetVersion) -> Alphabet:
+    return first_alphabet() if version == 1 else second_alphabet()
+
+
+def first_alphabet() -> Alphabet:
     folded = np.arange(0x110000, dtype=np.uint32)
     kinds = np.full(len(folded), LETTER, dtype=np.uint8)  # The upper planes hold ideographs.
     for first, last in ((0, 0x33FF), (0xA000, 0xABFF), (0xD800, 0x1FFFF)):
@@ -32,7 +77,22 @@ def alphabet() -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
     kinds[0x1F1E6:0x1F200] = FLAG_HALF
     kinds[ZERO_WIDTH_JOINER] = JOINER
     kinds[0x300:0x370] = kinds[0xFE00:0xFE10] = IGNORED  # Accents, variation selectors.
-    return folded, kinds
+    return Alphabet(folded, kinds)
+
+
+def second_alphabet() -> Alphabet:
+    folded, kinds = first_alphabet()
+    plainer = np.arange(len(folded), dtype=np.uint32)
+    for first, last in (*STYLED_BLOCKS, BOXED_BLOCK):
+        for point in range(first, last + 1):
+            if styled := STYLED_LETTER.fullmatch(unicodedata.name(chr(point), "")):
+                plainer[point] = ord(styled[1].lower())
+    for variant, letter in (VARIANT_LETTERS | {"Ⓜ": "m"}).items():
+        plainer[ord(variant)] = ord(letter)
+    kinds[plainer[folded] != folded] = LETTER
+    for first, last in OPTIONAL_MARKS:
+        kinds[first : last + 1] = IGNORED
+    return Alphabet(plainer[folded], kinds)
 
 
 def fold(character: str) -> str:

@@ -1,13 +1,15 @@
 """A batch of accounts, which remembers what has been computed from it."""
 
+import copy
 import html
 import re
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fieldmark.features.alphabet import LATEST, AlphabetVersion
 from fieldmark.features.picture import UnreadablePicture, decode_picture
 from fieldmark.features.tokens import Offsets, Tokens, tokenise
 from fieldmark_client.v1.classifier_pb2 import Account
@@ -27,15 +29,22 @@ WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 class AccountBatch:
     def __init__(self, accounts: Sequence[Account]) -> None:
         self.accounts = accounts
+        self.alphabet: AlphabetVersion = LATEST
         self.warnings: dict[int, str] = {}
         self._computed: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return len(self.accounts)
 
+    def with_alphabet(self, version: AlphabetVersion) -> Self:
+        """The same batch, with its text folded as a model of that alphabet expects."""
+        batch = self if version == self.alphabet else copy.copy(self)
+        batch.alphabet = version
+        return batch
+
     def once(self, compute: Callable[..., Value], *settings: Hashable) -> Value:
         """`compute(batch, *settings)`, shared by every branch and model that asks for it."""
-        key = (compute, settings)
+        key = (compute, settings, None if compute is avatars else self.alphabet)
         if key not in self._computed:
             self._computed[key] = compute(self, *settings)
         value: Value = self._computed[key]
@@ -51,9 +60,9 @@ class FieldTokens(NamedTuple):
 def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
     if field == "untagged_posts":
         posts = batch.once(field_tokens, "posts")
-        return posts._replace(tokens=posts.tokens.untagged())
+        return posts._replace(tokens=posts.tokens.untagged(batch.alphabet))
     texts = field_texts(batch, field)
-    tokens = tokenise([text for own in texts for text in own])
+    tokens = tokenise([text for own in texts for text in own], batch.alphabet)
     text_offsets = np.array([0, *map(len, texts)], dtype=np.int64).cumsum()
     token_offsets = tokens.token_offsets[text_offsets]
     return FieldTokens(tokens, text_offsets, token_offsets[1:] > token_offsets[:-1])

@@ -17,7 +17,7 @@ COLUMNS = 2 * PER_TEXT + SEQUENCES
 def habits(batch: AccountBatch, field: TextField) -> NDArray[np.float64]:
     """The mean and spread of twelve figures about each text, then seven shares of variety."""
     tokens, text_offsets, _ = batch.once(field_tokens, field)
-    return measure_habits(*tokens, text_offsets, alphabet()[1])
+    return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds)
 
 
 @njit(cache=True, nogil=True)

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.tokens import Offsets, Symbols, hash_terms
 
@@ -15,7 +16,7 @@ TermLists = tuple[str, ...]  # Each is its terms, separated by blanks.
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
     tokens, text_offsets, present = batch.once(field_tokens, field)
-    terms, columns = index_terms(lists)
+    terms, columns = index_terms(lists, batch.alphabet)
     shares = count_terms(
         tokens.hashes, tokens.token_offsets, text_offsets, terms, columns, len(lists)
     )
@@ -24,9 +25,9 @@ def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDAr
 
 
 @cache
-def index_terms(lists: TermLists) -> tuple[Symbols, Offsets]:
+def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Offsets]:
     """Every term's hash, in rising order, and the list that it came from."""
-    hashes = hash_terms([term for terms in lists for term in terms.split()])
+    hashes = hash_terms([term for terms in lists for term in terms.split()], version)
     columns = np.repeat(np.arange(len(lists)), [len(terms.split()) for terms in lists])
     order = np.argsort(hashes)
     return hashes[order], columns[order]

@@ -14,8 +14,10 @@ from fieldmark.features.alphabet import (
     FLAG_HALF,
     IGNORED,
     JOINER,
+    LATEST,
     LETTER,
     SPACE,
+    AlphabetVersion,
     alphabet,
 )
 
@@ -43,13 +45,13 @@ class Tokens(NamedTuple):
         start, end = self.spans[token]
         return self.characters[start:end].tobytes().decode("utf-32-le")
 
-    def untagged(self) -> "Tokens":
-        return Tokens(*drop_tag_words(*self, alphabet()[1]))
+    def untagged(self, version: AlphabetVersion = LATEST) -> "Tokens":
+        return Tokens(*drop_tag_words(*self, alphabet(version).kinds))
 
 
-def tokenise(texts: Sequence[str]) -> Tokens:
+def tokenise(texts: Sequence[str], version: AlphabetVersion = LATEST) -> Tokens:
     """A token is a word, a number, one emoji, one other symbol, a link or a mention."""
-    return Tokens(*scan(*code_points(texts), *alphabet()))
+    return Tokens(*scan(*code_points(texts), *alphabet(version)))
 
 
 def code_points(texts: Sequence[str]) -> tuple[Symbols, Offsets]:
@@ -58,9 +60,9 @@ def code_points(texts: Sequence[str]) -> tuple[Symbols, Offsets]:
     return points, np.fromiter(map(len, texts), dtype=np.int64, count=len(texts))
 
 
-def hash_terms(terms: Sequence[str]) -> Symbols:
+def hash_terms(terms: Sequence[str], version: AlphabetVersion = LATEST) -> Symbols:
     """The hashes of terms that are each one token."""
-    tokens = tokenise(terms)
+    tokens = tokenise(terms, version)
     for term, count in zip(terms, np.diff(tokens.token_offsets), strict=True):
         if count != 1:
             raise ValueError(f"the term {term!r} is {count} tokens, not one")

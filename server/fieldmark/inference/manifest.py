@@ -3,15 +3,21 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 from pydantic import Field, ValidationError
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, post_counts
-from fieldmark.features.featurisers import Features, Featuriser, MeasureFeaturiser, Settings
+from fieldmark.features.featurisers import Features, Featuriser, Mask, MeasureFeaturiser, Settings
+from fieldmark.features.languages import Languages, unfamiliar_rows
 from fieldmark.inference.folders import MANIFEST
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 2 only added keys, whose defaults are what version 1 meant.
+READABLE_VERSIONS = (1, FORMAT_VERSION)
 
 
 class BranchInput(Settings):
@@ -20,10 +26,18 @@ class BranchInput(Settings):
     featuriser: Featuriser
     min_posts: int = 0
     max_posts: int | None = None
+    languages: Languages | None = None  # It does not run on text in any other.
+
+    def unfamiliar(self, batch: AccountBatch) -> Mask:
+        if self.languages is None:
+            return np.zeros(len(batch), dtype=np.bool_)
+        return batch.once(unfamiliar_rows, self.languages)
 
     def features(self, batch: AccountBatch) -> Features:
         posts = batch.once(post_counts)
         wanted = posts >= self.min_posts
+        if self.languages is not None:
+            wanted &= ~self.unfamiliar(batch)
         if self.max_posts is not None:
             wanted &= posts <= self.max_posts
         return self.featuriser(batch, wanted)
@@ -55,8 +69,13 @@ class Manifest(Settings):
     labels: tuple[str, ...]
     # Other labels that data may carry, each with the model's labels that agree with it.
     other_labels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    alphabet: AlphabetVersion = 1
     branches: tuple[BranchSpec, ...]
     combiner: CombinerSpec
+    # Which of an account's statements about itself decide the label, whatever the branches say.
+    statements: Literal["pronouns", "automation"] | None = None
+    # The probability that a label needs, if a branch was kept from running by the language.
+    least_confidence: float = 0
     checksums: dict[str, str]
     credits: tuple[Credit, ...] = ()
     scores: dict[str, float] = Field(default_factory=dict)
@@ -67,9 +86,9 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         content = json.loads(path.read_bytes())
         found = content.get("format_version") if isinstance(content, dict) else None
-        if found != FORMAT_VERSION:
+        if found not in READABLE_VERSIONS:
             raise FieldmarkError(
-                f"{path} has format version {found}, and this Fieldmark reads {FORMAT_VERSION}"
+                f"{path} has format version {found}; this Fieldmark reads up to {FORMAT_VERSION}"
             )
         return Manifest.model_validate(content)
     except ValidationError as error:

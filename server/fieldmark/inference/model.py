@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features
+from fieldmark.inference.decision import Overrides, decide, find_overrides
 from fieldmark.inference.evidence import (
     BranchOutput,
     context_features,
@@ -32,6 +34,12 @@ DID_NOT_RUN = np.empty((0, 0), dtype=np.float32)
 logger = logging.getLogger(__name__)
 
 
+class ModelInputs(NamedTuple):
+    branches: list[Features]
+    context: Features
+    overrides: Overrides
+
+
 class Model:
     def __init__(self, name: str, folder: Path, device: Device = "cpu") -> None:
         self.name = name
@@ -54,21 +62,24 @@ class Model:
             branches=[branch.name for branch in self.manifest.branches],
         )
 
-    def featurise(self, batch: AccountBatch) -> list[Features]:
-        """Each branch's features, then the combiner's."""
-        context = context_features(self.manifest.combiner.context, batch)
-        return [*(branch.input.features(batch) for branch in self.manifest.branches), context]
+    def featurise(self, batch: AccountBatch) -> ModelInputs:
+        batch = batch.with_alphabet(self.manifest.alphabet)
+        return ModelInputs(
+            [branch.input.features(batch) for branch in self.manifest.branches],
+            context_features(self.manifest.combiner.context, batch),
+            find_overrides(self.manifest, batch),
+        )
 
-    def predict(self, features: Sequence[Features]) -> list[bytes]:
+    def predict(self, inputs: ModelInputs) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
-        *branch_features, context = features
-        return self.combine(list(map(run_branch, self.sessions, branch_features)), context)
+        return self.combine(list(map(run_branch, self.sessions, inputs.branches)), inputs)
 
-    def combine(self, outputs: Sequence[BranchOutput], context: Features) -> list[bytes]:
-        opinions = stack_opinions(outputs, len(context.rows), len(self.manifest.labels))
-        evidence = gather_evidence(opinions, context.inputs["features"])
+    def combine(self, outputs: Sequence[BranchOutput], inputs: ModelInputs) -> list[bytes]:
+        opinions = stack_opinions(outputs, len(inputs.context.rows), len(self.manifest.labels))
+        evidence = gather_evidence(opinions, inputs.context.inputs["features"])
         combined = self.combiner.run({"features": evidence.table})
-        return self._writer.write(opinions, combined, evidence.heard)
+        decisions = decide(self.manifest, combined, evidence.heard, inputs.overrides)
+        return self._writer.write(opinions, decisions)
 
     def _open(self, branch: BranchSpec, device: Device) -> Session:
         if branch.cuda_graph and device != "cpu" and cuda_is_installed():

@@ -11,15 +11,13 @@ from functools import cache
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fieldmark.inference.decision import DECIMALS, NO_LABEL, REASONS, Decisions
 from fieldmark.inference.evidence import Opinions
 from fieldmark.inference.manifest import Manifest
 from fieldmark_client.v1.classifier_pb2 import Result
 
-DECIMALS = 6  # Float32 holds no more, and the rest would only be noise in users' files.
 DOUBLE = struct.Struct("<d")
-NO_LABEL = -1
 
 
 def marker(column: int) -> float:
@@ -50,22 +48,21 @@ class PredictionWriter:
         self._layout = cache(self._lay_out)
         self._branch_bits = 1 << np.arange(len(manifest.branches))
 
-    def write(
-        self, opinions: Opinions, combined: NDArray[np.float32], heard: NDArray[np.bool_]
-    ) -> list[bytes]:
+    def write(self, opinions: Opinions, decisions: Decisions) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
+        combined, labels, reasons = decisions
         flat = opinions.probabilities.reshape(len(combined), -1)
         values = np.concatenate([combined, flat], axis=1, dtype=np.float64).round(DECIMALS)
-        labels = np.where(heard, values[:, : combined.shape[1]].argmax(axis=1), NO_LABEL)
         branches = opinions.ran @ self._branch_bits
-        layouts = map(self._layout, labels.tolist(), branches.tolist())
+        layouts = map(self._layout, labels.tolist(), reasons.tolist(), branches.tolist())
         return list(map(Layout.fill, layouts, values.tolist()))
 
-    def _lay_out(self, label: int, branches: int) -> Layout:
+    def _lay_out(self, label: int, reason: int, branches: int) -> Layout:
         labels = self._manifest.labels
         result = Result()
         prediction = result.predictions[self._name]
         prediction.model_version = self._manifest.version
+        prediction.reason = REASONS[reason]
         maps = []
         if label != NO_LABEL:
             prediction.label = labels[label]

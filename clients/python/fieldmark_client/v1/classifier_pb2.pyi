@@ -102,6 +102,7 @@ class Account(_message.Message):
     OBSERVED_AT_FIELD_NUMBER: _builtins.int
     AVATAR_FIELD_NUMBER: _builtins.int
     POSTS_FIELD_NUMBER: _builtins.int
+    DECLARED_BOT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Echoed in the result, and not used to classify."""
     screen_name: _builtins.str
@@ -120,6 +121,10 @@ class Account(_message.Message):
     """Lists that the account is on."""
     avatar: _builtins.bytes
     """A JPEG, PNG, GIF or WebP file."""
+    declared_bot: _builtins.bool
+    """The network's own flag for automated accounts. True decides `bot`. False decides nothing,
+    since most bots do not set it.
+    """
     @_builtins.property
     def created_at(self) -> _timestamp_pb2.Timestamp:
         """When the account was opened."""
@@ -146,11 +151,14 @@ class Account(_message.Message):
         observed_at: _timestamp_pb2.Timestamp | None = ...,
         avatar: _builtins.bytes = ...,
         posts: _abc.Iterable[Global___Post] | None = ...,
+        declared_bot: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_followers", b"_followers", "_following", b"_following", "_like_count", b"_like_count", "_listed_count", b"_listed_count", "_post_count", b"_post_count", "created_at", b"created_at", "followers", b"followers", "following", b"following", "like_count", b"like_count", "listed_count", b"listed_count", "observed_at", b"observed_at", "post_count", b"post_count"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_declared_bot", b"_declared_bot", "_followers", b"_followers", "_following", b"_following", "_like_count", b"_like_count", "_listed_count", b"_listed_count", "_post_count", b"_post_count", "created_at", b"created_at", "declared_bot", b"declared_bot", "followers", b"followers", "following", b"following", "like_count", b"like_count", "listed_count", b"listed_count", "observed_at", b"observed_at", "post_count", b"post_count"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_followers", b"_followers", "_following", b"_following", "_like_count", b"_like_count", "_listed_count", b"_listed_count", "_post_count", b"_post_count", "avatar", b"avatar", "created_at", b"created_at", "description", b"description", "followers", b"followers", "following", b"following", "id", b"id", "like_count", b"like_count", "listed_count", b"listed_count", "name", b"name", "observed_at", b"observed_at", "post_count", b"post_count", "posts", b"posts", "screen_name", b"screen_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_declared_bot", b"_declared_bot", "_followers", b"_followers", "_following", b"_following", "_like_count", b"_like_count", "_listed_count", b"_listed_count", "_post_count", b"_post_count", "avatar", b"avatar", "created_at", b"created_at", "declared_bot", b"declared_bot", "description", b"description", "followers", b"followers", "following", b"following", "id", b"id", "like_count", b"like_count", "listed_count", b"listed_count", "name", b"name", "observed_at", b"observed_at", "post_count", b"post_count", "posts", b"posts", "screen_name", b"screen_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__declared_bot: _TypeAlias = _typing.Literal["declared_bot"]  # noqa: Y015
+    _WhichOneofArgType__declared_bot: _TypeAlias = _typing.Literal["_declared_bot", b"_declared_bot"]  # noqa: Y015
     _WhichOneofReturnType__followers: _TypeAlias = _typing.Literal["followers"]  # noqa: Y015
     _WhichOneofArgType__followers: _TypeAlias = _typing.Literal["_followers", b"_followers"]  # noqa: Y015
     _WhichOneofReturnType__following: _TypeAlias = _typing.Literal["following"]  # noqa: Y015
@@ -161,6 +169,8 @@ class Account(_message.Message):
     _WhichOneofArgType__listed_count: _TypeAlias = _typing.Literal["_listed_count", b"_listed_count"]  # noqa: Y015
     _WhichOneofReturnType__post_count: _TypeAlias = _typing.Literal["post_count"]  # noqa: Y015
     _WhichOneofArgType__post_count: _TypeAlias = _typing.Literal["_post_count", b"_post_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__declared_bot) -> _WhichOneofReturnType__declared_bot | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__followers) -> _WhichOneofReturnType__followers | None: ...
     @_typing.overload
@@ -313,13 +323,18 @@ class Prediction(_message.Message):
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
     label: _builtins.str
-    """The likeliest class. Empty if the model had nothing to go on."""
+    """The likeliest class. Empty if the model should not guess; `reason` then says why."""
     model_version: _builtins.str
     """Changes whenever the model's weights or settings do."""
+    reason: _builtins.str
+    """With no label: "no_input", "unfamiliar_language" or "other_pronouns". Beside a label that the
+    account's own statement decided: "stated_pronouns" or "declared_bot". Otherwise empty.
+    """
     @_builtins.property
     def probabilities(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
-        """By class; calibrated. Empty if the model had nothing to go on."""
+        """By class; calibrated. Empty if `label` is."""
 
     @_builtins.property
     def branches(self) -> _containers.MessageMap[_builtins.str, Global___BranchPrediction]:
@@ -332,10 +347,11 @@ class Prediction(_message.Message):
         probabilities: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         model_version: _builtins.str = ...,
         branches: _abc.Mapping[_builtins.str, Global___BranchPrediction] | None = ...,
+        reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "label", b"label", "model_version", b"model_version", "probabilities", b"probabilities"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "label", b"label", "model_version", b"model_version", "probabilities", b"probabilities", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

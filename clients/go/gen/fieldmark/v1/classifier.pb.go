@@ -172,8 +172,11 @@ type Account struct {
 	// When the counts were read.
 	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
 	// A JPEG, PNG, GIF or WebP file.
-	Avatar        []byte  `protobuf:"bytes,12,opt,name=avatar,proto3" json:"avatar,omitempty"`
-	Posts         []*Post `protobuf:"bytes,13,rep,name=posts,proto3" json:"posts,omitempty"`
+	Avatar []byte  `protobuf:"bytes,12,opt,name=avatar,proto3" json:"avatar,omitempty"`
+	Posts  []*Post `protobuf:"bytes,13,rep,name=posts,proto3" json:"posts,omitempty"`
+	// The network's own flag for automated accounts. True decides `bot`. False decides nothing,
+	// since most bots do not set it.
+	DeclaredBot   *bool `protobuf:"varint,14,opt,name=declared_bot,json=declaredBot,proto3,oneof" json:"declared_bot,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -297,6 +300,13 @@ func (x *Account) GetPosts() []*Post {
 		return x.Posts
 	}
 	return nil
+}
+
+func (x *Account) GetDeclaredBot() bool {
+	if x != nil && x.DeclaredBot != nil {
+		return *x.DeclaredBot
+	}
+	return false
 }
 
 type Post struct {
@@ -443,14 +453,17 @@ func (x *Result) GetError() *Error {
 
 type Prediction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The likeliest class. Empty if the model had nothing to go on.
+	// The likeliest class. Empty if the model should not guess; `reason` then says why.
 	Label string `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
-	// By class; calibrated. Empty if the model had nothing to go on.
+	// By class; calibrated. Empty if `label` is.
 	Probabilities map[string]float64 `protobuf:"bytes,2,rep,name=probabilities,proto3" json:"probabilities,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	// Changes whenever the model's weights or settings do.
 	ModelVersion string `protobuf:"bytes,3,opt,name=model_version,json=modelVersion,proto3" json:"model_version,omitempty"`
 	// What each branch that had its input made of it alone, by branch name.
-	Branches      map[string]*BranchPrediction `protobuf:"bytes,4,rep,name=branches,proto3" json:"branches,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Branches map[string]*BranchPrediction `protobuf:"bytes,4,rep,name=branches,proto3" json:"branches,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// With no label: "no_input", "unfamiliar_language" or "other_pronouns". Beside a label that the
+	// account's own statement decided: "stated_pronouns" or "declared_bot". Otherwise empty.
+	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -511,6 +524,13 @@ func (x *Prediction) GetBranches() map[string]*BranchPrediction {
 		return x.Branches
 	}
 	return nil
+}
+
+func (x *Prediction) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 type BranchPrediction struct {
@@ -784,7 +804,7 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\aresults\x18\x01 \x03(\v2\x14.fieldmark.v1.ResultR\aresults\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12)\n" +
-	"\x05error\x18\x03 \x01(\v2\x13.fieldmark.v1.ErrorR\x05error\"\xab\x04\n" +
+	"\x05error\x18\x03 \x01(\v2\x13.fieldmark.v1.ErrorR\x05error\"\xe4\x04\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vscreen_name\x18\x02 \x01(\tR\n" +
@@ -804,14 +824,16 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\vobserved_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"observedAt\x12\x16\n" +
 	"\x06avatar\x18\f \x01(\fR\x06avatar\x12(\n" +
-	"\x05posts\x18\r \x03(\v2\x12.fieldmark.v1.PostR\x05postsB\f\n" +
+	"\x05posts\x18\r \x03(\v2\x12.fieldmark.v1.PostR\x05posts\x12&\n" +
+	"\fdeclared_bot\x18\x0e \x01(\bH\x05R\vdeclaredBot\x88\x01\x01B\f\n" +
 	"\n" +
 	"_followersB\f\n" +
 	"\n" +
 	"_followingB\r\n" +
 	"\v_post_countB\r\n" +
 	"\v_like_countB\x0f\n" +
-	"\r_listed_count\"\x84\x01\n" +
+	"\r_listed_countB\x0f\n" +
+	"\r_declared_bot\"\x84\x01\n" +
 	"\x04Post\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x129\n" +
 	"\n" +
@@ -826,13 +848,14 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\v2\x13.fieldmark.v1.ErrorR\x05error\x1aX\n" +
 	"\x10PredictionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.fieldmark.v1.PredictionR\x05value:\x028\x01\"\xfd\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.fieldmark.v1.PredictionR\x05value:\x028\x01\"\x95\x03\n" +
 	"\n" +
 	"Prediction\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12Q\n" +
 	"\rprobabilities\x18\x02 \x03(\v2+.fieldmark.v1.Prediction.ProbabilitiesEntryR\rprobabilities\x12#\n" +
 	"\rmodel_version\x18\x03 \x01(\tR\fmodelVersion\x12B\n" +
-	"\bbranches\x18\x04 \x03(\v2&.fieldmark.v1.Prediction.BranchesEntryR\bbranches\x1a@\n" +
+	"\bbranches\x18\x04 \x03(\v2&.fieldmark.v1.Prediction.BranchesEntryR\bbranches\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x1a@\n" +
 	"\x12ProbabilitiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a[\n" +

@@ -165,6 +165,14 @@ export declare type Account = Message<"fieldmark.v1.Account"> & {
    * @generated from field: repeated fieldmark.v1.Post posts = 13;
    */
   posts: Post[];
+
+  /**
+   * The network's own flag for automated accounts. True decides `bot`. False decides nothing,
+   * since most bots do not set it.
+   *
+   * @generated from field: optional bool declared_bot = 14;
+   */
+  declaredBot?: boolean | undefined;
 };
 
 /**
@@ -252,14 +260,14 @@ export declare const ResultSchema: GenMessage<Result>;
  */
 export declare type Prediction = Message<"fieldmark.v1.Prediction"> & {
   /**
-   * The likeliest class. Empty if the model had nothing to go on.
+   * The likeliest class. Empty if the model should not guess; `reason` then says why.
    *
    * @generated from field: string label = 1;
    */
   label: string;
 
   /**
-   * By class; calibrated. Empty if the model had nothing to go on.
+   * By class; calibrated. Empty if `label` is.
    *
    * @generated from field: map<string, double> probabilities = 2;
    */
@@ -278,6 +286,14 @@ export declare type Prediction = Message<"fieldmark.v1.Prediction"> & {
    * @generated from field: map<string, fieldmark.v1.BranchPrediction> branches = 4;
    */
   branches: { [key: string]: BranchPrediction };
+
+  /**
+   * With no label: "no_input", "unfamiliar_language" or "other_pronouns". Beside a label that the
+   * account's own statement decided: "stated_pronouns" or "declared_bot". Otherwise empty.
+   *
+   * @generated from field: string reason = 5;
+   */
+  reason: string;
 };
 
 /**

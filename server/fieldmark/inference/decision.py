@@ -1,0 +1,68 @@
+"""From the combiner's probabilities to a label, or to the reason why there is none."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.featurisers import Mask
+from fieldmark.features.statements import STATEMENTS
+from fieldmark.inference.manifest import Manifest
+
+DECIMALS = 6  # Float32 holds no more, and the rest would only be noise in users' files.
+NO_LABEL = -1
+REASONS = (
+    "",
+    "no_input",
+    "unfamiliar_language",
+    "other_pronouns",
+    "stated_pronouns",
+    "declared_bot",
+)
+NO_INPUT, UNFAMILIAR_LANGUAGE, OTHER_PRONOUNS, STATED_PRONOUNS, DECLARED_BOT = range(1, 6)
+REASON_BY_STATEMENT = {
+    "female": STATED_PRONOUNS,
+    "male": STATED_PRONOUNS,
+    "other": OTHER_PRONOUNS,
+    "bot": DECLARED_BOT,
+}
+
+
+class Overrides(NamedTuple):
+    """What can set the combiner's answer aside."""
+
+    unfamiliar: Mask  # Per account: whether its language kept a branch from running.
+    statements: dict[int, str]  # By row: what the account says that it is.
+
+
+class Decisions(NamedTuple):
+    probabilities: NDArray[np.float64]
+    labels: NDArray[np.intp]  # Positions in the manifest's labels, or `NO_LABEL`.
+    reasons: NDArray[np.intp]  # Positions in `REASONS`.
+
+
+def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
+    unfamiliar = np.zeros(len(batch), dtype=np.bool_)
+    for branch in manifest.branches:
+        if branch.input.languages:
+            unfamiliar |= branch.input.unfamiliar(batch)
+    stated = batch.once(STATEMENTS[manifest.statements]) if manifest.statements else {}
+    return Overrides(unfamiliar, stated)
+
+
+def decide(
+    manifest: Manifest, combined: NDArray[np.float32], heard: Mask, overrides: Overrides
+) -> Decisions:
+    probabilities = combined.astype(np.float64).round(DECIMALS)
+    labels = probabilities.argmax(axis=1)
+    reasons = np.where(heard, 0, NO_INPUT)
+    if overrides.unfamiliar.any():
+        unsure = ~heard | (probabilities.max(axis=1) < manifest.least_confidence)
+        reasons[overrides.unfamiliar & unsure] = UNFAMILIAR_LANGUAGE
+    labels[reasons > 0] = NO_LABEL
+    for row, stated in overrides.statements.items():
+        labels[row] = manifest.labels.index(stated) if stated in manifest.labels else NO_LABEL
+        probabilities[row] = [label == stated for label in manifest.labels]
+        reasons[row] = REASON_BY_STATEMENT[stated]
+    return Decisions(probabilities, labels, reasons)
