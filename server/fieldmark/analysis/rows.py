@@ -9,15 +9,33 @@ Columns = dict[str, type]
 
 
 def columns_of(models: Sequence[ModelInfo]) -> Columns:
-    columns: Columns = {"id": str, "screen_name": str}
+    """Each model's label and probabilities, then `notes`, then each model's reason.
+
+    A name that an earlier column has, as when a label is called "reason", gets a closing `_`.
+    """
+    wanted: list[tuple[str, type]] = [("id", str), ("screen_name", str)]
     for model in models:
-        columns |= {model.name: str} | {f"{model.name}_{label}": float for label in model.labels}
-    return columns | {"notes": str}
+        wanted += [(model.name, str), *((f"{model.name}_{label}", float) for label in model.labels)]
+    wanted += [("notes", str), *((f"{model.name}_reason", str) for model in models)]
+    columns: Columns = {}
+    for name, kind in wanted:
+        while name in columns:
+            name += "_"
+        columns[name] = kind
+    return columns
+
+
+def reason_columns(models: Sequence[ModelInfo]) -> dict[str, str]:
+    """The name of each model's reason column, by the model's name."""
+    names = list(columns_of(models))[-len(models) :]
+    return {model.name: name for model, name in zip(models, names, strict=True)}
 
 
 def row_of(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[Cell]:
     row: list[Cell] = [result.id, handle]
+    reasons = []
     for model in models:
         prediction = result.predictions[model.name]
         row += [prediction.label, *map(prediction.probabilities.get, model.labels)]
-    return [*row, result.error.message or "; ".join(result.warnings)]
+        reasons.append(prediction.reason)
+    return [*row, result.error.message or "; ".join(result.warnings), *reasons]

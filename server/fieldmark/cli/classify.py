@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from google.protobuf.json_format import ParseDict
 
 from fieldmark.analysis.classifiers import in_process, remote
-from fieldmark.analysis.rows import columns_of, row_of
+from fieldmark.analysis.rows import Cell, columns_of, row_of
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.formats import STANDARD_OUTPUT, choose_rows_format
@@ -114,7 +114,16 @@ def write_results(
         write_csv(file, None if appending else list(columns_of(models)), rows)
     else:
         titles = ([model.name, *(f"p({label})" for label in model.labels)] for model in models)
-        write_table(file, ["id", "screen_name", *chain(*titles), "notes"], rows)
+        header = ["id", "screen_name", *chain(*titles), "notes"]
+        write_table(file, header, (table_row(*pair, models) for pair in results))
+
+
+def table_row(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[Cell]:
+    """Reasons go in the notes, since a column for each would be wide and mostly blank."""
+    *cells, notes = row_of(result, handle, models)[: -len(models)]
+    reasons = ((model.name, result.predictions[model.name].reason) for model in models)
+    said = [f"{name}: {reason.replace('_', ' ')}" for name, reason in reasons if reason]
+    return [*cells, "; ".join([*said, str(notes)] if notes else said)]
 
 
 def journal_to_parquet(journal: Path, output: Path, models: Sequence[ModelInfo]) -> None:
