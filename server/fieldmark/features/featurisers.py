@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fieldmark.features.batch import AccountBatch, TextField, avatars, field_tokens
+from fieldmark.features.default_avatars import real_avatars
 from fieldmark.features.measures import MEASURES
 from fieldmark.features.ngrams import Ngrams, ngram_rows
 from fieldmark.features.picture import SIDE
@@ -96,9 +97,10 @@ class MeasureFeaturiser(Settings):
 class PictureFeaturiser(Settings):
     kind: Literal["picture"] = "picture"
     side: int = SIDE
+    skip_defaults: bool = False  # Whether a network's default avatar counts as no picture.
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        pixels = batch.once(avatars, self.side)
+        pixels = batch.once(real_avatars if self.skip_defaults else avatars, self.side)
         rows = [row for row in pixels if wanted[row]]
         stacked = np.array([pixels[row] for row in rows], dtype=np.uint8)
         return Features(np.array(rows, dtype=np.intp), {"pixels": stacked})
