@@ -26,6 +26,8 @@ class Example:
     source: str
     fold: int  # Whatever is made from an example stays in its fold.
     weight: float = 1
+    group: str = ""  # Accounts that share one stay on one side of every split.
+    language: str = ""
 
     def edited(self, without: Iterable[str] = (), **fields: Any) -> Self:
         """A copy that lacks some fields and has others replaced."""

@@ -35,6 +35,13 @@ class Languages:
             raise ValueError(f"unknown scripts: {', '.join(sorted(unknown))}")
 
 
+def any_unfamiliar(batch: AccountBatch, fields: tuple[Languages, ...]) -> Mask:
+    unfamiliar = np.zeros(len(batch), dtype=np.bool_)
+    for languages in fields:
+        unfamiliar |= batch.once(unfamiliar_rows, languages)
+    return unfamiliar
+
+
 def unfamiliar_rows(batch: AccountBatch, languages: Languages) -> Mask:
     """False where the field has no letters, since nothing is then in another language."""
     known, common = tables_of(languages, batch.alphabet)

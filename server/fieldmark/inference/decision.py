@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Mask
+from fieldmark.features.languages import any_unfamiliar
 from fieldmark.features.statements import STATEMENTS
 from fieldmark.inference.manifest import Manifest
 
@@ -43,10 +44,8 @@ class Decisions(NamedTuple):
 
 
 def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
-    unfamiliar = np.zeros(len(batch), dtype=np.bool_)
-    for branch in manifest.branches:
-        if branch.input.languages:
-            unfamiliar |= branch.input.unfamiliar(batch)
+    fields = {each: None for branch in manifest.branches for each in branch.input.languages}
+    unfamiliar = batch.once(any_unfamiliar, tuple(fields))
     stated = batch.once(STATEMENTS[manifest.statements]) if manifest.statements else {}
     return Overrides(unfamiliar, stated)
 

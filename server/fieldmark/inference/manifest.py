@@ -5,14 +5,13 @@ import json
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import Field, ValidationError
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, post_counts
-from fieldmark.features.featurisers import Features, Featuriser, Mask, MeasureFeaturiser, Settings
-from fieldmark.features.languages import Languages, unfamiliar_rows
+from fieldmark.features.featurisers import Features, Featuriser, MeasureFeaturiser, Settings
+from fieldmark.features.languages import Languages, any_unfamiliar
 from fieldmark.inference.folders import MANIFEST
 
 FORMAT_VERSION = 2
@@ -26,18 +25,13 @@ class BranchInput(Settings):
     featuriser: Featuriser
     min_posts: int = 0
     max_posts: int | None = None
-    languages: Languages | None = None  # It does not run on text in any other.
-
-    def unfamiliar(self, batch: AccountBatch) -> Mask:
-        if self.languages is None:
-            return np.zeros(len(batch), dtype=np.bool_)
-        return batch.once(unfamiliar_rows, self.languages)
+    languages: tuple[Languages, ...] = ()  # One per field. It does not run on text in others.
 
     def features(self, batch: AccountBatch) -> Features:
         posts = batch.once(post_counts)
         wanted = posts >= self.min_posts
-        if self.languages is not None:
-            wanted &= ~self.unfamiliar(batch)
+        if self.languages:
+            wanted &= ~batch.once(any_unfamiliar, self.languages)
         if self.max_posts is not None:
             wanted &= posts <= self.max_posts
         return self.featuriser(batch, wanted)
@@ -62,6 +56,17 @@ class Credit(Settings):
     terms: str
 
 
+class ShareCalibration(Settings):
+    """The contract's message of this name explains the fields."""
+
+    base_rates: tuple[float, ...]
+    damping: float
+    allowance: float
+    allowance_per_doubt: float
+    score_histograms: tuple[float, ...]
+    usual_misfit: float
+
+
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
     version: str
@@ -76,6 +81,7 @@ class Manifest(Settings):
     statements: Literal["pronouns", "automation"] | None = None
     # The probability that a label needs, if a branch was kept from running by the language.
     least_confidence: float = 0
+    share_calibration: ShareCalibration | None = None
     checksums: dict[str, str]
     credits: tuple[Credit, ...] = ()
     scores: dict[str, float] = Field(default_factory=dict)
