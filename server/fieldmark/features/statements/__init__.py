@@ -1,18 +1,55 @@
 """What an account says of itself: its pronouns, and that it is automated."""
 
-from collections.abc import Callable
+import html
+from collections.abc import Callable, Iterator
 
-from fieldmark.features.batch import AccountBatch
+from fieldmark.features.alphabet import LATEST
+from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.statements.automation import find_automation_in_bio, find_automation_in_name
+from fieldmark.features.statements.folding import FoldedText
+from fieldmark.features.statements.prefilter import (
+    texts_with_automation_cues,
+    texts_with_pronoun_cues,
+)
+from fieldmark.features.statements.pronouns import combined, find_pronouns
+from fieldmark.features.tokens import Tokens
+
+Prefilter = Callable[[Tokens], list[int]]
 
 
 def stated_pronouns(batch: AccountBatch) -> dict[int, str]:
     """By row: "female", "male" or "other". Accounts that state none are absent."""
-    return {}
+    genders: dict[int, set[str]] = {}
+    for texts in (candidate_names, candidate_bios):
+        for row, text in texts(batch, texts_with_pronoun_cues):
+            for statement in find_pronouns(text):
+                genders.setdefault(row, set()).add(statement.value)
+    return {row: combined(own) for row, own in genders.items()}
 
 
 def declared_automation(batch: AccountBatch) -> dict[int, str]:
     """By row: "bot". Accounts that declare nothing are absent."""
-    return {row: "bot" for row, account in enumerate(batch.accounts) if account.declared_bot}
+    declared = {row: "bot" for row, account in enumerate(batch.accounts) if account.declared_bot}
+    for texts, find in (
+        (candidate_names, find_automation_in_name),
+        (candidate_bios, find_automation_in_bio),
+    ):
+        for row, text in texts(batch, texts_with_automation_cues):
+            if row not in declared and find(text):
+                declared[row] = "bot"
+    return declared
+
+
+def candidate_names(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:
+    for text in prefilter(batch.with_alphabet(LATEST).once(field_tokens, "names").tokens):
+        row, is_handle = divmod(text, 2)  # The field has each display name, then its handle.
+        if not is_handle:
+            yield row, FoldedText(batch.accounts[row].name)
+
+
+def candidate_bios(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:
+    for row in prefilter(batch.with_alphabet(LATEST).once(field_tokens, "description").tokens):
+        yield row, FoldedText(html.unescape(batch.accounts[row].description))
 
 
 STATEMENTS: dict[str, Callable[[AccountBatch], dict[int, str]]] = {

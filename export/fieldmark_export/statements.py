@@ -1,0 +1,63 @@
+"""Accounts without what they say of themselves, so that a model learns to do without it."""
+
+import html
+import re
+from collections.abc import Callable
+
+from fieldmark.features.statements.automation import find_automation_in_bio, find_automation_in_name
+from fieldmark.features.statements.folding import FoldedText, Statement
+from fieldmark.features.statements.pronouns import find_pronouns
+from fieldmark_client import Account
+
+BRACKETS = dict(zip('([{<（【「*:"', ')]}>）】」*:"', strict=True))
+SEPARATORS = " \t\r\n\xa0,;|/\\•·・~–—-"
+FULL_STOPS = ".!。"
+# What is left of "he/him/dude" or "My pronouns are he/him" would still show the cut.
+LEAD_IN = re.compile(r"(?i)(?:\b(?:my|preferred|meine|mis|i use) |#)\Z")
+TAIL = re.compile(r"(?:/\w{1,12}){1,4}")
+
+
+def without_statements(account: Account) -> Account:
+    """A copy with no bot flag, and no pronouns or declaration of automation in its name or bio."""
+    copy = Account()
+    copy.CopyFrom(account)
+    copy.ClearField("declared_bot")
+    copy.name = cut_statements(account.name, find_automation_in_name)
+    bio = html.unescape(account.description)
+    if (cut := cut_statements(bio, find_automation_in_bio)) != bio:
+        copy.description = cut
+    return copy
+
+
+def cut_statements(text: str, find_automation: Callable[[FoldedText], list[Statement]]) -> str:
+    # A cut can bring a phrase to the start of its clause, where it declares.
+    while text:
+        folded = FoldedText(text)
+        statements = find_pronouns(folded) + find_automation(folded)
+        if not statements:
+            break
+        limit = len(text)
+        for start, end in sorted((folded.source_span(*each[1:]) for each in statements))[::-1]:
+            if end <= limit:
+                before, after = close_gap(text[:start], text[end:])
+                text, limit = before + after, min(start, len(before))
+    return text
+
+
+def close_gap(before: str, after: str) -> tuple[str, str]:
+    """The two sides of a cut, without empty brackets and with one separator between them."""
+    if lead_in := LEAD_IN.search(before, max(len(before) - 12, 0)):
+        before = before[: lead_in.start()]
+    if tail := TAIL.match(after):
+        after = after[tail.end() :]
+    while (left := before.rstrip(" ")) and after.lstrip(" ")[:1] == BRACKETS.get(left[-1]):
+        before, after = left[:-1], after.lstrip(" ")[1:]
+    left, right = before.rstrip(SEPARATORS), after.lstrip(SEPARATORS + FULL_STOPS)
+    gaps = before[len(left) :], after[: len(after) - len(right)]
+    if not left or left[-1] in "([{":
+        return left, right
+    if not right or right[0] in ")]}":
+        return left, right
+    if left[-1] in FULL_STOPS:
+        gaps = gaps[0], gaps[1].lstrip(FULL_STOPS + ",;")
+    return left + max(gaps, key=lambda gap: (gap.count("\n"), bool(gap.strip()), len(gap))), right

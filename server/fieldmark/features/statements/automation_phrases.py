@@ -1,0 +1,137 @@
+"""The phrases with which an account declares itself automated, as regular expressions.
+
+Case and accents are folded on loading. Every repeat is bounded.
+"""
+
+
+def any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+# Every phrase holds one of these, and only a clause that holds one is searched.
+# A cue that ends in "$" may not be followed by a Latin letter.
+CUES = """
+    bot$ botti$ botem$ botaccount automat automát autogen auto- autopost rss mirror
+    бот автомат μποτ αυτόματ αυτοματ بوت آلي בוט אוטומטי 自動 自动 ボット 机器人 機器人 봇 자동
+    बॉट स्वचालित
+"""
+
+# What bots post. "Weather Bot" is a bot, but "Ben Bot" is a person.
+TOPIC = any_of("""
+    weather news rss feed mirror relay quotes? lyrics? alerts? warnings? updates? traffic transit
+    earthquakes? quakes? storms? thunderstorms? forecasts? headlines? facts? trivia poetry poems?
+    haikus? pics? pictures? photos? images? gifs? memes? emojis? words? reminders? status prices?
+    stocks? deals? jobs? papers? arxiv wiki wikipedia reddit ebooks markov retweet repost boost
+    crosspost hourly daily every unofficial automated ocr translation archive tracker
+    wetter nachrichten météo noticias clima tiempo nieuws новости погода
+""")
+QUALITY = any_of("""
+    unofficial official automated automatic simple little small tiny friendly silly humble
+    experimental fully semi just only mastodon twitter fediverse bluesky telegram python non
+""")
+FUNCTION_WORD = any_of("""
+    a an the not no non never nor my our your his her their own i i'm am is are of for to and or
+    with by at in on run runs running made make makes built build builds wrote maintain maintains
+    created try see follow check also love hate former like probably maybe definitely
+""")
+WORD = r"[\w'.#-]{1,24}"
+MODIFIERS = rf"(?:(?:(?!{FUNCTION_WORD} ){WORD} ){{0,2}}{TOPIC}[ -]|{QUALITY}[ ,-]{{1,2}}){{0,3}}"
+END = r"(?= {0,3}(?:\Z|,))"
+WHAT_IT_DOES = any_of("""
+    that which who by for from to made created built run written maintained powered developed
+    posting tweeting tooting sharing mirroring reposting retweeting publishing providing
+    generating showing reporting tracking promoting using based designed with of
+""")
+BOT = rf"#?bot(?:[ -]?account\b|{END}|(?= {WHAT_IT_DOES}\b))"
+POSTS = any_of("""
+    account feed posts toots tweets mirror reposts updates alerts notifications bot newsfeed
+""")
+POSTING = any_of("""
+    (?:re-?)?(?:post|tweet|toot)(?:s|ed|ing)? publish(?:es|ing) shar(?:es|ing) mirror(?:s|ed|ing)
+    generated
+""")
+SOURCE = r"(?:rss|twitter|x|news)"
+
+# These declare wherever they stand in a clause, unless it denies them.
+ANYWHERE = (
+    # English.
+    rf"\b(?:i am|i'?m|this is|this (?:account|profile|feed) is) (?:just |only |mostly )?"
+    rf"an? {MODIFIERS}{BOT}",
+    r"\bthis (?:account|feed|profile|page) is (?:fully |completely |entirely )?automated\b",
+    rf"\bthis is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}{POSTS}\b",
+    rf"\bthis (?:{QUALITY} ){{0,2}}bot(?= (?:is|was|will|\w{{2,20}}(?:s|ly))\b)",
+    rf"\bthis (?:automated account|account automatically {POSTING})\b",
+    # Spanish, Portuguese, Catalan, Italian, French.
+    r"\b(?:soy|sou|s[oó]c|sono|je suis|esto es|este es|ceci est|questo è|este é) u[nm] bot\b",
+    r"\b(?:este|aquest|questo|ce) bot\b",
+    r"\b(?:esta cuenta|esta conta|ce compte|questo account) (?:es|está|é|est|è) "
+    r"(?:u[nm] (?:ro)?bot|automati[sz]\w{1,5})\b",
+    # German, Dutch, Nordic.
+    r"\b(?:ich bin|(?:dies|das)(?: hier)? ist|dieser account ist) (?:nur )?ein "
+    r"(?:\w{3,20}er )?(?:\w{2,12}-)?bot\b(?!-)",
+    r"\b(?:dieser|deze|denna|denne) bot\b",
+    r"\b(?:ik ben|dit is) een bot\b(?= ?(?:\Z|,|die|van))",
+    r"\b(?:jag är|jeg er|det här är|dette er) en bot\b",
+    r"\bolen botti\b",
+    # Slavic, Greek.
+    r"\b(?:jestem botem|jsem bot|ten bot|tento bot)\b",
+    r"\b(?:я|это|це)(?: -)? бот\b(?!-)|\b(?:этот|цей) бот\b",
+    r"\bείμαι (?:ένα )?(?:bot|μποτ)\b",
+    # Arabic, Hebrew, Hindi.
+    r"\b(?:أنا|هذا) بوت\b|\bאני בוט\b|मैं (?:एक )?बॉट हूँ|स्वचालित (?:खाता|अकाउंट)",
+    # Japanese, Chinese, Korean.
+    r"(?<![a-zロ])(?:bot|ボット)(?:です|アカウントです|だよ|である|になります)",
+    r"(?:非公式|自動)(?:bot|ボット)(?![をのも作開])",
+    r"(?:(?<=[のるすくう])|(?<=名言))(?:bot|ボット)\Z",
+    r"自動(?:で|的に)?(?:投稿|ツイート|トゥート|ポスト|つぶやき|呟き)(?:します|しています|ます|です|中|\Z)",
+    r"(?:我是|这是|這是|本账号是|本帳號是)(?:一个|一個)?(?:机器人|機器人|bot)\Z",
+    r"自[动動](?:发布|發布|發佈|转发|轉發|推送|搬运)",
+    r"(?<!로)봇(?:입니다|이에요|계정)|자동 ?(?:봇|트윗|게시)",
+)
+
+# These declare only at the start of a clause: "A bot that posts", but not "I wrote a bot that".
+OPENINGS = (
+    # English.
+    rf"(?:just |only )?(?:an? )?{MODIFIERS}{BOT}",
+    rf"(?:an? )?(?:{QUALITY},? )?automat(?:ed|ic),? (?:(?:{TOPIC}|{QUALITY}) ){{0,2}}{POSTS}"
+    rf"(?:{END}|(?= (?:{WHAT_IT_DOES}|about|on|via|not)\b))",
+    rf"(?:automatically |auto-?){POSTING}\b",
+    r"(?:all )?(?:posts|toots|tweets) (?:here )?are (?:automated|automatic(?:ally \w{3,12}ed)?)\b",
+    rf"(?:this is )?(?:an? )?(?:unofficial (?:{SOURCE} )?mirror|rss (?:mirror|robot))\b",
+    rf"(?:this is )?(?:an? )?(?:unofficial )?rss[ -]feed(?= (?:of|from)\b)",
+    # Spanish, Portuguese, Catalan, Italian, French.
+    r"(?:u[nm] )?(?:petit |pequeñ?o |simple )?bot(?= (?:que|qui|che|para|pour|per|de|del|do|da|di"
+    r"|du|cread[oa]|criad[oa]|créé|creato|hecho|feito|automati\w{1,4}|n(?:o|on|ão)[ -][ou]ff?ici\w{1,4})\b)",
+    r"(?:cuenta|conta|compte|account|profilo|perfil) automati(?:[sz]|tz|zz|c|que)\w{0,4}\b",
+    r"(?:cuenta|conta|compte) (?:ro)?bot\b",
+    # German, Dutch, Nordic.
+    r"(?:ein )?(?:(?:inoffizieller|automatischer|kleiner) (?:\w{2,12}-)?bot\b(?!-)"
+    r"|bot(?= (?:der|von|für|zum|zur)\b))",
+    r"automati(?:sierter|sierte|siertes|scher|sche|sches) (?:account|konto|feed|posts|beiträge)\b",
+    r"(?:geautomatiseerde?|automatisch) account\b|(?:een|en) bot(?= (?:die|som|der)\b)",
+    r"bot(?= (?:die|som|który|która|který)\b)|automat(?:iserat|iseret|isert|iskt?) konto\b",
+    r"automaattinen tili\b",
+    # Slavic, Greek.
+    r"(?:konto automatyczne|(?:zautomatyzowane|automatyczne) konto|automati(?:cký|zovaný) účet)\b",
+    rf"(?:(?:неофициальный|неофіційний) )?бот(?:{END}|(?= (?:для|который|який|що)\b))",
+    r"автомати\w{4,12} (?:аккаунт|акаунт|канал|лента|стрічка)\b",
+    r"(?:αυτοματοποιημένος|αυτόματος) λογαριασμός\b",
+    # Arabic, Hebrew.
+    r"حساب آلي\b|بوت(?= (?:ينشر|يغرد|لنشر)\b)|חשבון אוטומטי\b|בוט(?= ש\w)",
+)
+
+# In a display name. Only the group is the declaration, so that the topic stays in training.
+IN_NAMES = (
+    r"[(\[【] ?((?:unofficial |rss |mirror )?(?:bot|бот|automated)(?: account)?) ?[)\]】]",
+    r"(:bot:)",
+    rf"\b{TOPIC}(?:\b.{{0,30}}[ _-]|[_-]?)(?<! a )(?<!not )(?<! le )(?<! de )(bot|бот)\b(?! \w)",
+    r"(?<=[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]) ?(bot)\b",
+    r"(?<=[\uac00-\ud7af ])(?<!로)(봇)\Z",
+)
+
+# Shortly before a phrase, these deny it or give it to someone else.
+DENIAL_BEFORE = (
+    r"\b(?:not|no|never|nor|don't|if|whether|thinks?|says?|said|claims?|told|believes?|unless|made"
+    r"|built|wrote|run|follow|non|não|pas|nicht|kein|ob|niet|inte|ikke|nie|не|δεν|ليس|לא)\b|[不非]"
+)
+DENIAL_AFTER = r"ではな|ではあり|じゃな|ません|か\Z|が?아[니닙님]"

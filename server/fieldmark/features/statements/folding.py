@@ -1,0 +1,44 @@
+"""Text folded as the tokeniser folds it, but with its line breaks and a way back to the source."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldmark.features.alphabet import IGNORED, LATEST, alphabet
+
+
+class Statement(NamedTuple):
+    value: str
+    start: int  # In the folded text.
+    end: int
+
+
+class FoldedText:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._positions: Sequence[int] = range(len(source) + 1)
+        if source.isascii():
+            self.text = source.lower()
+            return
+        folded, kinds = alphabet(LATEST)
+        points = np.frombuffer(source.encode("utf-32-le"), dtype=np.uint32)
+        kept = kinds.take(points) != IGNORED
+        self.text = folded.take(points[kept]).tobytes().decode("utf-32-le")
+        if len(self.text) < len(source):
+            self._positions = [*kept.nonzero()[0].tolist(), len(source)]
+
+    def source_span(self, start: int, end: int) -> tuple[int, int]:
+        return self._positions[start], self._positions[end]
+
+    def as_written(self, start: int, end: int) -> str:
+        return self.source[self._positions[start] : self._positions[end]]
+
+
+def fold_words(words: str) -> list[str]:
+    return FoldedText(words).text.split()
+
+
+def fold_pattern(pattern: str) -> str:
+    """A regular expression for folded text. Its ASCII is left alone, since `\\S` is not `\\s`."""
+    return "".join(each if each.isascii() else FoldedText(each).text for each in pattern)
