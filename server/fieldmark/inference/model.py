@@ -60,6 +60,7 @@ class Model:
             description=self.manifest.description,
             labels=self.manifest.labels,
             branches=[branch.name for branch in self.manifest.branches],
+            **self.manifest.model_dump(include={"share_calibration"}),
         )
 
     def featurise(self, batch: AccountBatch) -> ModelInputs:

@@ -466,6 +466,7 @@ class ModelInfo(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
+    SHARE_CALIBRATION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     version: _builtins.str
     """As in `Prediction.model_version`."""
@@ -478,6 +479,10 @@ class ModelInfo(_message.Message):
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of its branches."""
 
+    @_builtins.property
+    def share_calibration(self) -> Global___ShareCalibration:
+        """Absent if the model has none. Reports then give no shares, except from sampled labels."""
+
     def __init__(
         self,
         *,
@@ -486,11 +491,61 @@ class ModelInfo(_message.Message):
         description: _builtins.str = ...,
         labels: _abc.Iterable[_builtins.str] | None = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
+        share_calibration: Global___ShareCalibration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["share_calibration", b"share_calibration"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "description", b"description", "labels", b"labels", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "description", b"description", "labels", b"labels", "name", b"name", "share_calibration", b"share_calibration", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ModelInfo: _TypeAlias = ModelInfo  # noqa: Y015
+
+@_typing.final
+class ShareCalibration(_message.Message):
+    """How to turn a model's probabilities into class shares, and how far off those shares are.
+    It is fitted on data sets that were left out of training.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_RATES_FIELD_NUMBER: _builtins.int
+    DAMPING_FIELD_NUMBER: _builtins.int
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
+    ALLOWANCE_PER_DOUBT_FIELD_NUMBER: _builtins.int
+    SCORE_HISTOGRAMS_FIELD_NUMBER: _builtins.int
+    USUAL_MISFIT_FIELD_NUMBER: _builtins.int
+    damping: _builtins.float
+    """From 0 to 1: how far the mix that accounts are judged under is held to `base_rates`."""
+    allowance: _builtins.float
+    """Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
+    `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
+    """
+    allowance_per_doubt: _builtins.float
+    usual_misfit: _builtins.float
+    """The distance from the nearest mix of those histograms beyond which intervals are widened."""
+    @_builtins.property
+    def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The mix of classes that the probabilities behave as if they assumed, in the order of `labels`."""
+
+    @_builtins.property
+    def score_histograms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """A histogram of scores for each class, one after the other."""
+
+    def __init__(
+        self,
+        *,
+        base_rates: _abc.Iterable[_builtins.float] | None = ...,
+        damping: _builtins.float = ...,
+        allowance: _builtins.float = ...,
+        allowance_per_doubt: _builtins.float = ...,
+        score_histograms: _abc.Iterable[_builtins.float] | None = ...,
+        usual_misfit: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "allowance_per_doubt", b"allowance_per_doubt", "base_rates", b"base_rates", "damping", b"damping", "score_histograms", b"score_histograms", "usual_misfit", b"usual_misfit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ShareCalibration: _TypeAlias = ShareCalibration  # noqa: Y015

@@ -720,9 +720,11 @@ type ModelInfo struct {
 	// The classes that the model can answer with.
 	Labels []string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
 	// The names of its branches.
-	Branches      []string `protobuf:"bytes,5,rep,name=branches,proto3" json:"branches,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Branches []string `protobuf:"bytes,5,rep,name=branches,proto3" json:"branches,omitempty"`
+	// Absent if the model has none. Reports then give no shares, except from sampled labels.
+	ShareCalibration *ShareCalibration `protobuf:"bytes,6,opt,name=share_calibration,json=shareCalibration,proto3" json:"share_calibration,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ModelInfo) Reset() {
@@ -788,6 +790,105 @@ func (x *ModelInfo) GetBranches() []string {
 		return x.Branches
 	}
 	return nil
+}
+
+func (x *ModelInfo) GetShareCalibration() *ShareCalibration {
+	if x != nil {
+		return x.ShareCalibration
+	}
+	return nil
+}
+
+// How to turn a model's probabilities into class shares, and how far off those shares are.
+// It is fitted on data sets that were left out of training.
+type ShareCalibration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The mix of classes that the probabilities behave as if they assumed, in the order of `labels`.
+	BaseRates []float64 `protobuf:"fixed64,1,rep,packed,name=base_rates,json=baseRates,proto3" json:"base_rates,omitempty"`
+	// From 0 to 1: how far the mix that accounts are judged under is held to `base_rates`.
+	Damping float64 `protobuf:"fixed64,2,opt,name=damping,proto3" json:"damping,omitempty"`
+	// Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
+	// `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
+	Allowance         float64 `protobuf:"fixed64,3,opt,name=allowance,proto3" json:"allowance,omitempty"`
+	AllowancePerDoubt float64 `protobuf:"fixed64,4,opt,name=allowance_per_doubt,json=allowancePerDoubt,proto3" json:"allowance_per_doubt,omitempty"`
+	// A histogram of scores for each class, one after the other.
+	ScoreHistograms []float64 `protobuf:"fixed64,5,rep,packed,name=score_histograms,json=scoreHistograms,proto3" json:"score_histograms,omitempty"`
+	// The distance from the nearest mix of those histograms beyond which intervals are widened.
+	UsualMisfit   float64 `protobuf:"fixed64,6,opt,name=usual_misfit,json=usualMisfit,proto3" json:"usual_misfit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShareCalibration) Reset() {
+	*x = ShareCalibration{}
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShareCalibration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShareCalibration) ProtoMessage() {}
+
+func (x *ShareCalibration) ProtoReflect() protoreflect.Message {
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShareCalibration.ProtoReflect.Descriptor instead.
+func (*ShareCalibration) Descriptor() ([]byte, []int) {
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ShareCalibration) GetBaseRates() []float64 {
+	if x != nil {
+		return x.BaseRates
+	}
+	return nil
+}
+
+func (x *ShareCalibration) GetDamping() float64 {
+	if x != nil {
+		return x.Damping
+	}
+	return 0
+}
+
+func (x *ShareCalibration) GetAllowance() float64 {
+	if x != nil {
+		return x.Allowance
+	}
+	return 0
+}
+
+func (x *ShareCalibration) GetAllowancePerDoubt() float64 {
+	if x != nil {
+		return x.AllowancePerDoubt
+	}
+	return 0
+}
+
+func (x *ShareCalibration) GetScoreHistograms() []float64 {
+	if x != nil {
+		return x.ScoreHistograms
+	}
+	return nil
+}
+
+func (x *ShareCalibration) GetUsualMisfit() float64 {
+	if x != nil {
+		return x.UsualMisfit
+	}
+	return 0
 }
 
 var File_fieldmark_v1_classifier_proto protoreflect.FileDescriptor
@@ -872,13 +973,22 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\x13\n" +
 	"\x11ListModelsRequest\"E\n" +
 	"\x12ListModelsResponse\x12/\n" +
-	"\x06models\x18\x01 \x03(\v2\x17.fieldmark.v1.ModelInfoR\x06models\"\x8f\x01\n" +
+	"\x06models\x18\x01 \x03(\v2\x17.fieldmark.v1.ModelInfoR\x06models\"\xdc\x01\n" +
 	"\tModelInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12 \n" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x16\n" +
 	"\x06labels\x18\x04 \x03(\tR\x06labels\x12\x1a\n" +
-	"\bbranches\x18\x05 \x03(\tR\bbranches2\x84\x02\n" +
+	"\bbranches\x18\x05 \x03(\tR\bbranches\x12K\n" +
+	"\x11share_calibration\x18\x06 \x01(\v2\x1e.fieldmark.v1.ShareCalibrationR\x10shareCalibration\"\xe7\x01\n" +
+	"\x10ShareCalibration\x12\x1d\n" +
+	"\n" +
+	"base_rates\x18\x01 \x03(\x01R\tbaseRates\x12\x18\n" +
+	"\adamping\x18\x02 \x01(\x01R\adamping\x12\x1c\n" +
+	"\tallowance\x18\x03 \x01(\x01R\tallowance\x12.\n" +
+	"\x13allowance_per_doubt\x18\x04 \x01(\x01R\x11allowancePerDoubt\x12)\n" +
+	"\x10score_histograms\x18\x05 \x03(\x01R\x0fscoreHistograms\x12!\n" +
+	"\fusual_misfit\x18\x06 \x01(\x01R\vusualMisfit2\x84\x02\n" +
 	"\x11ClassifierService\x12I\n" +
 	"\bClassify\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse\x12S\n" +
 	"\x0eClassifyStream\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse(\x010\x01\x12O\n" +
@@ -898,7 +1008,7 @@ func file_fieldmark_v1_classifier_proto_rawDescGZIP() []byte {
 	return file_fieldmark_v1_classifier_proto_rawDescData
 }
 
-var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*ClassifyRequest)(nil),       // 0: fieldmark.v1.ClassifyRequest
 	(*ClassifyResponse)(nil),      // 1: fieldmark.v1.ClassifyResponse
@@ -911,39 +1021,41 @@ var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*ListModelsRequest)(nil),     // 8: fieldmark.v1.ListModelsRequest
 	(*ListModelsResponse)(nil),    // 9: fieldmark.v1.ListModelsResponse
 	(*ModelInfo)(nil),             // 10: fieldmark.v1.ModelInfo
-	nil,                           // 11: fieldmark.v1.Result.PredictionsEntry
-	nil,                           // 12: fieldmark.v1.Prediction.ProbabilitiesEntry
-	nil,                           // 13: fieldmark.v1.Prediction.BranchesEntry
-	nil,                           // 14: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*ShareCalibration)(nil),      // 11: fieldmark.v1.ShareCalibration
+	nil,                           // 12: fieldmark.v1.Result.PredictionsEntry
+	nil,                           // 13: fieldmark.v1.Prediction.ProbabilitiesEntry
+	nil,                           // 14: fieldmark.v1.Prediction.BranchesEntry
+	nil,                           // 15: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_fieldmark_v1_classifier_proto_depIdxs = []int32{
 	2,  // 0: fieldmark.v1.ClassifyRequest.accounts:type_name -> fieldmark.v1.Account
 	4,  // 1: fieldmark.v1.ClassifyResponse.results:type_name -> fieldmark.v1.Result
 	7,  // 2: fieldmark.v1.ClassifyResponse.error:type_name -> fieldmark.v1.Error
-	15, // 3: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
-	15, // 4: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
+	16, // 3: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
+	16, // 4: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
 	3,  // 5: fieldmark.v1.Account.posts:type_name -> fieldmark.v1.Post
-	15, // 6: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
-	11, // 7: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
+	16, // 6: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
+	12, // 7: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
 	7,  // 8: fieldmark.v1.Result.error:type_name -> fieldmark.v1.Error
-	12, // 9: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
-	13, // 10: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
-	14, // 11: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	13, // 9: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
+	14, // 10: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
+	15, // 11: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
 	10, // 12: fieldmark.v1.ListModelsResponse.models:type_name -> fieldmark.v1.ModelInfo
-	5,  // 13: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
-	6,  // 14: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
-	0,  // 15: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
-	0,  // 16: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
-	8,  // 17: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
-	1,  // 18: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
-	1,  // 19: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
-	9,  // 20: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
-	18, // [18:21] is the sub-list for method output_type
-	15, // [15:18] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	11, // 13: fieldmark.v1.ModelInfo.share_calibration:type_name -> fieldmark.v1.ShareCalibration
+	5,  // 14: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
+	6,  // 15: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
+	0,  // 16: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
+	0,  // 17: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
+	8,  // 18: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
+	1,  // 19: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
+	1,  // 20: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
+	9,  // 21: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
+	19, // [19:22] is the sub-list for method output_type
+	16, // [16:19] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_fieldmark_v1_classifier_proto_init() }
@@ -958,7 +1070,7 @@ func file_fieldmark_v1_classifier_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fieldmark_v1_classifier_proto_rawDesc), len(file_fieldmark_v1_classifier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -405,6 +405,13 @@ export declare type ModelInfo = Message<"fieldmark.v1.ModelInfo"> & {
    * @generated from field: repeated string branches = 5;
    */
   branches: string[];
+
+  /**
+   * Absent if the model has none. Reports then give no shares, except from sampled labels.
+   *
+   * @generated from field: fieldmark.v1.ShareCalibration share_calibration = 6;
+   */
+  shareCalibration?: ShareCalibration | undefined;
 };
 
 /**
@@ -412,6 +419,61 @@ export declare type ModelInfo = Message<"fieldmark.v1.ModelInfo"> & {
  * Use `create(ModelInfoSchema)` to create a new message.
  */
 export declare const ModelInfoSchema: GenMessage<ModelInfo>;
+
+/**
+ * How to turn a model's probabilities into class shares, and how far off those shares are.
+ * It is fitted on data sets that were left out of training.
+ *
+ * @generated from message fieldmark.v1.ShareCalibration
+ */
+export declare type ShareCalibration = Message<"fieldmark.v1.ShareCalibration"> & {
+  /**
+   * The mix of classes that the probabilities behave as if they assumed, in the order of `labels`.
+   *
+   * @generated from field: repeated double base_rates = 1;
+   */
+  baseRates: number[];
+
+  /**
+   * From 0 to 1: how far the mix that accounts are judged under is held to `base_rates`.
+   *
+   * @generated from field: double damping = 2;
+   */
+  damping: number;
+
+  /**
+   * Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
+   * `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
+   *
+   * @generated from field: double allowance = 3;
+   */
+  allowance: number;
+
+  /**
+   * @generated from field: double allowance_per_doubt = 4;
+   */
+  allowancePerDoubt: number;
+
+  /**
+   * A histogram of scores for each class, one after the other.
+   *
+   * @generated from field: repeated double score_histograms = 5;
+   */
+  scoreHistograms: number[];
+
+  /**
+   * The distance from the nearest mix of those histograms beyond which intervals are widened.
+   *
+   * @generated from field: double usual_misfit = 6;
+   */
+  usualMisfit: number;
+};
+
+/**
+ * Describes the message fieldmark.v1.ShareCalibration.
+ * Use `create(ShareCalibrationSchema)` to create a new message.
+ */
+export declare const ShareCalibrationSchema: GenMessage<ShareCalibration>;
 
 /**
  * Tells who is behind social-media accounts.

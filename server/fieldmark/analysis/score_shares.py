@@ -1,0 +1,112 @@
+"""The mix of classes among accounts that a model has scored, from the scores alone.
+
+Counting labels is biased: a model's errors do not cancel, and its probabilities assume one mix of
+classes. So each account's probabilities are taken as evidence, and the mix is inferred from all of
+them together (Saerens, Latinne and Decaestecker 2002).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from fieldmark_client.v1.classifier_pb2 import ShareCalibration
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.intp]
+
+NORMAL_95 = 1.96
+LEAST_PROBABILITY = 1e-4
+MOST_STEPS, TOLERANCE = 500, 2e-4
+PRIOR_WEIGHT = 1  # In accounts. It matters only when there are few.
+# Stored histograms depend on these edges.
+CONFIDENCE_EDGES = (0.65, 0.8, 0.95)
+BANDS = len(CONFIDENCE_EDGES) + 1
+
+
+class Share(NamedTuple):
+    estimate: float
+    low: float  # The ends of a 95% interval.
+    high: float
+
+
+def evidence_from(probabilities: Floats, base_rates: Sequence[float]) -> Floats:
+    """The probabilities, had all classes been equally common."""
+    return normalised((probabilities + LEAST_PROBABILITY) / np.array(base_rates))
+
+
+def normalised(rows: Floats) -> Floats:
+    return rows / (rows @ np.ones(rows.shape[1]))[:, None]
+
+
+def activity_bands(posts: Floats) -> Integers:
+    """Brands and bots post more than people do, so each band of activity has a mix of its own."""
+    return np.log2(posts + 1).astype(np.intp)
+
+
+def adjusted_probabilities(
+    probabilities: Floats, groups: Integers, base_rates: Sequence[float], damping: float
+) -> Floats:
+    """Each account's probabilities under its group's own mix, by expectation maximisation.
+
+    Undamped, a small shift in weak scores drives the mix to 0 or 100%.
+    """
+    evidence, base = evidence_from(probabilities, base_rates), np.array(base_rates)
+    mixes = np.tile(base, (groups.max() + 1, 1))
+    for _ in range(MOST_STEPS):
+        adjusted = normalised(evidence * mixes.take(groups, axis=0))
+        counts = np.column_stack([np.bincount(groups, column) for column in adjusted.T])
+        earlier = mixes
+        mixes = (1 - damping) * normalised(counts + PRIOR_WEIGHT * base) + damping * base
+        if np.abs(mixes - earlier).max() < TOLERANCE:
+            break
+    return adjusted
+
+
+def score_histogram(probabilities: Floats, base_rates: Sequence[float]) -> Floats:
+    """The share of accounts by the class that the evidence favours, and by how strongly."""
+    evidence = evidence_from(probabilities, base_rates)
+    bins = evidence.argmax(axis=1) * BANDS + np.digitize(evidence.max(axis=1), CONFIDENCE_EDGES)
+    return np.bincount(bins, minlength=len(base_rates) * BANDS) / len(bins)
+
+
+def misfit_of(histogram: Floats, class_histograms: Floats) -> float:
+    """The share of accounts whose scores would have to move to match a mix of the classes.
+
+    Scores that are surer than the classes' own are no misfit: data like the training sets has them.
+    """
+    surest = np.eye(len(histogram))[BANDS - 1 :: BANDS]
+    parts = np.vstack([class_histograms, surest]).T
+    weights, _ = nnls(parts, histogram)
+    return float(np.abs(parts @ weights / weights.sum() - histogram).sum() / 2)
+
+
+def excess_misfit(probabilities: Floats, calibration: ShareCalibration) -> float:
+    """The misfit beyond what left-out sets have, and beyond what chance gives so few accounts."""
+    histogram = score_histogram(probabilities, calibration.base_rates)
+    classes = np.reshape(calibration.score_histograms, (-1, len(histogram)))
+    chance = np.sqrt(len(histogram) / len(probabilities)) / 2
+    return max(misfit_of(histogram, classes) - float(np.hypot(calibration.usual_misfit, chance)), 0)
+
+
+def angle_of(share: Floats | float) -> Floats:
+    """On this scale, errors are of about one size whether a class is rare or common."""
+    return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+
+
+def share_from_scores(
+    adjusted: Floats, weights: Floats, calibration: ShareCalibration, misfit: float
+) -> Share:
+    """`adjusted` is one class's column of `adjusted_probabilities`."""
+    weights = weights / weights.sum()
+    estimate, variances = float(weights @ adjusted), adjusted * (1 - adjusted)
+    doubt = float(weights @ variances)
+    allowance = calibration.allowance + calibration.allowance_per_doubt * doubt
+    ends = np.sin(np.clip(angle_of(estimate) + np.array([-allowance, allowance]), 0, np.pi / 2))
+    # Chance in the accounts' classes also moves the mix that they are judged under.
+    feedback = (1 - calibration.damping) * doubt / (estimate * (1 - estimate))
+    chance = NORMAL_95 * np.sqrt(weights**2 @ variances / max(1 - feedback, 1 / len(weights)))
+    below, above = (np.hypot(ends**2 - estimate, chance) + misfit).tolist()
+    return Share(estimate, max(estimate - below, 0.0), min(estimate + above, 1.0))
