@@ -5,16 +5,21 @@ import re
 from collections.abc import Callable
 
 from fieldmark.features.statements.automation import find_automation_in_bio, find_automation_in_name
-from fieldmark.features.statements.folding import FoldedText, Statement
+from fieldmark.features.statements.folding import LINE_BREAKS, FoldedText, Statement
+from fieldmark.features.statements.prefilter import (
+    texts_with_automation_cues,
+    texts_with_pronoun_cues,
+)
 from fieldmark.features.statements.pronouns import find_pronouns
+from fieldmark.features.tokens import tokenise
 from fieldmark_client import Account
 
 BRACKETS = dict(zip('([{<（【「*:"', ')]}>）】」*:"', strict=True))
-SEPARATORS = " \t\r\n\xa0,;|/\\•·・~–—-"
+SEPARATORS = LINE_BREAKS + " \t\n\xa0,;|/\\•·・~–—-"
 FULL_STOPS = ".!。"
-# What is left of "he/him/dude" or "My pronouns are he/him" would still show the cut.
-LEAD_IN = re.compile(r"(?i)(?:\b(?:my|preferred|meine|mis|i use) |#)\Z")
-TAIL = re.compile(r"(?:/\w{1,12}){1,4}")
+# Words that belong to a statement: "My pronouns are he/him/dude", "A bot that posts".
+LEAD_IN = re.compile(r"(?i)(?:\b(?:my|preferred|meine|mis|i use|uses|using|or) |#)\Z")
+TAIL = re.compile(r"(?i)(?:/\w{1,12}){1,4}|,? (?:please|that|which|qui|que|che)\b")
 
 
 def without_statements(account: Account) -> Account:
@@ -22,8 +27,11 @@ def without_statements(account: Account) -> Account:
     copy = Account()
     copy.CopyFrom(account)
     copy.ClearField("declared_bot")
-    copy.name = cut_statements(account.name, find_automation_in_name)
     bio = html.unescape(account.description)
+    tokens = tokenise([account.name, bio])
+    if not texts_with_pronoun_cues(tokens) and not texts_with_automation_cues(tokens):
+        return copy
+    copy.name = cut_statements(account.name, find_automation_in_name)
     if (cut := cut_statements(bio, find_automation_in_bio)) != bio:
         copy.description = cut
     return copy
@@ -54,9 +62,7 @@ def close_gap(before: str, after: str) -> tuple[str, str]:
         before, after = left[:-1], after.lstrip(" ")[1:]
     left, right = before.rstrip(SEPARATORS), after.lstrip(SEPARATORS + FULL_STOPS)
     gaps = before[len(left) :], after[: len(after) - len(right)]
-    if not left or left[-1] in "([{":
-        return left, right
-    if not right or right[0] in ")]}":
+    if not left or not right or left[-1] in "([{" or right[0] in ")]}":
         return left, right
     if left[-1] in FULL_STOPS:
         gaps = gaps[0], gaps[1].lstrip(FULL_STOPS + ",;")

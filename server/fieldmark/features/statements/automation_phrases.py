@@ -11,7 +11,7 @@ def any_of(words: str) -> str:
 # Every phrase holds one of these, and only a clause that holds one is searched.
 # A cue that ends in "$" may not be followed by a Latin letter.
 CUES = """
-    bot$ botti$ botem$ botaccount automat automát autogen auto- autopost rss mirror
+    bot$ botti$ botem$ botaccount automat automaat auto- autopost autotweet autotoot rss mirror
     бот автомат μποτ αυτόματ αυτοματ بوت آلي בוט אוטומטי 自動 自动 ボット 机器人 機器人 봇 자동
     बॉट स्वचालित
 """
@@ -22,7 +22,7 @@ TOPIC = any_of("""
     earthquakes? quakes? storms? thunderstorms? forecasts? headlines? facts? trivia poetry poems?
     haikus? pics? pictures? photos? images? gifs? memes? emojis? words? reminders? status prices?
     stocks? deals? jobs? papers? arxiv wiki wikipedia reddit ebooks markov retweet repost boost
-    crosspost hourly daily every unofficial automated ocr translation archive tracker
+    crosspost hourly daily every unofficial automated ocr translation archive tracker info
     wetter nachrichten météo noticias clima tiempo nieuws новости погода
 """)
 QUALITY = any_of("""
@@ -40,11 +40,11 @@ END = r"(?= {0,3}(?:\Z|,))"
 WHAT_IT_DOES = any_of("""
     that which who by for from to made created built run written maintained powered developed
     posting tweeting tooting sharing mirroring reposting retweeting publishing providing
-    generating showing reporting tracking promoting using based designed with of
+    generating showing reporting tracking promoting using based designed with of thanks operated
 """)
 BOT = rf"#?bot(?:[ -]?account\b|{END}|(?= {WHAT_IT_DOES}\b))"
 POSTS = any_of("""
-    account feed posts toots tweets mirror reposts updates alerts notifications bot newsfeed
+    account feed posts postings toots tweets mirror reposts updates alerts notifications bot newsfeed
 """)
 POSTING = any_of("""
     (?:re-?)?(?:post|tweet|toot)(?:s|ed|ing)? publish(?:es|ing) shar(?:es|ing) mirror(?:s|ed|ing)
@@ -57,8 +57,9 @@ ANYWHERE = (
     # English.
     rf"\b(?:i am|i'?m|this is|this (?:account|profile|feed) is) (?:just |only |mostly )?"
     rf"an? {MODIFIERS}{BOT}",
+    r"\b(?:i am|i'?m) a robot(?= (?:that|who|which) (?:posts|tweets|toots)\b)",
     r"\bthis (?:account|feed|profile|page) is (?:fully |completely |entirely )?automated\b",
-    rf"\bthis is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}{POSTS}\b",
+    rf"\bthis is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}?{POSTS}\b",
     rf"\bthis (?:{QUALITY} ){{0,2}}bot(?= (?:is|was|will|\w{{2,20}}(?:s|ly))\b)",
     rf"\bthis (?:automated account|account automatically {POSTING})\b",
     # Spanish, Portuguese, Catalan, Italian, French.
@@ -98,16 +99,20 @@ OPENINGS = (
     rf"(?:automatically |auto-?){POSTING}\b",
     r"(?:all )?(?:posts|toots|tweets) (?:here )?are (?:automated|automatic(?:ally \w{3,12}ed)?)\b",
     rf"(?:this is )?(?:an? )?(?:unofficial (?:{SOURCE} )?mirror|rss (?:mirror|robot))\b",
-    rf"(?:this is )?(?:an? )?(?:unofficial )?rss[ -]feed(?= (?:of|from)\b)",
+    r"(?:an? )?mirror(?:ing| of)(?= .{0,40}\b(?:twitter|rss) (?:account|feed)\b)",
+    r"account mirrored(?= (?:by|from)\b)",
+    r"(?:this is )?(?:an? )?(?:unofficial )?rss[ -]feed(?= (?:of|from)\b)",
     # Spanish, Portuguese, Catalan, Italian, French.
     r"(?:u[nm] )?(?:petit |pequeñ?o |simple )?bot(?= (?:que|qui|che|para|pour|per|de|del|do|da|di"
-    r"|du|cread[oa]|criad[oa]|créé|creato|hecho|feito|automati\w{1,4}|n(?:o|on|ão)[ -][ou]ff?ici\w{1,4})\b)",
+    r"|du|cread[oa]|criad[oa]|créé|creato|hecho|feito|automati\w{1,4}"
+    r"|n(?:o|on|ão)[ -][ou]ff?ici\w{1,4})\b)",
     r"(?:cuenta|conta|compte|account|profilo|perfil) automati(?:[sz]|tz|zz|c|que)\w{0,4}\b",
     r"(?:cuenta|conta|compte) (?:ro)?bot\b",
     # German, Dutch, Nordic.
     r"(?:ein )?(?:(?:inoffizieller|automatischer|kleiner) (?:\w{2,12}-)?bot\b(?!-)"
-    r"|bot(?= (?:der|von|für|zum|zur)\b))",
-    r"automati(?:sierter|sierte|siertes|scher|sche|sches) (?:account|konto|feed|posts|beiträge)\b",
+    r"|(?:\w{3,20}er )?bot(?= (?:der|von|für|zum|zur)\b))",
+    r"automati(?:sierter|sierte|siertes|scher|sche|sches) "
+    r"(?:account|konto|(?:rss-)?feed|posts|beiträge)\b",
     r"(?:geautomatiseerde?|automatisch) account\b|(?:een|en) bot(?= (?:die|som|der)\b)",
     r"bot(?= (?:die|som|który|która|který)\b)|automat(?:iserat|iseret|isert|iskt?) konto\b",
     r"automaattinen tili\b",
@@ -124,7 +129,8 @@ OPENINGS = (
 IN_NAMES = (
     r"[(\[【] ?((?:unofficial |rss |mirror )?(?:bot|бот|automated)(?: account)?) ?[)\]】]",
     r"(:bot:)",
-    rf"\b{TOPIC}(?:\b.{{0,30}}[ _-]|[_-]?)(?<! a )(?<!not )(?<! le )(?<! de )(bot|бот)\b(?! \w)",
+    rf"\b{TOPIC}\b.{{0,30}}[ _-](?<! a )(?<!not )(?<! le )(?<! de )(bot|бот)\b(?![ -]\w)",
+    rf"{TOPIC}_?(bot|бот)\b(?![ -]\w)",
     r"(?<=[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]) ?(bot)\b",
     r"(?<=[\uac00-\ud7af ])(?<!로)(봇)\Z",
 )

@@ -1,11 +1,15 @@
 """Text folded as the tokeniser folds it, but with its line breaks and a way back to the source."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fieldmark.features.alphabet import IGNORED, LATEST, alphabet
+
+LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
+UNUSUAL_SPACE = re.compile(r"[^\S \n]")
 
 
 class Statement(NamedTuple):
@@ -15,14 +19,17 @@ class Statement(NamedTuple):
 
 
 class FoldedText:
+    """In `text`, all white space is a blank or a line feed."""
+
     def __init__(self, source: str) -> None:
         self.source = source
         self._positions: Sequence[int] = range(len(source) + 1)
-        if source.isascii():
-            self.text = source.lower()
+        plain = UNUSUAL_SPACE.sub(lambda space: "\n" if space[0] in LINE_BREAKS else " ", source)
+        if plain.isascii():
+            self.text = plain.lower()
             return
         folded, kinds = alphabet(LATEST)
-        points = np.frombuffer(source.encode("utf-32-le"), dtype=np.uint32)
+        points = np.frombuffer(plain.encode("utf-32-le"), dtype=np.uint32)
         kept = kinds.take(points) != IGNORED
         self.text = folded.take(points[kept]).tobytes().decode("utf-32-le")
         if len(self.text) < len(source):

@@ -98,6 +98,8 @@ CLEAR_OBJECTS = "him his her hers them theirs hir zir xem faer"
 CLEAR_PAIRS = ("he him", "she her", "they them")
 # A statement alone between separators: "Nurse | she | Leeds".
 STAND_ALONE = "he she they"
+# These add to the statement before them: "she/her or any".
+ALTERNATIVES = f"{STAND_ALONE} any"
 # A statement alone in brackets, if not capitalised like a nickname.
 BRACKETED = "él ella ele ela il elle iel lui lei er sie hij zij han hon hun hen он она він вона"
 # As in hashtags and the names of custom emoji.
@@ -127,6 +129,7 @@ OTHER_PERSON = (
     r"|moderated|posts|toots|tweets|art|avatar|icon|pfp|banner|header|photo|pic|bot) by",
     r"(?:wife|husband|spouse|partner|girlfriend|boyfriend|mom|mum|mother|dad|father|parent"
     r"|married|engaged|human|servant) (?:of|to)",
-    r"my (?:wife|husband|spouse|partner|girlfriend|boyfriend|son|daughter|kid|child|cat|dog)(?: is)?",
-    r"dating|in love with|betrieben von|verheiratet mit|géré par|gestionad[ao] por|casad[ao] co[nm]",
+    r"my (?:wife|husband|spouse|partner|girlfriend|boyfriend|son|daughter|kid|cat|dog)(?: is)?",
+    r"dating|in love with",
+    r"betrieben von|verheiratet mit|géré par|gestionad[ao] por|casad[ao] co[nm]",
 )

@@ -12,7 +12,8 @@ from fieldmark.features.statements import pronoun_words as words
 from fieldmark.features.statements.folding import FoldedText, Statement, fold_pattern, fold_words
 
 CONTEXT = 80  # Characters that are read before a pronoun.
-WORD = re.compile(r"((?:[^\W\d_]+|[\u0900-\u0963]+|(?<=\w)'(?=[^\W\d_]))+)")
+# Python's \w leaves out the vowel signs of Devanagari.
+WORD = re.compile(r"([\u0900-\u0963]++|[^\W\d_]++(?:'[^\W\d_]++)*+)")
 SLASH = re.compile(r" ?(?:[/\\⁄∕╱⧸]{1,2}) ?|\|")
 OTHER_JOINER = re.compile(r" ?[^\w\s()\[\]]? ?|_")
 ALTERNATIVE = re.compile(r" ?(?:[,&+|;]|,? (?:or|and|oder|ou)) ?")
@@ -57,6 +58,8 @@ class Lexicon:
         self.run_together = {
             word: gender for gender, line in words.RUN_TOGETHER.items() for word in line.split()
         }
+        self.alternatives = set(fold_words(words.ALTERNATIVES))
+        self.single_words = {*self.alternatives, *self.bracketed, *self.run_together}
         self.known = {*self.sets, *self.labels, *self.run_together}
         any_or_none = "|".join(fold_words(words.ANY_OR_NONE))
         self.any_before = re.compile(rf"\b(?:any(?:/| or | and ))?(?:{any_or_none}) \Z")
@@ -140,22 +143,36 @@ def gender_of_run(folded: FoldedText, run: list[Word], labelled: bool) -> str:
     genders, paired = genders_in(folded, run)
     spelled = [word.text for word in run]
     opens, closes = not follows_word(text, run[0].start), not WORD_AFTER.match(text, run[-1].end)
+    english = not (lex.stand_alone.isdisjoint(spelled) and lex.clear_objects.isdisjoint(spelled))
     clear = not lex.ambiguous.issuperset(spelled)
     if labelled:
-        stated = spelled[0] in lex.subjects | lex.clear_objects and (clear or closes)
-    elif (gap := joiner(text[run[0].end : run[1].start])) != "/":
-        stated = " ".join(spelled[:2]) in words.CLEAR_PAIRS and (closes or gap not in (", ", ". "))
-        distinct = len(set(spelled)) == len(spelled)
-        listed = paired or lex.stand_alone.issuperset(spelled)
-        plain = spelled[0] in lex.subjects and spelled[0] not in lex.ambiguous
-        stated = stated or (opens and closes and distinct and listed and plain)
-    elif paired:
         stated = clear or closes
-    elif len(genders) < 2 or not clear or spelled[0] not in lex.subjects:
+    elif joiner(text[run[0].end : run[1].start]) != "/":
+        stated = is_statement_without_slash(folded, run, paired, opens, closes)
+    elif paired:
+        stated = english or closes or (clear and opens)
+    elif len(genders) < 2 or spelled[0] not in lex.subjects:
         stated = False
-    else:  # "he/she" is also how prose speaks of anyone.
-        stated = (opens and closes) or not {"female", "male"}.issubset(genders)
+    elif {"female", "male"}.issubset(genders):  # "he/she" is also how prose speaks of anyone.
+        stated = closes and (opens or "they" in spelled)
+    else:
+        stated = english or (lex.ambiguous.isdisjoint(spelled) and (opens or closes))
     return combined(set(genders) - {""}) if stated else ""
+
+
+def is_statement_without_slash(
+    folded: FoldedText, run: list[Word], paired: bool, opens: bool, closes: bool
+) -> bool:
+    lex, spelled = lexicon(), [word.text for word in run]
+    gap = folded.text[run[0].end : run[1].start]
+    if " ".join(spelled[:2]) in words.CLEAR_PAIRS:
+        return closes or gap not in (", ", ". ")  # Not "she, her cat and I".
+    if not (opens and closes) or len(set(spelled)) < len(spelled):
+        return False
+    if lex.stand_alone.issuperset(spelled):
+        return True
+    is_name = gap in " -" and folded.as_written(run[0].start, run[-1].end).istitle()  # "Ella La".
+    return paired and not is_name and spelled[0] in lex.subjects and spelled[0] not in lex.ambiguous
 
 
 def genders_in(folded: FoldedText, run: list[Word]) -> tuple[list[str], bool]:
@@ -191,22 +208,35 @@ def fit(pronouns: PronounSet, word: str, run: set[str]) -> tuple[int, bool]:
 def gender_of_word(folded: FoldedText, word: Word, continued: bool) -> str:
     """`continued`: the word is offered as an alternative to the statement before it."""
     lex, text = lexicon(), folded.text
-    if word.text in lex.run_together:
-        return lex.run_together[word.text]
-    if word.text not in lex.stand_alone and word.text not in lex.bracketed:
+    if word.text not in lex.single_words:
         return ""
-    stated = BRACKET_AFTER.match(text, word.end) and precedes(BRACKET_BEFORE, text, word.start, 2)
     written = folded.as_written(word.start, word.end)
-    if word.text in lex.bracketed:
-        stated = stated if written.islower() else None
-    elif continued and not WORD_AFTER.match(text, word.end):
-        return lex.sets[word.text][0].gender
-    elif written == "HE":  # Higher education, or Hesse.
-        return ""
-    elif not stated and written != "He":  # A Chinese surname.
-        stated = SEPARATOR_AFTER.match(text, word.end)
-        stated = stated and precedes(SEPARATOR_BEFORE, text, word.start, 3)
+    if word.text in lex.run_together:  # "Sheher" is also Hindi for a city.
+        is_prose = written.istitle() or follows_word(text, word.start)
+        return "" if is_prose else lex.run_together[word.text]
+    if continued and word.text in lex.alternatives:
+        stated = not WORD_AFTER.match(text, word.end)
+    elif word.text in lex.stand_alone:
+        stated = written != "HE" and (  # Higher education; and "He" is a Chinese surname.
+            is_bracketed(text, word) or (written != "He" and is_between_separators(text, word))
+        )
+    else:
+        stated = word.text in lex.bracketed and written.islower() and is_bracketed(text, word)
     return words.ACCENTED.get(written, lex.sets[word.text][0].gender) if stated else ""
+
+
+def is_bracketed(text: str, word: Word) -> bool:
+    """Within a sentence, brackets mark an edited quotation or a maiden name instead."""
+    before = precedes(BRACKET_BEFORE, text, word.start, 2)
+    after = BRACKET_AFTER.match(text, word.end)
+    if not (before and after):
+        return False
+    return not (follows_word(text, before.start()) and WORD_AFTER.match(text, after.end()))
+
+
+def is_between_separators(text: str, word: Word) -> bool:
+    before = precedes(SEPARATOR_BEFORE, text, word.start, 3)
+    return bool(before and SEPARATOR_AFTER.match(text, word.end))
 
 
 def any_or_no_pronouns(text: str, label: Word) -> Statement | None:
