@@ -12,16 +12,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
 
 from fieldmark.analysis.score_shares import (
     Floats,
     Integers,
     activity_bands,
     adjusted_probabilities,
-    angle_of,
     misfit_of,
+    nudged,
     score_histogram,
+    sharpened,
+    shifted,
 )
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.manifest import ShareCalibration
@@ -32,13 +33,12 @@ Strings = NDArray[np.str_]
 NOT_FIRST = "person"
 LEAST_ACCOUNTS = 25  # Of a class in a set, for it to be resampled.
 LEAST_SETS = 2
-# Users' dumps have any mix, so nearly the whole range is fitted.
-MIXES = (0.02, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9)
-DUMP_SIZE = 500
-DAMPINGS = (0.05, 0.2, 0.4, 0.7)
-LEANS = (0.5, 0.7, 1, 1.4, 2)  # Factors on the first class's odds in the prior.
-DOUBT_FACTORS = (0, 3, 10, 30)  # The allowance per doubt, over the fixed allowance.
-USUAL_QUANTILE = 0.9
+MIXES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+DUMP_SIZE = 1000
+DAMPINGS, SHARPNESSES = (0.1, 0.25, 0.4, 0.7, 1.0), (1.0, 1.5, 3.0)
+SHIFTS = np.linspace(-6, 6, 25)  # Of the log-odds, before sharpening.
+FIXED_ALLOWANCES = (0.03, 0.06, 0.1, 0.15)
+COVERAGE, USUAL_QUANTILE = 0.95, 0.9
 DECIMALS = 4
 
 
@@ -94,11 +94,8 @@ class Case(NamedTuple):
         return {self.inside.name, self.outside.name}
 
     def dump(self, mix: float, size: int, random: np.random.Generator) -> LeftOutSet:
-        counts = {0: round(mix * size), 1: size - round(mix * size)}
-        parts = [
-            side.take(random.integers(len(side.truths), size=counts[number]))
-            for number, side in enumerate((self.inside, self.outside))
-        ]
+        sides = (self.inside, round(mix * size)), (self.outside, size - round(mix * size))
+        parts = [side.take(random.integers(len(side.truths), size=count)) for side, count in sides]
         fields = ("truths", "probabilities", "reasons", "posts")
         joined = (np.concatenate([getattr(part, field) for part in parts]) for field in fields)
         return LeftOutSet(self.name, *joined)
@@ -129,60 +126,63 @@ class Trials:
     def __init__(
         self, labels: Sequence[str], prior: Sequence[float], sets: Sequence[LeftOutSet]
     ) -> None:
-        self._labels, self._sets = labels, [each.scored() for each in sets]
+        self._labels, self._prior = labels, tuple(prior)
+        self._sets = [each.scored() for each in sets]
         cases, random = list(cases_of(labels, self._sets)), np.random.default_rng(0)
         check_enough(cases)
         self._cases = [case for case in cases for _ in MIXES]
         self._mixes = np.tile(MIXES, len(cases))
-        self._dumps = [case.dump(mix, DUMP_SIZE, random) for case in cases for mix in MIXES]
-        self._settings = [(leaning(prior, lean), each) for lean in LEANS for each in DAMPINGS]
-        outcomes = np.array([self._estimates(*setting) for setting in self._settings])
-        self._estimated, self._doubts = outcomes.transpose(1, 0, 2)
+        dumps = [case.dump(mix, DUMP_SIZE, random) for case in cases for mix in MIXES]
+        self._histograms = [score_histogram(dump.probabilities, prior) for dump in dumps]
+        self._curves = dict(self._estimates_by_shift(dumps))
 
-    def _estimates(self, base_rates: Sequence[float], damping: float) -> tuple[Floats, Floats]:
-        bands = np.array([activity_bands(dump.posts) for dump in self._dumps])
-        groups = bands + (bands.max() + 1) * np.arange(len(bands))[:, None]
-        probabilities = np.concatenate([dump.probabilities for dump in self._dumps])
-        adjusted = adjusted_probabilities(probabilities, groups.ravel(), base_rates, damping)
-        columns = [case.column for case in self._cases]
-        own = adjusted.reshape(len(bands), DUMP_SIZE, -1)[np.arange(len(bands)), :, columns]
-        return own.mean(axis=1), (own * (1 - own)).mean(axis=1)
+    def _estimates_by_shift(
+        self, dumps: Sequence[LeftOutSet]
+    ) -> Iterator[tuple[tuple[float, float], Floats]]:
+        """For each damping and sharpness: every dump's estimate under each of `SHIFTS`."""
+        for damping in DAMPINGS:
+            adjusted = [
+                adjusted_probabilities(
+                    dump.probabilities, activity_bands(dump.posts), self._prior, damping
+                )
+                for dump in dumps
+            ]
+            for sharpness in SHARPNESSES:
+                pairs = zip(adjusted, self._cases, strict=True)
+                own = np.array([sharpened(each, sharpness)[:, case.column] for each, case in pairs])
+                curves = [shifted(own, sharpness * shift).mean(axis=1) for shift in SHIFTS]
+                yield (damping, sharpness), np.column_stack(curves)
 
     def fit(self, without: frozenset[str] = frozenset()) -> ShareCalibration:
-        """From the dumps that have no account of the sets named in `without`."""
+        """From the dumps that have no account of the sets in `without`. Each set counts equally."""
         kept = [row for row, case in enumerate(self._cases) if not case.sources & without]
         check_enough([self._cases[row] for row in kept])
         dumps_by_set = Counter(self._cases[row].name for row in kept)
         weights = np.array([1 / dumps_by_set[self._cases[row].name] for row in kept])
-        weights /= weights.sum()
-        misses = angle_of(self._estimated[:, kept]) - angle_of(self._mixes[kept])
-        best = int((np.abs(misses) @ weights).argmin())
-        base_rates, damping = self._settings[best]
-        allowance, per_doubt = fit_allowance(
-            misses[best], self._doubts[best, kept], weights, len(dumps_by_set)
+        mixes = self._mixes[kept]
+        damping, sharpness = min(
+            self._curves,
+            key=lambda setting: weights @ abs(estimates_at(0, self._curves[setting][kept]) - mixes),
         )
-        histograms = self._class_histograms(base_rates, without)
-        misfits = [
-            misfit_of(score_histogram(self._dumps[row].probabilities, base_rates), histograms)
-            for row in kept
-        ]
-        usual = np.quantile(misfits, USUAL_QUANTILE, weights=weights, method="inverted_cdf")
+        shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], mixes, weights)
+        classes = self._class_histograms(without)
+        misfits = np.array([misfit_of(self._histograms[row], classes) for row in kept])
         return ShareCalibration(
-            base_rates=base_rates,
+            base_rates=self._prior,
             damping=damping,
-            allowance=round(allowance, DECIMALS),
-            allowance_per_doubt=round(per_doubt, DECIMALS),
-            score_histograms=tuple(histograms.ravel().round(DECIMALS).tolist()),
-            usual_misfit=round(float(usual), DECIMALS),
+            sharpness=sharpness,
+            shift_allowance=round(sharpness * shift, DECIMALS),
+            fixed_allowance=fixed,
+            score_histograms=tuple(classes.ravel().round(DECIMALS).tolist()),
+            usual_misfit=round(quantile(misfits, USUAL_QUANTILE, weights), DECIMALS),
         )
 
-    def _class_histograms(self, base_rates: Sequence[float], without: frozenset[str]) -> Floats:
-        """Each set counts equally, whatever its size."""
+    def _class_histograms(self, without: frozenset[str]) -> Floats:
         sets, histograms = [each for each in self._sets if each.name not in without], []
         for label in self._labels:
             if not (sides := sides_of(sets, [label]).values()):
                 raise FieldmarkError(f"no left-out set has {LEAST_ACCOUNTS} accounts of {label}")
-            own = [score_histogram(side.probabilities, base_rates) for side in sides]
+            own = [score_histogram(side.probabilities, self._prior) for side in sides]
             histograms.append(np.mean(own, axis=0))
         return np.array(histograms)
 
@@ -192,20 +192,28 @@ def check_enough(cases: Sequence[Case]) -> None:
         raise FieldmarkError(f"shares need {LEAST_SETS} left-out sets, with all classes among them")
 
 
-def leaning(prior: Sequence[float], lean: float) -> tuple[float, ...]:
-    rates = np.array([prior[0] * lean, *prior[1:]])
-    return tuple((rates / rates.sum()).round(DECIMALS).tolist())
+def estimates_at(shift: float, curves: Floats) -> Floats:
+    return np.array([np.interp(shift, SHIFTS, curve) for curve in curves])
 
 
-def fit_allowance(
-    misses: Floats, doubts: Floats, weights: Floats, sets: int
-) -> tuple[float, float]:
-    """The likeliest spread that grows with doubt. Student's t allows for how few the sets are."""
-    shapes = 1 + np.outer(DOUBT_FACTORS, doubts)
-    spreads = np.sqrt((misses / shapes) ** 2 @ weights)
-    best = int((np.log(spreads) + np.log(shapes) @ weights).argmin())
-    allowance = float(stats.t.ppf(0.975, sets) * spreads[best])
-    return allowance, allowance * DOUBT_FACTORS[best]
+def quantile(values: Floats, level: float, weights: Floats) -> float:
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+
+
+def fit_allowances(curves: Floats, mixes: Floats, weights: Floats) -> tuple[float, float]:
+    """The shift and the fixed allowance with which 95% of intervals hold.
+
+    Among such pairs, the one with the best interval score (Gneiting and Raftery 2007).
+    """
+    estimates, candidates = estimates_at(0, curves), []
+    for fixed in FIXED_ALLOWANCES:
+        to_reach = estimates.clip(nudged(mixes, -fixed), nudged(mixes, fixed))
+        needed = [np.interp(*pair, SHIFTS) for pair in zip(to_reach, curves, strict=True)]
+        shift = quantile(np.abs(needed), COVERAGE, weights)
+        low, high = (nudged(estimates_at(way * shift, curves), way * fixed) for way in (-1, 1))
+        score = high - low + 2 / (1 - COVERAGE) * abs(mixes - mixes.clip(low, high))
+        candidates.append((weights @ score, shift, fixed))
+    return min(candidates)[1:]
 
 
 def fit_share_calibration(

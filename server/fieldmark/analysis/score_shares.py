@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
+from scipy.special import expit, logit
 
 from fieldmark_client.v1.classifier_pb2 import ShareCalibration
 
@@ -91,22 +92,37 @@ def excess_misfit(probabilities: Floats, calibration: ShareCalibration) -> float
     return max(misfit_of(histogram, classes) - float(np.hypot(calibration.usual_misfit, chance)), 0)
 
 
-def angle_of(share: Floats | float) -> Floats:
-    """On this scale, errors are of about one size whether a class is rare or common."""
-    return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+def sharpened(adjusted: Floats, sharpness: float) -> Floats:
+    """The higher the sharpness, the nearer their sum is to a count of labels."""
+    return normalised(adjusted**sharpness)
 
 
-def share_from_scores(
+def shifted(probabilities: Floats, shift: float) -> Floats:
+    """One class's probabilities with their log-odds moved. Sure ones hardly move."""
+    moved: Floats = expit(logit(probabilities.clip(1e-15, 1 - 1e-15)) + shift)
+    return moved
+
+
+def nudged(share: Floats, step: Floats | float) -> Floats:
+    """Moved on the arcsine scale, where errors are of one size for rare and common classes."""
+    angle = np.arcsin(np.sqrt(share.clip(0, 1)))
+    return np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2
+
+
+def shares_from_scores(
     adjusted: Floats, weights: Floats, calibration: ShareCalibration, misfit: float
-) -> Share:
-    """`adjusted` is one class's column of `adjusted_probabilities`."""
-    weights = weights / weights.sum()
-    estimate, variances = float(weights @ adjusted), adjusted * (1 - adjusted)
-    doubt = float(weights @ variances)
-    allowance = calibration.allowance + calibration.allowance_per_doubt * doubt
-    ends = np.sin(np.clip(angle_of(estimate) + np.array([-allowance, allowance]), 0, np.pi / 2))
-    # Chance in the accounts' classes also moves the mix that they are judged under.
-    feedback = (1 - calibration.damping) * doubt / (estimate * (1 - estimate))
-    chance = NORMAL_95 * np.sqrt(weights**2 @ variances / max(1 - feedback, 1 / len(weights)))
-    below, above = (np.hypot(ends**2 - estimate, chance) + misfit).tolist()
-    return Share(estimate, max(estimate - below, 0.0), min(estimate + above, 1.0))
+) -> list[Share]:
+    """A share for each column of `adjusted_probabilities`.
+
+    Its interval joins the allowance for bias with chance, and the misfit is added to both ends.
+    """
+    weights, shift = weights / weights.sum(), calibration.shift_allowance
+    sharp, fixed = sharpened(adjusted, calibration.sharpness), calibration.fixed_allowance
+    estimates = weights @ sharp
+    chance = NORMAL_95 * np.sqrt(weights**2 @ (adjusted * (1 - adjusted)))
+    below, above = (
+        np.hypot(nudged(weights @ shifted(sharp, way * shift), way * fixed) - estimates, chance)
+        for way in (-1, 1)
+    )
+    ends = np.column_stack([estimates, estimates - below - misfit, estimates + above + misfit])
+    return [Share(*row) for row in ends.clip(0, 1).tolist()]

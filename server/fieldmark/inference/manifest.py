@@ -61,8 +61,9 @@ class ShareCalibration(Settings):
 
     base_rates: tuple[float, ...]
     damping: float
-    allowance: float
-    allowance_per_doubt: float
+    sharpness: float
+    shift_allowance: float
+    fixed_allowance: float
     score_histograms: tuple[float, ...]
     usual_misfit: float
 

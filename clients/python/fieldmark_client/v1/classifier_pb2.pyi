@@ -511,22 +511,24 @@ class ShareCalibration(_message.Message):
 
     BASE_RATES_FIELD_NUMBER: _builtins.int
     DAMPING_FIELD_NUMBER: _builtins.int
-    ALLOWANCE_FIELD_NUMBER: _builtins.int
-    ALLOWANCE_PER_DOUBT_FIELD_NUMBER: _builtins.int
+    SHARPNESS_FIELD_NUMBER: _builtins.int
+    SHIFT_ALLOWANCE_FIELD_NUMBER: _builtins.int
+    FIXED_ALLOWANCE_FIELD_NUMBER: _builtins.int
     SCORE_HISTOGRAMS_FIELD_NUMBER: _builtins.int
     USUAL_MISFIT_FIELD_NUMBER: _builtins.int
     damping: _builtins.float
     """From 0 to 1: how far the mix that accounts are judged under is held to `base_rates`."""
-    allowance: _builtins.float
-    """Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
-    `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
-    """
-    allowance_per_doubt: _builtins.float
+    sharpness: _builtins.float
+    """The power to which each account's probabilities are raised before they are added up."""
+    shift_allowance: _builtins.float
+    """A 95% interval allows for every account's log-odds being off by this much, either way."""
+    fixed_allowance: _builtins.float
+    """It then allows this much more for confident errors, on the scale arcsin(sqrt(share))."""
     usual_misfit: _builtins.float
     """The distance from the nearest mix of those histograms beyond which intervals are widened."""
     @_builtins.property
     def base_rates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The mix of classes that the probabilities behave as if they assumed, in the order of `labels`."""
+        """The mix of classes that the probabilities assume, in the order of `labels`."""
 
     @_builtins.property
     def score_histograms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
@@ -537,14 +539,15 @@ class ShareCalibration(_message.Message):
         *,
         base_rates: _abc.Iterable[_builtins.float] | None = ...,
         damping: _builtins.float = ...,
-        allowance: _builtins.float = ...,
-        allowance_per_doubt: _builtins.float = ...,
+        sharpness: _builtins.float = ...,
+        shift_allowance: _builtins.float = ...,
+        fixed_allowance: _builtins.float = ...,
         score_histograms: _abc.Iterable[_builtins.float] | None = ...,
         usual_misfit: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "allowance_per_doubt", b"allowance_per_doubt", "base_rates", b"base_rates", "damping", b"damping", "score_histograms", b"score_histograms", "usual_misfit", b"usual_misfit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_rates", b"base_rates", "damping", b"damping", "fixed_allowance", b"fixed_allowance", "score_histograms", b"score_histograms", "sharpness", b"sharpness", "shift_allowance", b"shift_allowance", "usual_misfit", b"usual_misfit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -803,18 +803,20 @@ func (x *ModelInfo) GetShareCalibration() *ShareCalibration {
 // It is fitted on data sets that were left out of training.
 type ShareCalibration struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The mix of classes that the probabilities behave as if they assumed, in the order of `labels`.
+	// The mix of classes that the probabilities assume, in the order of `labels`.
 	BaseRates []float64 `protobuf:"fixed64,1,rep,packed,name=base_rates,json=baseRates,proto3" json:"base_rates,omitempty"`
 	// From 0 to 1: how far the mix that accounts are judged under is held to `base_rates`.
 	Damping float64 `protobuf:"fixed64,2,opt,name=damping,proto3" json:"damping,omitempty"`
-	// Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
-	// `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
-	Allowance         float64 `protobuf:"fixed64,3,opt,name=allowance,proto3" json:"allowance,omitempty"`
-	AllowancePerDoubt float64 `protobuf:"fixed64,4,opt,name=allowance_per_doubt,json=allowancePerDoubt,proto3" json:"allowance_per_doubt,omitempty"`
+	// The power to which each account's probabilities are raised before they are added up.
+	Sharpness float64 `protobuf:"fixed64,3,opt,name=sharpness,proto3" json:"sharpness,omitempty"`
+	// A 95% interval allows for every account's log-odds being off by this much, either way.
+	ShiftAllowance float64 `protobuf:"fixed64,4,opt,name=shift_allowance,json=shiftAllowance,proto3" json:"shift_allowance,omitempty"`
+	// It then allows this much more for confident errors, on the scale arcsin(sqrt(share)).
+	FixedAllowance float64 `protobuf:"fixed64,5,opt,name=fixed_allowance,json=fixedAllowance,proto3" json:"fixed_allowance,omitempty"`
 	// A histogram of scores for each class, one after the other.
-	ScoreHistograms []float64 `protobuf:"fixed64,5,rep,packed,name=score_histograms,json=scoreHistograms,proto3" json:"score_histograms,omitempty"`
+	ScoreHistograms []float64 `protobuf:"fixed64,6,rep,packed,name=score_histograms,json=scoreHistograms,proto3" json:"score_histograms,omitempty"`
 	// The distance from the nearest mix of those histograms beyond which intervals are widened.
-	UsualMisfit   float64 `protobuf:"fixed64,6,opt,name=usual_misfit,json=usualMisfit,proto3" json:"usual_misfit,omitempty"`
+	UsualMisfit   float64 `protobuf:"fixed64,7,opt,name=usual_misfit,json=usualMisfit,proto3" json:"usual_misfit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -863,16 +865,23 @@ func (x *ShareCalibration) GetDamping() float64 {
 	return 0
 }
 
-func (x *ShareCalibration) GetAllowance() float64 {
+func (x *ShareCalibration) GetSharpness() float64 {
 	if x != nil {
-		return x.Allowance
+		return x.Sharpness
 	}
 	return 0
 }
 
-func (x *ShareCalibration) GetAllowancePerDoubt() float64 {
+func (x *ShareCalibration) GetShiftAllowance() float64 {
 	if x != nil {
-		return x.AllowancePerDoubt
+		return x.ShiftAllowance
+	}
+	return 0
+}
+
+func (x *ShareCalibration) GetFixedAllowance() float64 {
+	if x != nil {
+		return x.FixedAllowance
 	}
 	return 0
 }
@@ -980,15 +989,16 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x16\n" +
 	"\x06labels\x18\x04 \x03(\tR\x06labels\x12\x1a\n" +
 	"\bbranches\x18\x05 \x03(\tR\bbranches\x12K\n" +
-	"\x11share_calibration\x18\x06 \x01(\v2\x1e.fieldmark.v1.ShareCalibrationR\x10shareCalibration\"\xe7\x01\n" +
+	"\x11share_calibration\x18\x06 \x01(\v2\x1e.fieldmark.v1.ShareCalibrationR\x10shareCalibration\"\x89\x02\n" +
 	"\x10ShareCalibration\x12\x1d\n" +
 	"\n" +
 	"base_rates\x18\x01 \x03(\x01R\tbaseRates\x12\x18\n" +
 	"\adamping\x18\x02 \x01(\x01R\adamping\x12\x1c\n" +
-	"\tallowance\x18\x03 \x01(\x01R\tallowance\x12.\n" +
-	"\x13allowance_per_doubt\x18\x04 \x01(\x01R\x11allowancePerDoubt\x12)\n" +
-	"\x10score_histograms\x18\x05 \x03(\x01R\x0fscoreHistograms\x12!\n" +
-	"\fusual_misfit\x18\x06 \x01(\x01R\vusualMisfit2\x84\x02\n" +
+	"\tsharpness\x18\x03 \x01(\x01R\tsharpness\x12'\n" +
+	"\x0fshift_allowance\x18\x04 \x01(\x01R\x0eshiftAllowance\x12'\n" +
+	"\x0ffixed_allowance\x18\x05 \x01(\x01R\x0efixedAllowance\x12)\n" +
+	"\x10score_histograms\x18\x06 \x03(\x01R\x0fscoreHistograms\x12!\n" +
+	"\fusual_misfit\x18\a \x01(\x01R\vusualMisfit2\x84\x02\n" +
 	"\x11ClassifierService\x12I\n" +
 	"\bClassify\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse\x12S\n" +
 	"\x0eClassifyStream\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse(\x010\x01\x12O\n" +

@@ -428,7 +428,7 @@ export declare const ModelInfoSchema: GenMessage<ModelInfo>;
  */
 export declare type ShareCalibration = Message<"fieldmark.v1.ShareCalibration"> & {
   /**
-   * The mix of classes that the probabilities behave as if they assumed, in the order of `labels`.
+   * The mix of classes that the probabilities assume, in the order of `labels`.
    *
    * @generated from field: repeated double base_rates = 1;
    */
@@ -442,29 +442,37 @@ export declare type ShareCalibration = Message<"fieldmark.v1.ShareCalibration"> 
   damping: number;
 
   /**
-   * Half the width of a 95% interval for bias, on the scale arcsin(sqrt(share)), is
-   * `allowance` + `allowance_per_doubt` * the mean of p * (1 - p) over accounts.
+   * The power to which each account's probabilities are raised before they are added up.
    *
-   * @generated from field: double allowance = 3;
+   * @generated from field: double sharpness = 3;
    */
-  allowance: number;
+  sharpness: number;
 
   /**
-   * @generated from field: double allowance_per_doubt = 4;
+   * A 95% interval allows for every account's log-odds being off by this much, either way.
+   *
+   * @generated from field: double shift_allowance = 4;
    */
-  allowancePerDoubt: number;
+  shiftAllowance: number;
+
+  /**
+   * It then allows this much more for confident errors, on the scale arcsin(sqrt(share)).
+   *
+   * @generated from field: double fixed_allowance = 5;
+   */
+  fixedAllowance: number;
 
   /**
    * A histogram of scores for each class, one after the other.
    *
-   * @generated from field: repeated double score_histograms = 5;
+   * @generated from field: repeated double score_histograms = 6;
    */
   scoreHistograms: number[];
 
   /**
    * The distance from the nearest mix of those histograms beyond which intervals are widened.
    *
-   * @generated from field: double usual_misfit = 6;
+   * @generated from field: double usual_misfit = 7;
    */
   usualMisfit: number;
 };
