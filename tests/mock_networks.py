@@ -61,6 +61,8 @@ class Handler(BaseHTTPRequestHandler):
         return {
             "ann": (200, profile),
             "hostile": (200, profile | {"displayName": HOSTILE, "description": HOSTILE}),
+            "feed": (200, profile | {"labels": [{"src": ANN["id"], "val": "bot"}]}),
+            "she": (200, profile | {"pronouns": "she/her"}),
             "huge": (200, profile | {"avatar": "https://cdn.test/huge"}),
             "sly": (200, profile | {"avatar": own}),
             "busy": (429, {}, {"ratelimit-reset": int(time.time()) + 3000}),
@@ -77,11 +79,14 @@ class Handler(BaseHTTPRequestHandler):
         if query["resource"] == "acct:busy@birds.test":
             reset = datetime.fromtimestamp(time.time() + 290, UTC).isoformat()
             return 429, {}, {"x-ratelimit-reset": reset}
-        if query["resource"] != "acct:ann@birds.test":
+        if query["resource"] not in ("acct:ann@birds.test", "acct:feed@birds.test"):
             return 404, b""
         return 200, {"links": [{"rel": "self", "href": "https://social.birds.test/users/ann"}]}
 
     def social_birds_test(self, path, query):
+        if query.get("acct") == "feed":
+            marks = {"bot": True, "avatar_static": "https://cdn.test/images/avi.png"}
+            return 200, mastodon_account(ANN) | marks
         if path.endswith("/lookup"):
             return 200, mastodon_account(ANN) | {"avatar_static": "https://cdn.test/a.jpg"}
         start = int(query.get("max_id", 0))

@@ -119,6 +119,16 @@ def test_which_addresses_are_public():
     assert all(map(is_public, ["11.1.2.3", "2a00::1", "64:ff9b::b00:1"]))
 
 
+def test_a_lookup_carries_what_the_network_marks(networks):
+    assert find(networks.lookups(), "feed.bsky.social")[0].declared_bot
+    assert find(networks.lookups(), "she.bsky.social")[0].description.endswith(
+        "\nPronouns: she/her"
+    )
+    account, notes = find(networks.lookups(), "@feed@birds.test")
+    assert (account.declared_bot, account.avatar, notes) == (True, b"", [])
+    assert "cdn.test" not in {host for host, _, _ in networks.seen}
+
+
 def test_classify_takes_handles_singly_or_in_a_list(networks, monkeypatch, tmp_path):
     monkeypatch.setattr(networks_module, "Lookups", networks.lookups)
     monkeypatch.setenv("FIELDMARK_X_TOKEN", TOKEN)

@@ -48,7 +48,8 @@ class Lookups:
             async with asyncio.timeout(SECONDS):
                 profile, picture, pages = await network[handle.network](handle)
                 postings = await latest_posts(pages, notes)
-                profile.avatar = await self._picture(picture, notes)
+                if not profile.has_default_avatar:
+                    profile.avatar = await self._picture(picture, notes)
             return account_of(profile, time.time(), postings), notes
         except TimeoutError:
             raise NoNetwork(f"the network gave no whole answer in {SECONDS} seconds") from None
@@ -108,8 +109,7 @@ class Lookups:
                 url = reply.next_page
 
         profile = mastodon.profile_of(account | {"acct": address})
-        picture = text_of(account.get("avatar_static"))
-        return Found(profile, "" if picture.endswith("/missing.png") else picture, pages())
+        return Found(profile, text_of(account.get("avatar_static")), pages())
 
     async def _x(self, handle: Handle) -> Found:
         if not self.x_token:
@@ -132,8 +132,7 @@ class Lookups:
                 raise NotAllowed("they are protected")
             yield list(map(twitter_v2.tweet_sightings, twitter_v2.page_items(page) or ()))
 
-        picture = text_of(user.get("profile_image_url"))
-        picture = "" if "default_profile" in picture else picture.replace("_normal.", "_400x400.")
+        picture = text_of(user.get("profile_image_url")).replace("_normal.", "_400x400.")
         return Found(twitter_v2.profile_of(user), picture, pages())
 
 

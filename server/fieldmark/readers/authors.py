@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from fieldmark.readers.marks import either
 from fieldmark.readers.records import Record, column_key
 from fieldmark.readers.sightings import Posting, Profile, Sighting, account_of
 
@@ -17,7 +18,7 @@ NEVER = float("-inf")
 
 
 class Author(Struct, array_like=True, gc=False):
-    """Each post counts once, under the latest of the fullest profiles."""
+    """Each post counts once, under the latest of the fullest profiles. Any bot flag stays."""
 
     place: str
     rank: tuple[int, float, int]
@@ -27,9 +28,11 @@ class Author(Struct, array_like=True, gc=False):
     postings: dict[str, Posting]
 
     def merge(self, later: "Author") -> None:
+        declared_bot = either(self.profile.declared_bot, later.profile.declared_bot)
         if later.rank >= self.rank:
             later.profile.avatar = later.profile.avatar or self.profile.avatar
             self.rank, self.profile, self.seen_at = later.rank, later.profile, later.seen_at
+        self.profile.declared_bot = declared_bot
         if later.fields:
             self.fields = later.fields | {k: v for k, v in (self.fields or {}).items() if v != ""}
         for key, posting in later.postings.items():
@@ -91,7 +94,14 @@ class Authors:
                     posting.text = self._original_text(posting.reshare_of) or posting.text
             account = account_of(author.profile, author.seen_at, postings)
             fields = {column_key(name): value for name, value in (author.fields or {}).items()}
-            yield Record(author.place, account, fields, postings=postings, key=key)
+            yield Record(
+                author.place,
+                account,
+                fields,
+                postings=postings,
+                key=key,
+                has_default_avatar=author.profile.has_default_avatar,
+            )
 
     def close(self) -> None:
         self._database.close()

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from fieldmark.readers.records import Tally
+from fieldmark.readers.records import Record, Tally
 from fieldmark.readers.sources import PICTURE_ENDINGS, picture_in
-from fieldmark_client import Account
 
 
 class Avatars:
@@ -18,12 +17,13 @@ class Avatars:
             if path.suffix.lower() in PICTURE_ENDINGS and path.is_file()
         }
 
-    def give(self, account: Account) -> None:
-        """An account's own picture stays."""
+    def give(self, record: Record) -> None:
+        """An account's own picture stays. One that has its network's default is given none."""
+        account = record.account
         names = (name.lstrip("@").casefold() for name in (account.id, account.screen_name) if name)
         path = next((self._files[name] for name in names if name in self._files), None)
         self._matched |= bool(path or account.avatar)
-        if path and not account.avatar:
+        if path and not (account.avatar or record.has_default_avatar):
             try:
                 account.avatar = picture_in(path)
             except OSError as error:

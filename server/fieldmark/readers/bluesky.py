@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fieldmark.readers.marks import with_pronouns
 from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting, with_original
 from fieldmark.readers.values import Json, count_of, dig, plain_fields, text_of, time_of
 
@@ -83,9 +84,19 @@ def profile_of(actor: Json) -> Profile:
         text_of(actor.get("did")),
         "" if handle == "handle.invalid" else handle,
         text_of(actor.get("displayName")),
-        text_of(actor.get("description")),
+        with_pronouns(text_of(actor.get("description")), actor.get("pronouns")),
         count_of(actor.get("followersCount")),
         count_of(actor.get("followsCount")),
         count_of(actor.get("postsCount")),
         created_at=created_at if created_at and created_at > 0 else None,  # Year 1 means unknown.
+        declared_bot=has_bot_label(actor),
     )
+
+
+def has_bot_label(actor: Json) -> bool | None:
+    """Only its own label counts. A view lists other labellers' too, and a record only its own."""
+    labels, did = actor.get("labels"), actor.get("did")
+    labels = dig(labels, "values") or labels
+    if not isinstance(labels, list):
+        return None
+    return any(dig(label, "val") == "bot" and label.get("src", did) == did for label in labels)

@@ -1,4 +1,4 @@
-"""Counts, ids and times as people and spreadsheets write them."""
+"""Counts, flags, ids and times as people and spreadsheets write them."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,10 @@ from dateutil import parser
 
 MOST = 2**32 - 1  # That the contract's counts hold.
 BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+# As people and databases write them, and as spreadsheets do in their commoner languages.
+YES = "true t yes y 1 1.0 1,0 wahr vrai verdadero verdadeiro vero waar prawda истина"
+NO = "false f no n 0 0.0 0,0 falsch faux falso onwaar fałsz ложь"
+FLAGS = dict.fromkeys(YES.split(), True) | dict.fromkeys(NO.split(), False)
 SPACING = re.compile(r"[\s'’_]")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.])\d{2,3})*?([,.])\d{3}(?:(?!\2)[,.]0+)?")
 MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
@@ -36,6 +40,13 @@ def cell_text(value: Any) -> str:
 
 def is_blank(text: str) -> bool:
     return text.strip().casefold() in BLANKS
+
+
+def flag_in(text: str) -> bool | None:
+    flag = FLAGS.get(text.strip().casefold())
+    if flag is None and not is_blank(text):
+        raise ValueError(f"{text.strip()[:40]!r} is neither true nor false")
+    return flag
 
 
 def id_in(text: str) -> str:

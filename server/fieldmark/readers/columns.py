@@ -20,6 +20,8 @@ ACCOUNT = {
     "observed_at": "observed_at retrieved_at collected_at",
     "avatar": "avatar avatar_path avatar_file profile_image profile_image_path profile_picture "
     "img_path image_path picture photo image",
+    "declared_bot": "declared_bot",
+    "has_default_avatar": "default_profile_image",
 }
 POST = {
     "text": "text full_text tweet_text post_text raw_content content tweet",
@@ -36,6 +38,9 @@ OF_EITHER = (
     "id id_str created_at created like_count likes_count likes favourites favorites picture "
 )
 OF_EITHER += "photo image image_path img_path"
+# Beside `acct`, any of these shows that a table is Mastodon's, and so that `bot` is its flag.
+# In any other table, `bot` is most often a researcher's label or another tool's score.
+MASTODON_MARKS = "note display_name statuses_count locked discoverable last_status_at avatar_static"
 # A table with none but these may be about anything.
 TELLING = ("screen_name", "name", "description", "followers", "avatar", "text")
 
@@ -79,4 +84,14 @@ def find_columns(columns: Iterable[str], text_column: str) -> dict[str, str]:
     # `user_name` is a handle, unless there is another.
     if "username" in present and present["username"] not in (text, found.get("screen_name")):
         found.setdefault("name", present["username"])
+    for owner in ("account", ""):
+        has_flag = f"{owner}acct" in present and f"{owner}bot" in present
+        if has_flag and not present.keys().isdisjoint(spellings(MASTODON_MARKS, [owner])):
+            found.setdefault("mastodon_bot", present[f"{owner}bot"])
     return found | {"text": text} if text else found
+
+
+def may_hold_flag(column: str, columns: Iterable[str]) -> bool:
+    """Whether a record with these columns could have had its bot flag from this one."""
+    named = [name for name in map(squeezed, columns) if name in ALONE["declared_bot"]]
+    return squeezed(column) in (named or ("bot", "accountbot"))

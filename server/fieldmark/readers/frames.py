@@ -48,7 +48,7 @@ def read_frame(
     if options.avatars:
         avatars = Avatars(options.avatars, tally)
         for record in records:
-            avatars.give(record.account)
+            avatars.give(record)
     places = {record.key: place for place, record in enumerate(records)}
     return records, [places.get(keys.get(f"row:{row}", ""), SKIPPED) for row in range(len(frame))]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fieldmark.readers.cells import cell_text
+from fieldmark.readers.cells import cell_text, flag_in
 from fieldmark.readers.columns import TELLING, find_columns
 from fieldmark.readers.json_records import (
     ACCOUNT_FIELDS,
@@ -15,6 +15,7 @@ from fieldmark.readers.json_records import (
     page_items,
 )
 from fieldmark.readers.json_values import json_objects
+from fieldmark.readers.marks import either
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
 from fieldmark.readers.rows import RowReader
 from fieldmark.readers.sightings import Sighting
@@ -53,7 +54,7 @@ class JsonReader:
             if not isinstance(record, dict):
                 raise ValueError(f"expected an object, not {shown(record)}")
             if convert := convert or converter_for(record):
-                contents = convert(record)
+                contents = with_own_flag(convert(record), record)
             elif not in_page and (items := page_items(record)) is not None:
                 parts = (self._contents(item, place, line, None, in_page=True) for item in items)
                 return [found for part in parts for found in part]
@@ -83,3 +84,11 @@ class JsonReader:
                 if column_key(self.options.text_column) not in cells:
                     return reader.text(place, line, cells)
         return own_record(record, place, line, self.options.text_column)
+
+
+def with_own_flag(sightings: list[Sighting], record: dict[str, Any]) -> list[Sighting]:
+    """A user may add `declared_bot` to a record in any network's form."""
+    if sightings and "declared_bot" in record:
+        profile, flag = sightings[0].profile, flag_in(cell_text(record["declared_bot"]))
+        profile.declared_bot = either(profile.declared_bot, flag)
+    return sightings

@@ -1,13 +1,23 @@
 """Mastodon's accounts and statuses."""
 
+import re
+import unicodedata
 from html.parser import HTMLParser
 from typing import Any
 
+from fieldmark.readers.marks import flag_of, is_default_picture, with_pronouns
 from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
 from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
 
 MASTODON = "mastodon"
 BLOCKS = {"p", "li", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
+# The word for pronouns, or its stem. "Pronounced" and "pronunciation" head other fields.
+PRONOUNS = re.compile(
+    r"pronouns?(?![a-z])|pronom|pronume|\bprns\b|voornaamwoord|fornavn|fornöfn|zaimk|z[áa]j?men"
+    r"|zamjenic|névmás|zamir|rhagenw|forainm|izenordain|kata ganti|đại từ|местоимени|займенник"
+    r"|αντωνυμ|ضمائر|ضمایر|ضمير|ضمیر|לשון פני|सर्वनाम|สรรพนาม|代名[詞词]|代[詞词]|대명사"
+)
+FIELD_NAME_READ = 100  # Characters. Normalising a long run of marks takes quadratic time.
 
 
 class Text(HTMLParser):
@@ -75,9 +85,23 @@ def profile_of(account: Json) -> Profile:
         id_of(account.get("id")),
         text_of(account.get("acct")),
         text_of(account.get("display_name")),
-        plain_text(account.get("note")),
+        with_pronouns(plain_text(account.get("note")), pronouns_in(account.get("fields"))),
         count_of(account.get("followers_count")),
         count_of(account.get("following_count")),
         count_of(account.get("statuses_count")),
         created_at=time_of(account.get("created_at")),
+        declared_bot=flag_of(account.get("bot")),
+        has_default_avatar=is_default_picture(
+            account.get("avatar_static") or account.get("avatar")
+        ),
     )
+
+
+def pronouns_in(fields: Any) -> str:
+    """Owners name their profile's fields themselves, in any language and any styled letters."""
+    values = []
+    for field in fields if isinstance(fields, list) else ():
+        name = str(dig(field, "name"))[:FIELD_NAME_READ]
+        if PRONOUNS.search(unicodedata.normalize("NFKC", name).casefold()):
+            values.append(plain_text(field.get("value")))
+    return ", ".join(filter(None, values))

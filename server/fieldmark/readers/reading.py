@@ -9,6 +9,7 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.readers.authors import Authors
 from fieldmark.readers.avatars import Avatars
 from fieldmark.readers.cells import cell_text
+from fieldmark.readers.columns import may_hold_flag
 from fieldmark.readers.files import FileReader, OwnTables
 from fieldmark.readers.labels import with_labels
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
@@ -38,7 +39,7 @@ class Reading:
         for record in self._records():
             found = True
             if avatars and not record.is_text:
-                avatars.give(record.account)
+                avatars.give(record)
             yield record
         if not (found or given or (self._own_tables and self.tally.read)):
             self.check()
@@ -55,6 +56,8 @@ class Reading:
         for record in records:
             if label := cell_text(record.fields.get(key)):
                 found = True
+                if not label_file and may_hold_flag(key, record.fields):
+                    record.account.ClearField("declared_bot")  # Or the label would predict itself.
                 yield record, label
             else:
                 self.tally.skip(f'{record.place}: no "{column}"')

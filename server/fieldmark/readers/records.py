@@ -25,6 +25,7 @@ class Record(NamedTuple):
     postings: Sequence[Posting] | None = None  # The posts, with what an `Account` has no room for.
     flaw: str = ""  # Why a lone text has no `postings`.
     key: str = ""  # What its sightings were gathered under.
+    has_default_avatar: bool = False  # As its network says.
 
 
 @dataclass(frozen=True)

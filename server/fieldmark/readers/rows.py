@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import AmbiguousDate, count_in, id_in, is_rounded, time_in
+from fieldmark.readers.cells import AmbiguousDate, count_in, flag_in, id_in, is_rounded, time_in
 from fieldmark.readers.columns import TELLING, find_columns
+from fieldmark.readers.marks import flag_of, is_default_picture
 from fieldmark.readers.records import DateOrder, ReadOptions, Record, Tally, text_record
 from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting
 from fieldmark.readers.sources import Location, picture_in
@@ -19,7 +20,6 @@ COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 DATES = ("created_at", "observed_at", "posted_at")
 PROFILE = ("description", "followers", "avatar")
 TEXT_IDS = ("id", "id_str", "tweet_id", "post_id")
-YES = ("true", "yes", "y", "1", "1.0")
 NETWORK_ID_DIGITS = 7  # A shorter id may be only a row's number, and so another's in another file.
 
 
@@ -52,13 +52,20 @@ class RowReader:
             return record._replace(flaw=str(error))
 
     def sighting(self, place: str, number: int, cells: Mapping[str, str]) -> Sighting:
+        picture = self._cell(cells, "avatar", words_in)
+        is_default = self._cell(cells, "has_default_avatar", flag_of) or is_default_picture(picture)
+        flag = self._cell(cells, "declared_bot", flag_in)
         profile = Profile(
             self._cell(cells, "id", id_in),
             self._cell(cells, "screen_name", handle_in),
             self._cell(cells, "name", words_in),
             self._cell(cells, "description", words_in),
             created_at=self._time(cells, "created_at"),
-            avatar=self._avatar(place, self._cell(cells, "avatar", words_in)),
+            avatar=b"" if is_default else self._avatar(place, picture),
+            declared_bot=flag
+            if "declared_bot" in self.columns
+            else self._cell(cells, "mastodon_bot", flag_of),
+            has_default_avatar=is_default,
         )
         for field in COUNTS:
             setattr(profile, field, self._cell(cells, field, account_count_in))
@@ -90,7 +97,7 @@ class RowReader:
 
     def _posting(self, cells: Mapping[str, str]) -> Posting:
         post_id, original = (self._cell(cells, field, id_in) for field in ("post_id", "reshare_of"))
-        is_reshare = original or self._cell(cells, "is_reshare", str.strip).casefold() in YES
+        is_reshare = original or self._cell(cells, "is_reshare", flag_of)
         return Posting(
             "" if is_rounded(post_id) else post_id,
             cells[self.columns["text"]],

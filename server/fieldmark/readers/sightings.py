@@ -23,6 +23,8 @@ class Profile(Struct, array_like=True, gc=False):
     listed_count: int | None = None
     created_at: float | None = None  # Times are seconds since 1970.
     avatar: bytes = b""
+    declared_bot: bool | None = None
+    has_default_avatar: bool = False  # As its network says.
 
     @property
     def fullness(self) -> int:
@@ -84,6 +86,7 @@ def account_of(profile: Profile, seen_at: float | None, postings: Iterable[Posti
         like_count=profile.like_count,
         listed_count=profile.listed_count,
         avatar=profile.avatar,
+        declared_bot=profile.declared_bot,
     )
     if profile.created_at is not None:
         account.created_at.seconds = floor(profile.created_at)

@@ -1,5 +1,6 @@
 """snscrape's and twscrape's tweets and users."""
 
+from fieldmark.readers.marks import is_default_picture
 from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
 from fieldmark.readers.twitter_v1 import TWITTER
 from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
@@ -44,4 +45,7 @@ def profile_of(user: Json) -> Profile:
         count_of(user.get("favouritesCount")),
         count_of(user.get("listedCount")),
         time_of(user.get("created")),
+        # snscrape keeps a label's words, which it asks for in English, but not its type.
+        declared_bot=dig(user, "label", "description") == "Automated" or None,
+        has_default_avatar=is_default_picture(user.get("profileImageUrl")),
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fieldmark.readers.marks import flag_of, is_default_picture
 from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
 from fieldmark.readers.values import Json, count_of, id_of, plain_fields, text_of, time_of
 
@@ -65,6 +66,8 @@ def profile_of(user: Json) -> Profile:
         count_of(get("favourites_count")),
         count_of(get("listed_count")),
         time_of(get("created_at")),
+        has_default_avatar=flag_of(get("default_profile_image"))
+        or is_default_picture(get("profile_image_url_https")),
     )
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fieldmark.readers.marks import is_default_picture
 from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
 from fieldmark.readers.twitter_v1 import TWITTER
 from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
@@ -83,6 +84,7 @@ def profile_of(user: Json) -> Profile:
         count_of(metrics.get("like_count")),
         count_of(metrics.get("listed_count")),
         time_of(user.get("created_at")),
+        has_default_avatar=is_default_picture(user.get("profile_image_url")),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fieldmark.readers import twitter_v1
+from fieldmark.readers.marks import is_default_picture
 from fieldmark.readers.sightings import Profile, Sighting
 from fieldmark.readers.sources import Location, picture_in
 from fieldmark.readers.values import Json, dig, id_of, text_of, time_of
@@ -33,6 +34,7 @@ def owner_of(data: Location | None, read_part: ReadPart) -> Profile:
     owner = id_of(dig(account, "accountId"))
     picture = text_of(dig(profile, "avatarMediaUrl")).rpartition("/")[2]
     avatar = data / "profile_media" / f"{owner}-{picture}"
+    is_default = is_default_picture(picture)
     return Profile(
         owner,
         text_of(dig(account, "username")),
@@ -42,7 +44,10 @@ def owner_of(data: Location | None, read_part: ReadPart) -> Profile:
         followers=sum(1 for _ in part("follower")) or None,
         following=sum(1 for _ in part("following")) or None,
         created_at=time_of(dig(account, "createdAt")),
-        avatar=picture_in(avatar) if owner.isdigit() and avatar.is_file() else b"",
+        avatar=picture_in(avatar)
+        if owner.isdigit() and avatar.is_file() and not is_default
+        else b"",
+        has_default_avatar=is_default,
     )
 
 

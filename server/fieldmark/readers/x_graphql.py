@@ -16,6 +16,7 @@ MOVED = {
     "friends_count": ("relationship_counts", "following"),
     "statuses_count": ("tweet_counts", "tweets"),
     "favourites_count": ("action_counts", "favorites_count"),
+    "profile_image_url_https": ("avatar", "image_url"),
 }
 
 
@@ -58,4 +59,8 @@ def authored(tweet: Json) -> tuple[Profile, Posting]:
 
 def profile_of(user: Json) -> Profile:
     moved = {name: value for name, path in MOVED.items() if (value := dig(user, *path)) is not None}
-    return twitter_v1.profile_of((user.get("legacy") or {}) | moved)
+    profile = twitter_v1.profile_of((user.get("legacy") or {}) | moved)
+    # The same place holds a business's badge.
+    if dig(user, "affiliates_highlighted_label", "label", "userLabelType") == "AutomatedLabel":
+        profile.declared_bot = True
+    return profile
