@@ -73,7 +73,7 @@ def test_a_bad_line_is_named_and_costs_only_itself(clean, tmp_path, line, cause)
     skip, summary = outcome.stderr.splitlines()
     assert "a:2: " in skip
     assert cause in skip
-    assert summary == "9 read, 1 skipped, 9 written"
+    assert summary == "9 read, 1 skipped, 9 written; no label for 1 from bot, 1 from role"
 
 
 def test_a_cut_off_archive_gives_what_it_holds(tmp_path):

@@ -13,7 +13,7 @@ from fieldmark_client import Account, Client
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
 
 ROOT = Path(__file__).parents[1]
-EXAMPLE_OUTPUT = "1 brand\n2 female"
+EXAMPLE_OUTPUT = "1 brand\n2 female\n3 no label: no_input"
 
 
 @pytest.fixture(scope="module")

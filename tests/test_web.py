@@ -10,9 +10,11 @@ import uvicorn
 from invent_dump import invent_dump
 from mock_networks import HOSTILE, PICTURE
 from playwright.sync_api import expect
+from stating_models import stating_models
 from support import ServerProcess, free_port, written
 
 from fieldmark.analysis.classifiers import SHIPPED, Classifier, remote
+from fieldmark.inference.engine import load_engine
 from fieldmark.web.app import MOST_QUERY_BYTES, create_app
 from fieldmark_client import Client
 
@@ -100,6 +102,25 @@ def test_a_form_with_a_picture(app):
     expect(card.locator(".role-verdict .chips")).to_contain_text("our")
     assert card.locator("img").evaluate("image => image.naturalWidth") == 96
     expect(app.get_by_label("Bio")).to_have_value("")
+
+
+def test_a_card_gives_reasons_in_plain_words(page, networks, tmp_path):
+    engine = load_engine(stating_models(tmp_path), "cpu")
+    classifier = Classifier([model.describe() for model in engine.select(())], engine.classify_all)
+    with serving(lambda: classifier, networks.lookups()) as url:
+        page.goto(url)
+        card = look_up(page, "she.bsky.social")
+        expect(card.locator(".role-verdict")).to_contain_text("A woman, as stated")
+        page.get_by_text("Describe a profile").click()
+        page.get_by_label("Its network marks it as automated").check()
+        page.get_by_role("button", name="Classify").click()
+        expect(card.locator(".bot-verdict")).to_contain_text("says that it is automated")
+        expect(card.locator(".role-verdict")).to_contain_text("Too little to go on")
+        page.get_by_label("Bio").fill("Baker, they/them")
+        page.get_by_role("button", name="Classify").click()
+        expect(card.locator(".role-verdict")).to_contain_text("other or mixed pronouns")
+        expect(card.locator(".role-verdict .vote")).to_have_count(0)
+        expect(card.locator(".bot-verdict")).not_to_contain_text("automated")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-// Streams two invented accounts through a server: go run ./example [HOST:PORT]
+// Streams three invented accounts through a server: go run ./example [HOST:PORT]
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -26,11 +27,13 @@ func main() {
 	accounts := []*fieldmarkv1.Account{
 		{Id: "1", Name: "Oak Street Bakery", Description: "Order our cakes online"},
 		{Id: "2", Name: "Maria Quill"},
+		{Id: "3"},
 	}
 	for result, err := range client.Classify(context.Background(), conn, slices.Values(accounts)) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(result.Id, result.Predictions["role"].GetLabel())
+		role := result.Predictions["role"]
+		fmt.Println(result.Id, cmp.Or(role.GetLabel(), "no label: "+role.GetReason()))
 	}
 }

@@ -14,6 +14,8 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 MAX_ACCOUNTS = 1024
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_TEXT = 2**17  # Characters in one name, bio or post.
+# NumPy has booleans of its own, and pandas makes floats of a column of them that has a gap.
+FLAGS = {"True": True, "1": True, "1.0": True, "False": False, "0": False, "0.0": False}
 
 AccountLike = Account | Mapping[str, Any]
 
@@ -63,6 +65,8 @@ def as_json(record: Mapping[str, Any]) -> dict[str, Any]:
             fields[key] = str(value)
         elif isinstance(value, bytes) and key == "avatar":
             fields[key] = base64.b64encode(value).decode()
+        elif key == "declared_bot":
+            fields[key] = FLAGS.get(str(value), value)
         elif isinstance(value, datetime):
             fields[key] = value.isoformat()
     return fields
@@ -74,6 +78,7 @@ def to_dict(result: Result) -> dict[str, Any]:
     for name, prediction in sorted(result.predictions.items()):
         record["predictions"][name] = {
             "label": prediction.label,
+            **({"reason": prediction.reason} if prediction.reason else {}),
             "probabilities": dict(sorted(prediction.probabilities.items())),
             "model_version": prediction.model_version,
             "branches": {

@@ -23,8 +23,10 @@ READS = {
         "advanced": "Each group's most typical words and emojis",
         "picture": "The picture",
         "profile": "Names, counts and words such as “mum”",
+        "name_words": "The words of the name, by name tables from many countries",
         "names": "The spelling of the names",
         "bio": "The wording of the bio",
+        "meaning": "What the name and bio are about",
         "posts": "The wording of the posts",
         "timeline": "The wording of the posts",
         "reshares": "What it reshares",
@@ -32,6 +34,9 @@ READS = {
     },
     "bot": {
         "profile": "Counts, age and the shape of the names",
+        "names": "The spelling of the names",
+        "bio": "The wording of the bio",
+        "meaning": "What the name and bio are about",
         "wording": "The wording of the names and bio",
         "posts": "The wording of the posts",
         "timeline": "The wording of the posts",
@@ -66,7 +71,8 @@ def vote_in_words(probabilities: dict[str, float]) -> str:
 
 def find_clues(account: Account, result: Result, classifier: Classifier) -> dict[str, list[Clue]]:
     """For each model, the pieces that speak most for its label. It needs only `classify`, so it
-    explains the very model that answered, wherever that runs.
+    explains the very model that answered, wherever that runs. A model that gave a reason has none:
+    either there is no label, or the account's own statement decided it.
     """
     whole = Account()
     whole.CopyFrom(account)
@@ -84,13 +90,29 @@ def find_clues(account: Account, result: Result, classifier: Classifier) -> dict
     tried: list[tuple[Kind, str]] = [("name", name)] if name else []
     tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(MOST_TRIED)]
     base, *others = classifier.classify([whole, *(without(whole, *each) for each in tried)])
-    clues = {}
+    clues: dict[str, list[Clue]] = {model: [] for model in result.predictions}
     for model, prediction in result.predictions.items():
-        odds = [log_odds(each.predictions[model], prediction.label) for each in (base, *others)]
-        found = [Clue(*each, odds[0] - own) for each, own in zip(tried, odds[1:], strict=True)]
+        if prediction.reason or base.predictions[model].reason:
+            continue
+        odds = log_odds(base.predictions[model], prediction.label)
+        found = [
+            Clue(kind, piece, odds - log_odds(other.predictions[model], prediction.label))
+            for (kind, piece), other in zip(tried, others, strict=True)
+            if is_comparable(other.predictions[model], kind)
+        ]
         found.sort(key=lambda clue: -clue.weight)
         clues[model] = [clue for clue in found if clue.weight >= FAINTEST][:MOST_SHOWN]
     return clues
+
+
+def is_comparable(changed: Prediction, kind: Kind) -> bool:
+    """Leaving a word out can make a statement, as of "not a bot", or hide a text's language.
+    That says nothing of the word's weight. A name may well be all that the model had footing in.
+    """
+    return changed.reason in ("", "no_input") or (kind, changed.reason) == (
+        "name",
+        "unfamiliar_language",
+    )
 
 
 def without(account: Account, kind: Kind, piece: str) -> Account:

@@ -1,7 +1,8 @@
 """`fieldmark classify`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -20,7 +21,7 @@ from fieldmark.cli.handles import handle_options, look_up, split_sources
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.cli.resume import pass_written
 from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
-from fieldmark.readers.records import ReadOptions, text_record
+from fieldmark.readers.records import ReadOptions, Record, text_record
 from fieldmark_client import Client, Credentials, ModelInfo, Result, to_dict
 
 if TYPE_CHECKING:
@@ -89,13 +90,28 @@ def classify(
         models = classifier.models
         kept = pass_written(target, output_format == "csv", records, models) if resume else 0
         file = stack.enter_context(open_output(target, files, append=kept > 0))
-        pairs = classifier.with_records(records)
+        unlabelled = Counter({model.name: 0 for model in models})
+        pairs = counting_unlabelled(classifier.with_records(records), unlabelled)
         results = ((result, record.account.screen_name) for result, record in pairs)
         write_results(file, output_format, results, models, kept > 0)
     if output_format == "parquet":
         journal_to_parquet(target, output, models)
     written = f"{len(given) + reading.accounts - kept:,} written"
-    reading.finish(f"{written}, after {kept:,} kept" if kept else written)
+    if kept:
+        written += f", after {kept:,} kept"
+    if counts := [f"{count:,} from {name}" for name, count in unlabelled.items() if count]:
+        written += f"; no label for {', '.join(counts)}"
+    reading.finish(written)
+
+
+def counting_unlabelled(
+    pairs: Iterable[tuple[Result, Record]], counts: Counter[str]
+) -> Iterator[tuple[Result, Record]]:
+    """Passes them on, and adds each one with no label to its model's count."""
+    for result, record in pairs:
+        for name in counts:
+            counts[name] += name not in result.predictions or not result.predictions[name].label
+        yield result, record
 
 
 def write_results(

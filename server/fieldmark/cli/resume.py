@@ -71,7 +71,10 @@ def json_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Writte
 def csv_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written]:
     header = [as_text(column) for column in columns_of(models)]
     rows = csv.reader(lines)
-    if next(rows, header) != header:
+    found = next(rows, header)
+    if found == header[: -len(models)]:
+        raise ValueError("an older Fieldmark wrote it, with no reason columns; leave out --resume")
+    if found != header:
         raise ValueError("its columns are not those that these models give")
     for row in rows:
         if len(row) == len(header):  # A row can be cut off at a line break within a cell.

@@ -38,7 +38,11 @@ class Clue:
 @strawberry.type
 class Prediction:
     model: str
-    label: str | None = strawberry.field(description="Null if the model had nothing to go on.")
+    label: str | None = strawberry.field(description="Null if the model should not guess.")
+    reason: str | None = strawberry.field(
+        description="With no label: no_input, unfamiliar_language or other_pronouns. Beside one "
+        "that the account's own statement decided: stated_pronouns or declared_bot."
+    )
     probabilities: list[Probability]
     votes: list[Vote]
     clues: list[Clue]
@@ -78,6 +82,7 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
             Prediction(
                 model=model,
                 label=own.label or None,
+                reason=own.reason or None,
                 probabilities=listed(own.probabilities),
                 votes=votes,
                 clues=[Clue(**clue._asdict()) for clue in clues[model]],

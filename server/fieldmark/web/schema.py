@@ -39,6 +39,7 @@ class AccountInput:
     followers: int | None = None
     following: int | None = None
     post_count: int | None = None
+    declared_bot: bool | None = strawberry.field(default=None, description="Its network's flag.")
     posts: list[str] | None = None
     avatar: str | None = strawberry.field(default=None, description="A picture file, in base64.")
 

@@ -1,7 +1,7 @@
 "use strict";
 
 const CARD = `name screenName description followers postsRead picture notes
-  predictions { model label probabilities { label probability } clues { kind text }
+  predictions { model label reason probabilities { label probability } clues { kind text }
     votes { reads says probabilities { label probability } } }`;
 const REPORT = "stage recordsRead recordsSkipped accounts notes url failure { code message }";
 const CAUSES = {
@@ -14,6 +14,14 @@ const CAUSES = {
   PRIVATE_ADDRESS: "A private address",
   LOOKUP_FAILED: "The lookup failed",
   BAD_INPUT: "That could not be read",
+};
+// For each reason: the heading if there is no label, and what to say under the heading.
+const REASONS = {
+  no_input: ["Too little to go on", "add a name, a bio or posts."],
+  unfamiliar_language: ["No guess", "the model knows too little of this language or script."],
+  other_pronouns: ["No gender given", "the account states other or mixed pronouns, so the model does not guess."],
+  stated_pronouns: [null, "the account states its pronouns, and that comes before any guess."],
+  declared_bot: [null, "the account says that it is automated, in its bio or by its network’s flag."],
 };
 const TABLES = ["accounts", "cascades", "hashtags", "shares"];
 const MOST_PICTURE_BYTES = 10 * 2 ** 20;
@@ -57,11 +65,17 @@ async function addCard(subject, doing, work) {
 
 const pairsOf = ({ probabilities }) => probabilities.map(({ label, probability }) => [label, probability]);
 
+/** No odds and no votes: the model either withheld its guess, or the account's own word replaced it. */
+function reasonedVerdict({ model, label, reason }) {
+  const [heading, why] = REASONS[reason] ?? REASONS.no_input;
+  const question = model === "bot" ? "Bot or human" : "Brand, woman or man";
+  return element(`section.${model}-verdict`, {},
+    label ? element("p.figure", {}, `A ${CLASS_NAMES[label].toLowerCase()}, as stated`) : element("p.figure.soft", {}, heading),
+    element("p.small.soft", {}, `${question}: ${why}`));
+}
+
 function verdict(prediction) {
-  if (!prediction.label) {
-    const question = prediction.model === "bot" ? "Bot or human" : "Brand, woman or man";
-    return element("section", {}, element("p.figure.soft", {}, "Too little to go on"), element("p.small.soft", {}, `${question}: add a name, a bio or posts.`));
-  }
+  if (prediction.reason || !prediction.label) return reasonedVerdict(prediction);
   const pairs = pairsOf(prediction);
   const chance = Math.max(...pairs.map(([, share]) => share));
   const how = chance >= 0.9 ? "Very likely" : chance >= 0.7 ? "Probably" : "Perhaps";
@@ -114,6 +128,7 @@ byId("profile").onsubmit = (event) => {
   const { posts, followers, following, ...account } = Object.fromEntries(new FormData(event.target));
   const [picture] = byId("picture").files;
   account.posts = posts.split(/\r?\n/).filter((line) => line.trim());
+  account.declaredBot = "declaredBot" in account || null;
   [account.followers, account.following] = [followers, following].map((count) => (count ? Number(count) : null));
   const query = `query ($account: AccountInput!) { answer: classify(account: $account) { ${CARD} } }`;
   addCard(account.name || account.screenName || "Your profile", "Classifying…", async () => {

@@ -5,7 +5,7 @@ import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
 import java.util.List;
 
-/** Streams two invented accounts through a server: mvn -q compile exec:java [-Dexec.args=HOST:PORT] */
+/** Streams three invented accounts through a server: mvn -q compile exec:java [-Dexec.args=HOST:PORT] */
 public final class Example {
   public static void main(String[] args) throws Exception {
     String address = args.length > 0 ? args[0] : "127.0.0.1:50051";
@@ -17,14 +17,17 @@ public final class Example {
                 .setName("Oak Street Bakery")
                 .setDescription("Order our cakes online")
                 .build(),
-            Account.newBuilder().setId("2").setName("Maria Quill").build());
+            Account.newBuilder().setId("2").setName("Maria Quill").build(),
+            Account.newBuilder().setId("3").build());
     try {
       Fieldmark.classify(
           channel,
           accounts,
-          result ->
-              System.out.println(
-                  result.getId() + " " + result.getPredictionsOrThrow("role").getLabel()));
+          result -> {
+            var role = result.getPredictionsOrThrow("role");
+            var answer = role.getLabel().isEmpty() ? "no label: " + role.getReason() : role.getLabel();
+            System.out.println(result.getId() + " " + answer);
+          });
     } finally {
       channel.shutdownNow();
     }
