@@ -48,18 +48,21 @@ PRONOUNS = {
     None: """
         he/she who dares ¦ for him/her ¦ gifts for him and her ¦ his/her ¦ El/La mejor ¦ hi/low
         per lui/lei ¦ She is a writer. He is not. ¦ she, her cat and I ¦ he he he ¦ s/he ¦ on/off
-        EN/DE/IT ¦ es/it ¦ DE/HE ¦ any/all opinions are mine ¦ No pronouns in my bio ¦ I study pronouns
+        EN/DE/IT ¦ es/it ¦ DE/HE ¦ any/all opinions are mine ¦ No pronouns in my bio
         https://example.org/she/her ¦ example.org/he/him ¦ @he_him ¦ bigg(er) ¦ Chicago (IL)
-        Elizabeth (Ella) ¦ Jane (He) Wang ¦ Ella La ¦ Lecturer (HE) ¦ apna sheher ¦ says what [he] likes
+        Elizabeth (Ella) ¦ Jane (He) Wang ¦ Ella La ¦ Lecturer (HE) ¦ apna sheher
         run by @oak (she/her) ¦ wife of Sam (he/him) ¦ Wir beraten Sie/Ihr Team
+        I study pronouns ¦ says what [he] likes
         hän/hänen ¦ (hän) ¦ o/onu ¦ dia/dia ¦ siya/niya ¦ वह/उसका
     """,
 }
 PRONOUN_CASES = [(text, gender) for gender, lines in PRONOUNS.items() for text in cases(lines)]
 DECLARING = cases("""
-    Automated account ¦ I'm a bot ¦ Hi, I’m just a little bot. ¦ Bot by @oak ¦ A bot that posts trees
+    Automated account ¦ I'm a bot ¦ Hi, I’m just a little bot. ¦ Bot by @oak
+    A bot that posts trees ¦ A generative beetle bot by Sam ¦ Konto automatyczne
     unofficial RSS mirror bot ¦ This account is automated. ¦ This bot toots the tides ¦ ɪ ᴀᴍ ᴀ ʙᴏᴛ
     Trees daily 🌳 Bot account ¦ Leeds weather bot, run by Sam ¦ Automatically posts new papers
+    Posts are automatically generated
     Not official, this is a bot ¦ cuenta automatizada ¦ Soy un bot ¦ Bot que publica árboles
     Conta automatizada ¦ compte automatisé ¦ Je suis un bot ¦ Compte automatitzat ¦ Sono un bot
     Ich bin ein Bot ¦ Inoffizieller Bot ¦ Geautomatiseerd account ¦ Jag är en bot ¦ Olen botti
@@ -71,6 +74,7 @@ MENTIONING = cases("""
     automated testing engineer ¦ fully automated luxury communism ¦ botany ¦ Er bot mir Tee an
     Am I a bot? ¦ People think I'm a bot ¦ I wrote a bot that posts trees ¦ My weather bot
     Bot: @oak ¦ @oak - a bot that posts trees ¦ Bot for my photos: @oak ¦ Writer, bot wrangler
+    Toots are automatically deleted after a month
     Automated trading systems ¦ Automated account management for banks ¦ Daily Mirror reporter
     No soy un bot ¦ Je ne suis pas un bot ¦ Ich bin kein Bot ¦ Non sono un bot ¦ Nie jestem botem
     Я не бот ¦ botではありません ¦ 趣味はロボットです ¦ 我不是机器人 ¦ 봇 아닙니다 ¦ 自動車が好き
@@ -98,6 +102,10 @@ def test_pronouns_are_read_from_a_bio_or_a_name(text, gender):
 
 def test_a_name_and_a_bio_that_differ_are_a_mixed_set():
     assert pronouns_of(name="Sam (she/her)", description="he/him") == "other"
+
+
+def test_a_surname_is_not_a_pronoun():
+    assert (pronouns_of(name="She"), pronouns_of(name="Wei | He")) == (None, None)
 
 
 def test_handles_and_posts_state_nothing():

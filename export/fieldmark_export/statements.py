@@ -45,7 +45,7 @@ def cut_statements(text: str, find_automation: Callable[[FoldedText], list[State
         if not statements:
             break
         limit = len(text)
-        for start, end in sorted((folded.source_span(*each[1:]) for each in statements))[::-1]:
+        for start, end in sorted(folded.source_span(*each[1:]) for each in statements)[::-1]:
             if end <= limit:
                 before, after = close_gap(text[:start], text[end:])
                 text, limit = before + after, min(start, len(before))

@@ -12,7 +12,7 @@ from fieldmark.features.statements.prefilter import (
     texts_with_pronoun_cues,
 )
 from fieldmark.features.statements.pronouns import combined, find_pronouns
-from fieldmark.features.tokens import Tokens
+from fieldmark.features.tokens import Tokens, tokenise
 
 Prefilter = Callable[[Tokens], list[int]]
 
@@ -41,10 +41,13 @@ def declared_automation(batch: AccountBatch) -> dict[int, str]:
 
 
 def candidate_names(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:
-    for text in prefilter(batch.with_alphabet(LATEST).once(field_tokens, "names").tokens):
-        row, is_handle = divmod(text, 2)  # The field has each display name, then its handle.
-        if not is_handle:
-            yield row, FoldedText(batch.accounts[row].name)
+    for row in prefilter(batch.once(whole_name_tokens)):
+        yield row, FoldedText(batch.accounts[row].name)
+
+
+def whole_name_tokens(batch: AccountBatch) -> Tokens:
+    """The models' tokens of a name leave out emoji codes, such as `:she_her:` and `:bot:`."""
+    return tokenise([account.name for account in batch.accounts])
 
 
 def candidate_bios(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:

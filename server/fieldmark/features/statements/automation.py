@@ -48,11 +48,14 @@ def find_automation_in_name(folded: FoldedText) -> list[Statement]:
 def find_automation_in_bio(folded: FoldedText) -> list[Statement]:
     text, found = folded.text, []
     cue, anywhere, opening, *_ = patterns()
-    if not cue.search(text):
-        return []
+    next_cue = cue.search(text)
     for clause in CLAUSE.finditer(text):
         start, end = clause.span()
-        if "?" in clause[0][-2:] or not cue.search(text, start, end):
+        if next_cue and next_cue.start() < start:
+            next_cue = cue.search(text, start)
+        if not next_cue:
+            break
+        if next_cue.start() >= end or "?" in clause[0][-2:]:
             continue
         if (match := opening.match(text, start, end)) and not names_another(text, match):
             found.append(match)

@@ -11,7 +11,8 @@ def any_of(words: str) -> str:
 # Every phrase holds one of these, and only a clause that holds one is searched.
 # A cue that ends in "$" may not be followed by a Latin letter.
 CUES = """
-    bot$ botti$ botem$ botaccount automat automaat auto- autopost autotweet autotoot rss mirror
+    bot$ botti$ botem$ botaccount automate automatic automatis automatiz automatit automatiq
+    automaty automaat auto- autopost autotweet autotoot rss mirror
     бот автомат μποτ αυτόματ αυτοματ بوت آلي בוט אוטומטי 自動 自动 ボット 机器人 機器人 봇 자동
     बॉट स्वचालित
 """
@@ -36,15 +37,18 @@ FUNCTION_WORD = any_of("""
 """)
 WORD = r"[\w'.#-]{1,24}"
 MODIFIERS = rf"(?:(?:(?!{FUNCTION_WORD} ){WORD} ){{0,2}}{TOPIC}[ -]|{QUALITY}[ ,-]{{1,2}}){{0,3}}"
+DESCRIPTION = rf"(?:(?!{FUNCTION_WORD} ){WORD} ){{1,3}}"
 END = r"(?= {0,3}(?:\Z|,))"
 WHAT_IT_DOES = any_of("""
     that which who by for from to made created built run written maintained powered developed
     posting tweeting tooting sharing mirroring reposting retweeting publishing providing
-    generating showing reporting tracking promoting using based designed with of thanks operated
+    generating showing reporting tracking promoting using based designed with of thanks
+    operated inspired trying
 """)
 BOT = rf"#?bot(?:[ -]?account\b|{END}|(?= {WHAT_IT_DOES}\b))"
 POSTS = any_of("""
-    account feed posts postings toots tweets mirror reposts updates alerts notifications bot newsfeed
+    account feed posts postings toots tweets mirror reposts updates alerts notifications bot
+    newsfeed
 """)
 POSTING = any_of("""
     (?:re-?)?(?:post|tweet|toot)(?:s|ed|ing)? publish(?:es|ing) shar(?:es|ing) mirror(?:s|ed|ing)
@@ -57,7 +61,8 @@ ANYWHERE = (
     # English.
     rf"\b(?:i am|i'?m|this is|this (?:account|profile|feed) is) (?:just |only |mostly )?"
     rf"an? {MODIFIERS}{BOT}",
-    r"\b(?:i am|i'?m) a robot(?= (?:that|who|which) (?:posts|tweets|toots)\b)",
+    rf"\b(?:i am|i'?m) an? (?:{DESCRIPTION}bot|robot)"
+    r"(?= (?:(?:that|who|which) (?:posts|tweets|toots)|(?:made|created|built) by)\b)",
     r"\bthis (?:account|feed|profile|page) is (?:fully |completely |entirely )?automated\b",
     rf"\bthis is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}?{POSTS}\b",
     rf"\bthis (?:{QUALITY} ){{0,2}}bot(?= (?:is|was|will|\w{{2,20}}(?:s|ly))\b)",
@@ -94,17 +99,18 @@ ANYWHERE = (
 OPENINGS = (
     # English.
     rf"(?:just |only )?(?:an? )?{MODIFIERS}{BOT}",
+    rf"(?:an? )?{DESCRIPTION}bot(?= (?:made |created |built )?by )",
     rf"(?:an? )?(?:{QUALITY},? )?automat(?:ed|ic),? (?:(?:{TOPIC}|{QUALITY}) ){{0,2}}{POSTS}"
     rf"(?:{END}|(?= (?:{WHAT_IT_DOES}|about|on|via|not)\b))",
     rf"(?:automatically |auto-?){POSTING}\b",
-    r"(?:all )?(?:posts|toots|tweets) (?:here )?are (?:automated|automatic(?:ally \w{3,12}ed)?)\b",
+    rf"(?:all )?(?:posts|toots|tweets) (?:here )?are (?:automated|automatically {POSTING})\b",
     rf"(?:this is )?(?:an? )?(?:unofficial (?:{SOURCE} )?mirror|rss (?:mirror|robot))\b",
     r"(?:an? )?mirror(?:ing| of)(?= .{0,40}\b(?:twitter|rss) (?:account|feed)\b)",
     r"account mirrored(?= (?:by|from)\b)",
     r"(?:this is )?(?:an? )?(?:unofficial )?rss[ -]feed(?= (?:of|from)\b)",
     # Spanish, Portuguese, Catalan, Italian, French.
-    r"(?:u[nm] )?(?:petit |pequeñ?o |simple )?bot(?= (?:que|qui|che|para|pour|per|de|del|do|da|di"
-    r"|du|cread[oa]|criad[oa]|créé|creato|hecho|feito|automati\w{1,4}"
+    r"(?:u[nm] )?(?:petit |pequeñ?o |simple )?bot(?= (?:que|qui|che|para|pour|par|per|de|del|do"
+    r"|da|di|du|cread[oa]|criad[oa]|créé|creato|hecho|feito|automati\w{1,4}"
     r"|n(?:o|on|ão)[ -][ou]ff?ici\w{1,4})\b)",
     r"(?:cuenta|conta|compte|account|profilo|perfil) automati(?:[sz]|tz|zz|c|que)\w{0,4}\b",
     r"(?:cuenta|conta|compte) (?:ro)?bot\b",

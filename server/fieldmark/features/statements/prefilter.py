@@ -14,7 +14,7 @@ from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points, has
 
 Flags = NDArray[np.uint8]
 
-SLOTS = 1 << 16  # Words that share a slot only send a text on to the patterns needlessly.
+SLOTS = 1 << 16  # Small enough to stay in the cache. A hit in a slot is then checked in full.
 FORM, SUBJECT, CLEAR_SUBJECT, BRACKETED, ENOUGH = (1 << bit for bit in range(5))
 WORD_END, FIRST_LATIN, LAST_LATIN = map(ord, "$az")
 
@@ -32,8 +32,8 @@ def texts_with_automation_cues(tokens: Tokens) -> list[int]:
 
 
 @cache
-def pronoun_tables() -> tuple[Flags, Flags]:
-    """Flags by a token's hash, and the kind of each character."""
+def pronoun_tables() -> tuple[Flags, Symbols, Flags]:
+    """Flags by a token's slot, the known words' hashes in order, and each character's kind."""
     lex, flags = lexicon(), np.zeros(SLOTS, np.uint8)
     for flag, terms in (
         (FORM, set(lex.sets)),
@@ -43,7 +43,7 @@ def pronoun_tables() -> tuple[Flags, Flags]:
         (ENOUGH, {*lex.labels, *lex.run_together, *lex.stand_alone}),
     ):
         flags[hash_terms(list(terms)) % SLOTS] |= flag
-    return flags, alphabet(LATEST).kinds
+    return flags, np.sort(hash_terms(list(lex.known))), alphabet(LATEST).kinds
 
 
 @cache
@@ -59,14 +59,20 @@ def automation_tables() -> tuple[Flags, Symbols, Offsets]:
 
 @njit(cache=True, nogil=True)
 def scan_tokens(
-    hashes: Symbols, offsets: Offsets, spans: Offsets, text: Symbols, flags: Flags, kinds: Flags
+    hashes: Symbols,
+    offsets: Offsets,
+    spans: Offsets,
+    text: Symbols,
+    flags: Flags,
+    known: Symbols,
+    kinds: Flags,
 ) -> Offsets:
     hits = np.zeros(len(offsets) - 1, np.bool_)
     for number in range(len(hits)):
         end = offsets[number + 1]
         for token in range(offsets[number], end):
             own = flags[hashes[token] % SLOTS]
-            if not own:
+            if not own or known[np.searchsorted(known[:-1], hashes[token])] != hashes[token]:
                 continue
             following = token + 1  # The next word, past a separator of up to two symbols.
             while following < min(end, token + 3) and kinds[text[spans[following, 0]]] != LETTER:

@@ -6,6 +6,7 @@ Every pattern is bounded and tried only beside a pronoun, so the time is linear 
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from fieldmark.features.statements import pronoun_words as words
@@ -23,6 +24,7 @@ SEPARATOR_BEFORE = re.compile(r"(?:^|[\n|•·]|[.,;] ) ?\Z")
 SEPARATOR_AFTER = re.compile(r" ?(?:$|[\n|•·]|\.(?!\S))")
 BRACKET_BEFORE = re.compile(r"(?<!\w)[(\[{【] ?\Z")
 BRACKET_AFTER = re.compile(r" ?[)\]}】](?!\w)")
+NAME_BEFORE = re.compile(r"\w(?: ?[(\[]| )\Z")
 INSIDE_LINK = re.compile(r"(?:://\S*|\w\.[a-z]{2,6}/\S*|@[\w.]*)\Z")
 AFTER_LABEL = re.compile(r"(?: (?:are|is|sind|son|são|sont))?[^\w.!?]{1,5}")
 
@@ -117,7 +119,7 @@ def runs(text: str, found: list[Word]) -> Iterator[tuple[int, int]]:
     sets, labels = lexicon().sets, lexicon().labels
     joiners = [
         joiner(text[left.end : right.start]) if left.text in sets and right.text in sets else None
-        for left, right in zip(found, found[1:], strict=False)
+        for left, right in pairwise(found)
     ] + [None]
     first = 0
     while first < len(found):
@@ -217,9 +219,9 @@ def gender_of_word(folded: FoldedText, word: Word, continued: bool) -> str:
     if continued and word.text in lex.alternatives:
         stated = not WORD_AFTER.match(text, word.end)
     elif word.text in lex.stand_alone:
-        stated = written != "HE" and (  # Higher education; and "He" is a Chinese surname.
-            is_bracketed(text, word) or (written != "He" and is_between_separators(text, word))
-        )
+        is_surname = written == "He" or (written == "She" == folded.source)
+        stated = is_bracketed(text, word) or (not is_surname and is_between_separators(text, word))
+        stated = stated and written != "HE"  # Higher education.
     else:
         stated = word.text in lex.bracketed and written.islower() and is_bracketed(text, word)
     return words.ACCENTED.get(written, lex.sets[word.text][0].gender) if stated else ""
@@ -256,6 +258,8 @@ def is_own(folded: FoldedText, start: int) -> bool:
     text = folded.text
     if start and not text[start - 1].isspace() and precedes(INSIDE_LINK, text, start, CONTEXT):
         return False
+    if not precedes(NAME_BEFORE, text, start, 3):
+        return True
     other = precedes(lexicon().other_person, text, start, CONTEXT)
     return not (other and (other[1][0] == "@" or folded.as_written(*other.span(1)).istitle()))
 
