@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -15,6 +16,12 @@ from fieldmark.readers.records import Record, text_record
 from fieldmark_client import Account, Client
 from fieldmark_export.custom.dataset import build_dataset
 from fieldmark_export.custom.search import DEFAULT_STRENGTHS
+from fieldmark_export.custom.train import (
+    TrainOptions,
+    cross_validate,
+    opinions_by_fold,
+    train_branches,
+)
 
 BIRD, BEAST = "<b>$bird$</b>", "beast"
 
@@ -70,7 +77,10 @@ def test_the_same_rows_give_the_same_model(trained, tmp_path):
 def test_the_report_in_a_browser(trained, page):
     page.set_viewport_size({"width": 400, "height": 800})
     page.goto((trained / "models" / "mine" / "report.html").as_uri())
-    assert float(page.inner_text("#accuracy")) > 0.9
+    scores = read_manifest(trained / "models" / "mine").scores
+    assert page.inner_text("#accuracy") == f"{scores['accuracy']:.3f}"
+    low, high = map(float, page.inner_text("#interval").split(" to "))
+    assert 0.8 < low < scores["accuracy"] <= high
     assert page.locator("#classes tr > th:first-child").all_inner_texts()[1:] == [BIRD, BEAST]
     assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 60
     assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
@@ -98,8 +108,32 @@ def test_tuning_finds_the_ngrams_that_the_task_needs(tmp_path):
         one, other = random.randrange(2), random.randrange(2)
         rows.append([f"{first[one]} {middle} {last[other]} {number}", f"x{one ^ other}"])
     path = table(tmp_path / "t.csv", rows)
-    assert train(tmp_path, path).scores["accuracy"] < 0.8
+    assert train(tmp_path, path).scores["accuracy"] < 0.85  # Three of the four kinds, at best.
     assert train(tmp_path, path, "--tune", "--trials", "10").scores["accuracy"] > 0.9
+
+
+def test_a_fold_is_scored_by_a_model_that_never_saw_its_labels():
+    """Not through the choice of settings, a branch or the combiner."""
+    random = Random(0)
+    records = [
+        text_record("", tiny_data.sentence(kind, random) + f" {number}", "", {})
+        for number, kind in enumerate(random.choices(["female", "male"], k=100))
+    ]
+    dataset = build_dataset(list(zip(records, "ab" * 50, strict=True)), [], seed=0)
+
+    def answers(examples):
+        model, branches = train_branches(
+            replace(dataset, examples=examples), TrainOptions(trials=3)
+        )
+        opinions = [opinions_by_fold(model.stacker, branch) for branch in branches]
+        pairs = list(zip(examples, cross_validate(model, branches, opinions), strict=True))
+        return [[own.probabilities["a"] for row, own in pairs if row.fold == n] for n in (2, 3)]
+
+    flip = {"a": "b", "b": "a"}
+    flipped = [replace(e, label=flip[e.label]) if e.fold == 2 else e for e in dataset.examples]
+    (scored, other), (scored_again, other_again) = answers(dataset.examples), answers(flipped)
+    assert scored_again == pytest.approx(scored, abs=1e-6)
+    assert other_again != pytest.approx(other, abs=1e-3)
 
 
 def test_handles_and_case_can_tell_short_texts_apart(tmp_path):

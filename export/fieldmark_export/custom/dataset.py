@@ -1,7 +1,7 @@
 """A user's labelled rows, checked and dealt into folds that keep related rows together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -9,69 +9,79 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from fieldmark.analysis.evaluation import label_spellings
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.batch import AccountBatch, field_tokens
-from fieldmark.inference.manifest import checksum
-from fieldmark.readers.cells import cell_text
-from fieldmark.readers.labels import HANDLE_COLUMNS
-from fieldmark.readers.records import Record, column_key
+from fieldmark.inference.manifest import Manifest, checksum
+from fieldmark.output.rows import printable
+from fieldmark.readers.groups import group_keys
+from fieldmark.readers.records import Record
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.questions import Question, Task
 
 Row = tuple[Record, str]
 
-FEWEST_ROWS = 10  # Per label.
+FEWEST_ROWS = 10  # Per label. A base model already knows its labels, so there one will do.
+FEWEST_TO_ADAPT = 20  # In all.
 MOST_LABELS = 50
 FEWEST_FOLDS = 3  # That a label must reach: one to report on, one to choose on, one to learn from.
-GROUP_COLUMNS = ("group", "author", "author_id", "user", "user_id", *HANDLE_COLUMNS)
 
 
 @dataclass(frozen=True)
 class Dataset:
-    task: Task
+    task: Task  # The labels that have enough rows for a branch to learn.
     examples: list[Example]
     only_texts: bool
     groups: int
     grouped_by: Sequence[str]
 
 
-def group_columns(rows: Sequence[Row], given: str | None, label_column: str) -> list[str]:
-    present = {key for record, _ in rows for key in record.fields}
-    if given is None:
-        return [key for key in GROUP_COLUMNS if key in present - {column_key(label_column)}]
-    if given.casefold() == "none":
-        return []
-    if column_key(given) not in present:
-        raise FieldmarkError(
-            f'no "{given}" column to group by; found: {", ".join(sorted(present))}'
-        )
-    return [column_key(given)]
-
-
-def build_dataset(rows: Sequence[Row], grouped_by: Sequence[str], seed: int) -> Dataset:
+def build_dataset(
+    rows: Sequence[Row], grouped_by: Sequence[str], seed: int, base: Manifest | None = None
+) -> Dataset:
     records = [record for record, _ in rows]
+    grouped_by = [key for key in grouped_by if any(key in record.fields for record in records)]
     labels = unified([label for _, label in rows])
+    if base:
+        labels = as_spelled_by(base, labels)
     counts = Counter(labels)
-    check_counts(counts)
+    check_counts(counts, adapting=base is not None)
     only_texts = all(record.is_text for record in records)
     groups = find_groups(records, grouped_by)
     folds = deal_folds(groups, labels, Random(seed) if only_texts else None)
     examples = [
-        Example(record.account, label, "own", fold)
-        for record, label, fold in zip(records, labels, folds, strict=True)
+        Example(record.account, label, "own", fold, group=str(group))
+        for record, label, fold, group in zip(records, labels, folds, groups, strict=True)
     ]
-    names = tuple(sorted(counts))
-    if narrow := narrow_labels(examples, names):
+    narrow = narrow_labels(examples, sorted(counts))
+    if narrow and (base is None or len(narrow) == len(counts)):
         by_column = f' or share a value in "{", ".join(grouped_by)}"' if grouped_by else ""
         advice = ", or pass --group-column none" if grouped_by else ""
         raise FieldmarkError(
             f'too few independent rows labelled "{narrow[0]}" to validate on: most are '
             f"duplicates{by_column}. Add others{advice}"
         )
-    prior = tuple(counts[name] / len(labels) for name in names)
-    task = Task(names, (Question(tuple((name,) for name in names), prior),))
+    ample = {name: count for name, count in sorted(counts.items()) if count >= FEWEST_ROWS}
+    task = plain_task({name: count for name, count in ample.items() if name not in narrow})
     return Dataset(task, examples, only_texts, len(set(groups)), grouped_by)
+
+
+def plain_task(counts: Mapping[str, int]) -> Task:
+    prior = tuple(count / sum(counts.values()) for count in counts.values())
+    return Task(tuple(counts), (Question(tuple((name,) for name in counts), prior),))
+
+
+def as_spelled_by(base: Manifest, labels: Sequence[str]) -> list[str]:
+    spellings = label_spellings(base.labels, base.other_labels)
+    foreign = Counter(label for label in labels if label.casefold() not in spellings)
+    for label, count in foreign.most_common(1):
+        raise FieldmarkError(
+            f'the base model has no label "{printable(label[:80])}" ({count:,} of the rows); it '
+            f"takes {', '.join([*base.labels, *base.other_labels])}. "
+            "Rename or clear that label, or train without --base"
+        )
+    return [spellings[label.casefold()] for label in labels]
 
 
 def unified(labels: Sequence[str]) -> list[str]:
@@ -82,7 +92,7 @@ def unified(labels: Sequence[str]) -> list[str]:
     return [spelling[label.casefold()] for label in labels]
 
 
-def check_counts(counts: Counter[str]) -> None:
+def check_counts(counts: Counter[str], adapting: bool) -> None:
     rarest, fewest = counts.most_common()[-1]
     if len(counts) == 1:
         raise FieldmarkError(f'there is only one class, "{rarest}"; a model needs at least two')
@@ -91,7 +101,9 @@ def check_counts(counts: Counter[str]) -> None:
             f"{len(counts):,} different labels, and the most is {MOST_LABELS}; "
             "does --label-column name the right column?"
         )
-    if fewest < FEWEST_ROWS:
+    if adapting and counts.total() < FEWEST_TO_ADAPT:
+        raise FieldmarkError(f"too few rows: {counts.total()}, and --base needs {FEWEST_TO_ADAPT}")
+    if not adapting and fewest < FEWEST_ROWS:
         raise FieldmarkError(
             f'too few rows: "{rarest[:80]}" has {fewest}, and each label needs {FEWEST_ROWS}'
         )
@@ -108,20 +120,11 @@ def find_groups(records: Sequence[Record], columns: Sequence[str]) -> list[int]:
     pairs = [
         (row, first_with.setdefault(tie, row))
         for row, record in enumerate(records)
-        for tie in ties_of(record, columns)
+        for tie in (content_of(record.account), *group_keys(record, columns))
     ]
     links = sparse.coo_matrix((np.ones(len(pairs)), np.transpose(pairs)), (len(records),) * 2)
     groups: list[int] = connected_components(links, directed=False)[1].tolist()
     return groups
-
-
-def ties_of(record: Record, columns: Sequence[str]) -> Iterator[Hashable]:
-    yield "content", content_of(record.account)
-    if record.account.id and not record.is_text:
-        yield "id", record.account.id
-    for column in columns:
-        if value := cell_text(record.fields.get(column)):
-            yield column, value.casefold()
 
 
 def content_of(account: Account) -> str:

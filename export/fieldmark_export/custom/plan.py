@@ -1,7 +1,7 @@
 """Which branches a user's data can support, and what each learns from."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from random import Random
 from statistics import median
 
@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from fieldmark.features.batch import TextField
 from fieldmark.features.featurisers import PictureFeaturiser
+from fieldmark.features.languages import Languages
 from fieldmark.inference.manifest import BranchInput
 from fieldmark_export.custom.dataset import Dataset, narrow_labels
 from fieldmark_export.custom.search import TextBranch
@@ -24,6 +25,8 @@ PICTURE_HEAD = PictureLearner(LogisticRegression(C=10, max_iter=300))
 FIELD_GROUPS = (*PROFILE_FIELDS, ("posts",), ("avatar",))
 SHORT_RUNS = (1, 1, 1, 3, 6)
 
+LanguagesOf = Callable[[TextField], tuple[Languages, ...]]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -32,7 +35,9 @@ class Plan:
     others: list[BranchRecipe]
 
 
-def plan_branches(dataset: Dataset, plain_text: bool, seed: int) -> Plan:
+def plan_branches(
+    dataset: Dataset, plain_text: bool, seed: int, languages_of: LanguagesOf = lambda _: ()
+) -> Plan:
     random = Random(seed)
     examples = dataset.examples
     posts: TextField = "plain_posts" if plain_text else "all_posts"
@@ -55,10 +60,14 @@ def plan_branches(dataset: Dataset, plain_text: bool, seed: int) -> Plan:
         short = [shortened(example, length) for example in posters for length in SHORT_RUNS]
         texts.append((TextBranch("posts", posts, max_posts=TIMELINE - 1), short))
         texts.append((TextBranch("timeline", posts, (3, 4), min_posts=TIMELINE), examples))
+    texts = [(replace(text, languages=languages_of(text.field)), own) for text, own in texts]
     panel = examples if dataset.only_texts else [*examples, *map(thinned, examples)]
+    first_name = measures("first_name_evidence", "name_shapes").model_copy(
+        update={"languages": languages_of("names")}
+    )
     others = [
         BranchRecipe("profile", measures("activity", "rates", "follower_ratio"), FOREST, panel),
-        BranchRecipe("first_name", measures("first_name_evidence", "name_shapes"), FOREST, panel),
+        BranchRecipe("first_name", first_name, FOREST, panel),
         BranchRecipe(
             "picture", BranchInput(featuriser=PictureFeaturiser()), PICTURE_HEAD, examples
         ),
@@ -67,7 +76,8 @@ def plan_branches(dataset: Dataset, plain_text: bool, seed: int) -> Plan:
         others.append(BranchRecipe("habits", measures("posting_habits"), FOREST, panel))
 
     def supported(source: BranchInput, lessons: Sequence[Example]) -> bool:
-        return not narrow_labels(list(having(source, lessons)), dataset.task.labels)
+        labels = dataset.task.labels
+        return len(labels) > 1 and not narrow_labels(list(having(source, lessons)), labels)
 
     return Plan(
         panel,

@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import auc, roc_curve
 
-from fieldmark.analysis.evaluation import Judged, Scores
+from fieldmark.analysis.evaluation import Judged, OtherLabels, Scores
 from fieldmark.output.rows import printable
 from fieldmark_export.custom.dataset import Dataset
 from fieldmark_export.custom.search import Attempt
+from fieldmark_export.custom.shipped import Shipped
 from fieldmark_export.questions import Floats
 
 TEMPLATE = Path(__file__).with_name("report.html")
@@ -40,28 +41,42 @@ def render_report(
     name: str,
     dataset: Dataset,
     judged: Sequence[Judged],
+    other_labels: OtherLabels,
     scores: Scores,
-    untouched: Scores,
     branches: Sequence[BranchFindings],
+    shipped: Shipped | None,
+    adapted: bool,
 ) -> str:
     answered = [own for own in judged if own.probabilities]
     commonest = sorted(scores.classes, key=lambda label: -scores.classes[label].accounts)
     roc: Curves = {}
     calibration: Curves = {}
     for label in commonest[:MOST_CURVES]:
-        truths = [own.truth == label for own in answered]
-        chances = np.clip([own.probabilities[label] for own in answered], 0, 1)
+        agreeing = other_labels.get(label, [label])
+        # A `person` row says nothing of whether an account is `female`.
+        telling = [
+            own
+            for own in answered
+            if own.truth == label or not {*agreeing} & {*other_labels.get(own.truth, [own.truth])}
+        ]
+        truths = [own.truth == label for own in telling]
+        if len(set(truths)) < 2:
+            continue
+        sums = [sum(own.probabilities[name] for name in agreeing) for own in telling]
+        chances = np.clip(sums, 0, 1)
         false_rate, true_rate, _ = roc_curve(truths, chances)
         roc[f"{label[:30]} (AUC {auc(false_rate, true_rate):.3f})"] = false_rate, true_rate
         observed, predicted = calibration_curve(truths, chances, n_bins=10)
         calibration[label[:30]] = predicted, observed
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.filters["share"] = lambda value: "–" if value is None else f"{value:.3f}"
+    environment.filters["span"] = lambda ends: "{:.3f} to {:.3f}".format(*ends) if ends else "–"
     return environment.from_string(TEMPLATE.read_text("utf-8")).render(
         name=name,
         dataset=dataset,
         scores=scores,
-        untouched=untouched,
+        shipped=shipped,
+        adapted=adapted,
         baseline=scores.classes[commonest[0]].accounts / scores.accounts,
         branches=branches,
         methods=METHODS,

@@ -2,94 +2,135 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-from sklearn.linear_model import LogisticRegression
+from typing import NamedTuple
 
 from fieldmark.analysis.evaluation import Judged, Scores, score
-from fieldmark.errors import FieldmarkError
 from fieldmark.inference.evidence import BranchOutput
-from fieldmark_export.custom.dataset import FEWEST_FOLDS, Dataset
-from fieldmark_export.custom.plan import plan_branches
+from fieldmark_export.custom.adapted_model import AdaptedModel
+from fieldmark_export.custom.dataset import Dataset
+from fieldmark_export.custom.nesting import joined, nested_opinions
+from fieldmark_export.custom.new_model import NewModel, judge_rows
 from fieldmark_export.custom.report import BranchFindings, render_report
-from fieldmark_export.custom.search import UNTOUCHED_FOLD, Search
+from fieldmark_export.custom.search import Attempt, Search, TextBranch
+from fieldmark_export.custom.shipped import Shipped, score_folder, shipped_with_labels
 from fieldmark_export.custom.telling import telling_features
+from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.files import REPORT, replace_folder
-from fieldmark_export.folder import model_files
-from fieldmark_export.learners.dense import DenseLearner
-from fieldmark_export.stacking import BranchRecipe, Stacker
+from fieldmark_export.stacking import BranchRecipe, Stacker, TrainedBranch
 
-COMBINER = DenseLearner(LogisticRegression(max_iter=500))
+CustomModel = NewModel | AdaptedModel
 
 
 @dataclass(frozen=True)
-class Wishes:
+class TrainOptions:
     plain_text: bool = False
     trials: int = 0
     seed: int = 0
+    base: Path | None = None
 
 
-def train_custom(dataset: Dataset, folder: Path, wishes: Wishes) -> Scores:
-    """Returns the cross-validated scores. The model written has learned from every row."""
-    plan = plan_branches(dataset, wishes.plain_text, wishes.seed)
-    if not plan.texts and not plan.others:
-        raise FieldmarkError(
-            "nothing to learn from: every label needs text, names, counts or pictures "
-            f"in at least {FEWEST_FOLDS} unrelated rows"
-        )
-    with tempfile.TemporaryDirectory() as work:
-        stacker = Stacker(dataset.task, plan.panel, Path(work), wishes.seed)
-        recipes, attempts = [], {}
-        for start, lessons in plan.texts:
-            attempts[start.name] = Search(stacker, start, lessons).run(wishes.trials)
-            best = attempts[start.name][0].branch
-            recipes.append(BranchRecipe(best.name, best.input, best.learner, lessons))
-        branches = [stacker.branch(recipe) for recipe in recipes + plan.others]
+class OwnBranch(NamedTuple):
+    trained: TrainedBranch
+    recipe: BranchRecipe
+    without_fold: list[BranchRecipe]  # By fold: the recipe as chosen without it.
+    attempts: Sequence[Attempt] = ()
 
-    evidence = stacker.evidence(branches, None)
-    combined = stacker.cross_predict("combiner", COMBINER, evidence, evidence, balanced=False)
-    judged = judge(dataset, BranchOutput(evidence.rows, combined))
-    scores = score(dataset.task.labels, judged)
-    pairs = zip(judged, dataset.examples, strict=True)
-    untouched = score(
-        dataset.task.labels, [own for own, row in pairs if row.fold == UNTOUCHED_FOLD]
-    )
+
+def train_custom(
+    dataset: Dataset, folder: Path, options: TrainOptions
+) -> tuple[Scores, Shipped | None]:
+    """The cross-validated scores, and those of a shipped model that has the same labels.
+
+    The model written has learned from every row.
+    """
+    model, branches = train_branches(dataset, options)
+    opinions = [opinions_by_fold(model.stacker, branch) for branch in branches]
+    judged = cross_validate(model, branches, opinions)
+    scores = score(model.labels, judged, model.other_labels)
+    rival = options.base or shipped_with_labels(dataset.task.labels)
+    shipped = Shipped(rival.name, score_folder(rival, dataset.examples)) if rival else None
     findings = [
         BranchFindings(
-            branch.spec.name,
-            score_alone(dataset, branch.opinions),
-            attempts.get(branch.spec.name, []),
-            telling_features(branch, dataset.examples, wishes.seed),
+            branch.recipe.name,
+            score_alone(dataset, own),
+            branch.attempts,
+            telling_features(branch.trained, model.plan.panel[: len(judged)], options.seed),
         )
-        for branch in branches
+        for branch, own in zip(branches, opinions, strict=True)
     ]
-    files = model_files(
-        branches,
-        stacker.combiner(branches, None, COMBINER, balanced=False),
-        description=f"Trained on {len(judged):,} labelled rows.",
-        labels=dataset.task.labels,
-        scores={
-            "accuracy": round(scores.accuracy, 4),
-            "macro F1": round(scores.macro_f1, 4),
-            "accuracy on the untouched fold": round(untouched.accuracy, 4),
-        },
+    files = model.files([branch.trained for branch in branches], scores=headline(scores))
+    adapted = options.base is not None
+    report = render_report(
+        folder.name, dataset, judged, model.other_labels, scores, findings, shipped, adapted
     )
-    report = render_report(folder.name, dataset, judged, scores, untouched, findings)
     replace_folder(folder, files | {REPORT: report.encode()})
-    return scores
+    return scores, shipped
 
 
-def score_alone(dataset: Dataset, opinions: BranchOutput) -> Scores | None:
-    answered = [own for own in judge(dataset, opinions) if own.probabilities]
+def train_branches(dataset: Dataset, options: TrainOptions) -> tuple[CustomModel, list[OwnBranch]]:
+    with tempfile.TemporaryDirectory() as work:
+        settings = (dataset, options.plain_text, options.seed, Path(work))
+        model = AdaptedModel(*settings, options.base) if options.base else NewModel(*settings)
+        stacker = model.stacker
+        texts = [train_text(stacker, *text, options.trials) for text in model.plan.texts]
+        others = [OwnBranch(stacker.branch(own), own, [own] * FOLDS) for own in model.plan.others]
+    return model, texts + others
+
+
+def train_text(
+    stacker: Stacker, start: TextBranch, examples: Sequence[Example], trials: int
+) -> OwnBranch:
+    attempts, without_fold = Search(stacker, start, examples).run(trials)
+    best = attempts[0].branch
+    recipes = {
+        own: BranchRecipe(own.name, own.input, own.learner, examples)
+        for own in (best, *without_fold)
+    }
+    chosen = [recipes[own] for own in without_fold]
+    return OwnBranch(stacker.branch(recipes[best]), recipes[best], chosen, attempts)
+
+
+def opinions_by_fold(stacker: Stacker, branch: OwnBranch) -> dict[int, BranchOutput]:
+    """By fold: the branch's opinions of the panel, had that fold not been given."""
+    opinions: dict[int, BranchOutput] = {}
+    for first, recipe in enumerate(branch.without_fold):
+        if first not in opinions:
+            folds = [fold for fold, own in enumerate(branch.without_fold) if own is recipe]
+            known = branch.trained.opinions if recipe is branch.recipe else None
+            opinions |= nested_opinions(stacker, recipe, folds, known)
+    return opinions
+
+
+def cross_validate(
+    model: CustomModel, branches: Sequence[OwnBranch], opinions: Sequence[dict[int, BranchOutput]]
+) -> list[Judged]:
+    def predict(fold: int) -> BranchOutput:
+        pairs = zip(branches, opinions, strict=True)
+        unseen = [replace(branch.trained, opinions=own[fold]) for branch, own in pairs]
+        return model.predict_fold(unseen, fold)
+
+    return model.judge(joined([predict(fold) for fold in range(FOLDS)]))
+
+
+def score_alone(dataset: Dataset, opinions: dict[int, BranchOutput]) -> Scores | None:
+    answered = [
+        judged
+        for fold, own in opinions.items()
+        for judged, example in zip(judge_rows(dataset, own), dataset.examples, strict=True)
+        if example.fold == fold and judged.probabilities and judged.truth in dataset.task.labels
+    ]
     return score(dataset.task.labels, answered) if answered else None
 
 
-def judge(dataset: Dataset, opinions: BranchOutput) -> Sequence[Judged]:
-    """The user's own rows, which lead the panel, each with its out-of-fold probabilities."""
-    labels = dataset.task.labels
-    rows = dict(zip(opinions.rows.tolist(), opinions.probabilities.tolist(), strict=True))
-    return [
-        Judged(example.label, dict(zip(labels, rows[row], strict=True)) if row in rows else {})
-        for row, example in enumerate(dataset.examples)
-    ]
+def headline(scores: Scores) -> dict[str, float]:
+    low, high = scores.intervals["accuracy"] or (0, 1)
+    figures = {
+        "accuracy": scores.accuracy,
+        "accuracy, 95% low": low,
+        "accuracy, 95% high": high,
+        "balanced accuracy": scores.balanced_accuracy,
+        "macro F1": scores.macro_f1,
+    }
+    return {name: round(value, 4) for name, value in figures.items()}

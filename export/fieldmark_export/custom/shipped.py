@@ -1,0 +1,40 @@
+"""How a shipped model does on a user's rows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fieldmark.analysis.evaluation import Judged, Scores, label_spellings, score
+from fieldmark.inference.engine import Engine
+from fieldmark.inference.folders import find_models
+from fieldmark.inference.manifest import read_manifest
+from fieldmark_export.examples import Example
+
+
+class Shipped(NamedTuple):
+    name: str
+    scores: Scores
+
+
+def shipped_with_labels(labels: Sequence[str]) -> Path | None:
+    """The model that knows all these labels and tells them apart."""
+    for folder in find_models().values():
+        manifest = read_manifest(folder)
+        spellings = label_spellings(manifest.labels, manifest.other_labels)
+        known = {spellings.get(label.casefold()) for label in labels} - {None}
+        if len(known) == len(labels):
+            return folder
+    return None
+
+
+def score_folder(folder: Path, examples: Sequence[Example]) -> Scores:
+    """What `evaluate` would give."""
+    engine = Engine({folder.name: folder})
+    manifest = engine.models[folder.name].manifest
+    spellings = label_spellings(manifest.labels, manifest.other_labels)
+    results = engine.classify_all(example.account for example in examples)
+    judged = [
+        Judged.of(spellings[example.label.casefold()], result, folder.name, example.group or None)
+        for example, result in zip(examples, results, strict=True)
+    ]
+    return score(manifest.labels, judged, manifest.other_labels)
