@@ -1,7 +1,6 @@
 import csv
 import json
 
-import numpy as np
 import pytest
 from invent_dump import invent_dump
 from invented_dumps import ANN, V1, v1_user
@@ -9,8 +8,6 @@ from mock_networks import HOSTILE
 from playwright.sync_api import expect
 from pytest import approx
 from support import EXAMPLES, run, written
-
-from fieldmark.analysis.shares import Calibration, estimate_shares
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +73,7 @@ def test_it_opens_with_the_shares(report, folder):
     shares = {
         row["class"]: float(row["share"])
         for row in table(folder / "shares.csv")
-        if row["of"] == "accounts"
+        if row["of"] == "accounts" and row["model"] == "role"
     }
     for label in ("brand", "female", "male"):
         expect(report.locator(f"#share-{label}")).to_have_text(f"{shares[label]:.0%}")
@@ -118,7 +115,7 @@ def test_it_fits_a_phone(page, folder):
 def test_accounts_without_times_or_anything_to_go_on(page, tmp_path):
     for path, shown in [
         (EXAMPLES, "Brands"),
-        (written(tmp_path / "bare", {"id": "1"}), "No account has"),
+        (written(tmp_path / "bare", {"id": "1"}), "Most went unanswered"),
     ]:
         run("analyze", path, "--out", tmp_path / "out")
         page.goto((tmp_path / "out/report.html").as_uri())
@@ -132,18 +129,3 @@ def test_a_users_own_table_is_not_overwritten(tmp_path):
     for source in (EXAMPLES, tmp_path / "accounts.csv", tmp_path):
         assert run("analyze", source, "--out", tmp_path).exit_code == 1
     assert (tmp_path / "accounts.csv").read_text() == "name\nAnn"
-
-
-@pytest.mark.parametrize("share", [0.05, 0.6])
-def test_shares_are_corrected_where_counting_labels_fails(share):
-    """A weak model, which is calibrated for 15%. Far more of the first class post a lot."""
-    random = np.random.default_rng(0)
-    is_first = np.arange(8000) < share * 8000
-    odds = 0.15 / 0.85 * np.exp(1.5 * random.normal(np.where(is_first, 0.75, -0.75)))
-    probabilities = np.column_stack([odds, np.ones(8000)]) / (1 + odds[:, None])
-    calibration = Calibration({"first": 0.15, "second": 0.85}, {"first": 0, "second": 0})
-    posted = np.where(random.random(8000) < np.where(is_first, 0.7, 0.1), 20.0, 1.0)
-    accounts, posts = estimate_shares(probabilities, posted, calibration)["first"]
-    assert accounts.low < share < accounts.high < accounts.low + 0.05
-    assert abs((odds > 1).mean() - share) > abs(accounts.estimate - share) * 2
-    assert posts.low < posted[is_first].sum() / posted.sum() < posts.high < posts.low + 0.1

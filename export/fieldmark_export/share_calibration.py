@@ -35,7 +35,7 @@ LEAST_ACCOUNTS = 25  # Of a class in a set, for it to be resampled.
 LEAST_SETS = 2
 MIXES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE = 1000
-DAMPINGS, SHARPNESSES = (0.1, 0.25, 0.4, 0.7, 1.0), (1.0, 1.5, 3.0)
+DAMPINGS, SHARPNESSES = (0.02, 0.1, 0.25, 0.4, 0.7, 1.0), (1.0, 1.5, 3.0)
 SHIFTS = np.linspace(-6, 6, 25)  # Of the log-odds, before sharpening.
 FIXED_ALLOWANCES = (0.03, 0.06, 0.1, 0.15)
 COVERAGE, USUAL_QUANTILE = 0.95, 0.9
@@ -69,8 +69,13 @@ class LeftOutSet:
             return cls(path.stem, saved["truths"], probabilities, saved["reasons"], posts)
 
     def take(self, rows: Integers) -> "LeftOutSet":
-        columns = (self.truths, self.probabilities, self.reasons, self.posts)
-        return LeftOutSet(self.name, *(column[rows] for column in columns))
+        return LeftOutSet(
+            self.name,
+            self.truths[rows],
+            self.probabilities[rows],
+            self.reasons[rows],
+            self.posts[rows],
+        )
 
     def scored(self) -> "LeftOutSet":
         """Without the accounts that have no answer, or that their own statement decided."""

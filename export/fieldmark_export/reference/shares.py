@@ -1,86 +1,151 @@
-"""Estimated shares, on resampled dev accounts whose true mix is known."""
+"""Estimated shares, on dumps of known mix that are drawn from sets left out of training."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from random import Random
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from fieldmark.analysis.prediction_powered import share_from_labels
 from fieldmark.analysis.rows import Cell
-from fieldmark.analysis.shares import CALIBRATIONS, estimate_shares
-from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets
-from fieldmark_export.examples import Example, run_of
-from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark.analysis.score_shares import Floats, Share
+from fieldmark.analysis.shares import Answers, SampleLabels, estimate_shares
+from fieldmark.errors import FieldmarkError
+from fieldmark_client import ModelInfo
+from fieldmark_client.v1.classifier_pb2 import ShareCalibration
+from fieldmark_export.reference.sheet import Sheet, show_table
 from fieldmark_export.settings import Run
-from fieldmark_export.splits import bucket_of
+from fieldmark_export.share_calibration import (
+    LeftOutSet,
+    Trials,
+    cases_of,
+    load_left_out,
+)
 
+PRIORS = {
+    "role": {"brand": 0.15, "female": 0.425, "male": 0.425},
+    "bot": {"bot": 0.15, "human": 0.85},
+}
 MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
-SAMPLE, DRAWS = 1000, 8
-MOST_ERROR = 0.03
+DUMP_SIZE, DRAWS, LABELLED = 2000, 8, 200
+BOTH = "role and bot"
+
+# By the name on the sheet.
+AT_LEAST = {
+    f"{BOTH}: intervals that hold": 0.9,
+    f"{BOTH}: intervals that hold, with labels": 0.93,
+}
+AT_MOST = {
+    f"{BOTH}: median width": 0.3,
+    f"{BOTH}: error over that of counting labels": 1.0,
+    f"{BOTH}: width over that of the labels alone": 1.0,
+}
 
 
-def tuned_on(example: Example) -> bool:
-    """The base rate of brands was set on half of the dev split, so only the other is reported."""
-    content = example.account.SerializeToString(deterministic=True)
-    return bucket_of(f"tuning {content.hex()}", 2) == 0
-
-
-def cases(run: Run) -> Iterator[tuple[str, str, str, list[Example]]]:
-    """Each is a set's name, a model, the class whose share is varied, and dev examples."""
-    random = Random(run.seed)
-    roles = [each for each in load_role_sets(run.data, 0).dev if not tuned_on(each)]
-    for source, label in [
-        ("crowdflower", "brand"),
-        ("humanizr", "brand"),
-        ("crowdflower", "female"),
-        ("liu-ruths", "female"),
-    ]:
-        yield source, "role", label, [each for each in roles if each.source == source]
-    authors = [
-        each for each in load_pan(run.data, hold_out_dev=True).dev if each.source == "pan-en"
-    ]
-    yield "pan-en", "bot", "bot", authors
-    short = [each.edited(posts=run_of(each.account.posts, 1, random)) for each in authors]
-    yield "pan-en, one post", "bot", "bot", short
-    yield "bot repository", "bot", "bot", load_bot_sets(run.data, 0).dev
+class Outcome(NamedTuple):
+    truth: float
+    counted: float  # The class's share of the model's labels.
+    from_scores: Share | None
+    with_labels: Share | None
+    labels_alone: Share | None
 
 
 def check_shares(run: Run, sheet: Sheet) -> None:
-    """It uses the models that the other checks trained without the dev splits."""
-    served = {name: Served(run.work / "held-out-0" / name) for name in CALIBRATIONS}
-    rows: list[list[Cell]] = []
-    for source, model, label, examples in cases(run):
-        misses = np.array(list(resampled(served[model], model, label, examples, run.seed)))
-        corrected, counted, covered = np.abs(misses).mean(axis=0).tolist()
-        rows.append(
-            [source, label, corrected, counted, float(np.sqrt(np.mean(misses[:, 0] ** 2))), covered]
-        )
-        if label == "brand":
-            sheet.add(
-                f"{source}: error in the share of brands",
-                corrected,
-                len(misses),
-                at_most=MOST_ERROR,
-            )
-    show_table(["error in the share", "of", "corrected", "counting labels", "rms", "covered"], rows)
+    """It reads the results that the other checks saved, and runs no model."""
+    check_left_out(run.work / "left-out", run.seed, sheet)
 
 
-def resampled(
-    served: Served, model: str, label: str, examples: Sequence[Example], seed: int
-) -> Iterator[tuple[float, float, bool]]:
-    """Per sample: the estimate's miss, that of counting labels, and whether the interval held."""
-    random, calibration = np.random.default_rng(seed), CALIBRATIONS[model]
-    labels = list(calibration.base_rates)
-    pairs = zip(examples, served.predict(each.account for each in examples), strict=True)
-    judged = [(each.label == label, own.probabilities) for each, own in pairs if own.label]
-    table = np.array([[own[name] for name in labels] for _, own in judged])
-    is_label = np.array([matches for matches, _ in judged])
-    for mix in MIXES * DRAWS:
-        count = round(mix * SAMPLE)
-        parts = [
-            random.choice(table[is_label], count),
-            random.choice(table[~is_label], SAMPLE - count),
+def check_left_out(folder: Path, seed: int, sheet: Sheet) -> None:
+    by_model: dict[str, list[Outcome]] = defaultdict(list)
+    by_case: list[dict[str, Cell]] = []
+    for model, prior in PRIORS.items():
+        if not (sets := load_left_out(folder / model)):
+            raise FieldmarkError(f"{folder / model} has no results; run the {model} check first")
+        for name, label, outcomes in outcomes_by_case(prior, sets, seed):
+            measures = {each.heading: float(each.value) for each in summary(outcomes)}
+            by_case.append({"model": model, "left out": name, "class": label, **measures})
+            by_model[model] += outcomes
+    headings = max((list(case) for case in by_case), key=len)
+    show_table(headings, ([case.get(heading) for heading in headings] for case in by_case))
+    by_model[BOTH] = [outcome for model in PRIORS for outcome in by_model[model]]
+    for model, outcomes in by_model.items():
+        for each in summary(outcomes):
+            name = f"{model}: {each.name}"
+            sheet.add(name, each.value, each.of, AT_LEAST.get(name), AT_MOST.get(name))
+
+
+def outcomes_by_case(
+    prior: dict[str, float], sets: Sequence[LeftOutSet], seed: int
+) -> Iterator[tuple[str, str, list[Outcome]]]:
+    """No set that a case's accounts come from has a part in its calibration."""
+    labels, random = list(prior), np.random.default_rng(seed)
+    trials = Trials(labels, list(prior.values()), sets)
+    for case in cases_of(labels, sets):
+        calibration = trials.fit(without=frozenset(case.sources))
+        model = ModelInfo(labels=labels, share_calibration=ShareCalibration(**dict(calibration)))
+        dumps = (case.dump(mix, DUMP_SIZE, random) for mix in MIXES * DRAWS)
+        outcomes = [outcome_of(model, labels[case.column], dump, random) for dump in dumps]
+        yield case.name, labels[case.column], outcomes
+
+
+def outcome_of(
+    model: ModelInfo, label: str, dump: LeftOutSet, random: np.random.Generator
+) -> Outcome:
+    answers, is_label = Answers(dump.probabilities, dump.reasons), dump.truths == label
+    rows = random.choice(len(is_label), LABELLED, replace=False)
+    # "person" is in a dump only where brands are measured, and for them any other label will do.
+    truths = np.where(np.isin(dump.truths, model.labels), dump.truths, model.labels[-1])
+    sample = SampleLabels(rows, [frozenset([truth]) for truth in truths[rows].tolist()])
+    given = np.array(model.labels)[dump.probabilities[answers.answered].argmax(axis=1)]
+    ones: Floats = np.ones(len(is_label))
+    return Outcome(
+        float(is_label.mean()),
+        float(np.mean(given == label)) if len(given) else 0.0,
+        estimate_shares(model, answers, dump.posts).figures[label]["accounts"].share,
+        estimate_shares(model, answers, dump.posts, sample).figures[label]["accounts"].share,
+        share_from_labels(ones[rows] * is_label[rows], rows, 0 * ones, ones),
+    )
+
+
+class Measure(NamedTuple):
+    heading: str
+    name: str
+    value: float
+    of: int  # How many dumps.
+
+
+def summary(outcomes: Sequence[Outcome]) -> list[Measure]:
+    """Dumps with no figure are left out of the measures after the second, for counting as well."""
+    truths, counted, estimates, lows, highs = np.array(
+        [(each.truth, each.counted, *(each.from_scores or [np.nan] * 3)) for each in outcomes]
+    ).T
+    given, widths = ~np.isnan(estimates), highs - lows
+    measures = [
+        ("blank", "dumps with no figure", 1 - given.mean()),
+        ("all width", "median width, with no figure as 1", np.median(np.where(given, widths, 1))),
+    ]
+    found = [Measure(*each, len(outcomes)) for each in measures]
+    if given.any():
+        error, counting = (abs(each - truths)[given].mean() for each in (estimates, counted))
+        measures = [
+            ("hold", "intervals that hold", ((lows <= truths) & (truths <= highs))[given].mean()),
+            ("width", "median width", np.median(widths[given])),
+            ("error", "mean error", error),
+            ("counting", "mean error of counting labels", counting),
+            ("ratio", "error over that of counting labels", error / max(counting, 1e-9)),
         ]
-        sample = np.concatenate(parts)
-        share = estimate_shares(sample, np.ones(SAMPLE), calibration)[label].accounts
-        counted = float(np.mean(sample.argmax(axis=1) == labels.index(label)))
-        yield share.estimate - mix, counted - mix, share.low <= mix <= share.high
+        found += [Measure(*each, int(given.sum())) for each in measures]
+    labelled = [
+        (share.low <= each.truth <= share.high, share.high - share.low, alone.high - alone.low)
+        for each in outcomes
+        if (share := each.with_labels) and (alone := each.labels_alone)
+    ]
+    held, width, alone_width = np.mean(labelled, axis=0)
+    measures = [
+        ("labels: hold", "intervals that hold, with labels", held),
+        ("labels: width", "mean width, with labels", width),
+        ("labels alone", "mean width from the labels alone", alone_width),
+        ("labels: ratio", "width over that of the labels alone", width / alone_width),
+    ]
+    return found + [Measure(*each, len(labelled)) for each in measures]

@@ -106,7 +106,8 @@ def shifted(probabilities: Floats, shift: float) -> Floats:
 def nudged(share: Floats, step: Floats | float) -> Floats:
     """Moved on the arcsine scale, where errors are of one size for rare and common classes."""
     angle = np.arcsin(np.sqrt(share.clip(0, 1)))
-    return np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2
+    moved: Floats = np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2
+    return moved
 
 
 def shares_from_scores(

@@ -1,96 +1,220 @@
-"""What share of a set of accounts, and of their posts, belongs to each class.
+"""What share of a dump's accounts, and of their posts, belongs to each class.
 
-Counting labels is biased: a model's errors do not cancel, and its probabilities assume the mix of
-classes that it was calibrated for. So each account's probabilities are taken as evidence, and the
-mix is inferred from all of them together (Saerens, Latinne and Decaestecker 2002).
+Every share is of the whole dump. Accounts that state their class are counted, scored accounts are
+estimated, and unanswered ones are taken to be like the scored, though the interval allows that
+they are not.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from math import hypot
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from fieldmark.analysis.prediction_powered import share_from_labels
+from fieldmark.analysis.score_shares import (
+    Floats,
+    Integers,
+    Share,
+    activity_bands,
+    adjusted_probabilities,
+    excess_misfit,
+    shares_from_scores,
+)
+from fieldmark_client import ModelInfo
 
-DRAWS, SETTLING = 400, 100
-PRIOR_WEIGHT = 1  # In accounts. It matters only when there are few.
-NORMAL_95 = 1.96
+Mask = NDArray[np.bool_]
+WhyBlank = Literal[
+    "mostly_unanswered",
+    "no_calibration",
+    "unfamiliar_scores",
+    "too_uncertain",
+    "too_few_labels",
+]
+
+OTHER_PRONOUNS = "other_pronouns"
+FAILED = "failed"  # The account could not be processed.
+UNANSWERED = ("no_input", "unfamiliar_language", FAILED)
+MOST_UNKNOWN = 0.5  # The share of accounts, posts or labels that may say nothing.
+MOST_MISFIT = 0.15
+WIDEST = 0.8
 
 
 @dataclass(frozen=True)
-class Calibration:
-    base_rates: Mapping[str, float]  # That the model's probabilities assume.
-    # The root mean square miss on large held-out samples, which more accounts do not shrink.
-    bias: Mapping[str, float]
+class Answers:
+    """One model's results for every account."""
+
+    probabilities: Floats  # Accounts by the model's labels. NaN where there is no label.
+    reasons: NDArray[np.str_]
+
+    @cached_property
+    def answered(self) -> Mask:
+        return ~np.isnan(self.probabilities[:, 0])
+
+    @cached_property
+    def stated(self) -> Mask:
+        return self.answered & np.strings.not_equal(self.reasons, "")
+
+    @cached_property
+    def scored(self) -> Mask:
+        return self.answered & ~self.stated
+
+    @cached_property
+    def other_pronouns(self) -> Mask:
+        return np.strings.equal(self.reasons, OTHER_PRONOUNS)
+
+    @cached_property
+    def unanswered(self) -> Mask:
+        return ~self.answered & ~self.other_pronouns
+
+    def counts(self) -> dict[str, int]:
+        """Each account counts once: as scored, as stated, or under its reason for no label."""
+        reasons = Counter(self.reasons[~self.answered].tolist())
+        counts = {"scored": int(self.scored.sum()), "stated": int(self.stated.sum())}
+        counts |= {reason: reasons[reason] for reason in (OTHER_PRONOUNS, *UNANSWERED)}
+        return counts | {FAILED: len(self.reasons) - sum(counts.values()) + counts[FAILED]}
 
 
-CALIBRATIONS = {
-    # `role` is calibrated for 15% brands, but on held-out accounts it leans as if for 20%.
-    "role": Calibration(
-        {"brand": 0.2, "female": 0.4, "male": 0.4}, {"brand": 0.02, "female": 0.035, "male": 0.035}
-    ),
-    "bot": Calibration({"bot": 0.15, "human": 0.85}, {"bot": 0.06, "human": 0.06}),
-}
+class SampleLabels(NamedTuple):
+    """A user's labels for a simple random sample of the accounts."""
+
+    rows: Integers
+    # For each of those, the classes that its label allows. "unsure" allows them all.
+    possible: Sequence[frozenset[str]]
 
 
-class Share(NamedTuple):
-    estimate: float
-    low: float  # The ends of a 95% interval.
-    high: float
+class Figure(NamedTuple):
+    share: Share | None
+    reason: WhyBlank | Literal[""] = ""
 
 
-class Shares(NamedTuple):
-    accounts: Share
-    posts: Share | None
+class ModelShares(NamedTuple):
+    figures: dict[str, dict[str, Figure]]  # By class, then by "accounts" or "posts".
+    counts: dict[str, int]
+    labelled: int  # The size of the sample that corrected the figures, or 0.
+    widened: bool  # Whether the scores' misfit widened the intervals.
 
 
 def estimate_shares(
-    probabilities: Floats, posts: Floats, calibration: Calibration
-) -> dict[str, Shares]:
-    """`probabilities` has a row per account, and a column per class in the calibration's order."""
-    base_rates = np.array(list(calibration.base_rates.values()))
-    evidence = (probabilities + 1e-4) / base_rates
-    counts = draw_counts(evidence, posts, PRIOR_WEIGHT * base_rates, np.random.default_rng(0))
-    by_accounts, by_posts = counts[SETTLING:].transpose(1, 2, 0)
-    return {
-        label: Shares(
-            share_of(by_accounts[column] / len(posts), calibration.bias[label]),
-            share_of(by_posts[column] / posts.sum(), calibration.bias[label])
-            if posts.any()
-            else None,
+    model: ModelInfo, answers: Answers, posts: Floats, sample: SampleLabels | None = None
+) -> ModelShares:
+    scores = adjusted_scores(model, answers, posts)
+    misfit = 0.0
+    if not sample and model.HasField("share_calibration") and answers.scored.any():
+        misfit = excess_misfit(answers.probabilities[answers.scored], model.share_calibration)
+    figures: dict[str, dict[str, Figure]] = {}
+    for counted, weights in (("accounts", np.ones_like(posts)), ("posts", posts)):
+        if counted == "posts" and not posts.any():
+            continue
+        weights = weights / max(weights.sum(), 1)
+        if sample:
+            found = figures_from_labels(model.labels, answers, scores, weights, sample)
+        else:
+            found = figures_from_scores(model, answers, scores, weights, misfit)
+        for label, figure in found.items():
+            figures.setdefault(label, {})[counted] = figure
+    return ModelShares(figures, answers.counts(), len(sample.rows) if sample else 0, misfit > 0)
+
+
+def adjusted_scores(model: ModelInfo, answers: Answers, posts: Floats) -> Floats:
+    """Each account's probabilities in this dump. Zero for people with other pronouns."""
+    scores, scored = np.nan_to_num(answers.probabilities), answers.scored
+    if scored.any() and model.HasField("share_calibration"):
+        calibration, bands = model.share_calibration, activity_bands(posts[scored])
+        scores[scored] = adjusted_probabilities(
+            scores[scored], bands, calibration.base_rates, calibration.damping
         )
-        for column, label in enumerate(calibration.base_rates)
+    scores[answers.unanswered] = scores[scored].mean(axis=0) if scored.any() else 1 / len(scores.T)
+    return scores
+
+
+def figures_from_scores(
+    model: ModelInfo, answers: Answers, scores: Floats, weights: Floats, misfit: float
+) -> dict[str, Figure]:
+    scored, calibration = answers.scored, model.share_calibration
+    scored_weight, unknown = float(weights[scored].sum()), float(weights[answers.unanswered].sum())
+    figures: dict[str, Figure]
+    if unknown > MOST_UNKNOWN or not weights.any():
+        figures = dict.fromkeys(model.labels, Figure(None, "mostly_unanswered"))
+    elif scored_weight and not model.HasField("share_calibration"):
+        figures = dict.fromkeys(model.labels, Figure(None, "no_calibration"))
+    elif scored_weight * misfit > MOST_MISFIT:
+        figures = dict.fromkeys(model.labels, Figure(None, "unfamiliar_scores"))
+    else:
+        parts = [Share(1 / len(model.labels), 0, 1)] * len(model.labels)
+        if scored_weight:
+            parts = shares_from_scores(scores[scored], weights[scored], calibration, misfit)
+        known = (weights[answers.stated] @ scores[answers.stated]).tolist()
+        figures = {
+            label: whole_figure(own, part, scored_weight, unknown)
+            for label, own, part in zip(model.labels, known, parts, strict=True)
+        }
+    if answers.other_pronouns.any():
+        stated = float(weights[answers.other_pronouns].sum())
+        figures[OTHER_PRONOUNS] = Figure(Share(stated, stated, stated))
+    return figures
+
+
+def whole_figure(known: float, among_scored: Share, scored: float, unanswered: float) -> Figure:
+    """`known`, `scored` and `unanswered` are shares of the dump."""
+    part, low, high = among_scored
+    estimate = min(known + (scored + unanswered) * part, 1)
+    # None of the unanswered may be in the class, or all of them.
+    below = hypot(scored * (part - low), unanswered * part)
+    above = hypot(scored * (high - part), unanswered * (1 - part))
+    if below + above > WIDEST:
+        return Figure(None, "too_uncertain")
+    return Figure(Share(estimate, max(estimate - below, 0), min(estimate + above, 1)))
+
+
+def figures_from_labels(
+    labels: Sequence[str], answers: Answers, scores: Floats, weights: Floats, sample: SampleLabels
+) -> dict[str, Figure]:
+    """People who state other pronouns are counted. The sample's other accounts are still a simple
+    random sample, of the rest."""
+    rest = ~answers.other_pronouns
+    stated = float(weights[~rest].sum())
+    kept = rest[sample.rows]
+    rows = (np.cumsum(rest) - 1)[sample.rows[kept]]
+    possible = [each for each, keep in zip(sample.possible, kept, strict=True) if keep]
+    columns = dict(zip(labels, scores[rest].T, strict=True))
+    if {OTHER_PRONOUNS} in possible:
+        columns[OTHER_PRONOUNS] = np.zeros(rest.sum())
+    shares = {
+        label: bounded_share(label, possible, rows, own, weights[rest])
+        for label, own in columns.items()
     }
+    # Each class weighs the scores in its own way, so the estimates need not add up.
+    total = sum(share.estimate for share in shares.values() if share) if all(shares.values()) else 1
+    figures = dict.fromkeys(shares, Figure(None, "too_few_labels"))
+    if not rest.all():
+        figures.setdefault(OTHER_PRONOUNS, Figure(Share(stated, stated, stated)))
+    for label, share in shares.items():
+        if share:
+            estimate = min(max(share.estimate / total, share.low), share.high)
+            known = stated if label == OTHER_PRONOUNS else 0
+            ends = (known + (1 - stated) * each for each in (estimate, share.low, share.high))
+            figures[label] = Figure(Share(*ends))
+    return figures
 
 
-def share_of(draws: Floats, bias: float) -> Share:
-    mean, (low, high) = float(draws.mean()), np.quantile(draws, [0.025, 0.975])
-    below, above = np.hypot([mean - low, high - mean], NORMAL_95 * bias).tolist()
-    return Share(mean, max(mean - below, 0.0), min(mean + above, 1.0))
-
-
-def draw_counts(
-    evidence: Floats, posts: Floats, prior: Floats, random: np.random.Generator
-) -> Floats:
-    """Gibbs sampling: a class for each account given the mix, then a mix given the classes.
-
-    Brands and bots post more than people do, so each band of activity has a mix of its own, which
-    leans on the overall one where the band is small.
-    """
-    classes, bands = len(prior), np.log2(posts + 1).astype(np.intp)
-    mixes = np.tile(prior, (bands.max() + 1, 1))
-    counts = np.empty((SETTLING + DRAWS, 2, classes))
-    for draw in counts:
-        weights = [mixes[bands, column] * evidence[:, column] for column in range(classes)]
-        point = random.random(len(posts)) * sum(weights)
-        chosen = np.zeros(len(posts), dtype=np.intp)
-        for weight in weights[:-1]:
-            point -= weight
-            chosen += point > 0
-        by_band = np.bincount(bands * classes + chosen, minlength=mixes.size).reshape(mixes.shape)
-        draw[:] = by_band.sum(axis=0), np.bincount(chosen, posts, classes)
-        overall = (prior + draw[0]) / (prior + draw[0]).sum()
-        mixes = random.standard_gamma(prior + PRIOR_WEIGHT * overall + by_band)
-    return counts
+def bounded_share(
+    label: str, possible: Sequence[frozenset[str]], rows: Integers, scores: Floats, weights: Floats
+) -> Share | None:
+    """Dropping unsure labels would bias the sample. The interval allows for none of them being in
+    the class, and for all, and the estimate takes the model's scores for them."""
+    surely = np.array([each == {label} for each in possible], dtype=np.float64)
+    perhaps = np.array([label in each for each in possible], dtype=np.float64)
+    if (perhaps - surely).sum() > MOST_UNKNOWN * len(rows):
+        return None
+    low, middle, high = (
+        share_from_labels(truths, rows, scores, weights)
+        for truths in (surely, np.clip(scores[rows], surely, perhaps), perhaps)
+    )
+    if not (low and middle and high):
+        return None
+    return Share(middle.estimate, min(low.low, middle.low), max(high.high, middle.high))

@@ -9,10 +9,12 @@ import numpy as np
 
 from fieldmark import diffusion
 from fieldmark.analysis import cascades
-from fieldmark.analysis.classifiers import Classifier
+from fieldmark.analysis.classifiers import SHIPPED, Classifier
 from fieldmark.analysis.hashtags import HashtagCollector, forecast_rows, tags_in
-from fieldmark.analysis.rows import Cell, Columns, columns_of, row_of
-from fieldmark.analysis.shares import CALIBRATIONS, Shares, estimate_shares
+from fieldmark.analysis.rows import Cell, Columns, columns_of, reason_columns, row_of
+from fieldmark.analysis.sample import identity_of
+from fieldmark.analysis.sample_sheet import Drawable, SampleSheet
+from fieldmark.analysis.shares import Answers, ModelShares, estimate_shares
 from fieldmark.readers.records import Record, Tally
 
 HAWKES = "mPL"
@@ -24,6 +26,7 @@ class Sketch:
     """What is kept of an account once it has been classified."""
 
     id: str
+    identity: int
     row: list[Cell]
     name: str
     bio: str
@@ -35,7 +38,14 @@ class Sketch:
 
 
 class Survey:
-    def __init__(self, records: Iterable[Record], classifier: Classifier, tally: Tally) -> None:
+    def __init__(
+        self,
+        records: Iterable[Record],
+        classifier: Classifier,
+        tally: Tally,
+        sheet: SampleSheet | None = None,
+    ) -> None:
+        self._models = {model.name: model for model in classifier.models}
         self._result_columns = columns_of(classifier.models)
         self.collector, hashtags = cascades.CascadeCollector(), HashtagCollector()
         self.accounts: list[Sketch] = []
@@ -47,6 +57,7 @@ class Survey:
                 hashtags.add(record)
             row = row_of(result, record.account.screen_name, classifier.models)
             self.accounts.append(sketch_of(record, row))
+        self._samples = sheet.labels_for(self._drawable()) if sheet else {}
         self.cascades = sorted(self.collector.cascades(tally), key=len, reverse=True)
         self.hashtags = hashtags.series(tally)
         self.influence = {
@@ -57,20 +68,25 @@ class Survey:
         place = list(self._result_columns).index(name)
         return [account.row[place] for account in self.accounts]
 
-    @cached_property
-    def shares(self) -> dict[str, tuple[dict[str, Shares], int]]:
-        """By model: among the accounts that it could judge, and how many those are."""
-        return {model: self._shares_by(model) for model in CALIBRATIONS}
+    def reasons(self, model: str) -> list[Cell]:
+        return self.column(reason_columns(list(self._models.values()))[model])
 
-    def _shares_by(self, model: str) -> tuple[dict[str, Shares], int]:
-        calibration = CALIBRATIONS[model]
-        columns = [self.column(f"{model}_{label}") for label in calibration.base_rates]
-        probabilities = np.array(columns, dtype=np.float64).T
-        judged = ~np.isnan(probabilities).any(axis=1)
+    def _drawable(self) -> list[Drawable]:
+        pairs = zip(self.accounts, self.column("screen_name"), strict=True)
+        return [Drawable(account.identity, account.id, str(handle)) for account, handle in pairs]
+
+    @cached_property
+    def shares(self) -> dict[str, ModelShares]:
+        return {name: self._shares_by(name) for name in SHIPPED}
+
+    def _shares_by(self, name: str) -> ModelShares:
+        model = self._models[name]
+        columns = [self.column(f"{name}_{label}") for label in model.labels]
+        answers = Answers(
+            np.array(columns, dtype=np.float64).T, np.array(self.reasons(name), dtype=np.str_)
+        )
         posts = np.array([account.posts for account in self.accounts], dtype=np.float64)
-        if not judged.any():
-            return {}, 0
-        return estimate_shares(probabilities[judged], posts[judged], calibration), int(judged.sum())
+        return estimate_shares(model, answers, posts, self._samples.get(name))
 
     @cached_property
     def owners(self) -> dict[str, list[Cell]]:
@@ -110,6 +126,7 @@ def sketch_of(record: Record, row: list[Cell]) -> Sketch:
     own = (post.text for post in account.posts if not post.reshare_of)
     return Sketch(
         account.id,
+        identity_of(account),
         row,
         account.name[:EXCERPT],
         account.description[:EXCERPT],

@@ -36,6 +36,13 @@ if TYPE_CHECKING:
     default="csv",
     help="Of the tables.",
 )
+@click.option(
+    "--labels",
+    "sample_file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="CSV",
+    help="Correct the shares with your labels for a sample from `fieldmark labels --sample`.",
+)
 @options.server_option
 @options.device_option
 @input_options()
@@ -44,31 +51,40 @@ def analyze(
     files: tuple[Path, ...],
     out: Path,
     table_format: str,
+    sample_file: Path | None,
     server: str | None,
     device: "Device",
     read_options: ReadOptions,
     credentials: Credentials,
 ) -> None:
     """Write a report on the accounts, cascades and hashtags in FILES, with a table of each."""
+    from fieldmark.analysis.sample_sheet import SampleSheet
     from fieldmark.analysis.survey import Survey
     from fieldmark.report.folder import REPORT, TABLES, write_folder
     from fieldmark.report.page import plotting_library
+    from fieldmark.report.wording import closing_lines
 
     plotting_library()  # A missing extra is found now, and not after the work.
     if out.is_dir() and any(path.is_dir() and path.samefile(out) for path in files):
         raise FieldmarkError(f"{out} is also an input; write to another folder")
+    if sample_file and any(sample_file.resolve().is_relative_to(path.resolve()) for path in files):
+        raise FieldmarkError(f"{sample_file} would be read as part of the dump; keep it elsewhere")
+    inputs = (*files, sample_file) if sample_file else files
     for table in (out / f"{name}.{table_format}" for name in TABLES):
-        choose_rows_format(table_format, table, files)
+        choose_rows_format(table_format, table, inputs)
         if table.exists() and not (out / REPORT).exists():
             raise FieldmarkError(f"{table} is not from an earlier report; write to another folder")
     reading = ShownReading(files, replace(read_options, output=out.resolve()))
+    sheet = SampleSheet(sample_file, read_options.encoding, reading.tally) if sample_file else None
     with ExitStack() as stack:
         if server:
             classifier = remote(stack.enter_context(Client(server, credentials)), server, SHIPPED)
         else:
             classifier = in_process(SHIPPED, None, device)
-        survey = Survey(reading.records(), classifier, reading.tally)
+        survey = Survey(reading.records(), classifier, reading.tally, sheet)
     with progress(lambda: "fitting cascades and writing the report"):
         write_folder(out, survey, [path.name for path in files], reading.tally, table_format)
+    for line in closing_lines(survey.shares):
+        say(line)
     say(f"The report is {out / REPORT}")
     reading.finish(f"{len(survey.accounts):,} written")

@@ -1,11 +1,11 @@
 """Where a record's label comes from: the record itself, or a table of ids and labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import cell_text, id_in, is_rounded
+from fieldmark.readers.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
 from fieldmark.readers.records import Record, Tally, column_key
 from fieldmark.readers.sources import READ_ERRORS, ZIP_MAGIC, opened, pieces_of, starts_with
 from fieldmark.readers.tables import Row, text_table
@@ -13,6 +13,21 @@ from fieldmark.readers.workbooks import workbook_tables
 
 ID_COLUMNS = ("id", "user_id", "id_str", "account_id")
 HANDLE_COLUMNS = ("screen_name", "username", "handle")
+
+# A sample from `fieldmark labels` has this column, and columns to fill for these models.
+SAMPLE, SAMPLE_MODELS = "sample", ("role", "bot")
+LABEL, UNSURE = "label", "unsure"
+SPELLINGS = {
+    "brand": ("organisation", "organization", "org", "company"),
+    "female": ("woman", "f"),
+    "male": ("man", "m"),
+    "other": ("other pronouns", "other_pronouns", "nonbinary", "non-binary"),
+    "person": (),
+    "bot": ("automated",),
+    "human": (),
+    UNSURE: ("unknown", "unclear", "not sure", "can't tell", "cant tell", "cannot tell"),
+}
+WORDS = {each: word for word, others in SPELLINGS.items() for each in (word, *others)}
 
 
 def with_labels(
@@ -50,24 +65,66 @@ def with_labels(
         tally.skip(f"{path}:{line}: {reason}")
 
 
-def labelled_rows(path: Path, column: str, encoding: str, tally: Tally) -> list[Row]:
+def label_table(
+    path: Path, columns: Collection[str], encoding: str, tally: Tally
+) -> list[Row] | None:
+    """The rows of a CSV or workbook, if it has any of these columns."""
+    is_known = columns.__contains__
     try:
         with opened(path) as file:
             if starts_with(file, ZIP_MAGIC):
-                table = next(workbook_tables(file, str(path), column.__eq__, tally), None)
+                table = next(workbook_tables(file, str(path), is_known, tally), None)
             else:
-                table = text_table(pieces_of(file, encoding), str(path), column.__eq__, tally)
-            if table is None:
-                raise FieldmarkError(f'{path} has no "{column}" column')
-            rows = list(table.rows)
+                table = text_table(pieces_of(file, encoding), str(path), is_known, tally)
+            return list(table.rows) if table else None
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
-    rows = [row for row in rows if cell_text(row.cells[column])]
+
+
+def labelled_rows(path: Path, column: str, encoding: str, tally: Tally) -> list[Row]:
+    rows = label_table(path, {column, SAMPLE}, encoding, tally)
+    if rows and SAMPLE in rows[0].cells and rows[0].cells.keys() & SAMPLE_MODELS:
+        rows = sample_rows(path, rows, column)
+    if rows is None or (rows and column not in rows[0].cells):
+        raise FieldmarkError(f'{path} has no "{column}" column')
+    rows = filled(rows, column)
     if not rows:
         raise FieldmarkError(f'the "{column}" column of {path} is blank')
     if not rows[0].cells.keys() & {*ID_COLUMNS, *HANDLE_COLUMNS}:
         raise FieldmarkError(f'{path} has no "id" or "screen_name" column')
     return rows
+
+
+def filled(rows: Sequence[Row], column: str) -> list[Row]:
+    return [row for row in rows if cell_text(row.cells.get(column))]
+
+
+def sample_rows(path: Path, rows: list[Row], column: str) -> list[Row]:
+    """A sample's rows with their labels in `column`, less the labels that name no class."""
+    source = column
+    if column == LABEL and not filled(rows, LABEL):
+        used = [model for model in SAMPLE_MODELS if filled(rows, model)]
+        if len(used) > 1:
+            raise FieldmarkError(f"{path} has two kinds of label; add --label-column role or bot")
+        source = used[0] if used else LABEL
+
+    def label_in(text: str) -> str:
+        word = word_in(text, source)
+        if source in SAMPLE_MODELS:
+            return "" if word in (UNSURE, "other") else word
+        return "" if word == UNSURE else text  # The user's own classes keep their spelling.
+
+    if source not in rows[0].cells:
+        return rows
+    return [Row(line, cells | {column: label_in(cells[source])}) for line, cells in rows]
+
+
+def word_in(text: str, column: str) -> str:
+    """A sample's label in its usual spelling, or "" for an empty cell."""
+    word = " ".join(cell_text(text).casefold().replace("’", "'").split())
+    if column == "bot" and word in FLAGS:
+        return "bot" if FLAGS[word] else "human"
+    return UNSURE if word and is_blank(word) else WORDS.get(word, word)
 
 
 def first_of(cells: dict[str, Any], columns: Iterable[str]) -> str:

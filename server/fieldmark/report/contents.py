@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldmark.analysis.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS, owner_of
+from fieldmark.analysis.classifiers import SHIPPED
 from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HOUR, Series
 from fieldmark.analysis.rows import Cell
 from fieldmark.analysis.survey import Survey
@@ -29,6 +30,9 @@ def contents(survey: Survey) -> dict[str, Any]:
     for name in RESULTS:
         whole = survey.column(name)
         columns[name] = [short(whole[row]) for row in shown]
+    for model in SHIPPED:
+        reasons = survey.reasons(model)
+        columns[f"{model}_reason"] = [reasons[row] for row in shown]
     columns["influence"] = [short(survey.influence.get(account.id)) for account in accounts]
     owners = [survey.owners.get(account.id) for account in accounts]
     for name in FITTED:

@@ -1,11 +1,12 @@
 """Write a dump's tables and report into a folder."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from fieldmark.analysis.cascades import SIZE_COLUMNS
 from fieldmark.analysis.hashtags import FORECAST_COLUMNS
 from fieldmark.analysis.rows import Cell, Columns
-from fieldmark.analysis.shares import CALIBRATIONS
+from fieldmark.analysis.shares import OTHER_PRONOUNS, UNANSWERED, ModelShares
 from fieldmark.analysis.survey import Survey
 from fieldmark.output.rows import write_rows
 from fieldmark.readers.records import Tally
@@ -13,19 +14,17 @@ from fieldmark.report.page import write_report
 
 REPORT = "report.html"
 TABLES = ("accounts", "cascades", "hashtags", "shares")
+COUNT_COLUMNS = {name: name for name in ("scored", "stated", OTHER_PRONOUNS)}
+COUNT_COLUMNS |= {reason: f"unanswered_{reason}" for reason in UNANSWERED}
 SHARE_COLUMNS: Columns = {"class": str, "of": str, "share": float, "low": float, "high": float}
+SHARE_COLUMNS |= {"reason": str, "model": str, "method": str, "labelled": int, "accounts": int}
+SHARE_COLUMNS |= dict.fromkeys(COUNT_COLUMNS.values(), int)
 
 
 def write_folder(
     folder: Path, survey: Survey, sources: list[str], tally: Tally, table_format: str = "csv"
 ) -> None:
-    shares: list[list[Cell]] = [
-        [label, counted, *(round(figure, 4) for figure in share)]
-        for model in CALIBRATIONS
-        for label, both in survey.shares[model][0].items()
-        for counted, share in both._asdict().items()
-        if share
-    ]
+    shares = [row for each in survey.shares.items() for row in share_rows(*each)]
     tables = (
         (survey.account_columns, survey.account_rows()),
         (SIZE_COLUMNS, survey.cascade_rows),
@@ -36,3 +35,13 @@ def write_folder(
     for name, (columns, rows) in zip(TABLES, tables, strict=True):
         write_rows(folder / f"{name}.{table_format}", table_format, columns, rows)
     write_report(folder / REPORT, survey, sources, tally)
+
+
+def share_rows(model: str, shares: ModelShares) -> Iterator[list[Cell]]:
+    counts = [shares.counts[name] for name in COUNT_COLUMNS]
+    method = "labels" if shares.labelled else "scores_widened" if shares.widened else "scores"
+    for label, figures in shares.figures.items():
+        for counted, (share, reason) in figures.items():
+            ends = [round(each, 4) for each in share] if share else [None] * 3
+            how = "" if not share else "counted" if share.low == share.high else method
+            yield [label, counted, *ends, reason, model, how, shares.labelled, sum(counts), *counts]

@@ -8,17 +8,21 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from fieldmark.analysis.shares import OTHER_PRONOUNS
 from fieldmark.analysis.survey import Survey
 from fieldmark.readers.records import Tally
 from fieldmark.report.contents import contents
+from fieldmark.report.wording import WHY_BLANK, counts_sentence, method_sentence
 
 HERE = Path(__file__).parent
 GROUPS = (
     ("role", "brand", "Brands"),
     ("role", "female", "Women"),
     ("role", "male", "Men"),
+    ("role", OTHER_PRONOUNS, "Other pronouns"),
     ("bot", "bot", "Bots"),
 )
+QUESTIONS = {"role": "Brand, woman or man", "bot": "Bot or human"}
 
 
 def plotting_library() -> str:
@@ -27,10 +31,13 @@ def plotting_library() -> str:
 
 def write_report(path: Path, survey: Survey, sources: Sequence[str], tally: Tally) -> None:
     groups = [
-        (label, title, shares[label], judged)
+        (label, title, survey.shares[model].figures[label])
         for model, label, title in GROUPS
-        for shares, judged in [survey.shares[model]]
-        if judged
+        if label in survey.shares[model].figures
+    ]
+    bases = [
+        (QUESTIONS[model], counts_sentence(model, shares), method_sentence(shares))
+        for model, shares in survey.shares.items()
     ]
     own_script = "".join((HERE / name).read_text("utf-8") for name in ("shared.js", "report.js"))
     scripts = [plotting_library(), own_script]
@@ -42,6 +49,9 @@ def write_report(path: Path, survey: Survey, sources: Sequence[str], tally: Tall
         posts=sum(account.posts for account in survey.accounts),
         skipped=tally.skipped,
         groups=groups,
+        bases=bases,
+        why_blank=WHY_BLANK,
+        all_labelled=all(shares.labelled for shares in survey.shares.values()),
         data=contents(survey),
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
         scripts=scripts,

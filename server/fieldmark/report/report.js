@@ -3,6 +3,13 @@ const { accounts, cascades, hashtags } = JSON.parse(byId("data").textContent);
 const everyone = accounts.id.map((_, row) => row);
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const ROLES = ["brand", "female", "male"];
+const WHY_NO_SCORES = {
+  no_input: "no answer, since there is nothing to go on.",
+  unfamiliar_language: "no answer, since the model knows too little of this language or script.",
+  other_pronouns: "no gender is given, since the account states other or mixed pronouns.",
+  stated_pronouns: "as the account’s own pronouns say.",
+  declared_bot: "as the account declares, in its bio or by its network’s flag.",
+};
 const NAMES_LISTED = 10, CASCADES_LISTED = 10;
 const MOST_AS_SVG = 2000; // Beyond this, dots are drawn with WebGL.
 
@@ -89,6 +96,13 @@ function pointer() {
   return [{ x, y, text: asLabel(nameOf(selected).slice(0, 24)), ...look }];
 }
 
+/** A model's probabilities, or in words why it gave none or why the account's own word decided. */
+function scores(question, label, reason, pairs) {
+  if (label && !reason) return [stack(pairs), legend(pairs)];
+  const why = WHY_NO_SCORES[reason] ?? "no answer, since the account could not be processed.";
+  return [element("p.small.reason", {}, label ? `${CLASS_NAMES[label]}, ${why}` : `${question}: ${why}`)];
+}
+
 function select(row, { reveal = true } = {}) {
   selected = row;
   const value = (column) => accounts[column][row];
@@ -109,8 +123,8 @@ function select(row, { reveal = true } = {}) {
     element("h3", {}, nameOf(row)),
     element("p.small.soft", {}, value("name") && handleOf(row)),
     element("p.small", {}, value("bio")),
-    value("role") && section("Scores", stack(roles), legend(roles)),
-    value("bot_bot") !== null && [stack(bots), legend(bots)],
+    section("Scores", ...scores("Brand, woman or man", value("role"), value("role_reason"), roles)),
+    scores("Bot or human", value("bot_bot") !== null && "bot", value("bot_reason"), bots),
     element("dl", {}, facts.flatMap(([term, shown]) => [element("dt", {}, term), element("dd", {}, shown)])),
     value("hashtags").length && section("Hashtags", chips(value("hashtags").map((tag) => `#${tag}`))),
     value("post") && section("A post", element("blockquote.small", {}, value("post"))),
