@@ -112,7 +112,7 @@ class Search:
 
     def _attempt(self, branch: TextBranch, without: int) -> Attempt:
         if self._latest is None or self._latest[0] != branch.input:
-            self._latest = branch.input, tabulate(branch.input, self._examples)
+            self._latest = branch.input, used_columns(tabulate(branch.input, self._examples))
         table = self._latest[1]
         # Folds pair off, so that one fit serves two searches.
         partner = (without ^ 1) % FOLDS
@@ -133,6 +133,11 @@ class Search:
         labels = [table.examples[row].label for row in unseen.tolist()]
         hits = probabilities.argmax(axis=1) == self._stacker.task.questions[0].answer(labels)
         return {fold: hits[table.folds[unseen] == fold].tolist() for fold in folds}
+
+
+def used_columns(table: Table) -> Table:
+    """On small data nearly every hashed column is empty, and each fit would pay for them all."""
+    return replace(table, features=table.features[:, table.features.getnnz(axis=0) > 0])
 
 
 def best_by_method(searches: Sequence[Sequence[Attempt]]) -> list[Attempt]:

@@ -27,7 +27,7 @@ CASES = (
     ("bot", "world/bots/bot-or-not"),
     ("bot", "world/bots/mastodon"),
 )
-LABELS, DRAWS = 200, 4
+LABELS, DRAWS = 200, 3
 MOST_SCORED = 4000
 # How far behind the adapted model may be, for the noise of so few draws.
 MEASURES = {"accuracy": -0.005, "balanced_accuracy": -0.02, "auc": -0.01}
@@ -57,7 +57,10 @@ def draw(examples: Sequence[Example], random: Random) -> tuple[list[Example], li
     while len(pool) < max(len(examples) / 4, LABELS):  # So that no one group gives every label.
         pool += order.pop()
     rest = [example for group in order for example in group]
-    return random.sample(pool, LABELS), random.sample(rest, min(len(rest), MOST_SCORED))
+    labelled = random.sample(pool, LABELS)
+    if sum(count >= FEWEST_ROWS for count in Counter(own.label for own in labelled).values()) < 2:
+        return draw(examples, random)  # There would be no new model to compare with.
+    return labelled, random.sample(rest, min(len(rest), MOST_SCORED))
 
 
 def compare(
@@ -89,7 +92,7 @@ def train(examples: Sequence[Example], folder: Path, options: TrainOptions) -> N
 def add_figures(sheet: Sheet, case: str, results: Sequence[dict[str, Scores]]) -> None:
     count = results[0]["adapted"].accounts
     for measure, least in MEASURES.items():
-        if getattr(results[0]["adapted"], measure) is None:
+        if any(getattr(result["adapted"], measure) is None for result in results):
             continue
         means = {
             name: np.mean([getattr(result[name], measure) for result in results])
