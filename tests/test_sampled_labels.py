@@ -99,7 +99,7 @@ def test_labels_correct_the_shares_whatever_a_spreadsheet_does(dump, rows, tmp_p
     Random(0).shuffle(rows)
     for row in rows:
         row |= {"id": "1E+18", "role": f" {row['role'].title()}", "notes": "x"}
-        row["bot"] = "TRUE" if row["bot"] == "bot" else "no"
+        row["bot"] = "TRUE" if row["bot"] == "bot" else "ｎｏ."
     reordered = written(tmp_path / "reordered.jsonl", *reversed(accounts()))
     assert shares(reordered, saved(tmp_path / "saved.csv", rows, delimiter=";")) == clean
     book = openpyxl.Workbook()

@@ -59,7 +59,7 @@ def unanswer(dump, rows, reason="no_input"):
 @pytest.mark.parametrize("share", [0.05, 0.6])
 def test_shares_are_corrected_where_counting_labels_fails(share):
     """A weak model. Far more of the bots post a lot."""
-    sets = [scored(f"set{seed}", 3000, 3000, 1.5, seed=seed) for seed in (1, 2)]
+    sets = [scored(f"set{seed}", 3000, 3000, 1.5, seed=seed) for seed in range(1, 13)]
     calibration = fit_share_calibration(LABELS, PRIOR, sets).model_dump()
     model = ModelInfo(labels=LABELS, share_calibration=calibration)
     dump = scored("dump", round(8000 * share), round(8000 * (1 - share)), 1.5)

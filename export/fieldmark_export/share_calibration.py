@@ -12,8 +12,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from fieldmark.analysis.score_shares import (
+    NORMAL_95,
     Floats,
     Integers,
     activity_bands,
@@ -170,14 +172,16 @@ class Trials:
             key=lambda setting: weights @ abs(estimates_at(0, self._curves[setting][kept]) - mixes),
         )
         shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], mixes, weights)
+        # A new set is often worse than the worst of a few, by as much as Student's t allows.
+        margin = float(stdtrit(len(dumps_by_set), (1 + COVERAGE) / 2)) / NORMAL_95
         classes = self._class_histograms(without)
         misfits = np.array([misfit_of(self._histograms[row], classes) for row in kept])
         return ShareCalibration(
             base_rates=self._prior,
             damping=damping,
             sharpness=sharpness,
-            shift_allowance=round(sharpness * shift, DECIMALS),
-            fixed_allowance=fixed,
+            shift_allowance=round(margin * sharpness * shift, DECIMALS),
+            fixed_allowance=round(margin * fixed, DECIMALS),
             score_histograms=tuple(classes.ravel().round(DECIMALS).tolist()),
             usual_misfit=round(quantile(misfits, USUAL_QUANTILE, weights), DECIMALS),
         )

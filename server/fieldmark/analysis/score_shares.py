@@ -24,7 +24,7 @@ MOST_STEPS, TOLERANCE = 500, 2e-4
 PRIOR_WEIGHT = 1  # In accounts. It matters only when there are few.
 # Stored histograms depend on these edges.
 CONFIDENCE_EDGES = (0.65, 0.8, 0.95)
-BANDS = len(CONFIDENCE_EDGES) + 1
+BANDS, SURE_BANDS = len(CONFIDENCE_EDGES) + 1, 2
 
 
 class Share(NamedTuple):
@@ -78,8 +78,8 @@ def misfit_of(histogram: Floats, class_histograms: Floats) -> float:
 
     Scores that are surer than the classes' own are no misfit: data like the training sets has them.
     """
-    surest = np.eye(len(histogram))[BANDS - 1 :: BANDS]
-    parts = np.vstack([class_histograms, surest]).T
+    sure = np.eye(len(histogram))[np.arange(len(histogram)) % BANDS >= BANDS - SURE_BANDS]
+    parts = np.vstack([class_histograms, sure]).T
     weights, _ = nnls(parts, histogram)
     return float(np.abs(parts @ weights / weights.sum() - histogram).sum() / 2)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
@@ -17,6 +18,7 @@ HANDLE_COLUMNS = ("screen_name", "username", "handle")
 # A sample from `fieldmark labels` has this column, and columns to fill for these models.
 SAMPLE, SAMPLE_MODELS = "sample", ("role", "bot")
 LABEL, UNSURE = "label", "unsure"
+LONGEST_WORD = 200  # Normalising is quadratic in a run of combining marks.
 SPELLINGS = {
     "brand": ("organisation", "organization", "org", "company"),
     "female": ("woman", "f"),
@@ -121,7 +123,8 @@ def sample_rows(path: Path, rows: list[Row], column: str) -> list[Row]:
 
 def word_in(text: str, column: str) -> str:
     """A sample's label in its usual spelling, or "" for an empty cell."""
-    word = " ".join(cell_text(text).casefold().replace("’", "'").split())
+    plain = normalize("NFKC", cell_text(text)[:LONGEST_WORD]).casefold().replace("’", "'")
+    word = " ".join(plain.split()).removesuffix(".")
     if column == "bot" and word in FLAGS:
         return "bot" if FLAGS[word] else "human"
     return UNSURE if word and is_blank(word) else WORDS.get(word, word)
