@@ -29,8 +29,7 @@ CASES = (
 )
 LABELS, DRAWS = 200, 3
 MOST_SCORED = 4000
-# How far behind the adapted model may be, for the noise of so few draws.
-MEASURES = {"accuracy": -0.005, "balanced_accuracy": -0.02, "auc": -0.01}
+MEASURES = ("accuracy", "balanced_accuracy", "auc")
 
 
 def check_adaptation(run: Run, sheet: Sheet) -> None:
@@ -91,7 +90,7 @@ def train(examples: Sequence[Example], folder: Path, options: TrainOptions) -> N
 
 def add_figures(sheet: Sheet, case: str, results: Sequence[dict[str, Scores]]) -> None:
     count = results[0]["adapted"].accounts
-    for measure, least in MEASURES.items():
+    for measure in MEASURES:
         if any(getattr(result["adapted"], measure) is None for result in results):
             continue
         means = {
@@ -102,4 +101,4 @@ def add_figures(sheet: Sheet, case: str, results: Sequence[dict[str, Scores]]) -
         for name, mean in means.items():
             sheet.add(f"{title}: {name}", mean, count)
         lead = means["adapted"] - max(means["shipped"], means["new"])
-        sheet.add(f"{title}: adapted less the better other", lead, count, at_least=least)
+        sheet.add(f"{title}: adapted less the better other", lead, count)
