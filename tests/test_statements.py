@@ -27,7 +27,9 @@ PRONOUNS = {
         he/him | IT manager ¦ he/him. They call me Al ¦ he/him - en/de/el ¦ Editor at @oak (he/him)
         él/él ¦ ele/dele ¦ il/lui ¦ er/ihm ¦ er, ihn ¦ lui/gli ¦ hij/hem ¦ han/honom ¦ han/ham
         on/jego ¦ on/jeho ¦ он/его ¦ він/його ¦ αυτός/του ¦ ell/ell ¦ هو/له ¦ הוא/אתה ¦ 他/him/he
-        彼/彼の ¦ 그/그의 ¦ Pronomen: er ¦ (il)
+        彼/彼の ¦ 그/그의 ¦ Pronomen: er ¦ (il) ¦ Dad of 3. he/him ¦ Pai da Luna (ele/dele)
+        Parent of a daughter (he/him) ¦ I love my wife (he/him) ¦ Just a he/him nerd
+        Father of Ann (she/her). he/him ¦ นักวาดhe/him ¦ 그림he/him입니다 ¦ 絵描き(he)です
     """,
     "female": """
         she/her ¦ She/Her/Hers ¦ she\\her ¦ she • her ¦ nurse she her mum ¦ (she) ¦ pronouns: she
@@ -35,7 +37,9 @@ PRONOUNS = {
         she/her, sie/ihr ¦ Mum of 2 (she/her) ¦ Mother of dragons (she/her) ¦ sHe/hEr🌻
         ella/la ¦ (ella) ¦ ela/dela ¦ elle/elle ¦ sie/ihr ¦ lei/lei ¦ zij/haar ¦ ze/haar ¦ hon/henne
         hun/hende ¦ hún/hennar ¦ ona/jej ¦ ona/její ¦ она/её ¦ вона/її ¦ αυτή/της ¦ هي/لها ¦ היא/את
-        代词：她 ¦ she/她 ¦ 彼女/彼女の ¦ 그녀/she ¦ she/her/वह
+        代词：她 ¦ she/她 ¦ 彼女/彼女の ¦ 그녀/she ¦ she/her/वह ¦ 絵描きshe/her ¦ 成人済she/her腐
+        художницаshe/her ¦ she/her. Mom to a they/them teen ¦ Mom of two (she/her)
+        Mãe da Luna (ela/dela) ¦ Parent Of Two (she/her) ¦ she/her, proud of my they/them kid
     """,
     "other": """
         they/them ¦ they them ¦ (they) ¦ she/they ¦ they/he ¦ he/she ¦ she/they artist ¦ he/her
@@ -44,6 +48,8 @@ PRONOUNS = {
         any pronouns ¦ Any pronouns are fine ¦ no pronouns ¦ Pronouns: any ¦ keine Pronomen
         elle/le ¦ elu/delu ¦ iel/ellui ¦ dey/dem ¦ hen/hun ¦ die/diens ¦ hen/henom ¦ de/dem
         ono/jego ¦ они/их ¦ вони/їх ¦ er/sie ¦ él/ella ¦ answers to he/she/they, mostly
+        elle/elles no binarie ¦ Mom of 2 (they/them) ¦ Mother of cats (they/them) ¦ iel
+        I use they/them pronouns at work ¦ Nurse they/them pronouns preferred ¦ iel/iels
     """,
     None: """
         he/she who dares ¦ for him/her ¦ gifts for him and her ¦ his/her ¦ El/La mejor ¦ hi/low
@@ -52,7 +58,10 @@ PRONOUNS = {
         https://example.org/she/her ¦ example.org/he/him ¦ @he_him ¦ bigg(er) ¦ Chicago (IL)
         Elizabeth (Ella) ¦ Jane (He) Wang ¦ Ella La ¦ Lecturer (HE) ¦ apna sheher
         run by @oak (she/her) ¦ wife of Sam (he/him) ¦ Wir beraten Sie/Ihr Team
-        I study pronouns ¦ says what [he] likes
+        I study pronouns ¦ says what [he] likes ¦ IEL ¦ Daniel ¦ Pai da Luna (ela/dela)
+        Father of a wonderful daughter (she/her) ¦ Proud dad of a trans kid (she/her)
+        Mamá de un hijo (él/él) ¦ Dad of Sam (she/her or they/them) ¦ I love my son (he/him)
+        I study they/them pronouns in Old English ¦ Writing about they/them pronouns
         hän/hänen ¦ (hän) ¦ o/onu ¦ dia/dia ¦ siya/niya ¦ वह/उसका
     """,
 }
@@ -68,6 +77,10 @@ DECLARING = cases("""
     Ich bin ein Bot ¦ Inoffizieller Bot ¦ Geautomatiseerd account ¦ Jag är en bot ¦ Olen botti
     Automaattinen tili ¦ Jestem botem ¦ Jsem bot ¦ Я бот ¦ Я — бот ¦ Це бот ¦ Είμαι bot ¦ حساب آلي
     אני בוט ¦ 自動投稿 ¦ 天気のbotです ¦ 名言をつぶやくbot ¦ 我是机器人 ¦ 날씨 봇입니다 ¦ मैं एक बॉट हूँ
+    he/him | 自動投稿bot ¦ 天気I'm a bot ¦ بوت تلقائي ¦ حساب خودکار ¦ บอทอัตโนมัติ ¦ บัญชีนี้เป็นบอท
+    Akun bot otomatis ¦ Akun ini otomatis ¦ Bot yang memposting puisi ¦ Bu bir bottur
+    Otomatik paylaşım yapan bot hesabıdır ¦ Tài khoản tự động ¦ Tôi là bot ¦ Bot. Posts hourly
+    Je suis un robot qui tweete la météo ¦ Sou um robô que posta poemas
 """)
 MENTIONING = cases("""
     Not a bot ¦ I'm not a bot ¦ I build bots ¦ bot researcher ¦ no bots ¦ I'm a bot developer
@@ -78,6 +91,10 @@ MENTIONING = cases("""
     Automated trading systems ¦ Automated account management for banks ¦ Daily Mirror reporter
     No soy un bot ¦ Je ne suis pas un bot ¦ Ich bin kein Bot ¦ Non sono un bot ¦ Nie jestem botem
     Я не бот ¦ botではありません ¦ 趣味はロボットです ¦ 我不是机器人 ¦ 봇 아닙니다 ¦ 自動車が好き
+    Bot. Garden volunteer ¦ Dept. Bot., Leeds ¦ 自動投稿botを作っています ¦ Bukan akun bot
+    Akun ini bukan bot ¦ Jual pintu otomatis ¦ Bot hesabı değil ¦ Otomatik kapı sistemleri
+    Tôi không phải là bot ¦ Cửa tự động ¦ ไม่ใช่บอท ¦ ประตูอัตโนมัติ ¦ لست بوت
+    Je suis un robot qui rêve
 """)
 BOT_NAMES = cases(
     "Weather Bot ¦ QuoteBot ¦ Tides (bot) ¦ Oak News [BOT] ¦ Oak :bot: ¦ 天気bot ¦ 날씨봇"

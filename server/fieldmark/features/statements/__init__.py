@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from fieldmark.features.alphabet import LATEST
 from fieldmark.features.batch import AccountBatch, field_tokens
-from fieldmark.features.statements.automation import find_automation_in_bio, find_automation_in_name
+from fieldmark.features.statements.automation import declarations_in_bio, find_automation_in_name
 from fieldmark.features.statements.folding import FoldedText
 from fieldmark.features.statements.prefilter import (
     texts_with_automation_cues,
@@ -32,10 +32,10 @@ def declared_automation(batch: AccountBatch) -> dict[int, str]:
     declared = {row: "bot" for row, account in enumerate(batch.accounts) if account.declared_bot}
     for texts, find in (
         (candidate_names, find_automation_in_name),
-        (candidate_bios, find_automation_in_bio),
+        (candidate_bios, declarations_in_bio),
     ):
         for row, text in texts(batch, texts_with_automation_cues):
-            if row not in declared and find(text):
+            if row not in declared and any(find(text)):
                 declared[row] = "bot"
     return declared
 

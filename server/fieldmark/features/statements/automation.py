@@ -1,16 +1,26 @@
 """Find the phrases in one text that declare its account automated."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from fieldmark.features.statements import automation_phrases as phrases
-from fieldmark.features.statements.folding import FoldedText, Statement, fold_pattern, fold_words
+from fieldmark.features.statements.folding import (
+    SPACED_WORD,
+    FoldedText,
+    Statement,
+    fold_pattern,
+    fold_words,
+    precedes,
+)
+from fieldmark.features.statements.scanning import CueTable, cue_table, find_cues
 
 CONTEXT = 40  # Characters that are read before a phrase.
 # Words and what may stand between them. Other punctuation, emoji and line breaks end a clause.
 CLAUSE = re.compile(
-    r"[\w@#](?:[\w@#'\",:&+/%?\u0900-\u0963]++|[.-](?=\w)|(?<=\w)-|(?<=\bя) -| (?!- ))*+"
+    r"[\w@#](?:[\w@#'\",:&+/%?\u0900-\u0963\u0e31-\u0e4e]++"
+    r"|[.-](?=\w)|(?<=\w)-|(?<=\bя) -| (?!- ))*+"
 )
 # "@oak - a bot that posts trees" and "Bot for trees: @oak" describe another account.
 ACCOUNT_BEFORE = re.compile(r"(?:@[\w.@-]{0,60}\w|://\S{1,60}|:)[ (\[-]{1,3}\Z")
@@ -18,24 +28,28 @@ ACCOUNT_AFTER = re.compile(r"[^@:\n.]{0,30}(?::| at| ->| →) ?@|[)\]]? ?[-:]? ?
 
 
 class Patterns(NamedTuple):
-    cue: re.Pattern[str]
     anywhere: re.Pattern[str]
     opening: re.Pattern[str]
     in_name: re.Pattern[str]
     denial_before: re.Pattern[str]
     denial_after: re.Pattern[str]
+    abbreviation: re.Pattern[str]
+
+
+@cache
+def cues() -> CueTable:
+    return cue_table(fold_words(phrases.CUES))
 
 
 @cache
 def patterns() -> Patterns:
-    cues = [cue.replace("$", "(?![a-z])") for cue in fold_words(phrases.CUES)]
     groups = (
-        cues,
-        phrases.ANYWHERE,
+        [rf"(?<!{SPACED_WORD})(?:{'|'.join(phrases.ANYWHERE)})", *phrases.WITHIN_WORDS],
         phrases.OPENINGS,
         phrases.IN_NAMES,
         [phrases.DENIAL_BEFORE],
         [phrases.DENIAL_AFTER],
+        [phrases.ABBREVIATION],
     )
     return Patterns(*(re.compile(fold_pattern("|".join(group))) for group in groups))
 
@@ -46,25 +60,38 @@ def find_automation_in_name(folded: FoldedText) -> list[Statement]:
 
 
 def find_automation_in_bio(folded: FoldedText) -> list[Statement]:
-    text, found = folded.text, []
-    cue, anywhere, opening, *_ = patterns()
-    next_cue = cue.search(text)
-    for clause in CLAUSE.finditer(text):
-        start, end = clause.span()
-        if next_cue and next_cue.start() < start:
-            next_cue = cue.search(text, start)
-        if not next_cue:
-            break
-        if next_cue.start() >= end or "?" in clause[0][-2:]:
-            continue
-        if (match := opening.match(text, start, end)) and not names_another(text, match):
-            found.append(match)
-        found += anywhere.finditer(text, start, end)
-    return [Statement("bot", *match.span()) for match in found if not is_denied(text, match)]
+    return list(declarations_in_bio(folded))
+
+
+def declarations_in_bio(folded: FoldedText) -> Iterator[Statement]:
+    """Lazily, since one is enough to decide."""
+    for start, end in clauses_with_cues(folded):
+        for match in phrases_in_clause(folded.text, start, end):
+            if not is_denied(folded.text, match):
+                yield Statement("bot", *match.span())
+
+
+def phrases_in_clause(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
+    if "?" in text[max(start, end - 2) : end]:
+        return
+    match = patterns().opening.match(text, start, end)
+    if match and not (names_another(text, match) or patterns().abbreviation.match(text, start)):
+        yield match
+    yield from patterns().anywhere.finditer(text, start, end)
+
+
+def clauses_with_cues(folded: FoldedText) -> Iterator[tuple[int, int]]:
+    clauses = (clause.span() for clause in CLAUSE.finditer(folded.text))
+    start = end = 0
+    for cue in find_cues(folded.points, *cues()).tolist():
+        if cue >= end:
+            start, end = next((span for span in clauses if span[1] > cue), (0, 0))
+            if end:
+                yield start, end
 
 
 def names_another(text: str, match: re.Match[str]) -> bool:
-    before = ACCOUNT_BEFORE.search(text, max(match.start() - 2 * CONTEXT, 0), match.start())
+    before = precedes(ACCOUNT_BEFORE, text, match.start(), 2 * CONTEXT)
     return bool(before or ACCOUNT_AFTER.match(text, match.end()))
 
 

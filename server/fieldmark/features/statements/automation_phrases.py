@@ -14,7 +14,7 @@ CUES = """
     bot$ botti$ botem$ botaccount automate automatic automatis automatiz automatit automatiq
     automaty automaat auto- autopost autotweet autotoot rss mirror
     бот автомат μποτ αυτόματ αυτοματ بوت آلي בוט אוטומטי 自動 自动 ボット 机器人 機器人 봇 자동
-    बॉट स्वचालित
+    बॉट स्वचालित otomati bottur botudur botum$ khoản$ robô$ تلقائي خودکار บอท บอต อัตโนมัติ
 """
 
 # What bots post. "Weather Bot" is a bot, but "Ben Bot" is a person.
@@ -56,43 +56,54 @@ POSTING = any_of("""
 """)
 SOURCE = r"(?:rss|twitter|x|news)"
 
-# These declare wherever they stand in a clause, unless it denies them.
+# These declare from the start of any word in a clause, unless it denies them.
 ANYWHERE = (
     # English.
-    rf"\b(?:i am|i'?m|this is|this (?:account|profile|feed) is) (?:just |only |mostly )?"
+    rf"(?:i am|i'?m|this is|this (?:account|profile|feed) is) (?:just |only |mostly )?"
     rf"an? {MODIFIERS}{BOT}",
-    rf"\b(?:i am|i'?m) an? (?:{DESCRIPTION}bot|robot)"
+    rf"(?:i am|i'?m) an? (?:{DESCRIPTION}bot|robot)"
     r"(?= (?:(?:that|who|which) (?:posts|tweets|toots)|(?:made|created|built) by)\b)",
-    r"\bthis (?:account|feed|profile|page) is (?:fully |completely |entirely )?automated\b",
-    rf"\bthis is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}?{POSTS}\b",
-    rf"\bthis (?:{QUALITY} ){{0,2}}bot(?= (?:is|was|will|\w{{2,20}}(?:s|ly))\b)",
-    rf"\bthis (?:automated account|account automatically {POSTING})\b",
+    r"this (?:account|feed|profile|page) is (?:fully |completely |entirely )?automated\b",
+    rf"this is an? (?:{QUALITY},? )?automat(?:ed|ic),? (?:{WORD} ){{0,2}}?{POSTS}\b",
+    rf"this (?:{QUALITY} ){{0,2}}bot(?= (?:is|was|will|\w{{2,20}}(?:s|ly))\b)",
+    rf"this (?:automated account|account automatically {POSTING})\b",
     # Spanish, Portuguese, Catalan, Italian, French.
-    r"\b(?:soy|sou|s[oó]c|sono|je suis|esto es|este es|ceci est|questo è|este é) u[nm] bot\b",
-    r"\b(?:este|aquest|questo|ce) bot\b",
-    r"\b(?:esta cuenta|esta conta|ce compte|questo account) (?:es|está|é|est|è) "
+    r"(?:soy|sou|s[oó]c|sono|je suis|esto es|este es|ceci est|questo è|este é) u[nm] bot\b",
+    r"(?:soy|sou|s[oó]c|sono|je suis) u[nm] (?:petit )?robot?"
+    r"(?= (?:qui|que|che) (?:re)?(?:tw[ei]|tuit|toot|pouet|post|pub|partage|compart))",
+    r"(?:este|aquest|questo|ce) bot\b",
+    r"(?:esta cuenta|esta conta|ce compte|questo account) (?:es|está|é|est|è) "
     r"(?:u[nm] (?:ro)?bot|automati[sz]\w{1,5})\b",
     # German, Dutch, Nordic.
-    r"\b(?:ich bin|(?:dies|das)(?: hier)? ist|dieser account ist) (?:nur )?ein "
+    r"(?:ich bin|(?:dies|das)(?: hier)? ist|dieser account ist) (?:nur )?ein "
     r"(?:\w{3,20}er )?(?:\w{2,12}-)?bot\b(?!-)",
-    r"\b(?:dieser|deze|denna|denne) bot\b",
-    r"\b(?:ik ben|dit is) een bot\b(?= ?(?:\Z|,|die|van))",
-    r"\b(?:jag är|jeg er|det här är|dette er) en bot\b",
-    r"\bolen botti\b",
+    r"(?:dieser|deze|denna|denne) bot\b",
+    r"(?:ik ben|dit is) een bot\b(?= ?(?:\Z|,|die|van))",
+    r"(?:jag är|jeg er|det här är|dette er) en bot\b",
+    r"olen botti\b",
     # Slavic, Greek.
-    r"\b(?:jestem botem|jsem bot|ten bot|tento bot)\b",
-    r"\b(?:я|это|це)(?: -)? бот\b(?!-)|\b(?:этот|цей) бот\b",
-    r"\bείμαι (?:ένα )?(?:bot|μποτ)\b",
+    r"(?:jestem botem|jsem bot|ten bot|tento bot)\b",
+    r"(?:я|это|це)(?: -)? бот\b(?!-)|(?:этот|цей) бот\b",
+    r"είμαι (?:ένα )?(?:bot|μποτ)\b",
+    # Indonesian, Malay, Turkish, Vietnamese.
+    r"aka?un ini (?:adalah )?(?:(?:aka?un |sebuah )?bot|otomatis|automatik)\b",
+    rf"(?:saya|aku|ini) adalah (?:aka?un |sebuah )?bot(?:{END}|(?= yang\b))",
+    r"bir bot(?:tur|um)\b|(?:bot|otomatik(?: bir)?) hesa(?:bıdır|ptır)\b|bu hesap otomatiktir\b",
+    r"(?:tôi|mình|đây) là (?:một )?(?:con )?(?:bot|tài khoản (?:bot|tự động))\b",
     # Arabic, Hebrew, Hindi.
-    r"\b(?:أنا|هذا) بوت\b|\bאני בוט\b|मैं (?:एक )?बॉट हूँ|स्वचालित (?:खाता|अकाउंट)",
-    # Japanese, Chinese, Korean.
+    r"(?:أنا|هذا) بوت\b|אני בוט\b|मैं (?:एक )?बॉट हूँ|स्वचालित (?:खाता|अकाउंट)",
+)
+# The same, for Japanese, Chinese, Korean and Thai, where no blank marks the start of a word.
+WITHIN_WORDS = (
     r"(?<![a-zロ])(?:bot|ボット)(?:です|アカウントです|だよ|である|になります)",
-    r"(?:非公式|自動)(?:bot|ボット)(?![をのも作開])",
+    r"(?:非公式|自動(?:投稿|ツイート|トゥート|ポスト|つぶやき|更新|返信)?) ?(?:bot|ボット)"
+    r"(?![a-zをのも作開])",
     r"(?:(?<=[のるすくう])|(?<=名言))(?:bot|ボット)\Z",
     r"自動(?:で|的に)?(?:投稿|ツイート|トゥート|ポスト|つぶやき|呟き)(?:します|しています|ます|です|中|\Z)",
     r"(?:我是|这是|這是|本账号是|本帳號是)(?:一个|一個)?(?:机器人|機器人|bot)\Z",
     r"自[动動](?:发布|發布|發佈|转发|轉發|推送|搬运)",
     r"(?<!로)봇(?:입니다|이에요|계정)|자동 ?(?:봇|트윗|게시)",
+    r"(?:นี่คือ|บัญชีนี้(?:เป็น|คือ)|(?:ฉัน|ผม|เรา)(?:เป็น|คือ))(?:บอ[ทต]|บัญชี(?:บอ[ทต]|อัตโนมัติ))",
 )
 
 # These declare only at the start of a clause: "A bot that posts", but not "I wrote a bot that".
@@ -127,8 +138,16 @@ OPENINGS = (
     rf"(?:(?:неофициальный|неофіційний) )?бот(?:{END}|(?= (?:для|который|який|що)\b))",
     r"автомати\w{4,12} (?:аккаунт|акаунт|канал|лента|стрічка)\b",
     r"(?:αυτοματοποιημένος|αυτόματος) λογαριασμός\b",
-    # Arabic, Hebrew.
-    r"حساب آلي\b|بوت(?= (?:ينشر|يغرد|لنشر)\b)|חשבון אוטומטי\b|בוט(?= ש\w)",
+    # Indonesian, Malay, Turkish, Vietnamese, Thai.
+    rf"(?:aka?un bot|(?:aka?un|bot) (?:bot )?(?:otomatis|automatik))"
+    rf"(?:{END}|(?= (?:yang|untuk)\b))",
+    r"(?:sebuah )?bot(?= yang\b)",
+    rf"(?:otomatik (?:{WORD} ){{0,3}}bot(?: hesabı)?|bot hesabı|otomatik hesap){END}",
+    rf"tài khoản (?:bot|tự động)(?:{END}|(?= (?:đăng|của)\b))|bot tự động\b",
+    r"(?:บัญชี(?:บอ[ทต]|อัตโนมัติ)|บอ[ทต](?:โพสต์|ทวีต)?อัตโนมัติ)",
+    # Arabic, Persian, Hebrew.
+    r"(?:هذا )?(?:حساب|بوت|ربات) (?:آلي|تلقائي|خودکار)\b",
+    r"بوت(?= (?:ينشر|يغرد|لنشر)\b)|חשבון אוטומטי\b|בוט(?= ש\w)",
 )
 
 # In a display name. Only the group is the declaration, so that the topic stays in training.
@@ -144,6 +163,12 @@ IN_NAMES = (
 # Shortly before a phrase, these deny it or give it to someone else.
 DENIAL_BEFORE = (
     r"\b(?:not|no|never|nor|don't|if|whether|thinks?|says?|said|claims?|told|believes?|unless|made"
-    r"|built|wrote|run|follow|non|não|pas|nicht|kein|ob|niet|inte|ikke|nie|не|δεν|ليس|לא)\b|[不非]"
+    r"|built|wrote|run|follow|non|não|pas|nicht|kein|ob|niet|inte|ikke|nie|не|δεν|ليس|לא"
+    r"|bukan|không)\b|[不非]|ไม่"
 )
-DENIAL_AFTER = r"ではな|ではあり|じゃな|ません|か\Z|が?아[니닙님]"
+DENIAL_AFTER = r"ではな|ではあり|じゃな|ません|か\Z|が?아[니닙님]| değil| m[ıu]\b"
+# "Bot." is also short for botanical.
+ABBREVIATION = (
+    r"bot\. (?:gard|gart|gdn|soc\b|society|inst\b|institut|dept|mus\b|museum|journal|j\.|sci\b|zool"
+    r"|tuin|trädg)|(?:(?<=jard\. )|(?<=dept\. )|(?<=inst\. )|(?<=sc\. ))bot\."
+)

@@ -1,15 +1,20 @@
 """Text folded as the tokeniser folds it, but with its line breaks and a way back to the source."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
+from numpy.typing import NDArray
 
-from fieldmark.features.alphabet import IGNORED, LATEST, alphabet
+from fieldmark.features.alphabet import IGNORED, LATEST, SPACE, alphabet
+from fieldmark.features.tokens import BLANK, Offsets, Symbols
 
 LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
-UNUSUAL_SPACE = re.compile(r"[^\S \n]")
+LINE_FEED = ord("\n")
+LINE_ENDS = (LINE_FEED, *map(ord, LINE_BREAKS))
+# A word character, but not of Thai, Chinese, Japanese or Korean, which Latin joins with no blank.
+SPACED_WORD = r"[^\W\u0e00-\u0e7f\u2e80-\ud7af]"
 
 
 class Statement(NamedTuple):
@@ -23,23 +28,36 @@ class FoldedText:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._positions: Sequence[int] = range(len(source) + 1)
-        plain = UNUSUAL_SPACE.sub(lambda space: "\n" if space[0] in LINE_BREAKS else " ", source)
-        if plain.isascii():
-            self.text = plain.lower()
-            return
-        folded, kinds = alphabet(LATEST)
-        points = np.frombuffer(plain.encode("utf-32-le"), dtype=np.uint32)
-        kept = kinds.take(points) != IGNORED
-        self.text = folded.take(points[kept]).tobytes().decode("utf-32-le")
-        if len(self.text) < len(source):
-            self._positions = [*kept.nonzero()[0].tolist(), len(source)]
+        points = np.frombuffer(source.encode("utf-32-le"), dtype=np.uint32)
+        self.points, self._positions = fold_points(points, *alphabet(LATEST))
+        self.text = str(self.points.data, "utf-32-le")
 
     def source_span(self, start: int, end: int) -> tuple[int, int]:
-        return self._positions[start], self._positions[end]
+        return self._positions.item(start), self._positions.item(end)
 
     def as_written(self, start: int, end: int) -> str:
         return self.source[self._positions[start] : self._positions[end]]
+
+
+@njit(cache=True, nogil=True)
+def fold_points(
+    points: Symbols, folded: Symbols, kinds: NDArray[np.uint8]
+) -> tuple[Symbols, Offsets]:
+    """The folded characters, and where each of them and the end were."""
+    text, positions = np.empty(len(points), np.uint32), np.empty(len(points) + 1, np.int64)
+    size = 0
+    for position, point in enumerate(points):
+        if kinds[point] != IGNORED:
+            text[size], positions[size] = folded[point], position
+            if kinds[point] == SPACE:
+                text[size] = LINE_FEED if point in LINE_ENDS else BLANK
+            size += 1
+    positions[size] = len(points)
+    return text[:size], positions[: size + 1]
+
+
+def precedes(pattern: re.Pattern[str], text: str, end: int, reach: int) -> re.Match[str] | None:
+    return pattern.search(text, max(end - reach, 0), end)
 
 
 def fold_words(words: str) -> list[str]:

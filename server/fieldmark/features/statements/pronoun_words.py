@@ -54,10 +54,10 @@ SETS = {
         "ve: ver vis vir",
         "ne: nem nir",
         "thon: thons",
-        "elle: le",  # Spanish. Alone, the word is taken as French.
+        "elle: le elles",  # Spanish. Alone, the word is taken as French.
         "elu ile: delu dile",
         "elli:",
-        "iel ael ielle: ellui",
+        "iel ael ielle: ellui iels",
         "loro:",
         "dey: dem deren denen demm",
         "xier sier: xiem xies siem",
@@ -97,7 +97,8 @@ CLEAR_OBJECTS = "him his her hers them theirs hir zir xem faer"
 # A statement with a blank or a hyphen for the slash, wherever it stands.
 CLEAR_PAIRS = ("he him", "she her", "they them")
 # A statement alone between separators: "Nurse | she | Leeds".
-STAND_ALONE = "he she they"
+STAND_ALONE = "he she they iel ielle xier"
+INITIALS = ("HE", "IEL")  # Such as for higher education.
 # These add to the statement before them: "she/her or any".
 ALTERNATIVES = f"{STAND_ALONE} any"
 # A statement alone in brackets, if not capitalised like a nickname.
@@ -122,14 +123,3 @@ ANY_OR_NONE = """
 """
 # What may follow "any pronouns" in the same clause. "No pronouns in my bio" states nothing.
 APPROVALS = "are is ok okay fine please work welcome accepted preferred really or but"
-
-# Before a name or a mention, these make the pronouns after it someone else's.
-OTHER_PERSON = (
-    r"(?:run|managed|hosted|maintained|operated|owned|created|made|written|curated|founded|led"
-    r"|moderated|posts|toots|tweets|art|avatar|icon|pfp|banner|header|photo|pic|bot) by",
-    r"(?:wife|husband|spouse|partner|girlfriend|boyfriend|mom|mum|mother|dad|father|parent"
-    r"|married|engaged|human|servant) (?:of|to)",
-    r"my (?:wife|husband|spouse|partner|girlfriend|boyfriend|son|daughter|kid|cat|dog)(?: is)?",
-    r"dating|in love with",
-    r"betrieben von|verheiratet mit|géré par|gestionad[ao] por|casad[ao] co[nm]",
-)

@@ -4,35 +4,27 @@ Every pattern is bounded and tried only beside a pronoun, so the time is linear 
 """
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from fieldmark.features.statements import pronoun_words as words
-from fieldmark.features.statements.folding import FoldedText, Statement, fold_pattern, fold_words
+from fieldmark.features.statements.folding import SPACED_WORD, FoldedText, Statement, precedes
+from fieldmark.features.statements.lexicon import WORD_AFTER, PronounSet, lexicon
+from fieldmark.features.statements.owners import is_own
+from fieldmark.features.statements.scanning import find_words
 
-CONTEXT = 80  # Characters that are read before a pronoun.
-# Python's \w leaves out the vowel signs of Devanagari.
-WORD = re.compile(r"([\u0900-\u0963]++|[^\W\d_]++(?:'[^\W\d_]++)*+)")
+LONGEST_REMEMBERED = 40  # Characters of a run. Nearly every statement is one of a few short ones.
 SLASH = re.compile(r" ?(?:[/\\⁄∕╱⧸]{1,2}) ?|\|")
 OTHER_JOINER = re.compile(r" ?[^\w\s()\[\]]? ?|_")
 ALTERNATIVE = re.compile(r" ?(?:[,&+|;]|,? (?:or|and|oder|ou)) ?")
 WORD_BEFORE = re.compile(r"[^\W\d_] \Z")
-WORD_AFTER = re.compile(r"[ -](?!https?:|(?:or|and|but|oder|ou|please)\b)[^\W\d_]")
 SEPARATOR_BEFORE = re.compile(r"(?:^|[\n|•·]|[.,;] ) ?\Z")
 SEPARATOR_AFTER = re.compile(r" ?(?:$|[\n|•·]|\.(?!\S))")
-BRACKET_BEFORE = re.compile(r"(?<!\w)[(\[{【] ?\Z")
-BRACKET_AFTER = re.compile(r" ?[)\]}】](?!\w)")
-NAME_BEFORE = re.compile(r"\w(?: ?[(\[]| )\Z")
-INSIDE_LINK = re.compile(r"(?:://\S*|\w\.[a-z]{2,6}/\S*|@[\w.]*)\Z")
+BRACKET_BEFORE = re.compile(rf"(?<!{SPACED_WORD})[(\[{{【] ?\Z")
+BRACKET_AFTER = re.compile(rf" ?[)\]}}】](?!{SPACED_WORD})")
 AFTER_LABEL = re.compile(r"(?: (?:are|is|sind|son|são|sont))?[^\w.!?]{1,5}")
-
-
-class PronounSet(NamedTuple):
-    gender: str
-    subjects: frozenset[str]
-    forms: frozenset[str]  # The subjects too.
 
 
 class Word(NamedTuple):
@@ -41,50 +33,13 @@ class Word(NamedTuple):
     end: int
 
 
-class Lexicon:
-    def __init__(self) -> None:
-        self.sets: dict[str, list[PronounSet]] = {}
-        self.subjects: set[str] = set()
-        for gender, lines in words.SETS.items():
-            for line in lines:
-                subjects, others = (frozenset(fold_words(part)) for part in line.split(":"))
-                self.subjects |= subjects
-                for form in subjects | others:
-                    own = PronounSet(gender, subjects, subjects | others)
-                    self.sets.setdefault(form, []).append(own)
-        self.ambiguous = set(fold_words(words.AMBIGUOUS))
-        self.clear_objects = set(fold_words(words.CLEAR_OBJECTS))
-        self.stand_alone = set(fold_words(words.STAND_ALONE))
-        self.bracketed = set(fold_words(words.BRACKETED))
-        self.labels = set(fold_words(words.LABELS))
-        self.run_together = {
-            word: gender for gender, line in words.RUN_TOGETHER.items() for word in line.split()
-        }
-        self.alternatives = set(fold_words(words.ALTERNATIVES))
-        self.single_words = {*self.alternatives, *self.bracketed, *self.run_together}
-        self.known = {*self.sets, *self.labels, *self.run_together}
-        any_or_none = "|".join(fold_words(words.ANY_OR_NONE))
-        self.any_before = re.compile(rf"\b(?:any(?:/| or | and ))?(?:{any_or_none}) \Z")
-        self.any_after = re.compile(rf" ?[:=?-]? ?(?:{any_or_none})\b(?:/all\b)?")
-        self.approval = re.compile(rf" (?:{'|'.join(words.APPROVALS.split())})\b")
-        relations = fold_pattern("|".join(words.OTHER_PERSON))
-        self.other_person = re.compile(
-            rf"\b(?:{relations}):? (@[\w.@-]*\w|[\w'-]+(?: [\w'-]+)?)(?: ?[(\[]| )\Z"
-        )
-
-
-@cache
-def lexicon() -> Lexicon:
-    return Lexicon()
-
-
 def find_pronouns(folded: FoldedText) -> list[Statement]:
     """Each statement's value is "female", "male" or "other". Its span takes in its label."""
     lex, text = lexicon(), folded.text
-    found = known_words(text)
+    found = known_words(folded)
     labels = {row for row, word in enumerate(found) if word.text in lex.labels}
     statements = [each for row in labels if (each := any_or_no_pronouns(text, found[row]))]
-    last_end = -1
+    last_end = others_end = -1
     for first, stop in runs(text, found):
         run, start, end = found[first:stop], found[first].start, found[stop - 1].end
         labelled = first - 1 in labels and AFTER_LABEL.fullmatch(text, found[first - 1].end, start)
@@ -97,21 +52,25 @@ def find_pronouns(folded: FoldedText) -> list[Statement]:
             continue
         if labelled:
             start = found[first - 1].start
+        # In "Dad of Sam (she/her or they/them)", both are Sam's.
+        also_others = others_end >= 0 and ALTERNATIVE.fullmatch(text, others_end, start)
+        if also_others or not is_own(folded, start, end, gender):
+            others_end = end if also_others or text[start - 1] in "([" else -1
+            continue
         if stop in labels and text[end : found[stop].start] == " ":
             end = found[stop].end
-        if is_own(folded, start):
-            statements.append(Statement(gender, last_end if continued else start, end))
-            last_end = end
+        statements.append(Statement(gender, last_end if continued else start, end))
+        last_end = end
     return statements
 
 
-def known_words(text: str) -> list[Word]:
-    known, found, position = lexicon().known, [], 0
-    for piece in WORD.split(text):
-        if piece in known:
-            found.append(Word(piece, position, position + len(piece)))
-        position += len(piece)
-    return found
+def known_words(folded: FoldedText) -> list[Word]:
+    lex, text = lexicon(), folded.text
+    return [
+        Word(word, start, end)
+        for start, end, _ in find_words(folded.points, *lex.table).tolist()
+        if (word := text[start:end]) in lex.known  # Another word may have the same hash.
+    ]
 
 
 def runs(text: str, found: list[Word]) -> Iterator[tuple[int, int]]:
@@ -134,7 +93,7 @@ def runs(text: str, found: list[Word]) -> Iterator[tuple[int, int]]:
 
 
 def joiner(gap: str) -> str | None:
-    if SLASH.fullmatch(gap):
+    if gap == "/" or SLASH.fullmatch(gap):
         return "/"
     return gap if OTHER_JOINER.fullmatch(gap) else None
 
@@ -142,8 +101,10 @@ def joiner(gap: str) -> str | None:
 def gender_of_run(folded: FoldedText, run: list[Word], labelled: bool) -> str:
     """The gender that these pronouns state, or "" if they read as prose."""
     lex, text = lexicon(), folded.text
-    genders, paired = genders_in(folded, run)
-    spelled = [word.text for word in run]
+    spelled = tuple([word.text for word in run])
+    written = tuple([folded.as_written(word.start, word.end) for word in run])
+    is_short = sum(map(len, written)) <= LONGEST_REMEMBERED
+    genders, paired = (remembered_genders if is_short else genders_in)(spelled, written)
     opens, closes = not follows_word(text, run[0].start), not WORD_AFTER.match(text, run[-1].end)
     english = not (lex.stand_alone.isdisjoint(spelled) and lex.clear_objects.isdisjoint(spelled))
     clear = not lex.ambiguous.issuperset(spelled)
@@ -177,30 +138,30 @@ def is_statement_without_slash(
     return paired and not is_name and spelled[0] in lex.subjects and spelled[0] not in lex.ambiguous
 
 
-def genders_in(folded: FoldedText, run: list[Word]) -> tuple[list[str], bool]:
+def genders_in(spelled: Sequence[str], as_written: Sequence[str]) -> tuple[tuple[str, ...], bool]:
     """The gender of each set that the words come from, and whether one set gave two of them."""
-    lex = lexicon()
-    spelled = [word.text for word in run]
-    distinct = set(spelled)
+    lex, distinct = lexicon(), set(spelled)
     genders, paired = [], False
     explained: set[str] = set()
-    for word in run:
-        if word.text in explained:
+    for word, written in zip(spelled, as_written, strict=True):
+        if word in explained:
             continue
-        own = max(lex.sets[word.text], key=lambda each: fit(each, word.text, distinct))
+        own = max(lex.sets[word], key=lambda each: fit(each, word, distinct))
         shared = own.forms & distinct
-        written = folded.as_written(word.start, word.end)
-        ambiguous = word.text in lex.ambiguous
+        ambiguous = word in lex.ambiguous
         if len(shared) > 1 and (shared & own.subjects or shared <= lex.clear_objects):
             paired = True
             explained |= shared
-        elif word.text in own.subjects and not (ambiguous and written.isupper()):
-            paired |= not ambiguous and spelled.count(word.text) > 1  # "elle/elle".
-        elif word.text not in lex.clear_objects:
+        elif word in own.subjects and not (ambiguous and written.isupper()):
+            paired |= not ambiguous and spelled.count(word) > 1  # "elle/elle".
+        elif word not in lex.clear_objects:
             continue
-        explained.add(word.text)
+        explained.add(word)
         genders.append(words.ACCENTED.get(written.lower(), own.gender))
-    return genders, paired
+    return tuple(genders), paired
+
+
+remembered_genders = lru_cache(maxsize=1024)(genders_in)
 
 
 def fit(pronouns: PronounSet, word: str, run: set[str]) -> tuple[int, bool]:
@@ -221,7 +182,7 @@ def gender_of_word(folded: FoldedText, word: Word, continued: bool) -> str:
     elif word.text in lex.stand_alone:
         is_surname = written == "He" or (written == "She" == folded.source)
         stated = is_bracketed(text, word) or (not is_surname and is_between_separators(text, word))
-        stated = stated and written != "HE"  # Higher education.
+        stated = stated and written not in words.INITIALS
     else:
         stated = word.text in lex.bracketed and written.islower() and is_bracketed(text, word)
     return words.ACCENTED.get(written, lex.sets[word.text][0].gender) if stated else ""
@@ -253,23 +214,8 @@ def any_or_no_pronouns(text: str, label: Word) -> Statement | None:
     return Statement("other", start, end) if closed else None
 
 
-def is_own(folded: FoldedText, start: int) -> bool:
-    """Whether what starts here is neither part of a link nor said of another person."""
-    text = folded.text
-    if start and not text[start - 1].isspace() and precedes(INSIDE_LINK, text, start, CONTEXT):
-        return False
-    if not precedes(NAME_BEFORE, text, start, 3):
-        return True
-    other = precedes(lexicon().other_person, text, start, CONTEXT)
-    return not (other and (other[1][0] == "@" or folded.as_written(*other.span(1)).istitle()))
-
-
 def follows_word(text: str, start: int) -> bool:
     return bool(precedes(WORD_BEFORE, text, start, 2))
-
-
-def precedes(pattern: re.Pattern[str], text: str, end: int, reach: int) -> re.Match[str] | None:
-    return pattern.search(text, max(end - reach, 0), end)
 
 
 def combined(genders: set[str]) -> str:

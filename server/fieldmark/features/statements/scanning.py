@@ -1,0 +1,153 @@
+"""Compiled searches of folded text, for one text or a whole batch's."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from fieldmark.features.alphabet import LATEST, LETTER, alphabet
+from fieldmark.features.tokens import (
+    APOSTROPHE,
+    FNV_PRIME,
+    FNV_START,
+    Offsets,
+    Symbols,
+    code_points,
+    hash_terms,
+)
+
+Flags = NDArray[np.uint8]
+
+SLOTS = 1 << 16  # Small enough to stay in the cache. A hit in a slot is then checked in full.
+WORD_END, FIRST_LATIN, LAST_LATIN = map(ord, "$az")
+FIRST_OTHER_SCRIPT = 0x2B0
+
+
+class WordTable(NamedTuple):
+    slots: Flags  # By a hash's slot, whether any word has it.
+    hashes: Symbols  # In order.
+    flags: Flags  # By hash.
+    kinds: Flags  # By character.
+
+
+class CueTable(NamedTuple):
+    starts: Flags  # By slot, whether a cue starts with that pair of characters.
+    cues: Symbols  # End to end.
+    offsets: Offsets
+
+
+def word_table(flags: Mapping[str, int]) -> WordTable:
+    hashes, slots = hash_terms(list(flags)), np.zeros(SLOTS, np.uint8)
+    slots[hashes % SLOTS] = 1
+    order = hashes.argsort()
+    values = np.array(list(flags.values()), np.uint8)
+    return WordTable(slots, hashes[order], values[order], alphabet(LATEST).kinds)
+
+
+def cue_table(cues: Sequence[str]) -> CueTable:
+    starts = np.zeros(SLOTS, np.uint8)
+    for cue in cues:
+        starts[pair_slot(ord(cue[0]), ord(cue[1]) if len(cue) > 1 else 0)] = 1
+    points, lengths = code_points(cues)
+    return CueTable(starts, points, np.r_[0, lengths.cumsum()])
+
+
+@njit(cache=True, nogil=True)
+def find_words(text: Symbols, slots: Flags, hashes: Symbols, flags: Flags, kinds: Flags) -> Offsets:
+    """The start, end and flags of each word that is in the table."""
+    found, count, end = np.empty((len(text), 3), np.int64), 0, 0
+    while end < len(text):
+        start = end
+        end, digest = read_word(text, start, kinds)
+        if slots[digest & (SLOTS - 1)]:
+            count += add_if_known(found[count], start, end, digest, hashes, flags)
+    return found[:count]
+
+
+@njit(cache=True, nogil=True)
+def find_words_in_tokens(
+    text: Symbols,
+    spans: Offsets,
+    token_hashes: Symbols,
+    slots: Flags,
+    hashes: Symbols,
+    flags: Flags,
+    kinds: Flags,
+) -> Offsets:
+    """The same, but faster: a token that is all Latin is one word, and already has its hash."""
+    found, count, next_other = np.empty((len(text), 3), np.int64), 0, -1
+    for token in range(len(spans)):
+        start, token_end = spans[token, 0], spans[token, 1]
+        while next_other < len(text) and (
+            next_other < start or text[next_other] < FIRST_OTHER_SCRIPT
+        ):
+            next_other += 1
+        while start < token_end:
+            end, digest = token_end, int(token_hashes[token])
+            if next_other < token_end:
+                end, digest = read_word(text, start, kinds)
+            if slots[digest & (SLOTS - 1)]:
+                count += add_if_known(found[count], start, end, digest, hashes, flags)
+            start = end
+    return found[:count]
+
+
+@njit(inline="always")
+def read_word(text: Symbols, start: int, kinds: Flags) -> tuple[int, int]:
+    """The end and hash of the word, or of the one other character, at `start`.
+
+    Unlike a token, a word ends where Latin meets another script, as in "絵描きshe/her".
+    """
+    end, digest, is_latin = start, FNV_START, text[start] < FIRST_OTHER_SCRIPT
+    while end < len(text):
+        point = text[end]
+        if point == APOSTROPHE and start < end < len(text) - 1:
+            point = text[end + 1]
+        if kinds[point] != LETTER or (point < FIRST_OTHER_SCRIPT) != is_latin:
+            break
+        end, digest = end + 1, ((digest ^ text[end]) * FNV_PRIME) & 0xFFFFFFFF
+    return max(end, start + 1), digest
+
+
+@njit(cache=True, nogil=True)
+def add_if_known(
+    row: Offsets, start: int, end: int, digest: int, hashes: Symbols, flags: Flags
+) -> bool:
+    place = np.searchsorted(hashes[:-1], digest)
+    row[0], row[1], row[2] = start, end, flags[place]
+    return bool(hashes[place] == digest)
+
+
+@njit(cache=True, nogil=True)
+def find_cues(text: Symbols, starts: Flags, cues: Symbols, offsets: Offsets) -> Offsets:
+    """Where cues start. That may be inside a word, since Japanese and Chinese have no blanks."""
+    found, count = np.empty(len(text), np.int64), 0
+    for position in range(len(text)):
+        second = text[min(position + 1, len(text) - 1)]
+        if starts[pair_slot(text[position], second)] and starts_cue(text, position, cues, offsets):
+            found[count] = position
+            count += 1
+    return found[:count]
+
+
+@njit(cache=True, nogil=True)
+def pair_slot(first: int, second: int) -> int:
+    """A Hangul syllable is a cue by itself, so what follows one is left out."""
+    return (first * 251 + (second if first < 0xAC00 else 0)) & (SLOTS - 1)
+
+
+@njit(cache=True, nogil=True)
+def starts_cue(text: Symbols, start: int, cues: Symbols, offsets: Offsets) -> bool:
+    for cue in range(len(offsets) - 1):
+        wanted, position, last = offsets[cue], start, offsets[cue + 1]
+        while wanted < last and position < len(text) and cues[wanted] == text[position] != WORD_END:
+            wanted, position = wanted + 1, position + 1
+        if wanted == last:
+            return True
+        if cues[wanted] == WORD_END and (
+            position == len(text) or not FIRST_LATIN <= text[position] <= LAST_LATIN
+        ):
+            return True
+    return False
