@@ -207,7 +207,7 @@ def test_a_dump_is_labelled_through_a_template_that_a_spreadsheet_has_saved(tmp_
     ]
     dump, sheet = written(tmp_path / "dump", *tweets), tmp_path / "labels.csv"
     assert run("labels", dump, "-o", sheet).exit_code == 0
-    header, *rows = csv.reader(sheet.read_text("utf-8").splitlines())
+    header, *rows = csv.reader(sheet.read_text("utf-8-sig").splitlines())
     assert [row[:4] for row in rows[:1]] == [[str(10**18), "u0", "", "'=1+1"]]
     assert (
         "is blank" in run("train", dump, "--labels", sheet, "--name", "x", "--out", tmp_path).stderr

@@ -77,8 +77,10 @@ def test_person_rows_do_not_hide_gender_errors():
     assert scores.accuracy == 5 / 8
     assert scores.confusion["female"] == {"brand": 0, "female": 1, "male": 1, "person": 0}
     precisions = {name: own.precision for name, own in scores.classes.items()}
-    assert precisions == {"brand": 1 / 2, "female": 1, "male": 1 / 3, "person": 2 / 3}
-    assert scores.balanced_accuracy == pytest.approx((1 / 2 + 1 / 2 + 1 + 2 / 3) / 4)
+    assert precisions == {"brand": 1 / 2, "female": 1, "male": 1 / 3, "person": None}
+    assert scores.balanced_accuracy == pytest.approx((1 / 2 + 1 / 2 + 1) / 3)
+    assert scores.macro_f1 == pytest.approx((1 / 2 + 2 / 3 + 1 / 2) / 3)
+    assert (scores.classes["person"].recall, scores.classes["person"].f1) == (2 / 3, None)
 
 
 @pytest.mark.parametrize(("truth", "right"), [("person", 1), ("female", 0), ("brand", 0)])

@@ -84,12 +84,23 @@ def test_search_filters_and_selection_work_from_the_keyboard(report, folder):
     accounts = table(folder / "accounts.csv")
     report.get_by_label("Brands").press("Space")
     report.get_by_label("Men", exact=True).press("Space")
+    report.get_by_label("No label").press("Space")
     women = [row for row in accounts if row["role"] == "female"]
     expect(report.locator("#matches")).to_contain_text(f"{len(women)} accounts")
     expect(report.locator("#scatter .point")).to_have_count(len(women))
     report.get_by_role("searchbox").fill("@" + women[5]["screen_name"].upper())
     report.keyboard.press("Enter")
     expect(report.locator("#account")).to_contain_text(women[5]["screen_name"])
+
+
+def test_accounts_with_no_label_have_their_own_checkbox(page, tmp_path):
+    rows = [{"name": "Maria Quill"}, {"name": "Sam Oak", "description": "they/them"}, {"id": "1"}]
+    run("analyze", written(tmp_path / "dump", *rows), "--out", tmp_path / "out")
+    page.goto((tmp_path / "out/report.html").as_uri())
+    page.get_by_label("Women").uncheck()
+    expect(page.locator("#matches")).to_contain_text("2 accounts")
+    page.get_by_label("No label").uncheck()
+    expect(page.locator("#matches")).to_contain_text("0 accounts")
 
 
 def test_a_dot_can_be_clicked_and_the_plot_zoomed(report):

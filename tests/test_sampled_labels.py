@@ -51,8 +51,8 @@ def rows(dump):
     return [row | dict(zip(("role", "bot"), truth_of(row), strict=True)) for row in drawn(dump)]
 
 
-def saved(path, rows, **dialect):
-    with path.open("w", newline="", encoding="utf-8-sig") as file:
+def saved(path, rows, encoding="utf-8-sig", **dialect):
+    with path.open("w", newline="", encoding=encoding, errors="replace") as file:
         writer = csv.DictWriter(file, list(rows[0]), **dialect)
         writer.writeheader()
         writer.writerows(rows)
@@ -185,10 +185,47 @@ def test_evaluate_and_train_read_the_same_file(dump, rows, tmp_path):
 
     rows[0]["role"] = "unsure"
     both = saved(tmp_path / "both.csv", rows)
-    assert "--label-column role or bot" in evaluate(both, "--model", "role").stderr
-    scores = json.loads(evaluate(both, "--model", "bot", "--label-column", "bot").stdout)
-    assert scores["accounts"] == SIZE
+    assert json.loads(evaluate(both, "--model", "bot").stdout)["accounts"] == SIZE
+    unclear = run("train", dump, "--labels", both, "--name", "x", "--out", tmp_path)
+    assert "--label-column role or bot" in unclear.stderr
     roles = saved(tmp_path / "roles.csv", [row | {"bot": ""} for row in rows])
     assert json.loads(evaluate(roles, "--model", "role").stdout)["accounts"] == SIZE - 1
+    assert 'the "bot" column' in evaluate(roles, "--model", "bot").stderr
     assert run("train", dump, "--labels", roles, "--name", "x", "--out", tmp_path).exit_code == 0
     assert json.loads((tmp_path / "x/manifest.json").read_text())["labels"] == list(NAMES)
+
+
+def test_the_encoding_matters_only_in_the_cells_that_are_read(dump, rows, tmp_path):
+    clean = shares(dump, saved(tmp_path / "clean.csv", rows))
+    rows = [row | {"name": "Renée"} for row in rows]
+    assert shares(dump, saved(tmp_path / "ansi.csv", rows, "cp1252")) == clean
+    rows[3]["role"] = "société"
+    for encoding in ("cp1252", "utf-16"):
+        said = analyze(dump, saved(tmp_path / "bad.csv", rows, encoding)).stderr
+        assert '"CSV UTF-8"' in said and "--encoding" not in said
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_a_written_list_has_a_byte_order_mark_and_reads_back(tmp_path, encoding):
+    dump, sheet = tmp_path / "dump.csv", tmp_path / "labels.csv"
+    dump.write_text("id,name,followers\n1,Ángela Quill,5\n", encoding)
+    assert run("labels", dump, "--encoding", encoding).stdout.startswith("id,")
+    run("labels", dump, "--encoding", encoding, "-o", sheet)
+    assert sheet.read_text("utf-8").startswith("\ufeffid,")
+    sheet.write_bytes(sheet.read_bytes().replace(b"1,,,", b"1,,female,"))
+    scored = run("evaluate", dump, "--encoding", encoding, "--labels", sheet, "--model", "role")
+    assert "0 skipped, 1 scored" in scored.stderr
+
+
+def test_evaluate_and_train_agree_and_count_the_labels_that_they_skip(dump, rows, tmp_path):
+    for row, label in zip(rows, ["unsure", "other", "person", *["female"] * 9], strict=False):
+        row["role"] = label
+    pairs = [each | {"posts": [{"text": f"Day {n // 30}"}]} for n, each in enumerate(accounts())]
+    twins = written(tmp_path / "twins", *pairs)
+    given = (twins, "--labels", saved(tmp_path / "labels.csv", rows))
+    scored = run("evaluate", *given, "--model", "role", "--format", "jsonl")
+    trained = run("train", *given, "--base", "role", "--name", "x", "--out", tmp_path)
+    for said in (scored.stderr, trained.stderr):
+        assert f"2 skipped, {SIZE - 2}" in said and 'labels.csv:3: "other"' in said
+    low, high = json.loads(scored.stdout)["intervals"]["accuracy"]
+    assert f"({low:.3f} to {high:.3f})  the shipped role" in trained.stdout

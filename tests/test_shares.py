@@ -110,7 +110,7 @@ def test_scores_that_fit_no_mix_widen_the_interval_and_then_give_no_figure(model
         return estimate_shares(model, Answers(dump.probabilities, dump.reasons), dump.posts)
 
     usual, some, all_odd = map(with_odd_scores, (0, 450, 2000))
-    assert (usual.widened, some.widened) == (False, True)
+    assert (usual.widened, some.widened, all_odd.widened) == (False, True, False)
     assert some.figures["bot"]["accounts"].share
     assert all_odd.figures["bot"] == {"accounts": (None, "unfamiliar_scores")}
 
@@ -240,7 +240,7 @@ def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
         "1 that could not be processed)"
     )
     assert sentence in said
-    assert "bot: no share of accounts for bot, human: most went unanswered" in said
+    assert "no figure for the share of bots or humans, because most went unanswered" in said
 
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("#share-other_pronouns")).to_have_text("10%")

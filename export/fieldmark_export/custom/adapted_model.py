@@ -75,10 +75,13 @@ class AdaptedModel:
                 self._base, own, own.sum(axis=1) > 0, find_overrides(self._base, batch)
             )
             examples = self._dataset.examples[start : start + len(batch)]
-            for example, row, label, reason in zip(examples, *decisions, strict=True):
+            groups = self._dataset.scored_groups[start : start + len(batch)]
+            for example, group, row, label, reason in zip(
+                examples, groups, *decisions, strict=True
+            ):
                 given = dict(zip(self.labels, row.tolist(), strict=True))
                 answer = {} if label == NO_LABEL else given
-                judged.append(Judged(example.label, answer, REASONS[reason], example.group))
+                judged.append(Judged(example.label, answer, REASONS[reason], group))
         return judged
 
     def files(self, branches: Sequence[TrainedBranch], **about: Any) -> dict[str, bytes]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from fieldmark.features.batch import TextField, field_tokens
-from fieldmark.features.languages import Languages, unfamiliar_rows
+from fieldmark.features.languages import Languages, familiar_in
 from fieldmark.features.scripts import NO_SCRIPT, SCRIPTS, script_table
 from fieldmark.inference.manifest import Manifest
 from fieldmark_export.custom.dataset import FEWEST_FOLDS, FEWEST_ROWS
@@ -18,7 +18,7 @@ class AdaptedLanguages:
         limits = dict.fromkeys(each for branch in base.branches for each in branch.input.languages)
         declined: Counter[Languages] = Counter()
         for _, batch in batches(examples):
-            declined.update({each: int(unfamiliar_rows(batch, each).sum()) for each in limits})
+            declined.update({each: int(sum(~familiar_in(batch, each))) for each in limits})
         enough = min(FEWEST_ROWS, len(examples) / 10)
         taught = [each for each in limits if declined[each] >= enough]
         self._limits = [widened(each, examples) if each in taught else each for each in limits]

@@ -14,7 +14,7 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.features.batch import AccountBatch, field_tokens
 from fieldmark.inference.manifest import Manifest, checksum
 from fieldmark.output.rows import printable
-from fieldmark.readers.groups import group_keys
+from fieldmark.readers.groups import group_keys, group_of
 from fieldmark.readers.records import Record
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example
@@ -35,6 +35,8 @@ class Dataset:
     only_texts: bool
     groups: int
     grouped_by: Sequence[str]
+    # By row, for the intervals, as in `evaluate`. Folds also keep duplicates together.
+    scored_groups: Sequence[Hashable]
 
 
 def build_dataset(
@@ -64,7 +66,8 @@ def build_dataset(
         )
     ample = {name: count for name, count in sorted(counts.items()) if count >= FEWEST_ROWS}
     task = plain_task({name: count for name, count in ample.items() if name not in narrow})
-    return Dataset(task, examples, only_texts, len(set(groups)), grouped_by)
+    scored_groups = [group_of(record, grouped_by) for record in records]
+    return Dataset(task, examples, only_texts, len(set(groups)), grouped_by, scored_groups)
 
 
 def plain_task(counts: Mapping[str, int]) -> Task:

@@ -58,6 +58,6 @@ def judge_rows(dataset: Dataset, opinions: BranchOutput) -> list[Judged]:
         for row, own in zip(opinions.rows.tolist(), opinions.probabilities.tolist(), strict=True)
     }
     return [
-        Judged(example.label, rows.get(row, {}), group=example.group)
+        Judged(example.label, rows.get(row, {}), group=dataset.scored_groups[row])
         for row, example in enumerate(dataset.examples)
     ]

@@ -1,6 +1,6 @@
 """How a shipped model does on a user's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,14 +27,17 @@ def shipped_with_labels(labels: Sequence[str]) -> Path | None:
     return None
 
 
-def score_folder(folder: Path, examples: Sequence[Example]) -> Scores:
-    """What `evaluate` would give."""
+def score_folder(
+    folder: Path, examples: Sequence[Example], groups: Sequence[Hashable] = ()
+) -> Scores:
+    """What `evaluate` would give. By default, the groups are the examples' own."""
+    groups = groups or [example.group or None for example in examples]
     engine = Engine({folder.name: folder})
     manifest = engine.models[folder.name].manifest
     spellings = label_spellings(manifest.labels, manifest.other_labels)
     results = engine.classify_all(example.account for example in examples)
     judged = [
-        Judged.of(spellings[example.label.casefold()], result, folder.name, example.group or None)
-        for example, result in zip(examples, results, strict=True)
+        Judged.of(spellings[example.label.casefold()], result, folder.name, group)
+        for example, result, group in zip(examples, results, groups, strict=True)
     ]
     return score(manifest.labels, judged, manifest.other_labels)

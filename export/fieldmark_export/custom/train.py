@@ -50,7 +50,9 @@ def train_custom(
     judged = cross_validate(model, branches, opinions)
     scores = score(model.labels, judged, model.other_labels)
     rival = options.base or shipped_with_labels(dataset.task.labels)
-    shipped = Shipped(rival.name, score_folder(rival, dataset.examples)) if rival else None
+    shipped = None
+    if rival:
+        shipped = Shipped(rival.name, score_folder(rival, dataset.examples, dataset.scored_groups))
     findings = [
         BranchFindings(
             branch.recipe.name,

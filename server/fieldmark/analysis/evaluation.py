@@ -49,7 +49,7 @@ class ClassScores:
     accounts: int
     precision: float | None  # None if the class was never predicted,
     recall: float | None  # or never true.
-    f1: float
+    f1: float | None  # A coarse class beside its finer ones has only a recall.
     intervals: Intervals
 
 
@@ -58,12 +58,12 @@ class Scores:
     accounts: int
     unanswered: int  # These count as wrong, except a true `person` with other pronouns.
     accuracy: float
-    macro_f1: float  # Over the classes that the data has.
+    macro_f1: float  # Over the classes that the data has, less a coarse one beside its finer ones.
     calibration_error: float | None
     auc: float | None  # If the data has two classes. Over the answered accounts.
     classes: dict[str, ClassScores]
     confusion: dict[str, dict[str, int]]  # By true class, then predicted.
-    balanced_accuracy: float  # The mean recall.
+    balanced_accuracy: float  # The mean recall, over the same classes.
     groups: int
     unanswered_by_reason: dict[str, int]
     intervals: Intervals
@@ -114,8 +114,10 @@ def score(
     present = {name: own for name, own in per_class.items() if own.recall}
     accuracy = proportion(hits, np.ones_like(hits), groups)
     assert accuracy
-    macro_f1 = mean_of([own.f1 for own in present.values() if own.f1])
-    balanced = mean_of([own.recall for own in present.values() if own.recall])
+    coarse = {name for name, own in classes.items() if any(each < own for each in members)}
+    averaged = [own for name, own in present.items() if name not in coarse]
+    macro_f1 = mean_of([own.f1 for own in averaged if own.f1])
+    balanced = mean_of([own.recall for own in averaged if own.recall])
     auc = two_class_auc({name: classes[name] for name in present}, judged, truths, groups)
 
     answered = [row for row, each in enumerate(judged) if each.probabilities]
@@ -137,7 +139,7 @@ def score(
             calibration_error(confidences, hits[answered].tolist()) if answered else None
         ),
         auc=auc.value if auc else None,
-        classes={name: own.scores() for name, own in per_class.items()},
+        classes={name: own.scores(name in coarse) for name, own in per_class.items()},
         confusion={truth: {name: pairs[truth, name] for name in columns} for truth in classes},
         balanced_accuracy=balanced.value,
         groups=int(groups.max()) + 1,
@@ -178,13 +180,14 @@ class ClassEstimates(NamedTuple):
     recall: Estimate | None
     f1: Estimate | None
 
-    def scores(self) -> ClassScores:
+    def scores(self, is_coarse: bool) -> ClassScores:
+        precision = None if is_coarse else self.precision
         return ClassScores(
             self.accounts,
-            self.precision.value if self.precision else None,
+            precision.value if precision else None,
             self.recall.value if self.recall else None,
-            self.f1.value if self.f1 else 0.0,
-            intervals(precision=self.precision, recall=self.recall),
+            None if is_coarse else self.f1.value if self.f1 else 0.0,
+            intervals(precision=precision, recall=self.recall),
         )
 
 

@@ -52,9 +52,9 @@ class Drawable(NamedTuple):
 class SampleSheet:
     """What can be checked without the dump is checked at once."""
 
-    def __init__(self, path: Path, encoding: str, tally: Tally) -> None:
+    def __init__(self, path: Path, tally: Tally) -> None:
         self._path = path
-        rows = label_table(path, {SAMPLE, LABEL, *CLASSES, *ID_COLUMNS}, encoding, tally) or []
+        rows = label_table(path, {SAMPLE, LABEL, *CLASSES, *ID_COLUMNS}, tally) or []
         self._stamp, self._rows = self._in_drawn_order(rows)
         self._possible = {
             model: self._read_labels(model, column)

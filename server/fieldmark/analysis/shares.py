@@ -96,7 +96,7 @@ class ModelShares(NamedTuple):
     figures: dict[str, dict[str, Figure]]  # By class, then by "accounts" or "posts".
     counts: dict[str, int]
     labelled: int  # The size of the sample that corrected the figures, or 0.
-    widened: bool  # Whether the scores' misfit widened the intervals.
+    widened: bool  # Whether the scores' misfit widened any interval that is given.
 
 
 def estimate_shares(
@@ -117,7 +117,10 @@ def estimate_shares(
             found = figures_from_scores(model, answers, scores, weights, misfit)
         for label, figure in found.items():
             figures.setdefault(label, {})[counted] = figure
-    return ModelShares(figures, answers.counts(), len(sample.rows) if sample else 0, misfit > 0)
+    widened = misfit > 0 and any(
+        figure.share for label in model.labels for figure in figures[label].values()
+    )
+    return ModelShares(figures, answers.counts(), len(sample.rows) if sample else 0, widened)
 
 
 def adjusted_scores(model: ModelInfo, answers: Answers, posts: Floats) -> Floats:

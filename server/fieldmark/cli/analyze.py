@@ -75,7 +75,7 @@ def analyze(
         if table.exists() and not (out / REPORT).exists():
             raise FieldmarkError(f"{table} is not from an earlier report; write to another folder")
     reading = ShownReading(files, replace(read_options, output=out.resolve()))
-    sheet = SampleSheet(sample_file, read_options.encoding, reading.tally) if sample_file else None
+    sheet = SampleSheet(sample_file, reading.tally) if sample_file else None
     with ExitStack() as stack:
         if server:
             classifier = remote(stack.enter_context(Client(server, credentials)), server, SHIPPED)

@@ -78,7 +78,7 @@ def evaluate(
     waiting: deque[tuple[str, Hashable]] = deque()
 
     def labelled() -> Iterator[Account]:
-        for record, label in reading.labelled(label_column, label_file):
+        for record, label in reading.labelled(label_column, label_file, name):
             if truth := spellings.get(label.casefold()):
                 found.update(record.fields)
                 waiting.append((truth, group_of(record, grouped_by)))

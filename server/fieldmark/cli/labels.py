@@ -1,6 +1,7 @@
 """`fieldmark labels`."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Final
 
@@ -16,6 +17,7 @@ from fieldmark.readers.labels import LABEL, SAMPLE
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
 
+STANDARD_OUTPUT = Path("-")
 HEADER = ("id", "screen_name", LABEL, "name", "description", "post")
 COUNTS: Final = ("followers", "following", "post_count")
 POSTS_SHOWN, EXCERPT = 5, 1000
@@ -25,8 +27,8 @@ SAMPLE_HEADER = (
     *("network_flag", *(f"post_{number + 1}" for number in range(POSTS_SHOWN)), SAMPLE),
 )
 INSTRUCTIONS = (
-    'Under "role" write brand, female, male or other, and under "bot" write bot or human. '
-    'Either column, or "label" alone, is enough.',
+    'Under "role" write brand, female, male, other (other pronouns) or person (gender unknown), '
+    'and under "bot" write bot or human. Either column, or "label" alone, is enough.',
     'Go from the top, skip and delete no row, and write "unsure" where you cannot tell. '
     "Then give the file to analyze --labels.",
 )
@@ -56,8 +58,12 @@ def labels(
     if size:
         rows = [sampled_row(*drawn) for drawn in draw_sample(accounts, identity_of, size, seed)]
         reading.check()  # A sample of only some of the files would be labelled in vain.
+    rows = iter(rows)
+    first = list(islice(rows, 1))  # An error in reading must leave no file behind.
     with open_output(output, files) as file:
-        write_csv(file, SAMPLE_HEADER if size else HEADER, rows)
+        if output != STANDARD_OUTPUT:
+            file.write("\ufeff")  # Excel reads a CSV as UTF-8 only after a byte-order mark.
+        write_csv(file, SAMPLE_HEADER if size else HEADER, chain(first, rows))
     for line in INSTRUCTIONS if size else ():
         say(line)
     reading.finish(f"{min(size or reading.accounts, reading.accounts):,} written")

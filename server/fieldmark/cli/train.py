@@ -76,7 +76,7 @@ def train(
     folder = out / name
     check_replaceable(folder)
     reading = ShownReading(files, read_options)
-    rows = list(reading.labelled(label_column, label_file))
+    rows = list(reading.labelled(label_column, label_file, base))
     reading.finish(f"{len(rows):,} labelled")
     check_group_column(group_column, {key for record, _ in rows for key in record.fields})
     start = SHIPPED_MODELS / base if base else None

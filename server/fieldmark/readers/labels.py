@@ -1,6 +1,9 @@
 """Where a record's label comes from: the record itself, or a table of ids and labels."""
 
+import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -8,7 +11,7 @@ from unicodedata import normalize
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
 from fieldmark.readers.records import Record, Tally, column_key
-from fieldmark.readers.sources import READ_ERRORS, ZIP_MAGIC, opened, pieces_of, starts_with
+from fieldmark.readers.sources import PIECE, READ_ERRORS, ZIP_MAGIC, opened, starts_with
 from fieldmark.readers.tables import Row, text_table
 from fieldmark.readers.workbooks import workbook_tables
 
@@ -18,6 +21,7 @@ HANDLE_COLUMNS = ("screen_name", "username", "handle")
 # A sample from `fieldmark labels` has this column, and columns to fill for these models.
 SAMPLE, SAMPLE_MODELS = "sample", ("role", "bot")
 LABEL, UNSURE = "label", "unsure"
+UNDECODABLE = {"\ufffd", "\0"}  # UTF-16 has a zero byte beside each ASCII character.
 LONGEST_WORD = 200  # Normalising is quadratic in a run of combining marks.
 SPELLINGS = {
     "brand": ("organisation", "organization", "org", "company"),
@@ -33,7 +37,7 @@ WORDS = {each: word for word, others in SPELLINGS.items() for each in (word, *ot
 
 
 def with_labels(
-    records: Iterable[Record], path: Path, column: str, encoding: str, tally: Tally
+    records: Iterable[Record], path: Path, column: str, model: str | None, tally: Tally
 ) -> Iterator[Record]:
     """The records that the table labels, each with its row's cells.
 
@@ -42,7 +46,7 @@ def with_labels(
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     unmatched: dict[int, str] = {}
     lines: dict[tuple[str, str], list[int]] = {}
-    for line, cells in labelled_rows(path, column_key(column), encoding, tally):
+    for line, cells in labelled_rows(path, column_key(column), model, tally):
         given_id, handle = (first_of(cells, columns) for columns in (ID_COLUMNS, HANDLE_COLUMNS))
         unmatched[line] = "no such account in the data"
         if is_rounded(given_id):
@@ -67,26 +71,40 @@ def with_labels(
         tally.skip(f"{path}:{line}: {reason}")
 
 
-def label_table(
-    path: Path, columns: Collection[str], encoding: str, tally: Tally
-) -> list[Row] | None:
-    """The rows of a CSV or workbook, if it has any of these columns."""
+def label_table(path: Path, columns: Collection[str], tally: Tally) -> list[Row] | None:
+    """The rows of a CSV or workbook, if it has any of these columns.
+
+    A CSV is UTF-8, as `labels` writes it, whatever the dump is. Only the cells that are read have
+    to decode, so it does no harm if a spreadsheet saves the bios in another encoding.
+    """
     is_known = columns.__contains__
     try:
         with opened(path) as file:
             if starts_with(file, ZIP_MAGIC):
                 table = next(workbook_tables(file, str(path), is_known, tally), None)
             else:
-                table = text_table(pieces_of(file, encoding), str(path), is_known, tally)
-            return list(table.rows) if table else None
+                text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+                check_decoded(path, [first := text.readline(PIECE)])
+                pieces = chain([first], iter(partial(text.readline, PIECE), ""))
+                table = text_table(pieces, str(path), is_known, tally)
+            rows = list(table.rows) if table else None
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
+    read = {*columns, *SAMPLE_MODELS, *ID_COLUMNS, *HANDLE_COLUMNS}
+    for line, cells in rows or ():
+        check_decoded(f"{path}:{line}", (cells[key] for key in read & cells.keys()))
+    return rows
 
 
-def labelled_rows(path: Path, column: str, encoding: str, tally: Tally) -> list[Row]:
-    rows = label_table(path, {column, SAMPLE}, encoding, tally)
+def check_decoded(place: Path | str, texts: Iterable[str]) -> None:
+    if not all(map(UNDECODABLE.isdisjoint, texts)):
+        raise FieldmarkError(f'{place}: undecodable text; save the labels as "CSV UTF-8" or xlsx')
+
+
+def labelled_rows(path: Path, column: str, model: str | None, tally: Tally) -> list[Row]:
+    rows = label_table(path, {column, SAMPLE}, tally)
     if rows and SAMPLE in rows[0].cells and rows[0].cells.keys() & SAMPLE_MODELS:
-        rows = sample_rows(path, rows, column)
+        rows = sample_rows(path, rows, column, model, tally)
     if rows is None or (rows and column not in rows[0].cells):
         raise FieldmarkError(f'{path} has no "{column}" column')
     rows = filled(rows, column)
@@ -101,24 +119,32 @@ def filled(rows: Sequence[Row], column: str) -> list[Row]:
     return [row for row in rows if cell_text(row.cells.get(column))]
 
 
-def sample_rows(path: Path, rows: list[Row], column: str) -> list[Row]:
-    """A sample's rows with their labels in `column`, less the labels that name no class."""
+def sample_rows(
+    path: Path, rows: list[Row], column: str, model: str | None, tally: Tally
+) -> list[Row]:
+    """A sample's rows with their labels in `column`. Labels that name no class are skipped."""
     source = column
     if column == LABEL and not filled(rows, LABEL):
-        used = [model for model in SAMPLE_MODELS if filled(rows, model)]
+        used = [name for name in SAMPLE_MODELS if filled(rows, name)]
+        if model in SAMPLE_MODELS:
+            if model not in used:
+                raise FieldmarkError(f'the "{model}" column of {path} is blank')
+            used = [model]
         if len(used) > 1:
             raise FieldmarkError(f"{path} has two kinds of label; add --label-column role or bot")
         source = used[0] if used else LABEL
 
-    def label_in(text: str) -> str:
+    def label_in(line: int, text: str) -> str:
         word = word_in(text, source)
-        if source in SAMPLE_MODELS:
-            return "" if word in (UNSURE, "other") else word
-        return "" if word == UNSURE else text  # The user's own classes keep their spelling.
+        if word == UNSURE or (word == "other" and source in SAMPLE_MODELS):
+            tally.skip(f'{path}:{line}: "{word}" is not a class to score or learn')
+            return ""
+        # The user's own classes keep their spelling.
+        return word if source in SAMPLE_MODELS else text
 
     if source not in rows[0].cells:
         return rows
-    return [Row(line, cells | {column: label_in(cells[source])}) for line, cells in rows]
+    return [Row(line, cells | {column: label_in(line, cells[source])}) for line, cells in rows]
 
 
 def word_in(text: str, column: str) -> str:

@@ -46,11 +46,16 @@ class Reading:
         if avatars:
             avatars.finish()
 
-    def labelled(self, column: str, label_file: Path | None) -> Iterator[tuple[Record, str]]:
-        """The records that have a label. It is an error if none has."""
+    def labelled(
+        self, column: str, label_file: Path | None, model: str | None = None
+    ) -> Iterator[tuple[Record, str]]:
+        """The records that have a label. It is an error if none has.
+
+        `model` is the one that the labels are for, since a sample has a column for each.
+        """
         records = self.records()
         if label_file:
-            records = with_labels(records, label_file, column, self._options.encoding, self.tally)
+            records = with_labels(records, label_file, column, model, self.tally)
         key, found = column_key(column), False
         columns: dict[str, None] = {}
         for record in records:

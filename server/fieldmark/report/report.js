@@ -45,7 +45,7 @@ function matchingRows() {
   const roles = new FormData(byId("filters")).getAll("role");
   const leastBot = byId("least-bot").value / 100;
   return everyone.filter((row) =>
-    (accounts.role[row] ? roles.includes(accounts.role[row]) : roles.length === ROLES.length) &&
+    roles.includes(accounts.role[row] ?? "") &&
     accounts.bot_bot[row] >= leastBot &&
     words.every((word) => searchable[row].includes(word)));
 }

@@ -6,6 +6,7 @@ from fieldmark.analysis.shares import (
     FAILED,
     OTHER_PRONOUNS,
     UNANSWERED,
+    WIDEST,
     ModelShares,
     WhyBlank,
 )
@@ -14,13 +15,21 @@ WHY_BLANK: dict[WhyBlank, str] = {
     "mostly_unanswered": "most went unanswered",
     "no_calibration": "this model has no calibration for shares",
     "unfamiliar_scores": "the scores fit no mix of the classes that the model knows",
-    "too_uncertain": "the scores allow almost any share",
+    "too_uncertain": f"the interval would be over {100 * WIDEST:.0f} points wide",
     "too_few_labels": "too few of the sample's labels settle it",
 }
 WHY_UNANSWERED = {
     "no_input": "with nothing to go on",
     "unfamiliar_language": "in an unfamiliar language or script",
     FAILED: "that could not be processed",
+}
+PLURALS = {
+    "brand": "brands",
+    "female": "women",
+    "male": "men",
+    OTHER_PRONOUNS: "people with other pronouns",
+    "bot": "bots",
+    "human": "humans",
 }
 STATED = {"role": "stated he or she", "bot": "declared automation"}
 
@@ -56,8 +65,9 @@ def closing_lines(by_model: dict[str, ModelShares]) -> Iterator[str]:
         blank: dict[WhyBlank, list[str]] = {}
         for label, figures in shares.figures.items():
             if reason := figures["accounts"].reason:
-                blank.setdefault(reason, []).append(label)
-        for reason, labels in blank.items():
-            yield f"{model}: no share of accounts for {', '.join(labels)}: {WHY_BLANK[reason]}."
+                blank.setdefault(reason, []).append(PLURALS.get(label, label))
+        for reason, (*others, last) in blank.items():
+            groups = f"{', '.join(others)} or {last}" if others else last
+            yield f"There is no figure for the share of {groups}, because {WHY_BLANK[reason]}."
     if not any(shares.labelled for shares in by_model.values()):
         yield "For shares that hold on any data, see labels --sample and analyze --labels."
