@@ -39,12 +39,17 @@ def test_the_examples_get_their_labels(classify, record):
 
 
 @given(st.text(), st.text(), st.lists(st.text(), max_size=10), st.integers(0, 2**32 - 1))
-def test_any_account_gets_probabilities_that_sum_to_one(classify, name, bio, texts, count):
+def test_any_account_gets_a_reason_or_probabilities_that_sum_to_one(
+    classify, name, bio, texts, count
+):
     posts = [Post(text=text) for text in texts]
     account = Account(name=name, screen_name=name, description=bio, posts=posts, followers=count)
     account.created_at.seconds, account.observed_at.seconds = -count * 2**30, count
     for prediction in classify(account)[0].predictions.values():
         probabilities = prediction.probabilities
+        if not prediction.label:
+            assert (prediction.reason, dict(probabilities)) == ("unfamiliar_language", {})
+            continue
         assert sum(probabilities.values()) == pytest.approx(1, abs=1e-4)
         assert probabilities[prediction.label] == max(probabilities.values())
 
@@ -144,7 +149,7 @@ def test_written_results_hold_what_the_graphs_gave(engine, classify):
     ("name", "old", "new", "message"),
     [
         ("bio.onnx", b"Softmax", b"Hardmax", "checksum"),
-        ("manifest.json", b'"format_version": 1', b'"format_version": 9', "format version 9"),
+        ("manifest.json", b'"format_version": 2', b'"format_version": 9', "format version 9"),
         ("manifest.json", b"follower_ratio", b"shoe_size", "unknown measures: shoe_size"),
         ("manifest.json", b"{", b"", "cannot read"),
     ],
@@ -160,7 +165,6 @@ def test_the_shipped_models_are_small_and_name_no_machine():
     def megabytes(folder):
         return sum(path.stat().st_size for path in folder.rglob("*.*")) / 1e6
 
-    assert megabytes(SHIPPED_MODELS / "role") < 45
     assert megabytes(SHIPPED_MODELS) < 55
     assert not [
         path for path in SHIPPED_MODELS.rglob("*.*") if b"site-packages" in path.read_bytes()

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.measures import MEASURES
-from fieldmark.features.ngrams import Ngrams, ngram_rows, word_columns
+from fieldmark.features.ngrams import Ngrams, ngram_rows
+from fieldmark.features.phrases import phrase_counts
 from fieldmark.features.terms import term_shares
 from fieldmark.features.tokens import hash_terms, tokenise
 from fieldmark_client import Account, Post
@@ -80,9 +81,18 @@ def test_ngrams_survive_filling_every_column():
     assert sorted(columns.ravel()) == list(range(64))
 
 
-def test_word_columns_are_the_columns_of_served_words():
-    _, columns, _ = ngram_rows(posting("Heron, egret"), Ngrams("posts", "word", 1, 1, 18), b"\1")
-    assert list(word_columns(["heron", "egret"], 18)) == list(columns[0, [0, 2]])
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("Order now: cakes, CAKES!", [2, 1]),
+        ("cupcakes, to order, now and then", None),
+        ("Radwerkstatt in Köln, Lieferungen", [1, 1]),
+        ("山田書店です", [1, 0]),
+    ],
+)
+def test_phrases_match_whole_words_unless_starred(text, counts):
+    found = phrase_counts(posting(text), "posts", ("cakes *werkstatt *店*", "order_now lieferung*"))
+    assert np.expm1(found[0]) == pytest.approx(counts or [np.nan] * 2, nan_ok=True)
 
 
 def test_term_shares_count_own_posts_once_each():

@@ -6,19 +6,25 @@ import tiny_data
 from support import ServerProcess, invented_picture, saved
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.features.ngrams import Ngrams
 from fieldmark.inference.manifest import read_manifest
-from fieldmark_client import Client
+from fieldmark_client import Account, Client, Post
 from fieldmark_export import stacking
+from fieldmark_export.bot.recipe import TASK
 from fieldmark_export.bot.train import train_bot
 from fieldmark_export.datasets import DEV_SPLITS, load_bot_sets, load_pan, load_role_sets
+from fieldmark_export.examples import Example
 from fieldmark_export.files import replace_folder
 from fieldmark_export.graphs import ParityError
-from fieldmark_export.learners.linear import LinearHead
+from fieldmark_export.learners.linear import LinearHead, NgramLearner
+from fieldmark_export.names.train import train_names
+from fieldmark_export.parts import ngrams
 from fieldmark_export.pictures import branch
 from fieldmark_export.questions import Question
 from fieldmark_export.reference.bot import bot_scores
-from fieldmark_export.reference.sheet import Served
+from fieldmark_export.reference.sheet import Served, Sheet
 from fieldmark_export.role.train import train_role
+from fieldmark_export.role.typical import typical_terms
 from fieldmark_export.settings import Run
 
 
@@ -30,7 +36,7 @@ def run(tmp_path_factory):
         root / "work",
         picture_steps=3,
         load_resnet=dict,
-        load_token_table=tiny_data.token_table,
+        load_vectors=tiny_data.subword_vectors,
     )
 
 
@@ -56,6 +62,50 @@ def test_a_trained_model_is_served_and_has_learned(run, models):
     assert "nothing" in pictured.predictions["tiny"].branches["picture"].probabilities
 
 
+def test_a_script_is_learned_from_given_names_and_organisations(models):
+    names = ["Милона Кудоров", "Далитер Кудоров", "Сотима банк", "ሰላም ተስፋዬ"]
+    predictions = Served(models / "tiny").predict(Account(name=name) for name in names)
+    assert [each.label for each in predictions] == ["female", "male", "brand", ""]
+    assert predictions[-1].reason == "unfamiliar_language"
+
+
+def test_dev_names_are_in_no_training_example(run, models):
+    names = train_names(run.data, run.work, 0, run.seed)
+    learned = {word for example in names.examples for word in example.account.name.split()}
+    assert len(names.dev_given) > 30
+    assert not learned & {each.name for each in names.dev_given}
+
+
+def test_typical_terms_are_chosen_without_the_fold_that_they_judge():
+    def posting(text, label, fold):
+        return [Example(Account(posts=[Post(text=text)]), label, "invented", fold)] * 25
+
+    examples = posting("heron", "female", 0) + posting("otter", "male", 1)
+    whole, without_first, *_ = typical_terms(examples, ("female", "male"))
+    assert (set(whole), set(without_first)) == ({"heron", "otter"}, {"otter"})
+
+
+def test_a_source_is_judged_in_its_unseen_fold_by_branches_that_never_saw_it(tmp_path):
+    def saying(word, label, source):
+        return [Example(Account(name=word), label, source, fold) for fold in range(5)] * 4
+
+    examples = saying("beep", "bot", "a") + saying("hi", "human", "a")
+    examples += saying("whirr", "bot", "b") + saying("yo", "human", "b")
+    stacker = stacking.Stacker(TASK, examples, tmp_path, 0, unseen_in={"b": 2})
+    words = ngrams(Ngrams("names", "word", 1, 1, bits=10))
+    trained = stacker.branch(stacking.BranchRecipe("words", words, NgramLearner(), examples))
+    by_fold = trained.opinions.probabilities[40:45, 0]
+    assert by_fold[2] == pytest.approx(0.5, abs=0.05)
+    assert np.delete(by_fold, 2).min() > 0.7
+
+
+def test_a_sheet_fails_only_outside_its_bounds():
+    sheet = Sheet({"kept": (0.8, 1), "fallen": (0.8, 1), "forgotten": (0, 1)})
+    for name, value in (("kept", 0.81), ("fallen", 0.79), ("unguarded", 0)):
+        sheet.add(name, value, 100)
+    assert sheet.failed == ["fallen", "forgotten"]
+
+
 def test_a_bot_model_learns_from_profiles_and_from_posts(run, tmp_path):
     train_bot(run, tmp_path / "bot", held_out=0)
     for dev in (load_bot_sets(run.data, 0).dev, load_pan(run.data, hold_out_dev=True).dev):
@@ -71,8 +121,9 @@ def test_finished_branches_are_reused(run, models, monkeypatch, tmp_path):
 
 
 def without_text_branches(run):
-    for path in run.work.glob("*.npz"):
-        path.unlink()
+    for path in run.work.glob("*.pickle"):
+        if not path.name.startswith("name-tables"):
+            path.unlink()
     return run
 
 

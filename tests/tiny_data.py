@@ -1,5 +1,6 @@
 """A data folder of invented accounts and pictures, laid out as the real one is."""
 
+import csv
 import gzip
 import json
 import tarfile
@@ -9,14 +10,17 @@ from random import Random
 import numpy as np
 from support import invented_picture, saved
 
-NAMES = {"brand": ["Acme", "Globex"], "female": ["Maria", "Susan"], "male": ["John", "Peter"]}
+from fieldmark.features.subwords import SIZE
+
+NAMES = {"brand": ["Acme", "Bakery"], "female": ["Maria", "Susan"], "male": ["John", "Peter"]}
 WORDS = {
     "brand": ["quartz", "basalt", "granite", "🏭"],
     "female": ["heron", "egret", "ibis", "🦩"],
     "male": ["otter", "stoat", "marten", "🦦"],
     "bot": ["beep", "boop", "whirr", "🤖"],
+    "human": ["heron", "otter", "ibis", "stoat"],
 }
-FILLER = ["the", "and", "today", "near", "here", "was"]
+FILLER = ["the", "and", "today", "near", "here", "coffee"]
 
 
 def sentence(label, random):
@@ -52,6 +56,7 @@ def write_bot_set(path, random):
             "screen_name": f"user{number}",
             "created_at": "Mon Jan 01 00:00:00 +0000 2018",
             "followers_count": random.randrange(1000),
+            "listed_count": 0,
             "friends_count": random.randrange(1000) + 5000 * (label == "bot"),
         }
         for number, label in labels.items()
@@ -63,6 +68,51 @@ def write_bot_set(path, random):
     with tarfile.open(path, "w:gz") as archive:
         for name in ("a.json", "a.tsv"):
             archive.add(path.with_name(name), name)
+
+
+def write_table(path, header, rows):
+    path.parent.mkdir(exist_ok=True)
+    with gzip.open(path, "wt", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header.split(), *rows])
+
+
+def cyrillic_word(random):
+    return "".join(random.choice("бвгдклмнрст") + random.choice("оиуе") for _ in range(3))
+
+
+def write_world(root, accounts, random):
+    """Its women's names end in -на, its men's in -р, and its organisations' in банк."""
+
+    def only(records, *keys, **added):
+        return [{key: each[key] for key in ("id", "label", *keys)} | added for each in records]
+
+    people, bots = ["female", "male"], ["bot", "human"]
+    for name, records in {
+        "role/mastodon": accounts(NAMES, 20, 0),
+        "role/everypolitician": only(accounts(people, 20, 0), "name"),
+        "role/germany-bundestag": only(accounts(people, 2, 0), "name", country="DE"),
+        "role/chile-deputies": only(accounts(people, 2, 3), "name", "posts", country="CL"),
+        "role/nsi-brands": only(accounts(["brand"], 20, 0), "name", "screen_name"),
+        "role/sp500": accounts(["brand"], 5, 0),
+        "role/pan17-es": [
+            *only(accounts(people, 10, 20), "posts", split="training"),
+            *only(accounts(people, 5, 20), "posts", split="test"),
+        ],
+        "bots/mastodon": accounts(bots, 30, 0),
+        "bots/bot-or-not": accounts(bots, 10, 12),
+        "bots/nyu-kaggle": accounts(bots, 10, 1),
+        "bots/tweepfake": only(accounts(bots, 2, 30), "screen_name", "posts"),
+    }.items():
+        write_lines(root / f"{name}.jsonl.gz", records)
+    header = "name female male country source"
+    native = [[cyrillic_word(random) + "на", 1, 0, "RU", "invented"] for _ in range(150)]
+    native += [[cyrillic_word(random) + "р", 0, 1, "RU", "invented"] for _ in range(150)]
+    write_table(root / "names/native.csv.gz", header, native)
+    for name in ("by-country", "nomquamgender", "wgnd"):
+        write_table(root / f"names/{name}.csv.gz", header, [["maria", 90, 1, "", "invented"]])
+    banks = [[f"{cyrillic_word(random)} банк", "RU", "invented", n] for n in range(150)]
+    banks += [[f"Bank {n}", "GB", "name-suggestion-index", f"b{n}"] for n in range(20)]
+    write_table(root / "names/organisations.csv.gz", "name country source group", banks)
 
 
 def write_data(root):
@@ -81,6 +131,7 @@ def write_data(root):
         only_posts = [{key: each[key] for key in ("id", "label", "posts")} for each in authors]
         write_lines(root / f"pan19/{name}.jsonl.gz", only_posts)
 
+    write_world(root / "world", accounts, random)
     write_bot_set(root / "bots/invented.tar.gz", random)
     (root / "images").mkdir()
     for source, folders in {
@@ -96,6 +147,5 @@ def write_data(root):
     return root
 
 
-def token_table():
-    words = [word for own in WORDS.values() for word in own if word.isalpha()] + FILLER
-    return words, np.random.default_rng(0).normal(size=(len(words), 8)).astype(np.float32)
+def subword_vectors(_work):
+    return np.random.default_rng(0).normal(size=(SIZE, 4)).astype(np.float32)

@@ -1,15 +1,18 @@
 """`python -m fieldmark_export`: retrain the shipped models, or measure their recipes."""
 
 import json
+import tomllib
 from pathlib import Path
 
 import click
 
 from fieldmark.cli.main import Commands
 from fieldmark.errors import FieldmarkError
+from fieldmark_export.files import write_whole
 
 MODELS = ("role", "bot", "diffusion")
-CHECKS = (*MODELS, "shares")
+CHECKS = (*MODELS, "statements", "shares", "adaptation")  # The last two use the first two's work.
+BOUNDS = Path(__file__).with_name("reference") / "bounds.toml"
 
 data_argument = click.argument(
     "data", type=click.Path(exists=True, file_okay=False, path_type=Path)
@@ -24,6 +27,11 @@ model_option = click.option(
     "--model", "names", multiple=True, type=click.Choice(MODELS), default=MODELS
 )
 seed_option = click.option("--seed", default=0)
+picture_option = click.option(
+    "--picture-steps",
+    type=click.IntRange(min=1),
+    help="Train the picture branch, in place of reusing the shipped one, which took 3400.",
+)
 
 
 @click.group(cls=Commands, context_settings={"show_default": True})
@@ -37,21 +45,24 @@ def main() -> None:
 @model_option
 @work_option
 @seed_option
-def train(data: Path, out: Path, names: tuple[str, ...], work: Path, seed: int) -> None:
-    """Train on everything in DATA, and write the model folders into OUT."""
+@picture_option
+def train(
+    data: Path, out: Path, names: tuple[str, ...], work: Path, seed: int, picture_steps: int | None
+) -> None:
+    """Train on everything in DATA, and write the model folders into OUT. Run `reference` first."""
     from fieldmark_export.bot.train import train_bot
     from fieldmark_export.diffusion.train import train_diffusion
+    from fieldmark_export.reference.left_out import measured
     from fieldmark_export.role.train import train_role
     from fieldmark_export.settings import Run
 
-    run = Run(data, work, seed)
+    run = Run(data, work, seed, picture_steps)
+    found = {name: measured(run, name) for name in names if name != "diffusion"}
     for name in names:
-        measured = run.scores_file(name)
-        scores = json.loads(measured.read_bytes()) if measured.exists() else {}
         if name == "role":
-            train_role(run, held_out=None).write(out / name, scores=scores)
+            train_role(run, held_out=None).write(out / name, **found[name])
         elif name == "bot":
-            train_bot(run, out / name, held_out=None, scores=scores)
+            train_bot(run, out / name, held_out=None, **found[name])
         else:
             train_diffusion(run, out / name)
 
@@ -61,26 +72,39 @@ def train(data: Path, out: Path, names: tuple[str, ...], work: Path, seed: int) 
 @click.option("--model", "names", multiple=True, type=click.Choice(CHECKS), default=CHECKS)
 @work_option
 @seed_option
-def reference(data: Path, names: tuple[str, ...], work: Path, seed: int) -> None:
-    """Train without the dev splits and score on them. Fails if a target is missed."""
+@picture_option
+def reference(
+    data: Path, names: tuple[str, ...], work: Path, seed: int, picture_steps: int | None
+) -> None:
+    """Train without the dev splits and score on them. Fails if a figure has become worse."""
     from fieldmark_export.diffusion.train import check_diffusion
+    from fieldmark_export.reference.adaptation import check_adaptation
     from fieldmark_export.reference.bot import check_bot
     from fieldmark_export.reference.role import check_role
     from fieldmark_export.reference.shares import check_shares
     from fieldmark_export.reference.sheet import Sheet
+    from fieldmark_export.reference.statements import check_statements
     from fieldmark_export.settings import Run
 
-    run = Run(data, work, seed)
-    checks = dict(zip(CHECKS, (check_role, check_bot, check_diffusion, check_shares), strict=True))
-    missed = []
+    run = Run(data, work, seed, picture_steps)
+    checks = {
+        "role": check_role,
+        "bot": check_bot,
+        "diffusion": check_diffusion,
+        "statements": check_statements,
+        "shares": check_shares,
+        "adaptation": check_adaptation,
+    }
+    bounds = tomllib.loads(BOUNDS.read_text("utf-8"))
+    failed = []
     for name in names:
-        sheet = Sheet()
+        sheet = Sheet(bounds[name])
         checks[name](run, sheet)
         sheet.show()
-        run.scores_file(name).write_text(json.dumps(sheet.figures))
-        missed += sheet.missed
-    if missed:
-        raise FieldmarkError(f"targets missed: {'; '.join(missed)}")
+        write_whole(run.scores_file(name), json.dumps(sheet.figures).encode())
+        failed += sheet.failed
+    if failed:
+        raise FieldmarkError(f"outside the bounds in {BOUNDS.name}: {'; '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -121,7 +121,8 @@ def pan_authors(records: list[dict[str, Any]], source: str) -> Iterator[Example]
         label = record["label"]
         fold = seen[label] * FOLDS // sizes[label]
         seen[label] += 1
-        yield Example(to_account(record), label, source, fold, 1, record["id"], source[-2:])
+        language = source.rpartition("-")[2]
+        yield Example(to_account(record), label, source, fold, 1, record["id"], language)
 
 
 def load_bot_sets(data: Path, held_out: int | None) -> Split:

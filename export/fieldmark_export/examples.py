@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from random import Random
 from typing import Any, Self
 
+from fieldmark.features.name_words import GROUPS, group_of, words_of
 from fieldmark_client import Account, Post
 
 FOLDS = 5
@@ -40,6 +42,11 @@ class Example:
 
     def weighted(self, factor: float) -> Self:
         return replace(self, weight=self.weight * factor)
+
+
+@lru_cache(maxsize=1 << 18)
+def script_group(name: str) -> str:
+    return GROUPS[group_of(words_of(name.lower()))]
 
 
 def run_of(posts: Sequence[Post], length: int, random: Random) -> list[Post]:

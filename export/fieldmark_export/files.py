@@ -1,14 +1,19 @@
 """Writes that an interruption cannot leave half done."""
 
+import pickle
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.folders import MANIFEST
+from fieldmark.inference.manifest import checksum
 
 REPORT = "report.html"
+
+Value = TypeVar("Value")
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -16,6 +21,15 @@ def write_whole(path: Path, content: bytes) -> None:
     partial = path.with_suffix(".partial")
     partial.write_bytes(content)
     partial.replace(path)
+
+
+def kept(stem: Path, key: str, compute: Callable[[], Value]) -> Value:
+    """Computed once, and then read from the work folder for as long as `key` stays the same."""
+    path = stem.with_name(f"{stem.name}-{checksum(key.encode())[:16]}.pickle")
+    if not path.exists():
+        write_whole(path, pickle.dumps(compute()))
+    value: Value = pickle.loads(path.read_bytes())
+    return value
 
 
 def check_replaceable(folder: Path) -> None:

@@ -9,7 +9,7 @@ from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER = "combiner.onnx"
-NO_EFFECT_ON_RESULTS = {"description", "credits", "scores"}
+NO_EFFECT_ON_RESULTS = {"description", "credits", "scores", "share_calibration"}
 
 
 def model_files(

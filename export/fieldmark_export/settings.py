@@ -6,8 +6,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from fieldmark_export.learners.embedding import TokenTable, minilm_table
 from fieldmark_export.pictures.network import imagenet_weights
+from fieldmark_export.questions import Floats
+from fieldmark_export.subword_vectors import load_subword_vectors
 
 
 @dataclass(frozen=True)
@@ -15,10 +16,14 @@ class Run:
     data: Path
     work: Path
     seed: int = 0
-    picture_steps: int = 3400
+    picture_steps: int | None = None  # None reuses the shipped picture graphs.
     load_resnet: Callable[[], dict[str, Tensor]] = imagenet_weights
-    load_token_table: Callable[[], TokenTable] = minilm_table
+    load_vectors: Callable[[Path], Floats] = load_subword_vectors
 
     def scores_file(self, model: str) -> Path:
         """Where `reference` leaves a model's figures, for `train` to put in its manifest."""
         return self.work / f"scores-{model}-{self.seed}.json"
+
+    def left_out_folder(self, model: str) -> Path:
+        """Where `reference` leaves a model's results on sets that it never saw."""
+        return self.work / "left-out" / model

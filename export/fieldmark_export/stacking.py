@@ -4,12 +4,11 @@ The combiner's examples are called the panel. Every branch gives its opinion of 
 of itself fitted without that example's fold.
 """
 
-import io
-import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,19 +23,20 @@ from fieldmark.inference.evidence import (
     gather_evidence,
     stack_opinions,
 )
-from fieldmark.inference.manifest import BranchInput, BranchSpec, checksum
+from fieldmark.inference.manifest import BranchInput, BranchSpec
 from fieldmark.inference.session import Session
 from fieldmark_client import Account
-from fieldmark_export.examples import Example, fingerprint
-from fieldmark_export.files import write_whole
+from fieldmark_export.examples import FOLDS, Example, fingerprint, script_group
+from fieldmark_export.files import kept
 from fieldmark_export.graphs import check_parity
-from fieldmark_export.learners.base import Head, Learner, Matrix
+from fieldmark_export.learners.base import Encoder, Head, Learner, Matrix
 from fieldmark_export.learners.linear import sparse_matrix
 from fieldmark_export.learners.picture import pooled_features
 from fieldmark_export.questions import NOT_ASKED, Floats, Task
 
 FEATURISED_AT_ONCE = 2048
 PARITY_ROWS = 1000
+OPTIONAL_FIELDS: Final = ("followers", "post_count", "listed_count", "created_at")
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class BranchRecipe:
     learner: Learner
     examples: Sequence[Example]
     balanced: bool = False  # Whether to give each pattern of present fields the prior's mix.
+    # For an input that was itself chosen from labelled data: its choice without each fold.
+    inputs_by_fold: Sequence[BranchInput] = ()
+    # For a learner with a part that was fitted beforehand: the same, with that part fitted on all.
+    final_learner: Learner | None = None
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,28 @@ class Table:
     def folds(self) -> NDArray[np.int64]:
         return np.array([example.fold for example in self.examples])
 
+    @cached_property
+    def sources(self) -> NDArray[np.str_]:
+        return np.array([example.source for example in self.examples])
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.array([example.weight for example in self.examples])
+
+    @cached_property
+    def strata(self) -> list[Hashable]:
+        return [pattern_of(example.account) for example in self.examples]
+
 
 def pattern_of(account: Account) -> Hashable:
-    """Which fields are present, and roughly how many posts. Each data set has its own."""
+    """Which fields are present, roughly how many posts, and the name's script.
+
+    Each data set has its own, so none of them may count as evidence.
+    """
     texts = (bool(account.name), bool(account.screen_name), bool(account.description))
-    counts = (account.HasField("followers"), account.HasField("post_count"))
+    counts = (account.HasField(name) for name in OPTIONAL_FIELDS)
     posts = len(account.posts)
-    return (*texts, *counts, posts > 0, posts > 2, posts > 15)
+    return (*texts, *counts, posts > 0, posts > 2, posts > 15, script_group(account.name))
 
 
 def batches(examples: Sequence[Example]) -> Iterator[tuple[int, AccountBatch]]:
@@ -88,22 +107,26 @@ def batches(examples: Sequence[Example]) -> Iterator[tuple[int, AccountBatch]]:
         yield start, AccountBatch([example.account for example in part])
 
 
-def as_matrix(source: BranchInput, inputs: Inputs) -> Matrix:
+def as_matrix(source: BranchInput, inputs: Inputs, learner: Learner | None = None) -> Matrix:
+    if isinstance(learner, Encoder):
+        return learner.encode(inputs)
     if isinstance(source.featuriser, NgramFeaturiser):
         return sparse_matrix(inputs, source.featuriser.width)
     return pooled_features(inputs) if "pixels" in inputs else inputs["features"]
 
 
-def tabulate(source: BranchInput, examples: Sequence[Example]) -> Table:
+def tabulate(
+    source: BranchInput, examples: Sequence[Example], learner: Learner | None = None
+) -> Table:
     rows, parts = [], []
     for start, batch in batches(examples):
         present, inputs = source.features(batch)
         if len(present):
             rows.append(start + present)
-            parts.append(as_matrix(source, inputs))
+            parts.append(as_matrix(source, inputs, learner))
     features = sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.vstack(parts)
-    kept = np.concatenate(rows)
-    return Table(kept, features, [examples[row] for row in kept])
+    present = np.concatenate(rows)
+    return Table(present, features, [examples[row] for row in present])
 
 
 @dataclass(frozen=True)
@@ -112,34 +135,28 @@ class Stacker:
     panel: Sequence[Example]
     work: Path  # Finished branches are kept here, and reused while nothing about them changes.
     seed: int
-    stratum_of: Callable[[Account], Hashable] = pattern_of
+    # Per source, a fold whose branches see none of it. Its examples in that fold of the panel
+    # then show the combiner how far each branch carries over to a new data set.
+    unseen_in: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def panel_fingerprint(self) -> str:
         return fingerprint(self.panel)
 
     def branch(self, recipe: BranchRecipe) -> TrainedBranch:
+        sources = sorted({example.source for example in recipe.examples})
         settings = (self.task, self.seed, recipe.input, recipe.learner, recipe.balanced)
-        key = f"{settings} {fingerprint(recipe.examples)} {self.panel_fingerprint}"
-        saved = self.work / f"{recipe.name}-{checksum(key.encode())[:16]}.npz"
-        if saved.exists():
-            tqdm.write(f"{recipe.name}: reused", file=sys.stderr)
-        else:
-            graph, opinions = self._train(recipe)
-            content = io.BytesIO()
-            np.savez_compressed(content, np.frombuffer(graph, np.uint8), *opinions)
-            write_whole(saved, content.getvalue())
-        with np.load(saved) as arrays:
-            stored, rows, probabilities = arrays.values()
+        key = f"{settings} {[*map(self.unseen_in.get, sources)]} {fingerprint(recipe.examples)}"
+        graph, opinions = kept(
+            self.work / recipe.name, key + self.panel_fingerprint, lambda: self._train(recipe, key)
+        )
         spec = BranchSpec(
             name=recipe.name,
             input=recipe.input,
             classes=self.task.labels,
             graph=f"{recipe.name}.onnx",
         )
-        return TrainedBranch(
-            spec, {spec.graph: stored.tobytes()}, BranchOutput(rows, probabilities)
-        )
+        return TrainedBranch(spec, {spec.graph: graph}, opinions)
 
     def combiner(
         self,
@@ -177,11 +194,10 @@ class Stacker:
         heads = []
         for question in self.task.questions:
             answers = question.answer([example.label for example in table.examples])
-            (rows,) = np.nonzero((answers != NOT_ASKED) & (table.folds != without_fold))
-            examples = [table.examples[row] for row in rows.tolist()]
-            weights: Floats = np.array([example.weight for example in examples])
+            (rows,) = np.nonzero((answers != NOT_ASKED) & self._seen(table, without_fold))
+            weights = table.weights[rows]
             if balanced:
-                strata = [self.stratum_of(example.account) for example in examples]
+                strata = [table.strata[row] for row in rows.tolist()]
                 weights = question.balance(answers[rows], weights, strata)
             heads.append(learner.fit(table.features[rows], answers[rows], weights, self.seed))
         return heads
@@ -200,14 +216,40 @@ class Stacker:
             probabilities[unseen] = self.predict(heads, asked.features[unseen])
         return probabilities
 
-    def _train(self, recipe: BranchRecipe) -> tuple[bytes, BranchOutput]:
-        panel = tabulate(recipe.input, self.panel)
-        table = panel if recipe.examples is self.panel else tabulate(recipe.input, recipe.examples)
-        opinions = self.cross_predict(recipe.name, recipe.learner, table, panel, recipe.balanced)
-        heads = self.fit(recipe.learner, table, recipe.balanced)
-        graph = recipe.learner.export(self.task, heads)
-        sample = panel.examples[:: len(panel.rows) // PARITY_ROWS + 1]
-        _, inputs = recipe.input.features(AccountBatch([example.account for example in sample]))
-        source = self.predict(heads, as_matrix(recipe.input, inputs))
-        check_parity(recipe.name, Session(graph).run(inputs), source, recipe.learner.tolerance)
-        return graph, BranchOutput(panel.rows, opinions)
+    def _seen(self, table: Table, without_fold: int | None) -> NDArray[np.bool_]:
+        unseen = [source for source, fold in self.unseen_in.items() if fold == without_fold]
+        seen: NDArray[np.bool_] = (table.folds != without_fold) & ~np.isin(table.sources, unseen)
+        return seen
+
+    def _fit_folds(self, recipe: BranchRecipe) -> dict[int | None, list[Head]]:
+        """The heads without each fold, and under None those that saw every fold."""
+        heads = {}
+        table = tabulate(recipe.input, recipe.examples, recipe.learner)
+        for fold in tqdm([None, *range(FOLDS)], desc=recipe.name, unit="fit"):
+            if recipe.inputs_by_fold and fold is not None:
+                table = tabulate(recipe.inputs_by_fold[fold], recipe.examples, recipe.learner)
+            heads[fold] = self.fit(recipe.learner, table, recipe.balanced, without_fold=fold)
+        return heads
+
+    def _train(self, recipe: BranchRecipe, key: str) -> tuple[bytes, BranchOutput]:
+        heads = kept(self.work / f"{recipe.name}-heads", key, lambda: self._fit_folds(recipe))
+        rows, opinions = [], []
+        for fold in range(FOLDS):
+            source = recipe.inputs_by_fold[fold] if recipe.inputs_by_fold else recipe.input
+            own = [row for row, example in enumerate(self.panel) if example.fold == fold]
+            for start, batch in batches([self.panel[row] for row in own]):
+                present, inputs = source.features(batch)
+                if len(present):
+                    rows += [own[start + row] for row in present.tolist()]
+                    features = as_matrix(source, inputs, recipe.learner)
+                    opinions.append(self.predict(heads[fold], features))
+        order = np.argsort(rows)
+        output = BranchOutput(np.array(rows)[order], np.vstack(opinions, dtype=np.float32)[order])
+
+        learner = recipe.final_learner or recipe.learner
+        graph = learner.export(self.task, heads[None])
+        sample = output.rows[:: len(rows) // PARITY_ROWS + 1].tolist()
+        _, inputs = recipe.input.features(AccountBatch([self.panel[row].account for row in sample]))
+        expected = self.predict(heads[None], as_matrix(recipe.input, inputs, learner))
+        check_parity(recipe.name, Session(graph).run(inputs), expected, learner.tolerance)
+        return graph, output

@@ -1,45 +1,56 @@
 """Train `bot` from a data folder."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from fieldmark_export import credits
 from fieldmark_export.bot import recipe
+from fieldmark_export.bot.training_sets import UNSEEN_IN, training_sets
 from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets
 from fieldmark_export.files import replace_folder
 from fieldmark_export.folder import model_files
+from fieldmark_export.languages import partly_muted
 from fieldmark_export.parts import COMBINER, CONTEXT
 from fieldmark_export.settings import Run
-from fieldmark_export.stacking import Stacker
+from fieldmark_export.stacking import Stacker, TrainedBranch
+
+
+def bot_branches(
+    run: Run, held_out: int | None, without: Collection[str] = ()
+) -> tuple[Stacker, list[TrainedBranch]]:
+    labelled, people, authors = (
+        [each for each in split.train if each.source not in without and each.label != "brand"]
+        for split in (
+            load_bot_sets(run.data, held_out),
+            load_role_sets(run.data, held_out),
+            load_pan(run.data, hold_out_dev=held_out is not None),
+        )
+    )
+    authors = [each for each in authors if each.source != "pan17-es"]  # It has no bots.
+    sets = training_sets(labelled, people, authors, run.seed)
+    stacker = Stacker(recipe.TASK, sets.panel, run.work, run.seed, UNSEEN_IN)
+    return stacker, list(map(stacker.branch, recipe.branches(sets)))
 
 
 def train_bot(
-    run: Run,
-    folder: Path,
-    held_out: int | None,
-    without_sets: Collection[str] = (),
-    scores: Mapping[str, float] = {},
+    run: Run, folder: Path, held_out: int | None, without: Collection[str] = (), **measured: Any
 ) -> None:
-    """Train without one fifth of the profiles and PAN's dev files, or on everything if None."""
-    lessons = recipe.prepare_lessons(
-        [
-            each
-            for each in load_bot_sets(run.data, held_out).train
-            if each.source not in without_sets
-        ],
-        [each for each in load_role_sets(run.data, held_out).train if each.label != "brand"],
-        load_pan(run.data, hold_out_dev=held_out is not None).train,
-        run.seed,
-    )
-    stacker = Stacker(recipe.TASK, lessons.panel, run.work, run.seed, recipe.stratum_of)
-    branches = [stacker.branch(branch) for branch in recipe.branches(lessons)]
+    """Train without one fifth of the profiles and PAN's dev files, or on everything if None.
+
+    The sources named in `without` are left out whole. `measured` is what `reference` found.
+    """
+    stacker, branches = bot_branches(run, held_out, without)
+    muted = partly_muted(branches, len(stacker.panel), run.seed)
     files = model_files(
         branches,
-        stacker.combiner(branches, CONTEXT, COMBINER),
+        stacker.combiner(muted, CONTEXT, COMBINER),
         description="Whether an account is automated, calibrated for a population with 15% bots.",
         labels=recipe.TASK.labels,
         other_labels={label: ("human",) for label in recipe.HUMAN if label != "human"},
-        scores=scores,
-        credits=(credits.BOT_REPOSITORY, credits.PAN, *credits.ROLE_ACCOUNTS, credits.FIRST_NAMES),
+        statements="automation",
+        least_confidence=recipe.LEAST_CONFIDENCE,
+        credits=credits.BOT,
+        **measured,
     )
     replace_folder(folder, files)

@@ -1,8 +1,9 @@
 """What the stacker needs from a learner."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
+from fieldmark.features.featurisers import Inputs
 from fieldmark_export.questions import Answers, Floats, Task
 
 Matrix = Any  # A NumPy array or a SciPy sparse matrix, one row per account.
@@ -15,7 +16,7 @@ class Head(Protocol):
 
 
 class Learner(Protocol):
-    """Its `repr` must state all its settings: finished branches are recognised by it."""
+    """Its `repr` must state all its settings: finished fits are recognised by it."""
 
     @property
     def tolerance(self) -> float:
@@ -24,3 +25,10 @@ class Learner(Protocol):
     def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head: ...
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes: ...
+
+
+@runtime_checkable
+class Encoder(Protocol):
+    """A learner that fits on something computed from the featuriser's output."""
+
+    def encode(self, inputs: Inputs) -> Matrix: ...

@@ -34,6 +34,21 @@ class DenseLearner:
         return builder.finish(task, [add_head(builder, features, head) for head in heads])
 
 
+@dataclass(frozen=True)
+class NetworkLearner(DenseLearner):
+    """A small network. Its last epochs take short steps, or its biases would end anywhere."""
+
+    last_epochs: int = 5
+
+    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
+        network: Any = super().fit(features, answers, weights, seed)
+        rate = network.learning_rate_init / 10
+        network.set_params(warm_start=True, learning_rate_init=rate, max_iter=self.last_epochs)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            head: Head = network.fit(features, answers, sample_weight=weights / weights.mean())
+        return head
+
+
 def add_head(builder: GraphBuilder, features: str, head: Any) -> str:
     """Add a fitted classifier that reads `features`, and return its probabilities."""
     declared = FloatTensorType([None, head.n_features_in_])

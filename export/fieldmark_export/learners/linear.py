@@ -38,11 +38,9 @@ class LinearHead:
 
     estimator: Any
     projection: Matrix  # Sparse.
-    basis: Floats | None = None  # Dense, applied after the projection.
 
     def project(self, features: Matrix) -> Matrix:
-        projected = features @ self.projection
-        return projected if self.basis is None else projected @ self.basis
+        return features @ self.projection
 
     def predict_proba(self, features: Matrix) -> Floats:
         if not isinstance(self.estimator, LinearSVC):
@@ -63,8 +61,7 @@ class LinearHead:
 
     def column_weights(self) -> Floats:
         """The map folded into the coefficients, so that serving never pays for it."""
-        weights = self.coefficients()[0].T
-        folded: Floats = self.projection @ (weights if self.basis is None else self.basis @ weights)
+        folded: Floats = self.projection @ self.coefficients()[0].T
         return folded.T
 
 
@@ -118,22 +115,36 @@ class NgramLearner:
         return sparse.csr_matrix((scale, (used, np.arange(len(used)))), shape=shape)
 
     def export(self, task: Task, heads: Sequence[LinearHead]) -> bytes:
-        return linear_graph(task, heads, self.tolerance)
+        parts = [(head.column_weights(), head.coefficients()[1]) for head in heads]
+        return linear_graph(task, parts, self.tolerance)
 
 
-def linear_graph(task: Task, heads: Sequence[LinearHead], tolerance: float) -> bytes:
-    """Gather each entry's weights, sum them by chunk and then by row, and normalise."""
-    weights = np.concatenate([head.column_weights() for head in heads])
-    bias = np.concatenate([head.coefficients()[1] for head in heads])
+def linear_graph(task: Task, heads: Sequence[tuple[Floats, Floats]], tolerance: float) -> bytes:
+    """Each head is its weights and biases."""
     builder = GraphBuilder()
+    node, constant = builder.node, builder.constant
+    weights, biases = (np.concatenate(parts) for parts in zip(*heads, strict=True))
+    stored = np.float16 if tolerance >= HALF_PRECISION_TOLERANCE else np.float32
+    scores = add_scores(builder, weights.astype(stored), biases)
+    probabilities, first = [], 0
+    for _, bias in heads:
+        own = node("Gather", scores, constant(range(first, first + len(bias))), axis=1)
+        if len(bias) == 1:  # A two-way head has one score, which is set against zero.
+            own = node("Mul", own, constant([0, 1], np.float32))
+        probabilities.append(node("Softmax", own, axis=1))
+        first += len(bias)
+    return builder.finish(task, probabilities)
+
+
+def add_scores(builder: GraphBuilder, weights: Floats, bias: Floats) -> str:
+    """Add the sparse inputs. Gather each entry's weights, and sum them by chunk and then by row."""
     node, constant = builder.node, builder.constant
     size = builder.input("size", TensorProto.INT64, 1)
     rows = builder.input("rows", TensorProto.INT64, "chunks")
     columns = builder.input("columns", TensorProto.INT64, "chunks", CHUNK)
     values = builder.input("values", TensorProto.FLOAT, "chunks", CHUNK)
 
-    stored = np.float16 if tolerance >= HALF_PRECISION_TOLERANCE else np.float32
-    table = node("Cast", constant(weights, stored), to=TensorProto.FLOAT)
+    table = node("Cast", constant(weights, weights.dtype.type), to=TensorProto.FLOAT)
     # GatherElements along the last axis is several times faster here than Gather.
     wanted = node("Expand", node("Reshape", columns, constant([1, -1])), constant([len(bias), 1]))
     gathered = node("GatherElements", table, wanted, axis=1)
@@ -142,14 +153,4 @@ def linear_graph(task: Task, heads: Sequence[LinearHead], tolerance: float) -> b
     shape = node("Concat", size, constant([1]), axis=0)
     start = node("Expand", constant(bias[None], np.float32), shape)
     targets = node("Unsqueeze", rows, constant([1]))
-    scores = node("ScatterND", start, targets, node("Transpose", sums), reduction="add")
-
-    probabilities, first = [], 0
-    for head in heads:
-        count = len(head.coefficients()[1])
-        own = node("Gather", scores, constant(range(first, first + count)), axis=1)
-        if count == 1:  # A two-way head has one score, which is set against zero.
-            own = node("Mul", own, constant([0, 1], np.float32))
-        probabilities.append(node("Softmax", own, axis=1))
-        first += count
-    return builder.finish(task, probabilities)
+    return node("ScatterND", start, targets, node("Transpose", sums), reduction="add")

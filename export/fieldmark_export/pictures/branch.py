@@ -9,10 +9,13 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import PictureFeaturiser
-from fieldmark.features.picture import SIDE, decode_picture
+from fieldmark.features.picture import SIDE
 from fieldmark.inference.evidence import BranchOutput
+from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.inference.manifest import BranchInput, BranchSpec, checksum
+from fieldmark_client import Account
 from fieldmark_export.examples import Example
 from fieldmark_export.files import write_whole
 from fieldmark_export.pictures.avatars import AvatarMaker
@@ -25,11 +28,17 @@ PRECISIONS = ("fp32", "fp16", "int8")
 CALIBRATION_PICTURES, PARITY_PICTURES = 256, 96
 SPEC = BranchSpec(
     name="picture",
-    input=BranchInput(featuriser=PictureFeaturiser()),
+    input=BranchInput(featuriser=PictureFeaturiser(skip_defaults=True)),
     classes=CLASSES,
     graph="picture.int8.onnx",
     cuda_graph="picture.fp16.onnx",
 )
+
+
+def shipped_graphs() -> dict[str, bytes]:
+    """They learned from the `train` part of the pictures alone."""
+    folder = SHIPPED_MODELS / "role"
+    return {name: (folder / f"picture.{name}.onnx").read_bytes() for name in ("int8", "fp16")}
 
 
 def picture_folder(work: Path, pictures: Sequence[Picture], steps: int, seed: int) -> Path:
@@ -41,10 +50,12 @@ def picture_graphs(
     pictures: Sequence[Picture],
     load_start: Callable[[], dict[str, torch.Tensor]],
     work: Path,
-    steps: int,
+    steps: int | None,
     seed: int,
 ) -> dict[str, bytes]:
-    """The graphs by precision."""
+    """The graphs by precision: the shipped ones, unless `steps` of training are asked for."""
+    if steps is None:
+        return shipped_graphs()
     folder = picture_folder(work, pictures, steps, seed)
     weights = folder / "weights.pt"
     paths = {precision: folder / f"{precision}.onnx" for precision in PRECISIONS}
@@ -68,10 +79,12 @@ def picture_graphs(
 
 def picture_branch(graphs: dict[str, bytes], panel: Sequence[Example]) -> TrainedBranch:
     """The panel's avatars must be ones that the network never saw."""
-    rows = [row for row, example in enumerate(panel) if example.account.avatar]
-    distinct: dict[bytes, int] = {}
-    numbers = [distinct.setdefault(panel[row].account.avatar, len(distinct)) for row in rows]
-    pixels = np.stack([decode_picture(avatar, SIDE) for avatar in distinct])
-    opinions = BranchOutput(np.array(rows), run(graphs["int8"], pixels)[numbers])
+    distinct = list(dict.fromkeys(each.account.avatar for each in panel if each.account.avatar))
+    real, inputs = SPEC.input.features(AccountBatch([Account(avatar=data) for data in distinct]))
+    seen = dict(
+        zip((distinct[row] for row in real), run(graphs["int8"], inputs["pixels"]), strict=True)
+    )
+    rows = [row for row, example in enumerate(panel) if example.account.avatar in seen]
+    opinions = BranchOutput(np.array(rows), np.array([seen[panel[r].account.avatar] for r in rows]))
     shipped = {f"picture.{precision}.onnx": graphs[precision] for precision in ("int8", "fp16")}
     return TrainedBranch(SPEC, shipped, opinions)

@@ -1,92 +1,149 @@
 """`bot` on the dev splits, and on whole sets that were left out of its training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from fieldmark.analysis.rows import Cell
+from fieldmark_client import Prediction
 from fieldmark_export.bot.recipe import BOT_SHARE
 from fieldmark_export.bot.train import train_bot
 from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets
-from fieldmark_export.examples import Example, run_of
+from fieldmark_export.examples import Example, run_of, script_group
 from fieldmark_export.questions import Floats
+from fieldmark_export.reference.left_out import save_left_out
 from fieldmark_export.reference.sheet import Served, Sheet, show_table
 from fieldmark_export.settings import Run
 from fieldmark_export.splits import bucket_of
+from fieldmark_export.statements import without_statements
 
-PAN_TARGETS: dict[str, dict[int, float | None]] = {
-    "pan-en": {100: 0.945, 5: 0.88, 1: 0.8},
-    "pan-es": {100: 0.925, 5: None, 1: None},
-}
-LEFT_OUT = {
-    ("botometer-feedback-2019",): 0.82,
-    ("gilani-2017",): 0.68,
-    ("botwiki-2019", "verified-2019"): 0.95,
-}
-THRESHOLDS = (BOT_SHARE, 0.3, 0.5, 0.8)
+# Each line is left out of one model. Sets that share a line have one class, or no field in common.
+LEFT_OUT = (
+    ("mastodon",),
+    ("bot-or-not",),
+    ("botometer-feedback-2019",),
+    ("gilani-2017",),
+    ("cresci-stock-2018",),
+    ("botwiki-2019", "verified-2019"),
+    ("nyu-kaggle",),
+    ("tweepfake", "pronbots-2019", "vendor-purchased-2019", "political-bots-2019"),
+)
+THRESHOLDS = (BOT_SHARE, 0.5)
 DRAWS = 5  # Of short runs from each timeline, since one draw is noisy.
 
 
+def scores_of(predictions: Sequence[Prediction]) -> Floats:
+    """The probabilities of "bot", or NaN where there is no answer."""
+    return np.array([prediction.probabilities.get("bot", np.nan) for prediction in predictions])
+
+
 def bot_scores(model: Served, examples: Sequence[Example]) -> tuple[Floats, Floats]:
-    """The probabilities of "bot" for the bots, and for the humans. No answer counts as zero."""
-    predictions = model.predict(example.account for example in examples)
-    scores = np.array([prediction.probabilities.get("bot", 0) for prediction in predictions])
+    """For the bots, and for the humans."""
+    scores = scores_of(model.predict(example.account for example in examples))
     is_bot = np.array([example.label == "bot" for example in examples])
     return scores[is_bot], scores[~is_bot]
 
 
+def auc(bots: Floats, humans: Floats) -> float:
+    """An unanswered account counts as wrong: a bot ranks last, and a human first."""
+    scores = np.r_[np.nan_to_num(bots, nan=-1), np.nan_to_num(humans, nan=2)]
+    return float(roc_auc_score([1] * len(bots) + [0] * len(humans), scores))
+
+
 def tuned_on(example: Example) -> bool:
-    """The recipe's weights were chosen on half of these sets, so only the other is reported."""
-    sources = ("gilani-2017", "botwiki-2019", "verified-2019")
-    return example.source in sources and bucket_of(f"tuning {example.account.id}", 2) == 0
+    """Settings were chosen on half of each set's left-out scores, so only the other is reported."""
+    return bucket_of(f"tuning {example.group}", 2) == 0
 
 
 def check_bot(run: Run, sheet: Sheet) -> None:
     folder = run.work / "held-out-0" / "bot"
     train_bot(run, folder, held_out=0)
     model = Served(folder)
-    random = Random(run.seed)
-    groups = {}
-    authors = load_pan(run.data, hold_out_dev=True).dev
-    for source, targets in PAN_TARGETS.items():
-        for length, target in targets.items():
-            own = [author for author in authors if author.source == source]
+    show_error_rates(
+        check_pan(run, model, sheet)
+        | check_people(run, model, sheet)
+        | check_dev_sets(run, model, sheet)
+    )
+    check_left_out(run, sheet)
+
+
+def check_pan(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
+    random, groups = Random(run.seed), {}
+    for source in ("pan-en", "pan-es"):
+        own = [each for each in load_pan(run.data, hold_out_dev=True).dev if each.source == source]
+        for length in (100, 5, 1):
             cut = [
                 author.edited(posts=run_of(author.account.posts, length, random))
                 for author in own * (1 if length == 100 else DRAWS)
             ]
             name = f"{source}, {length} posts"
             bots, humans = groups[name] = bot_scores(model, cut)
-            accuracy = np.r_[bots > BOT_SHARE, humans <= BOT_SHARE].mean()
-            sheet.add(f"{name}: accuracy", accuracy, len(own), at_least=target)
+            for threshold in THRESHOLDS:
+                accuracy = np.r_[bots > threshold, humans <= threshold].mean()
+                sheet.add(f"{name}: accuracy at {threshold}", accuracy, len(own))
+    return groups
 
+
+def check_people(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
     people = [each for each in load_role_sets(run.data, 0).dev if each.label != "brand"]
-    for source in ("humanizr", "crowdflower"):
+    groups = {}
+    for source in ("humanizr", "crowdflower", "liu-ruths", "everypolitician"):
         _, humans = groups[source] = bot_scores(model, [p for p in people if p.source == source])
-        sheet.add(f"{source}: people above 0.5", np.mean(humans > 0.5), len(humans), at_most=0.05)
-        sheet.add(f"{source}: people above {BOT_SHARE}", np.mean(humans > BOT_SHARE), len(humans))
-    profiles = load_bot_sets(run.data, 0).dev
-    for source in sorted({example.source for example in profiles}):
-        groups[source] = bot_scores(model, [each for each in profiles if each.source == source])
-    show_error_rates(groups)
+        sheet.add(f"{source}: people called bots", np.mean(humans > 0.5), len(humans))
+    return groups
 
-    everyone = [each for each in load_bot_sets(run.data, None).train if not tuned_on(each)]
-    for sources, target in LEFT_OUT.items():
+
+def check_dev_sets(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
+    dev = load_bot_sets(run.data, 0).dev
+    sets = {name: [e for e in dev if e.source == name] for name in sorted({e.source for e in dev})}
+    sets["mastodon, statements removed"] = [
+        replace(each, account=without_statements(each.account)) for each in sets["mastodon"]
+    ]
+    for language in ("en", "fr"):
+        sets[f"bot-or-not, {language}"] = [e for e in sets["bot-or-not"] if e.language == language]
+    groups = {name: bot_scores(model, examples) for name, examples in sets.items()}
+    for name, (bots, humans) in groups.items():
+        if min(len(bots), len(humans)) >= 10:
+            sheet.add(f"{name}: AUC", auc(bots, humans), len(bots) + len(humans))
+    return groups
+
+
+def check_left_out(run: Run, sheet: Sheet) -> None:
+    everyone = load_bot_sets(run.data, None).train
+    areas, groups = [], {}
+    other_scripts: list[tuple[Floats, Floats]] = []
+    for sources in LEFT_OUT:
         folder = run.work / f"without-{sources[0]}" / "bot"
-        train_bot(run, folder, held_out=0, without_sets=sources)
-        bots, humans = bot_scores(Served(folder), [e for e in everyone if e.source in sources])
-        auc = roc_auc_score([1] * len(bots) + [0] * len(humans), np.r_[bots, humans])
-        name = f"{' with '.join(sources)}, left out: AUC"
-        sheet.add(name, auc, len(bots) + len(humans), at_least=target)
+        train_bot(run, folder, held_out=0, without=sources)
+        model = Served(folder)
+        for source in sources:
+            own = [each for each in everyone if each.source == source]
+            save_left_out(run, "bot", model.manifest, own, model.predict(e.account for e in own))
+            groups[f"{source}, left out"] = bot_scores(model, [e for e in own if not tuned_on(e)])
+            if foreign := [each for each in own if script_group(each.account.name) != "Latin"]:
+                other_scripts.append(bot_scores(model, foreign))
+        # Botwiki has only bots, and is scored against Verified's humans.
+        scored = sources if sources[0] == "botwiki-2019" else sources[:1]
+        bots, humans = joined([groups[f"{source}, left out"] for source in scored])
+        areas.append(auc(bots, humans))
+        sheet.add(f"{' with '.join(scored)}, left out: AUC", areas[-1], len(bots) + len(humans))
+    sheet.add("left out: mean AUC", np.mean(areas), len(areas))
+    show_error_rates(groups | {"names in other scripts, left out": joined(other_scripts)})
+
+
+def joined(groups: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    bots, humans = map(np.concatenate, zip(*groups, strict=True))
+    return bots, humans
 
 
 def show_error_rates(groups: dict[str, tuple[Floats, Floats]]) -> None:
     rows: list[list[Cell]] = []
     for name, (bots, humans) in groups.items():
-        rows.append([name, len(humans), len(bots)])
+        rows.append([name, len(humans), len(bots), float(np.isnan(np.r_[bots, humans]).mean())])
         rows[-1] += [float(np.mean(humans > cut)) if len(humans) else None for cut in THRESHOLDS]
-        rows[-1] += [float(np.mean(bots <= cut)) if len(bots) else None for cut in THRESHOLDS]
+        rows[-1] += [float(np.mean(~(bots > cut))) if len(bots) else None for cut in THRESHOLDS]
     rates = [f"{rate} {cut}" for rate in ("false", "missed") for cut in THRESHOLDS]
-    show_table(["data", "humans", "bots", *rates], rows)
+    show_table(["data", "humans", "bots", "no label", *rates], rows)

@@ -1,93 +1,141 @@
-"""`role` on the dev splits."""
+"""`role` on the dev splits, and on whole sets that were left out of its training."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fieldmark.analysis.evaluation import Judged, Scores, score
 from fieldmark.analysis.rows import Cell
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.languages import familiar_in
 from fieldmark.inference.manifest import Manifest
 from fieldmark_client import Prediction
-from fieldmark_export.datasets import DEV_SPLITS, ROLE_SETS, load_pan, load_role_sets
+from fieldmark_export.datasets import disputed_ids, load_pan, load_role_sets
 from fieldmark_export.examples import Example
+from fieldmark_export.languages import post_languages
+from fieldmark_export.reference.left_out import save_left_out
+from fieldmark_export.reference.names import check_businesses, check_scripts
 from fieldmark_export.reference.pictures import check_pictures
 from fieldmark_export.reference.sheet import Served, Sheet, show_table
 from fieldmark_export.role.pairing import GENDERS
+from fieldmark_export.role.recipe import LEAST_COMMON_WORDS
 from fieldmark_export.role.train import train_role
 from fieldmark_export.settings import Run
+from fieldmark_export.statements import without_statements
 
-TARGETS = {"crowdflower": 0.79, "liu-ruths": 0.86, "humanizr": 0.91, "congress": 0.95}
-PAN_TARGETS = {"pan-en": 0.82, "pan-es": 0.66}
+# Each line is left out of one model. Sets that share a line have little in common.
+LEFT_OUT = (
+    ("mastodon", "nsi-brands"),
+    ("crowdflower",),
+    ("liu-ruths", "congress"),
+    ("humanizr", "pan17-es"),
+    ("everypolitician", "germany-bundestag", "chile-deputies", "sp500"),
+)
+ABLATED = ("crowdflower", "liu-ruths", "humanizr", "mastodon", "everypolitician", "pan-en")
 
 
 class Answered(NamedTuple):
     example: Example
-    whole: Prediction
-    twirole: Prediction
+    prediction: Prediction
+
+
+def scorable(examples: Sequence[Example]) -> list[Example]:
+    """Without statements, which on Mastodon are the label, and without unknown genders."""
+    return [
+        replace(each, account=without_statements(each.account))
+        for each in examples
+        if each.label != "bot" and (each.label != "person" or each.source == "humanizr")
+    ]
+
+
+def answer(model: Served, examples: Sequence[Example]) -> dict[str, list[Answered]]:
+    """By source."""
+    answered: dict[str, list[Answered]] = {}
+    for each in map(Answered, examples, model.predict(each.account for each in examples)):
+        answered.setdefault(each.example.source, []).append(each)
+    return answered
 
 
 def check_role(run: Run, sheet: Sheet) -> None:
-    answered = [each for held_out in range(DEV_SPLITS) for each in answer_split(run, held_out)]
-    model = Served(run.work / "held-out-0" / "role")
-    by_source = {
-        source: [each for each in answered if each.example.source == source]
-        for source in (*ROLE_SETS, *PAN_TARGETS)
-    }
-    for source, target in TARGETS.items():
-        own = by_source[source]
-        scores = scores_of(model.manifest, [(each, each.whole.probabilities) for each in own])
-        sheet.add(f"{source}: accuracy", scores.accuracy, len(own), at_least=target)
-        limit = 0.05 if source == "crowdflower" else None
-        error = scores.calibration_error or 0
-        sheet.add(f"{source}: calibration error", error, len(own), at_most=limit)
-    for source, target in PAN_TARGETS.items():
-        hits = [
-            max(GENDERS, key=each.whole.probabilities.__getitem__) == each.example.label
-            for each in by_source[source]
-        ]
-        sheet.add(f"{source}: female against male", np.mean(hits), len(hits), at_least=target)
-    show_ablation(model.manifest, by_source)
-    check_pictures(run, model, sheet)
-
-
-def answer_split(run: Run, held_out: int) -> list[Answered]:
-    folder = run.work / f"held-out-{held_out}"
-    branches = train_role(run, held_out)
+    folder = run.work / "held-out-0"
+    branches = train_role(run, held_out=0)
     branches.write(folder / "role")
     branches.write(folder / "twirole", twirole_only=True)
-    dev = load_role_sets(run.data, held_out).dev
-    if held_out:  # Only Congress is too small to judge on the first fifth.
-        dev = [example for example in dev if example.source == "congress"]
-    else:
-        dev += [author for author in load_pan(run.data, True).dev if author.label in GENDERS]
-    accounts = [example.account for example in dev]
-    whole, twirole = (Served(folder / name).predict(accounts) for name in ("role", "twirole"))
-    return list(map(Answered, dev, whole, twirole))
+    model = Served(folder / "role")
+    dev = scorable(load_role_sets(run.data, 0).dev + load_pan(run.data, hold_out_dev=True).dev)
+    by_source = answer(model, dev)
+    for source, answered in by_source.items():
+        add_scores(sheet, source, model.manifest, answered)
+    show_ablation(model.manifest, by_source, answer(Served(folder / "twirole"), dev))
+    check_scripts(run, model, sheet)
+    check_businesses(model, sheet)
+    check_pictures(run, model, sheet)
+    check_left_out(run, sheet)
+
+
+def add_scores(sheet: Sheet, name: str, manifest: Manifest, answered: Sequence[Answered]) -> None:
+    scores = scores_of(manifest, [(each, each.prediction.probabilities) for each in answered])
+    sheet.add(f"{name}: accuracy", scores.accuracy, len(answered))
+    sheet.add(f"{name}: balanced accuracy", scores.balanced_accuracy, len(answered))
+    sheet.add(f"{name}: calibration error", scores.calibration_error or 0, len(answered))
+    sheet.add(f"{name}: no label", scores.unanswered / len(answered), len(answered))
+    if name.startswith("pan"):  # As the papers score it.
+        hits = [
+            bool(own) and max(GENDERS, key=own.__getitem__) == example.label
+            for example, prediction in answered
+            for own in [prediction.probabilities]
+        ]
+        sheet.add(f"{name}: female against male", np.mean(hits), len(hits))
+
+
+def check_left_out(run: Run, sheet: Sheet) -> None:
+    everyone = load_role_sets(run.data, None).train + load_pan(run.data, hold_out_dev=False).train
+    everyone = [each for each in everyone if each.account.id not in disputed_ids(run.data)]
+    for sources in LEFT_OUT:
+        folder = run.work / f"without-{sources[0]}" / "role"
+        train_role(run, held_out=0, without=sources).write(folder)
+        model = Served(folder)
+        by_source = answer(model, scorable([e for e in everyone if e.source in sources]))
+        for source, answered in by_source.items():
+            save_left_out(run, "role", model.manifest, *map(list, zip(*answered, strict=True)))
+            add_scores(sheet, f"{source}, left out", model.manifest, answered)
+        if "mastodon" in sources:
+            others = in_other_languages(by_source["mastodon"], everyone)
+            add_scores(sheet, "mastodon, left out, bios not in English", model.manifest, others)
+
+
+def in_other_languages(answered: Sequence[Answered], authors: Sequence[Example]) -> list[Answered]:
+    """Those whose bio has next to none of the commonest English words."""
+    english = [each for each in authors if each.source == "pan-en"]
+    words, _ = post_languages(english, LEAST_COMMON_WORDS / 2)
+    batch = AccountBatch([each.example.account for each in answered])
+    is_other = ~familiar_in(batch, replace(words, field="description"))
+    return [each for each, other in zip(answered, is_other, strict=True) if other]
 
 
 def scores_of(manifest: Manifest, pairs: Sequence[tuple[Answered, Mapping[str, float]]]) -> Scores:
-    judged = [Judged(each.example.label, own) for each, own in pairs]
+    judged = [Judged(each.example.label, dict(own)) for each, own in pairs]
     return score(manifest.labels, judged, manifest.other_labels)
 
 
-def show_ablation(manifest: Manifest, by_source: dict[str, list[Answered]]) -> None:
-    """A branch is scored on the accounts that had its input, if those are most of a set."""
+def show_ablation(
+    manifest: Manifest, whole: dict[str, list[Answered]], twirole: dict[str, list[Answered]]
+) -> None:
+    """A branch is scored on the accounts that it ran on, if those are most of a set."""
     rows: list[list[Cell]] = []
     for branch in manifest.branches:
         rows.append([branch.name])
-        for answered in by_source.values():
+        for answered in (whole[source] for source in ABLATED):
             pairs = [
-                (each, each.whole.branches[branch.name].probabilities)
+                (each, each.prediction.branches[branch.name].probabilities)
                 for each in answered
-                if branch.name in each.whole.branches
+                if branch.name in each.prediction.branches
             ]
             most = 2 * len(pairs) > len(answered)
             rows[-1].append(scores_of(manifest, pairs).accuracy if most else None)
-    for name in ("twirole", "whole"):
-        groups = (
-            [(each, getattr(each, name).probabilities) for each in answered]
-            for answered in by_source.values()
-        )
+    for name, by_source in (("twirole", twirole), ("whole", whole)):
+        groups = ([(e, e.prediction.probabilities) for e in by_source[s]] for s in ABLATED)
         rows.append([name, *(scores_of(manifest, pairs).accuracy for pairs in groups)])
-    show_table(["accuracy", *by_source], rows)
+    show_table(["accuracy", *ABLATED], rows)

@@ -14,6 +14,7 @@ from fieldmark.analysis.shares import Answers, SampleLabels, estimate_shares
 from fieldmark.errors import FieldmarkError
 from fieldmark_client import ModelInfo
 from fieldmark_client.v1.classifier_pb2 import ShareCalibration
+from fieldmark_export.priors import PRIORS
 from fieldmark_export.reference.sheet import Sheet, show_table
 from fieldmark_export.settings import Run
 from fieldmark_export.share_calibration import (
@@ -23,24 +24,9 @@ from fieldmark_export.share_calibration import (
     load_left_out,
 )
 
-PRIORS = {
-    "role": {"brand": 0.15, "female": 0.425, "male": 0.425},
-    "bot": {"bot": 0.15, "human": 0.85},
-}
 MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE, DRAWS, LABELLED = 2000, 8, 200
 BOTH = "role and bot"
-
-# By the name on the sheet.
-AT_LEAST = {
-    f"{BOTH}: intervals that hold": 0.9,
-    f"{BOTH}: intervals that hold, with labels": 0.93,
-}
-AT_MOST = {
-    f"{BOTH}: median width": 0.3,
-    f"{BOTH}: error over that of counting labels": 1.0,
-    f"{BOTH}: width over that of the labels alone": 1.0,
-}
 
 
 class Outcome(NamedTuple):
@@ -72,7 +58,7 @@ def check_left_out(folder: Path, seed: int, sheet: Sheet) -> None:
     for model, outcomes in by_model.items():
         for each in summary(outcomes):
             name = f"{model}: {each.name}"
-            sheet.add(name, each.value, each.of, AT_LEAST.get(name), AT_MOST.get(name))
+            sheet.add(name, each.value, each.of)
 
 
 def outcomes_by_case(

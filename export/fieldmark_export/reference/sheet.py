@@ -1,7 +1,7 @@
-"""Collect figures beside their targets."""
+"""Collect figures beside the bounds that guard them."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,29 +30,29 @@ class Served:
 
 @dataclass
 class Sheet:
+    # By a figure's name, the least and the most that it may be.
+    bounds: Mapping[str, Sequence[float]] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
-    rows: list[list[Cell]] = field(default_factory=list)
-    missed: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
 
-    def add(
-        self,
-        name: str,
-        value: float | np.floating[Any],
-        count: int,
-        at_least: float | None = None,
-        at_most: float | None = None,
-    ) -> None:
-        bounds = {">=": at_least, "<=": at_most}
-        target = ", ".join(f"{sign} {bound}" for sign, bound in bounds.items() if bound is not None)
-        met = (at_least is None or value >= at_least) and (at_most is None or value <= at_most)
-        verdict = target and ("met" if met else "MISSED")
-        if verdict == "MISSED":
-            self.missed.append(name)
-        self.figures[name] = round(float(value), 4)
-        self.rows.append([name, count, float(value), target, verdict])
+    def add(self, name: str, value: float | np.floating[Any], count: int) -> None:
+        self.figures[name], self.counts[name] = round(float(value), 4), count
+
+    @property
+    def failed(self) -> list[str]:
+        """The figures that are out of bounds, or that have bounds and were not measured."""
+        return [
+            name
+            for name, (least, most) in self.bounds.items()
+            if not least <= self.figures.get(name, np.nan) <= most
+        ]
 
     def show(self) -> None:
-        show_table(["figure", "of", "value", "target", ""], self.rows)
+        rows: list[list[Cell]] = [
+            [name, self.counts[name], value, " to ".join(map(str, self.bounds.get(name, ())))]
+            for name, value in self.figures.items()
+        ]
+        show_table(["figure", "of", "value", "bounds"], rows)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:

@@ -1,11 +1,6 @@
-"""The readers of statements against the labels, on accounts that their rules were not written from.
+"""The readers of statements, on accounts that their rules were not written from."""
 
-Run it with `python -m fieldmark_export.reference.statements DATA`.
-"""
-
-import sys
 import zlib
-from pathlib import Path
 
 import numpy as np
 
@@ -14,10 +9,12 @@ from fieldmark.features.statements import declared_automation, stated_pronouns
 from fieldmark_client import Account, to_account
 from fieldmark_export.datasets import bot_repository, read_records
 from fieldmark_export.reference.sheet import Sheet
+from fieldmark_export.settings import Run
 from fieldmark_export.splits import bucket_of
 
 
-def check_statements(data: Path, sheet: Sheet) -> None:
+def check_statements(run: Run, sheet: Sheet) -> None:
+    data = run.data
     roles = {each["id"]: each for each in read_records(data / "world/role/mastodon.jsonl.gz")}
     records = read_records(data / "world/bots/mastodon.jsonl.gz")
     # The rules were written from the other half of the servers, and of the Twitter accounts.
@@ -58,9 +55,3 @@ def check_automation(source: str, labelled: list[tuple[Account, str]], sheet: Sh
 
 def words(account: Account) -> list[str]:
     return f"{account.name} {account.description}".split()
-
-
-if __name__ == "__main__":
-    figures = Sheet()
-    check_statements(Path(sys.argv[1]), figures)
-    figures.show()

@@ -7,6 +7,7 @@ models: accuracy on them means nothing.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from random import Random
 
 from fieldmark.features.batch import RESHARE_MARK
@@ -53,20 +54,30 @@ class Pairer:
         self.avatars = avatars
         self.authors: dict[tuple[int, str], list[Example]] = defaultdict(list)
         self.single_posts: dict[tuple[int, str], list[Post]] = defaultdict(list)
+        self.profiles: dict[tuple[int, str], list[Example]] = defaultdict(list)
         for author in authors:
             self.authors[author.fold, author.label].append(author)
         for profile in profiles:
-            if profile.source == "crowdflower" and self.chance(profile.weight):
-                self.single_posts[profile.fold, profile.label].extend(profile.account.posts)
+            if profile.account.description:
+                self.profiles[profile.fold, profile.label].append(profile)
+            if self.chance(profile.weight):
+                self.single_posts[profile.fold, profile.label].extend(profile.account.posts[:1])
 
-    def variants(self, example: Example) -> Iterator[Example]:
-        """A profile as it is, and twice with fields dropped and other inputs added."""
-        yield example
-        for drop in (0.2, 0.55):
-            dropped = [name for group in FIELD_GROUPS if self.chance(drop) for name in group]
-            if example.label != "person" and self.chance(0.04):
-                dropped = [*ALL_BUT_POSTS, "posts"]
-            variant = example.edited(dropped)
+    def with_profile(self, named: Example, label: str | None = None) -> Example:
+        """A name that came with nothing else, on another's profile, by default of its own label."""
+        donor = self.random.choice(self.profiles[named.fold, label or named.label])
+        handle = named.account.screen_name or ("" if label else donor.account.screen_name)
+        profile = donor.edited(name=named.account.name, screen_name=handle)
+        return replace(named, account=profile.account)
+
+    def thinned(self, example: Example, drop: float) -> Example:
+        return example.edited(name for group in FIELD_GROUPS if self.chance(drop) for name in group)
+
+    def variants(self, example: Example, drops: Sequence[float]) -> Iterator[Example]:
+        """The profile with each share of its fields dropped, and other inputs added."""
+        for drop in drops:
+            is_bare = example.label != "person" and self.chance(0.04)
+            variant = self.thinned(example, 1 if is_bare else drop)
             label = self.random.choice(GENDERS) if example.label == "person" else example.label
             if len(example.account.posts) > 5:
                 variant = self.shortened(variant)
@@ -99,9 +110,9 @@ class Pairer:
         gender = label if label in GENDERS else self.random.choice(GENDERS)
         author = self.random.choice(self.authors[fold, gender])
         posts = run_of(author.account.posts, length, self.random)
-        if label in GENDERS and self.chance(0.8):
-            return posts
         replaced, singles = self.random.uniform(0.6, 1.2), self.single_posts[fold, label]
+        if not singles or (label in GENDERS and self.chance(0.8)):
+            return posts
         return [
             self.random.choice(singles)
             if not RESHARE_MARK.match(post.text) and self.chance(replaced)

@@ -1,78 +1,55 @@
-"""Which branches `role` has, what each learns from, and how they are combined."""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+"""Which branches `role` has, and what each learns from."""
 
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
-from fieldmark.features.featurisers import MeasureFeaturiser, NgramFeaturiser, TermShares
-from fieldmark.features.ngrams import Ngrams
+from fieldmark.features.featurisers import MeasureFeaturiser, PhraseCounts, TermShares
+from fieldmark.features.languages import Languages
+from fieldmark.features.ngrams import Ngrams, Subwords
 from fieldmark.inference.manifest import BranchInput
-from fieldmark_export.examples import Example
+from fieldmark_export.languages import KNOWN_BIO, KNOWN_NAMES, LATIN_BIO, LATIN_NAMES
 from fieldmark_export.learners.dense import DenseLearner
-from fieldmark_export.learners.embedding import EmbeddingLearner, TokenTable
+from fieldmark_export.learners.embedding import EmbeddingLearner
 from fieldmark_export.learners.linear import NgramLearner
-from fieldmark_export.parts import TIMELINE, TREES, ngrams
-from fieldmark_export.questions import Question, Task
+from fieldmark_export.learners.name_words import NameWordsLearner
+from fieldmark_export.learners.trees import TreeLearner
+from fieldmark_export.names import word_weights
+from fieldmark_export.names.train import Names
+from fieldmark_export.parts import (
+    BIO_CHARACTERS,
+    BIO_WORDS,
+    NAME_CHARACTERS,
+    POST_WORDS,
+    RESHARED_WORDS,
+    TIMELINE,
+    TREES,
+    ngrams,
+)
+from fieldmark_export.priors import PRIORS
+from fieldmark_export.questions import Floats, Question, Task
 from fieldmark_export.role import word_lists
-from fieldmark_export.role.pairing import Pairer
+from fieldmark_export.role.trade_words import OFFERS, TRADES
+from fieldmark_export.role.training_sets import TrainingSets
 from fieldmark_export.role.typical import typical_terms
 from fieldmark_export.stacking import BranchRecipe
 
+BRAND_SHARE = PRIORS["role"]["brand"]
 TASK = Task(
     labels=("brand", "female", "male"),
     questions=(
-        Question(answers=(("female", "male", "person"), ("brand",)), prior=(0.85, 0.15)),
-        Question(answers=(("male",), ("female",)), prior=(0.5, 0.5)),
+        Question((("female", "male", "person"), ("brand",)), prior=(1 - BRAND_SHARE, BRAND_SHARE)),
+        Question((("male",), ("female",)), prior=(0.5, 0.5)),
     ),
 )
-CONGRESS_REPEATS = 5  # It is small, and the only set whose accounts are whole.
+LEAST_CONFIDENCE = 0.62
+# 99% of the authors' timelines have more. French, German and Dutch have about half as many.
+LEAST_COMMON_WORDS = 0.36
 
 
-@dataclass(frozen=True)
-class Lessons:
-    profiles: list[Example]
-    authors: Sequence[Example]
-    few_posts: list[Example]
-    timelines: list[Example]
-    panel: list[Example]
-
-
-def prepare_lessons(
-    profiles: Sequence[Example],
-    authors: Sequence[Example],
-    avatars: dict[str, list[bytes]],
-    seed: int,
-) -> Lessons:
-    # Congress has portraits for its people alone, which would teach "no picture, so a brand".
-    profiles = [example.edited(["avatar"]) for example in profiles]
-    pairer = Pairer(profiles, authors, avatars, seed)
-    congress = [example for example in profiles if example.source == "congress"]
-    posters = [example for example in profiles if example.source == "crowdflower"]
-    brands = [example for example in posters if example.label == "brand"]
-    writers = [*authors, *congress]
-
-    few_posts = posters + [
-        pairer.shortened(writer, 1, TIMELINE - 1).weighted(0.5)
-        for writer in writers
-        for _ in range(6)
-    ]
-    timelines = writers + [pairer.shortened(writer, TIMELINE, 60) for writer in writers]
-    timelines += [pairer.posts_only(brand, TIMELINE, 100) for brand in brands[::2]]
-    timelines += [pairer.posts_only(poster, TIMELINE, 100) for poster in posters[::8]]
-
-    whole = profiles + congress * (CONGRESS_REPEATS - 1)
-    panel = [variant for example in whole for variant in pairer.variants(example)]
-    panel += [*authors, *(pairer.shortened(author) for author in authors)]
-    panel += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
-    panel += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
-    return Lessons(whole, authors, few_posts, timelines, panel)
-
-
-def twirole_branches(lessons: Lessons) -> list[BranchRecipe]:
+def twirole_branches(sets: TrainingSets, posts: Languages) -> list[BranchRecipe]:
     """The text features of Li, Song, Zhang and Fox 2018."""
     basic = MeasureFeaturiser(
-        measures=("first_name_scores", "follower_ratio"),
+        measures=("first_name_scores",),
         terms=(
             TermShares(field="description", lists=(word_lists.FIRST_PERSON, word_lists.BRAND)),
             TermShares(
@@ -80,83 +57,130 @@ def twirole_branches(lessons: Lessons) -> list[BranchRecipe]:
                 lists=(word_lists.FIRST_PERSON, word_lists.INTERJECTIONS, word_lists.EMOTIONS),
             ),
         ),
-        extras=("avatar_brightness",),
+        extras=("follower_ratio", "real_avatar_brightness"),
     )
-    real = [each for each in lessons.profiles if each.source == "crowdflower"]
-    real += [author.weighted(5) for author in lessons.authors if author.source == "pan-en"]
-    typical = TermShares(field="posts", lists=typical_terms(real, TASK.labels))
-    advanced = MeasureFeaturiser(terms=(typical,))
-    linear = DenseLearner(LogisticRegression(C=3, max_iter=300))
+    real = [each for each in sets.writers if each.source == "crowdflower"]
+    real += [each.weighted(5) for each in sets.writers if each.source == "pan-en"]
+    advanced, *by_fold = (
+        BranchInput(
+            featuriser=MeasureFeaturiser(terms=(TermShares(field="posts", lists=terms),)),
+            languages=(posts,),
+        )
+        for terms in typical_terms(real, TASK.labels)
+    )
     return [
-        BranchRecipe("basic", BranchInput(featuriser=basic), TREES, lessons.panel, balanced=True),
         BranchRecipe(
-            "advanced", BranchInput(featuriser=advanced), linear, lessons.panel, balanced=True
+            "basic",
+            BranchInput(featuriser=basic, languages=(LATIN_NAMES, LATIN_BIO, posts)),
+            TREES,
+            sets.panel[::3],
+            balanced=True,
+        ),
+        BranchRecipe(
+            "advanced",
+            advanced,
+            DenseLearner(LogisticRegression(C=3, max_iter=300)),
+            sets.few_posts + sets.timelines,
+            balanced=True,
+            inputs_by_fold=by_fold,
         ),
     ]
 
 
-def own_branches(lessons: Lessons, load_table: Callable[[], TokenTable]) -> list[BranchRecipe]:
+def profile_branches(sets: TrainingSets, names: Names, vectors: Floats) -> list[BranchRecipe]:
     gendered = (word_lists.FEMININE, word_lists.MASCULINE)
     profile = MeasureFeaturiser(
-        measures=("first_name_evidence", "name_shapes", "activity"),
+        measures=("first_name_evidence", "name_styles"),
         terms=(
             TermShares(field="names", lists=gendered),
             TermShares(field="description", lists=gendered),
         ),
+        extras=("activity",),  # Counts alone would give a gender with nothing to go on.
     )
-    name_words = Ngrams("names", "word", 1, 1, bits=18)
-    post_words = Ngrams("posts", "word", 1, 1, bits=18)
-    reshared_words = Ngrams("reshares", "word", 1, 1, bits=16)
-    cautious = NgramLearner(strength=2, smoothing=5, floor=0.2)
-    embedded = NgramFeaturiser(
-        families=(name_words, Ngrams("description", "word", 1, 1, bits=18), post_words)
+    trade = MeasureFeaturiser(
+        phrases=(
+            PhraseCounts(field="names", lists=(TRADES,)),
+            PhraseCounts(field="description", lists=(TRADES, OFFERS)),
+        )
+    )
+    network = MLPClassifier(
+        (64,), alpha=0.02, batch_size=1024, learning_rate_init=4e-3, max_iter=24
     )
     return [
         BranchRecipe(
-            "profile", BranchInput(featuriser=profile), TREES, lessons.panel, balanced=True
+            "profile",
+            BranchInput(featuriser=profile, languages=(LATIN_NAMES,)),
+            TREES,
+            sets.thinned,
+            balanced=True,
+        ),
+        BranchRecipe(
+            "name_words",
+            BranchInput(featuriser=word_weights.FEATURISER, languages=(KNOWN_NAMES,)),
+            NameWordsLearner(network, word_weights=names.trial_weights),
+            sets.thinned,
+            balanced=True,
+            final_learner=NameWordsLearner(network, word_weights=names.final_weights),
         ),
         BranchRecipe(
             "names",
-            ngrams(Ngrams("names", "character", 1, 5, bits=18)),
+            ngrams(NAME_CHARACTERS, languages=(KNOWN_NAMES,)),
             NgramLearner(strength=3),
-            lessons.profiles,
+            sets.names,
         ),
         BranchRecipe(
             "bio",
-            ngrams(
-                Ngrams("description", "character", 1, 5, bits=18),
-                Ngrams("description", "word", 1, 2, bits=17),
-            ),
+            ngrams(BIO_CHARACTERS, BIO_WORDS, languages=(LATIN_BIO,)),
             NgramLearner(smoothing=3, floor=0.2),
-            lessons.profiles,
+            sets.profiles,
         ),
+        BranchRecipe(
+            "trade",
+            BranchInput(featuriser=trade),
+            TreeLearner(trees=40, leaves=8, learning_rate=0.25, smallest_leaf=30),
+            sets.thinned,
+        ),
+        BranchRecipe(
+            "meaning",
+            ngrams(Subwords("names"), Subwords("description"), languages=(KNOWN_NAMES, KNOWN_BIO)),
+            EmbeddingLearner(vectors, families=2),
+            sets.thinned,
+            balanced=True,
+        ),
+    ]
+
+
+def post_branches(sets: TrainingSets, posts: Languages, reshares: Languages) -> list[BranchRecipe]:
+    cautious = NgramLearner(strength=8, smoothing=5, floor=0.2)
+    return [
         BranchRecipe(
             "posts",
             ngrams(
                 Ngrams("posts", "character", 2, 4, bits=17),
-                Ngrams("posts", "word", 1, 2, bits=17),
-                reshared_words,
+                POST_WORDS,
+                RESHARED_WORDS,
                 min_posts=1,
                 max_posts=TIMELINE - 1,
+                languages=(posts, reshares),
             ),
             NgramLearner(strength=0.5),
-            lessons.few_posts,
+            sets.few_posts,
         ),
         BranchRecipe(
             "timeline",
-            ngrams(Ngrams("untagged_posts", "word", 1, 1, bits=18), min_posts=TIMELINE),
+            ngrams(
+                Ngrams("untagged_posts", "word", 1, 1, bits=18),
+                min_posts=TIMELINE,
+                languages=(posts,),
+            ),
             cautious,
-            lessons.timelines,
+            sets.timelines,
         ),
         # Apart from the timeline, which others' words make worse.
         BranchRecipe(
-            "reshares", ngrams(reshared_words, min_posts=TIMELINE), cautious, lessons.timelines
-        ),
-        BranchRecipe(
-            "embedding",
-            BranchInput(featuriser=embedded),
-            EmbeddingLearner(embedded, load_table),
-            lessons.panel,
-            balanced=True,
+            "reshares",
+            ngrams(RESHARED_WORDS, min_posts=TIMELINE, languages=(reshares,)),
+            cautious,
+            sets.timelines,
         ),
     ]

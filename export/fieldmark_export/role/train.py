@@ -1,18 +1,22 @@
 """Train `role` from a data folder."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fieldmark_export import credits
 from fieldmark_export.datasets import load_pan, load_role_sets
 from fieldmark_export.files import replace_folder
 from fieldmark_export.folder import model_files
+from fieldmark_export.languages import partly_muted, post_languages
+from fieldmark_export.names.train import train_names
 from fieldmark_export.parts import COMBINER, CONTEXT
 from fieldmark_export.pictures.branch import picture_branch, picture_graphs
 from fieldmark_export.pictures.sets import load_pictures
 from fieldmark_export.role import recipe
 from fieldmark_export.role.pairing import GENDERS, avatar_pool
+from fieldmark_export.role.training_sets import training_sets
 from fieldmark_export.settings import Run
 from fieldmark_export.stacking import Stacker, TrainedBranch
 
@@ -23,40 +27,41 @@ class RoleBranches:
     twirole: list[TrainedBranch]  # Basic features, advanced features and the picture.
     own: list[TrainedBranch]
 
-    def write(
-        self, folder: Path, twirole_only: bool = False, scores: Mapping[str, float] = {}
-    ) -> None:
+    def write(self, folder: Path, twirole_only: bool = False, **measured: Any) -> None:
+        """`measured` is what `reference` found, for the manifest."""
         branches = self.twirole if twirole_only else self.twirole + self.own
+        muted = partly_muted(branches, len(self.stacker.panel), self.stacker.seed)
         files = model_files(
             branches,
-            self.stacker.combiner(branches, CONTEXT, COMBINER),
+            self.stacker.combiner(muted, CONTEXT, COMBINER),
             description="Whether an account presents as a brand, a woman or a man.",
             labels=recipe.TASK.labels,
             other_labels={"person": GENDERS},
-            scores=scores,
-            credits=(
-                *credits.ROLE_ACCOUNTS,
-                credits.PAN,
-                credits.FIRST_NAMES,
-                credits.MINILM,
-                *credits.PICTURES,
-            ),
+            statements="pronouns",
+            least_confidence=recipe.LEAST_CONFIDENCE,
+            credits=credits.ROLE,
+            **measured,
         )
         replace_folder(folder, files)
 
 
-def train_role(run: Run, held_out: int | None) -> RoleBranches:
-    """Train without one fifth of the role sets and PAN's dev files, or on everything if None."""
+def train_role(run: Run, held_out: int | None, without: Collection[str] = ()) -> RoleBranches:
+    """Train without one fifth of the role sets and PAN's dev files, or on everything if None.
+
+    The sources named in `without` are left out whole.
+    """
     pictures = load_pictures(run.data)
     graphs = picture_graphs(pictures, run.load_resnet, run.work, run.picture_steps, run.seed)
-    authors = load_pan(run.data, hold_out_dev=held_out is not None).train
-    lessons = recipe.prepare_lessons(
-        load_role_sets(run.data, held_out).train,
-        [author for author in authors if author.label in GENDERS],
-        avatar_pool(pictures, run.seed),
-        run.seed,
+    accounts, authors = (
+        [each for each in split.train if each.source not in without and each.label != "bot"]
+        for split in (load_role_sets(run.data, held_out), load_pan(run.data, held_out is not None))
     )
-    stacker = Stacker(recipe.TASK, lessons.panel, run.work, run.seed)
-    twirole = [stacker.branch(branch) for branch in recipe.twirole_branches(lessons)]
-    own = [stacker.branch(branch) for branch in recipe.own_branches(lessons, run.load_token_table)]
-    return RoleBranches(stacker, [*twirole, picture_branch(graphs, lessons.panel)], own)
+    names = train_names(run.data, run.work, held_out, run.seed)
+    sets = training_sets(accounts, authors, names, avatar_pool(pictures, run.seed), run.seed)
+    posts, reshares = post_languages(authors, recipe.LEAST_COMMON_WORDS)
+    stacker = Stacker(recipe.TASK, sets.panel, run.work, run.seed)
+    twirole = list(map(stacker.branch, recipe.twirole_branches(sets, posts)))
+    own = recipe.profile_branches(sets, names, run.load_vectors(run.work))
+    own += recipe.post_branches(sets, posts, reshares)
+    twirole.append(picture_branch(graphs, sets.panel))
+    return RoleBranches(stacker, twirole, list(map(stacker.branch, own)))

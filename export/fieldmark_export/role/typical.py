@@ -1,58 +1,56 @@
 """The words and emojis most typical of each class."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import emoji
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 
-from fieldmark.features.batch import field_tokens
-from fieldmark_export.examples import Example
-from fieldmark_export.stacking import batches
+from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark_export.examples import FOLDS, Example
+from fieldmark_export.learners.base import Matrix
 
 PER_CLASS = 20
 FEWEST_USERS = 20  # Keeps any one account's words out of the manifest.
 
 
-def typical_terms(examples: Sequence[Example], labels: Sequence[str]) -> tuple[str, ...]:
-    """For each class, the terms whose share of posts most exceeds their share elsewhere."""
-    usage: dict[str, Counter[str]] = {label: Counter() for label in labels}
-    mass: Counter[str] = Counter()
-    users: Counter[str] = Counter()
-    for example, shares in zip(examples, term_shares_of(examples), strict=True):
-        if shares and example.label in labels:
-            usage[example.label].update({t: s * example.weight for t, s in shares.items()})
-            mass.update({example.label: example.weight})
-            users.update(shares.keys())
+def typical_terms(examples: Sequence[Example], labels: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """For each class, the terms whose share of posts most exceeds their share elsewhere.
 
-    def lead(term: str, label: str) -> float:
-        rates = {other: usage[other][term] / mass[other] for other in labels}
-        own = rates.pop(label)
-        rival = max(rates.values())
-        return float((own - rival) / (own + rival + 1e-4) ** 0.5)
+    They are chosen from all the examples, and then again without each fold.
+    """
+    shares, terms = term_shares(examples)
+    weights = np.array(
+        [[each.weight * (each.label == name) for name in labels] for each in examples]
+    )
+    weights[shares.getnnz(axis=1) == 0] = 0
+    folds = np.array([example.fold for example in examples])
+    is_word = np.array([term.replace("'", "").isalpha() for term in terms])
+    is_emoji = np.array(list(map(emoji.is_emoji, terms)))
+    for fold in (None, *range(FOLDS)):
+        seen = folds != fold
+        rates = shares[seen].T @ weights[seen] / np.maximum(weights[seen].sum(axis=0), 1e-9)
+        is_common = shares[seen].getnnz(axis=0) >= FEWEST_USERS
+        chosen = []
+        for kind in (is_word, is_emoji):
+            (candidates,) = np.nonzero(kind & is_common)
+            for column in range(len(labels)):
+                own = rates[candidates, column]
+                rival = np.delete(rates[candidates], column, axis=1).max(axis=1)
+                lead = (own - rival) / np.sqrt(own + rival + 1e-4)
+                chosen += terms[candidates[np.argsort(-lead, kind="stable")[:PER_CLASS]]].tolist()
+        yield tuple(dict.fromkeys(chosen))
 
-    common = sorted(term for term, count in users.items() if count >= FEWEST_USERS)
-    words = [term for term in common if term.replace("'", "").isalpha()]
-    emojis = [term for term in common if emoji.is_emoji(term)]
-    chosen = [
-        term
-        for terms in (words, emojis)
-        for label in labels
-        for term in sorted(terms, key=lambda term: -lead(term, label))[:PER_CLASS]
-    ]
-    return tuple(dict.fromkeys(chosen))
 
-
-def term_shares_of(examples: Sequence[Example]) -> Iterator[dict[str, float]]:
-    for _, batch in batches(examples):
-        tokens, text_offsets, _ = batch.once(field_tokens, "posts")
-        _, firsts, numbers = np.unique(tokens.hashes, return_index=True, return_inverse=True)
-        spellings = [tokens.spelled(first) for first in firsts]
-        for first, end in pairwise(text_offsets):
-            posts = Counter(
-                number
-                for start, stop in pairwise(tokens.token_offsets[first : end + 1])
-                for number in set(numbers[start:stop].tolist())
-            )
-            yield {spellings[number]: count / (end - first) for number, count in posts.items()}
+def term_shares(examples: Sequence[Example]) -> tuple[Matrix, NDArray[np.object_]]:
+    """Per account and term, the share of its posts that use the term; and the terms."""
+    batch = AccountBatch([example.account for example in examples])
+    tokens, text_offsets, _ = batch.once(field_tokens, "posts")
+    _, firsts, numbers = np.unique(tokens.hashes, return_index=True, return_inverse=True)
+    by_post = sparse.csr_matrix((np.ones(len(numbers)), numbers, tokens.token_offsets))
+    by_post.sum_duplicates()
+    posts = np.diff(text_offsets)
+    means = sparse.csr_matrix((1 / posts.repeat(posts), np.arange(posts.sum()), text_offsets))
+    terms = np.array([tokens.spelled(first) for first in firsts], dtype=object)
+    return means @ by_post.sign(), terms

@@ -3,10 +3,12 @@
 import copy
 import html
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import LATEST, AlphabetVersion
@@ -23,6 +25,9 @@ TextField = Literal[
 
 RESHARE_MARK = re.compile(r"RT @[^\s:]+:?\s*")
 NOT_PLAIN = re.compile(r"(?:https?://|pic\.twitter\.com/)\S*|[^\x00-\x7f]+")
+EMOJI_CODE = re.compile(r":\w{2,}:", re.ASCII)
+FAMILY_NAME_FIRST = regex.compile(r"(\p{Lu}[\p{Lu}' -]{2,}) (\p{Lu}\p{Ll}.*)")
+LONGEST_NAME = 200  # Characters. It also bounds normalisation, which is quadratic in marks.
 WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -45,9 +50,9 @@ class AccountBatch:
     def once(self, compute: Callable[..., Value], *settings: Hashable) -> Value:
         """`compute(batch, *settings)`, shared by every branch and model that asks for it."""
         key = (compute, settings, None if compute is avatars else self.alphabet)
-        if key not in self._computed:
-            self._computed[key] = compute(self, *settings)
-        value: Value = self._computed[key]
+        value: Value | None = self._computed.get(key)
+        if value is None:
+            value = self._computed[key] = compute(self, *settings)
         return value
 
 
@@ -55,6 +60,12 @@ class FieldTokens(NamedTuple):
     tokens: Tokens
     text_offsets: Offsets  # Per account.
     present: NDArray[np.bool_]  # Per account: whether the field holds any token.
+
+    @property
+    def counts(self) -> Offsets:
+        """Tokens per account."""
+        starts = self.tokens.token_offsets[self.text_offsets]
+        return starts[1:] - starts[:-1]
 
 
 def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
@@ -70,8 +81,9 @@ def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
 
 def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
     if field == "names":
+        display_name = str if batch.alphabet == 1 else plain_name
         return [
-            [account.name, WORD_START.sub(" ", bare_handle(account.screen_name))]
+            [display_name(account.name), WORD_START.sub(" ", bare_handle(account.screen_name))]
             for account in batch.accounts
         ]
     if field == "description":
@@ -84,6 +96,18 @@ def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
             [NOT_PLAIN.sub("", text) for text in own] for own in field_texts(batch, "all_posts")
         ]
     return posts[field]
+
+
+def plain_name(name: str) -> str:
+    """Without Mastodon's `:emoji:` codes, with letters that are typed in parts composed, and
+    with a family name last if capitals mark it, as in "SATO Yui".
+    """
+    name = name[:LONGEST_NAME]
+    name = EMOJI_CODE.sub(" ", name) if ":" in name else name
+    name = name if name.isascii() else unicodedata.normalize("NFKC", name)
+    if name[:2].isupper() and (marked := FAMILY_NAME_FIRST.fullmatch(name)):
+        return f"{marked[2]} {marked[1]}"
+    return name
 
 
 def bare_handle(screen_name: str) -> str:

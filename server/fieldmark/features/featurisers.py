@@ -1,15 +1,28 @@
 """The featurisers that a manifest can name. Each turns a batch into one graph's inputs."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fieldmark.features.batch import AccountBatch, TextField, avatars, field_tokens
 from fieldmark.features.default_avatars import real_avatars
 from fieldmark.features.measures import MEASURES
-from fieldmark.features.ngrams import Ngrams, ngram_rows
+from fieldmark.features.name_words import SLOTS, name_words
+from fieldmark.features.ngrams import (
+    Ngrams,
+    SparseRows,
+    Subwords,
+    append_rows,
+    ngram_rows,
+    token_ngrams,
+)
+from fieldmark.features.phrases import PhraseLists, phrase_counts
 from fieldmark.features.picture import SIDE
 from fieldmark.features.terms import TermLists, term_shares
 
@@ -24,6 +37,9 @@ class Features(NamedTuple):
     inputs: Inputs  # For those accounts only.
 
 
+ABSENT = Features(np.empty(0, dtype=np.intp), {})
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -32,36 +48,56 @@ class NgramFeaturiser(Settings):
     """Families of hashed n-grams, side by side in one sparse row."""
 
     kind: Literal["ngrams"] = "ngrams"
+    families: tuple[Ngrams | Subwords, ...]
+
+    @property
+    def width(self) -> int:
+        return sum(family.width for family in self.families)
+
+    def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
+        if not np.count_nonzero(wanted):
+            return ABSENT
+        fields = {family.field for family in self.families}
+        runs = wanted & reduce(or_, (batch.once(field_tokens, field).present for field in fields))
+        (present,) = runs.nonzero()
+        if not len(present):
+            return ABSENT
+        parts = [batch.once(ngram_rows, family, runs.tobytes()) for family in self.families]
+        return Features(present, sparse_inputs(self.families, parts, present))
+
+
+class NameWordsFeaturiser(Settings):
+    """A sparse row of n-grams for each slot of `name_words`, and a dense outline per account."""
+
+    kind: Literal["name_words"] = "name_words"
     families: tuple[Ngrams, ...]
 
     @property
     def width(self) -> int:
-        return sum(1 << family.bits for family in self.families)
+        return sum(family.width for family in self.families)
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        if not wanted.any():
-            return Features(np.empty(0, dtype=np.intp), {})
-        has_text = np.logical_or.reduce(
-            [batch.once(field_tokens, family.field).present for family in self.families]
-        )
-        runs = has_text & wanted
-        (present,) = np.nonzero(runs)
-        if not len(present):
-            return Features(present, {})
-        rows, columns, values, first_column = [], [], [], 0
-        for family in self.families:
-            part = batch.once(ngram_rows, family, runs.tobytes())
-            rows.append(part.rows)
-            columns.append(part.columns + first_column)
-            values.append(part.values)
-            first_column += 1 << family.bits
-        inputs: Inputs = {
-            "size": np.array([len(present)], dtype=np.int64),
-            "rows": np.searchsorted(present, np.concatenate(rows)),
-            "columns": np.concatenate(columns),
-            "values": np.concatenate(values),
-        }
-        return Features(present, inputs)
+        if not np.count_nonzero(wanted & batch.once(field_tokens, "names").present):
+            return ABSENT
+        tokens, outline = batch.once(name_words)
+        runs = wanted & outline[:, :SLOTS].any(axis=1)
+        slots = runs.repeat(SLOTS)
+        each = np.arange(len(slots) + 1)
+        parts = [token_ngrams(tokens, family, each, slots) for family in self.families]
+        inputs = sparse_inputs(self.families, parts, slots.nonzero()[0])
+        return Features(runs.nonzero()[0], inputs | {"outline": outline[runs]})
+
+
+def sparse_inputs(
+    families: Sequence[Ngrams | Subwords], parts: Sequence[SparseRows], kept: NDArray[np.intp]
+) -> Inputs:
+    """The families side by side, with the `kept` rows numbered from 0."""
+    joined, first_column = parts[0], 0
+    for family, part in zip(families, parts[1:], strict=False):
+        first_column += family.width
+        joined = SparseRows(*append_rows(*joined, *part, first_column))
+    size, rows = np.array([len(kept)], dtype=np.int64), kept.searchsorted(joined.rows)
+    return {"size": size, "rows": rows, "columns": joined.columns, "values": joined.values}
 
 
 class TermShares(Settings):
@@ -69,12 +105,18 @@ class TermShares(Settings):
     lists: TermLists
 
 
+class PhraseCounts(Settings):
+    field: TextField
+    lists: PhraseLists
+
+
 class MeasureFeaturiser(Settings):
-    """A dense row of measures and term shares. It runs if any but the `extras` is known."""
+    """A dense row of measures, terms and phrases. It runs if any but the `extras` is known."""
 
     kind: Literal["measures"] = "measures"
     measures: tuple[str, ...] = ()
     terms: tuple[TermShares, ...] = ()
+    phrases: tuple[PhraseCounts, ...] = ()
     extras: tuple[str, ...] = ()
 
     @model_validator(mode="after")
@@ -86,12 +128,25 @@ class MeasureFeaturiser(Settings):
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
         parts: list[NDArray[Any]] = [batch.once(MEASURES[name]) for name in self.measures]
         parts += [batch.once(term_shares, terms.field, terms.lists) for terms in self.terms]
+        parts += [batch.once(phrase_counts, each.field, each.lists) for each in self.phrases]
         table = np.concatenate(parts, axis=1, dtype=np.float32)
-        (present,) = np.nonzero(~np.isnan(table).all(axis=1) & wanted)
+        deciding = table.shape[1]
         if self.extras:
             extras = [batch.once(MEASURES[name]) for name in self.extras]
             table = np.concatenate([table, *extras], axis=1, dtype=np.float32)
-        return Features(present, {"features": np.fmax(table[present], UNKNOWN)})
+        present, known = known_rows(np.ascontiguousarray(table), deciding, wanted)
+        return Features(present, {"features": known})
+
+
+@njit(cache=True, nogil=True)
+def known_rows(
+    table: NDArray[np.float32], deciding: int, wanted: Mask
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """The wanted rows with a number in their first `deciding` columns, and those without NaN."""
+    runs = wanted.copy()
+    for row in range(len(table)):
+        runs[row] &= not np.isnan(table[row, :deciding]).all()
+    return np.flatnonzero(runs), np.fmax(table[runs], np.float32(UNKNOWN))
 
 
 class PictureFeaturiser(Settings):
@@ -107,5 +162,6 @@ class PictureFeaturiser(Settings):
 
 
 Featuriser = Annotated[
-    NgramFeaturiser | MeasureFeaturiser | PictureFeaturiser, Field(discriminator="kind")
+    NgramFeaturiser | NameWordsFeaturiser | MeasureFeaturiser | PictureFeaturiser,
+    Field(discriminator="kind"),
 ]

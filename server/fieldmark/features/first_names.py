@@ -40,7 +40,7 @@ def keys_of(names: ArrayLike) -> Offsets:
     return keys
 
 
-TITLE_KEYS = keys_of(TITLES)
+TITLE_KEYS = tuple(keys_of(TITLES).tolist())
 
 
 @cache
@@ -63,7 +63,7 @@ def name_scores(tokens: Tokens) -> Figures:
     return find_names(tokens.characters, tokens.character_offsets, *birth_table())
 
 
-@njit(nogil=True)
+@njit(inline="always")
 def slot_of(key: int, table: Offsets) -> int:
     slot = key % SLOTS
     while table[slot] and table[slot] != key:
@@ -103,19 +103,22 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
 def find_names(characters: Symbols, offsets: Offsets, table: Offsets, figures: Figures) -> Figures:
     found = np.zeros((len(offsets) - 1, 2, 4))
     letters, ends = np.empty(READ_AT_MOST, np.int64), np.zeros(READ_AT_MOST + 1, np.int64)
+    fits = np.empty(2)
     for text in range(len(found)):
         folded = characters[offsets[text] : offsets[text + 1]]
         if not len(folded):
             found[text] = np.nan
-        fits = np.zeros(2)
+        fits[:] = 0
         for place in range(split_words(folded[:READ_AT_MOST], letters, ends)):
             first, last = ends[place], ends[place + 1]
             for start in range(first, max(last - SHORTEST, first) + 1):
                 key = 0
                 for length in range(1, min(LONGEST, last - start) + 1):
                     key |= letters[start + length - 1] << 5 * (length - 1)
+                    if length < min(SHORTEST, last - first):
+                        continue
                     slot = slot_of(key, table)
-                    if length < min(SHORTEST, last - first) or not table[slot]:
+                    if not table[slot]:
                         continue
                     at_edges = (start == first) + (start + length == last)
                     # Long, common names at a word's edge are the least likely to be accidents.
@@ -123,6 +126,7 @@ def find_names(characters: Symbols, offsets: Offsets, table: Offsets, figures: F
                     for kind in range(0 if start == 0 else 1, 2):
                         if fit > fits[kind]:
                             fits[kind] = fit
-                            found[text, kind, :2] = figures[slot]
+                            found[text, kind, 0] = figures[slot, 0]
+                            found[text, kind, 1] = figures[slot, 1]
                             found[text, kind, 2], found[text, kind, 3] = length, at_edges == 2
     return found

@@ -4,12 +4,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, alphabet
+from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.ngrams import HALF, MULTIPLIER
-from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Symbols
+from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Symbols, Tokens
 
 PER_TEXT = 12
+LENGTH, WORD_LENGTH, CAPITALS = 0, 1, 8  # Positions among those figures.
 SEQUENCES = 7
 COLUMNS = 2 * PER_TEXT + SEQUENCES
 
@@ -104,3 +105,39 @@ def distinct_share(digests: NDArray[np.uint64]) -> float:
         distinct += not seen[slot]
         seen[slot] = key
     return distinct / len(digests)
+
+
+def text_figures(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64]:
+    """Per text: its length, words, digits, share of capitals, emojis, symbols, links, mentions
+    and hashtags.
+    """
+    return measure_texts(*tokens, alphabet(version).kinds)
+
+
+@njit(cache=True, nogil=True)
+def measure_texts(
+    characters: Symbols,
+    character_offsets: Offsets,
+    hashes: Symbols,
+    spans: Offsets,
+    token_offsets: Offsets,
+    capitals: Offsets,
+    kinds: NDArray[np.uint8],
+) -> NDArray[np.float64]:
+    table = np.zeros((len(capitals), 9))
+    for text, row in enumerate(table):
+        length = character_offsets[text + 1] - character_offsets[text]
+        if not length:
+            row[:] = np.nan
+            continue
+        row[0], row[3] = length, capitals[text] / length
+        for token in range(token_offsets[text], token_offsets[text + 1]):
+            initial = characters[spans[token, 0]]
+            row[1] += kinds[initial] == LETTER
+            row[2] += (kinds[initial] == DIGIT) * (spans[token, 1] - spans[token, 0])
+            row[4] += kinds[initial] == EMOJI
+            row[5] += kinds[initial] == SYMBOL
+            row[6] += initial == LINK
+            row[7] += initial == MENTION
+            row[8] += initial == HASH
+    return table

@@ -6,9 +6,18 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldmark.features.batch import AccountBatch, avatars, bare_handle, field_tokens, post_counts
+from fieldmark.features.batch import (
+    AccountBatch,
+    TextField,
+    avatars,
+    bare_handle,
+    field_tokens,
+    post_counts,
+)
+from fieldmark.features.default_avatars import real_avatars
 from fieldmark.features.first_names import name_scores
-from fieldmark.features.habits import PER_TEXT, habits
+from fieldmark.features.habits import CAPITALS, LENGTH, PER_TEXT, WORD_LENGTH, habits, text_figures
+from fieldmark.features.languages import Languages, familiar_in
 from fieldmark.features.picture import SIDE, brightness
 from fieldmark_client import Account
 
@@ -88,23 +97,51 @@ def activity(batch: AccountBatch) -> Columns:
     """Logs of four counts, of followers per followed, and of likes and followers per post."""
     followers, following, posts, likes, _ = np.log1p(batch.once(counts)).T
     ratios = [followers - following, likes - posts, followers - posts]
-    return np.column_stack([followers, following, posts, likes, *ratios])
+    return np.array([followers, following, posts, likes, *ratios]).T
 
 
 @measure
 def avatar_brightness(batch: AccountBatch) -> Columns:
-    column = np.full((len(batch), 1), np.nan)
-    for row, pixels in batch.once(avatars, SIDE).items():
+    return brightness_column(len(batch), batch.once(avatars, SIDE))
+
+
+@measure
+def real_avatar_brightness(batch: AccountBatch) -> Columns:
+    return brightness_column(len(batch), batch.once(real_avatars, SIDE))
+
+
+def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> Columns:
+    column = np.full((accounts, 1), np.nan)
+    for row, pixels in pictures.items():
         column[row] = brightness(pixels)
     return column
+
+
+@measure
+def name_styles(batch: AccountBatch) -> Columns:
+    """`text_figures` of the display name and the handle. Unknown unless they are in Latin."""
+    figures = text_figures(batch.once(field_tokens, "names").tokens, batch.alphabet)
+    return if_latin(batch, "names", figures.reshape(len(batch), -1))
+
+
+@measure
+def latin_bio_style(batch: AccountBatch) -> Columns:
+    figures = text_figures(batch.once(field_tokens, "description").tokens, batch.alphabet)
+    return if_latin(batch, "description", figures)
+
+
+def if_latin(batch: AccountBatch, field: TextField, columns: Columns) -> Columns:
+    """Lengths and capitals mean other things in other scripts."""
+    columns[~batch.once(familiar_in, Languages(field, ("Latin",)))] = np.nan
+    return columns
 
 
 @measure
 def amount_of_text(batch: AccountBatch) -> Columns:
     """Logs of the number of posts, and of the tokens in own posts and the bio. Never unknown."""
     fields = [batch.once(field_tokens, field) for field in ("posts", "description")]
-    tokens = [np.diff(field.tokens.token_offsets[field.text_offsets]) for field in fields]
-    logs: Columns = np.log1p(np.column_stack([batch.once(post_counts), *tokens]))
+    tokens = [field.counts for field in fields]
+    logs: Columns = np.log1p([batch.once(post_counts), *tokens]).T
     return logs
 
 
@@ -141,3 +178,14 @@ def posting_habits(batch: AccountBatch) -> Columns:
     posts = np.where(given > 0, given, np.nan)
     own = np.diff(batch.once(field_tokens, "posts").text_offsets)
     return np.column_stack([batch.once(habits, "posts"), np.log(posts), 1 - own / posts])
+
+
+@measure
+def habits_in_any_language(batch: AccountBatch) -> Columns:
+    """`posting_habits` without the length of words, which tells Finnish from English. The length
+    and capitals of posts are unknown unless they are in Latin.
+    """
+    columns = batch.once(posting_habits).copy()
+    by_script = [place + spread for place in (LENGTH, CAPITALS) for spread in (0, PER_TEXT)]
+    columns[:, by_script] = if_latin(batch, "posts", columns[:, by_script])
+    return np.delete(columns, (WORD_LENGTH, PER_TEXT + WORD_LENGTH), axis=1)

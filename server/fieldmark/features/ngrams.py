@@ -1,6 +1,5 @@
 """Hashed n-grams. With no vocabulary, trained weights hold no handle and no text."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -11,11 +10,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
-from fieldmark.features.tokens import Offsets, Symbols, code_points, hash_terms
+from fieldmark.features.subwords import SIZE, subwords_of
+from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 HALF = np.uint64(32)
 CHUNK = 16
+UNHASHED = 32  # As a number of bits: each symbol is its own column.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,22 @@ class Ngrams:
     longest: int
     bits: int
 
+    @property
+    def width(self) -> int:
+        return 1 << self.bits
+
+
+@dataclass(frozen=True)
+class Subwords:
+    """A family with a column for each subword of the vocabulary."""
+
+    field: TextField
+    unit: Literal["subword"] = "subword"
+
+    @property
+    def width(self) -> int:
+        return SIZE
+
 
 class SparseRows(NamedTuple):
     """Entries in zero-padded chunks of one row each, which a graph can sum a vector at a time."""
@@ -37,31 +54,50 @@ class SparseRows(NamedTuple):
     values: NDArray[np.float32]  # Chunks x CHUNK.
 
 
-def ngram_rows(batch: AccountBatch, ngrams: Ngrams, wanted: bytes) -> SparseRows:
+def ngram_rows(batch: AccountBatch, family: Ngrams | Subwords, wanted: bytes) -> SparseRows:
     """Each wanted account's n-grams, weighted by 1 + log(count) and scaled to unit length.
 
     `wanted` is a mask as bytes, so that the batch can remember the answer by it.
     """
-    tokens, text_offsets, _ = batch.once(field_tokens, ngrams.field)
-    if ngrams.unit == "word":
-        symbols, offsets = tokens.hashes, tokens.token_offsets
-    elif ngrams.unit == "character":
-        symbols, offsets = tokens.characters, tokens.character_offsets
-    else:
-        texts = chain.from_iterable(field_texts(batch, ngrams.field))
-        points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
-        symbols, offsets = points.copy(), np.append(0, lengths.cumsum())
-    sizes = (ngrams.shortest, ngrams.longest, ngrams.bits)
+    tokens, text_offsets, _ = batch.once(field_tokens, family.field)
     mask = np.frombuffer(wanted, dtype=np.bool_)
-    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, mask, *sizes))
+    if isinstance(family, Subwords):
+        return SparseRows(*count_ngrams(*subwords_of(tokens), text_offsets, mask, 1, 1, UNHASHED))
+    if family.unit != "verbatim":
+        return token_ngrams(tokens, family, text_offsets, mask)
+    texts = chain.from_iterable(field_texts(batch, family.field))
+    points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
+    sizes = (family.shortest, family.longest, family.bits)
+    offsets = np.append(0, lengths.cumsum())
+    return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *sizes))
 
 
-def word_columns(words: Sequence[str], bits: int) -> Offsets:
-    """The column that each word has as a 1-gram."""
-    each = np.arange(len(words) + 1)
-    wanted = np.ones(len(words), dtype=np.bool_)
-    _, columns, _ = count_ngrams(hash_terms(words), each, each, wanted, 1, 1, bits)
-    return columns[:, 0]
+def token_ngrams(
+    tokens: Tokens, family: Ngrams, text_offsets: Offsets, wanted: NDArray[np.bool_]
+) -> SparseRows:
+    if family.unit == "word":
+        symbols, offsets = tokens.hashes, tokens.token_offsets
+    else:
+        symbols, offsets = tokens.characters, tokens.character_offsets
+    sizes = (family.shortest, family.longest, family.bits)
+    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *sizes))
+
+
+@njit(cache=True, nogil=True)
+def append_rows(
+    rows: Offsets,
+    columns: Offsets,
+    values: NDArray[np.float32],
+    more_rows: Offsets,
+    more_columns: Offsets,
+    more_values: NDArray[np.float32],
+    first_column: int,
+) -> tuple[Offsets, Offsets, NDArray[np.float32]]:
+    return (
+        np.concatenate((rows, more_rows)),
+        np.concatenate((columns, more_columns + first_column)),
+        np.concatenate((values, more_values)),
+    )
 
 
 @njit(cache=True, nogil=True)
@@ -96,7 +132,7 @@ def count_ngrams(
                     digest = (digest ^ (digest >> HALF) ^ symbols[start + length - 1]) * MULTIPLIER
                     if length < shortest:
                         continue
-                    column = np.int64(digest >> shift)
+                    column = np.int64(symbols[start] if bits == UNHASHED else digest >> shift)
                     slot = column & (slots - 1)
                     while entry_at[slot] >= 0 and columns[first + entry_at[slot]] != column:
                         slot = (slot + 1) & (slots - 1)

@@ -15,13 +15,11 @@ TermLists = tuple[str, ...]  # Each is its terms, separated by blanks.
 
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
-    tokens, text_offsets, present = batch.once(field_tokens, field)
+    tokens, text_offsets, _ = batch.once(field_tokens, field)
     terms, columns = index_terms(lists, batch.alphabet)
-    shares = count_terms(
+    return count_terms(
         tokens.hashes, tokens.token_offsets, text_offsets, terms, columns, len(lists)
     )
-    shares[~present] = np.nan
-    return shares
 
 
 @cache
@@ -55,4 +53,6 @@ def count_terms(
                         shares[account, columns[term]] += 1
                     term += 1
         shares[account] /= max(end - first, 1)
+        if token_offsets[first] == token_offsets[end]:
+            shares[account] = np.nan
     return shares

@@ -27,6 +27,7 @@ Offsets = NDArray[np.int64]
 # Control characters never survive folding, so these cannot clash with real text.
 LINK, MENTION = 1, 2
 BLANK, AT, HASH, APOSTROPHE, UNDERSCORE = map(ord, " @#'_")
+FNV_START, FNV_PRIME = 0x811C9DC5, 0x01000193  # Tokens are hashed with FNV-1a.
 FIRST_CAPITAL, LAST_CAPITAL = map(ord, "AZ")
 HTTP, HTTPS = (np.array([*map(ord, scheme)], dtype=np.uint32) for scheme in ("http://", "https://"))
 
@@ -102,12 +103,12 @@ def scan(
                 position = end - 1
                 text[position], is_capital[position] = stand_in, False
             spans[count, 0] = written
-            digest = 0x811C9DC5  # FNV-1a.
+            digest = FNV_START
             for index in range(position, end):
                 characters[written] = text[index]
                 written += 1
                 capitals[number] += is_capital[index]
-                digest = ((digest ^ text[index]) * 0x01000193) & 0xFFFFFFFF
+                digest = ((digest ^ text[index]) * FNV_PRIME) & 0xFFFFFFFF
             spans[count, 1], hashes[count] = written, digest
             count += 1
             position, after_blank = end, False

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Mask
-from fieldmark.features.languages import any_unfamiliar
+from fieldmark.features.languages import familiar_rows
 from fieldmark.features.statements import STATEMENTS
 from fieldmark.inference.manifest import Manifest
 
@@ -33,7 +33,7 @@ REASON_BY_STATEMENT = {
 class Overrides(NamedTuple):
     """What can set the combiner's answer aside."""
 
-    unfamiliar: Mask  # Per account: whether its language kept a branch from running.
+    familiar: Mask  # Per account: false if its language kept a branch from running.
     statements: dict[int, str]  # By row: what the account says that it is.
 
 
@@ -44,10 +44,9 @@ class Decisions(NamedTuple):
 
 
 def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
-    fields = {each: None for branch in manifest.branches for each in branch.input.languages}
-    unfamiliar = batch.once(any_unfamiliar, tuple(fields))
+    familiar = batch.once(familiar_rows, manifest.languages)
     stated = batch.once(STATEMENTS[manifest.statements]) if manifest.statements else {}
-    return Overrides(unfamiliar, stated)
+    return Overrides(familiar, stated)
 
 
 def decide(
@@ -55,11 +54,11 @@ def decide(
 ) -> Decisions:
     probabilities = combined.astype(np.float64).round(DECIMALS)
     labels = probabilities.argmax(axis=1)
-    reasons = np.where(heard, 0, NO_INPUT)
-    if overrides.unfamiliar.any():
-        unsure = ~heard | (probabilities.max(axis=1) < manifest.least_confidence)
-        reasons[overrides.unfamiliar & unsure] = UNFAMILIAR_LANGUAGE
-    labels[reasons > 0] = NO_LABEL
+    reasons = np.zeros(len(labels), dtype=np.intp)
+    for row in (~(heard & overrides.familiar)).nonzero()[0].tolist():
+        if not heard[row] or probabilities[row, labels[row]] < manifest.least_confidence:
+            labels[row] = NO_LABEL
+            reasons[row] = NO_INPUT if overrides.familiar[row] else UNFAMILIAR_LANGUAGE
     for row, stated in overrides.statements.items():
         labels[row] = manifest.labels.index(stated) if stated in manifest.labels else NO_LABEL
         probabilities[row] = [label == stated for label in manifest.labels]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, MeasureFeaturiser
+from fieldmark.features.languages import familiar_rows
 
 FLOOR = 1e-3  # No branch is believed beyond a thousand to one.
 SILENT = 0.9  # A branch this sure of "nothing" counts as not having run.
@@ -31,7 +32,7 @@ class Evidence(NamedTuple):
 def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) -> Features:
     if featuriser is None:
         return Features(np.arange(len(batch)), {"features": np.empty((len(batch), 0), np.float32)})
-    return featuriser(batch, np.ones(len(batch), dtype=np.bool_))
+    return featuriser(batch, batch.once(familiar_rows, ()))
 
 
 def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) -> Opinions:

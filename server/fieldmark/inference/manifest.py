@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +11,8 @@ from pydantic import Field, ValidationError
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, post_counts
-from fieldmark.features.featurisers import Features, Featuriser, MeasureFeaturiser, Settings
-from fieldmark.features.languages import Languages, any_unfamiliar
+from fieldmark.features.featurisers import Features, Featuriser, Mask, MeasureFeaturiser, Settings
+from fieldmark.features.languages import Languages, familiar_rows
 from fieldmark.inference.folders import MANIFEST
 
 FORMAT_VERSION = 2
@@ -28,13 +29,15 @@ class BranchInput(Settings):
     languages: tuple[Languages, ...] = ()  # One per field. It does not run on text in others.
 
     def features(self, batch: AccountBatch) -> Features:
-        posts = batch.once(post_counts)
-        wanted = posts >= self.min_posts
-        if self.languages:
-            wanted &= ~batch.once(any_unfamiliar, self.languages)
-        if self.max_posts is not None:
-            wanted &= posts <= self.max_posts
+        wanted = batch.once(familiar_rows, self.languages)
+        if self.min_posts or self.max_posts is not None:
+            wanted = wanted & batch.once(with_posts, self.min_posts, self.max_posts)
         return self.featuriser(batch, wanted)
+
+
+def with_posts(batch: AccountBatch, least: int, most: int | None) -> Mask:
+    posts = batch.once(post_counts)
+    return posts >= least if most is None else (posts >= least) & (posts <= most)
 
 
 class BranchSpec(Settings):
@@ -86,6 +89,11 @@ class Manifest(Settings):
     checksums: dict[str, str]
     credits: tuple[Credit, ...] = ()
     scores: dict[str, float] = Field(default_factory=dict)
+
+    @cached_property
+    def languages(self) -> tuple[Languages, ...]:
+        """All that its branches ask for."""
+        return tuple({each: None for branch in self.branches for each in branch.input.languages})
 
 
 def read_manifest(folder: Path) -> Manifest:

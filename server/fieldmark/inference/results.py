@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -30,14 +31,15 @@ class Layout:
         places = sorted((marked.index(DOUBLE.pack(marker(column))), column) for column in columns)
         edges = [-DOUBLE.size, *(place for place, _ in places), len(marked)]
         gaps = [marked[start + DOUBLE.size : end] for start, end in pairwise(edges)]
-        self._columns = [column for _, column in places]
+        # Two spare columns, so that it gives a tuple however few there are.
+        self._pick = itemgetter(*(column for _, column in places), 0, 0)
         self._struct = struct.Struct("<" + "d".join(f"{len(gap)}s" for gap in gaps))
         self._fields: list[bytes | float] = [0.0] * (2 * len(gaps) - 1)
         self._fields[::2] = gaps
 
     def fill(self, values: list[float]) -> bytes:
         fields = self._fields.copy()
-        fields[1::2] = [values[column] for column in self._columns]
+        fields[1::2] = self._pick(values)[:-2]
         return self._struct.pack(*fields)
 
 

@@ -36,9 +36,10 @@ class Session:
         )
         self._session.disable_fallback()
         self.provider: str = self._session.get_providers()[0]
+        self._outputs = [self._session.get_outputs()[0].name]
 
     def run(self, inputs: Inputs) -> Probabilities:
-        probabilities: Probabilities = self._session.run(None, inputs)[0]
+        probabilities: Probabilities = self._session.run(self._outputs, inputs)[0]
         return probabilities
 
 

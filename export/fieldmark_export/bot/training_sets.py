@@ -1,0 +1,174 @@
+"""The examples that each of `bot`'s branches, and its combiner, learn from."""
+
+import re
+import string
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from fieldmark_client import Post
+from fieldmark_export.bot.people import completed_people
+from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
+from fieldmark_export.parts import TIMELINE
+from fieldmark_export.statements import without_statements
+
+FIELD_GROUPS = (*PROFILE_FIELDS, ("created_at",), ("listed_count",))
+MASS_PER_SET = 1200
+ROWS_PER_MASS = 2.5  # One set has 17,882 bots of one kind, and would swamp the rest.
+# Chosen by how well the model carries over to sets that it never saw. Gilani's bots include
+# famous accounts that post on a schedule, and some "ordinary people" are surely bots.
+TRUST = {
+    ("botometer-feedback-2019", "bot"): 2.5,
+    ("botometer-feedback-2019", "human"): 2.5,
+    ("gilani-2017", "bot"): 0.3,
+    ("cresci-stock-2018", "bot"): 1.6,
+    ("cresci-stock-2018", "human"): 1.6,
+    ("mastodon", "bot"): 2,
+    ("mastodon", "human"): 4,
+    ("humanizr", "person"): 0.5,
+    ("crowdflower", "female"): 0.5,
+    ("crowdflower", "male"): 0.5,
+    ("liu-ruths", "female"): 0.3,
+    ("liu-ruths", "male"): 0.3,
+    ("everypolitician", "female"): 0.3,
+    ("everypolitician", "male"): 0.3,
+}
+MISLEADING_POSTS = {"bot": 0.25, "human": 0.05}  # Many bots repost people's words.
+# Sets whose timelines are few and recent. Each is cut this many times as often as PAN's.
+TIMELINE_REPEATS = {"bot-or-not": 3, "tweepfake": 3}
+# The fold whose branches see nothing of each set, and the share of the set's panel that they judge.
+UNSEEN_IN = {
+    **dict.fromkeys(("mastodon", "political-bots-2019"), 0),
+    **dict.fromkeys(("pronbots-2019", "gilani-2017", "tweepfake"), 1),
+    **dict.fromkeys(("cresci-stock-2018", "bot-or-not"), 2),
+    **dict.fromkeys(("botwiki-2019", "verified-2019", "vendor-purchased-2019"), 3),
+    **dict.fromkeys(("botometer-feedback-2019", "nyu-kaggle"), 4),
+}
+UNSEEN_SHARE = 0.35
+# What is left once declarations are cut is a mention, as in "not a bot", and must not count.
+BOT_WORD = re.compile(r"(?i)(?:\bnot an? )?#?\b(?:ro)?bots?\b")
+# Family names that the letters "bot" would otherwise count against. The data has hardly any.
+BOT_LIKE_NAMES = (
+    "Talbot",
+    "Talbot",
+    "Abbot",
+    "Abbott",
+    "Chabot",
+    "Cabot",
+    "Barbot",
+    "Ribot",
+    "Botha",
+    "Botelho",
+)
+LINK_OR_WORD = re.compile(r"(^RT |https?://\S+|@\w+|&\w+;)|[A-Za-z]+")
+CYRILLIC = str.maketrans(string.ascii_letters, "абцдефгхижклмнопщрстувшчыз" * 2)
+
+
+@dataclass(frozen=True)
+class TrainingSets:
+    profiles: list[Example]
+    writers: list[Example]
+    few_posts: list[Example]
+    timelines: list[Example]
+    foreign: list[Example]  # Posts as if in another script.
+    panel: list[Example]
+
+
+def levelled(examples: Sequence[Example], random: Random) -> list[Example]:
+    """Give each set's bots, and each set's humans, a comparable say."""
+    sizes = Counter((example.source, example.label) for example in examples)
+    kept = []
+    for example in examples:
+        kind = example.source, example.label
+        mass = MASS_PER_SET * TRUST.get(kind, 1)
+        rows = min(sizes[kind], ROWS_PER_MASS * mass)
+        if random.random() * sizes[kind] < rows:
+            kept.append(example.weighted(min(mass / rows, 3 * TRUST.get(kind, 1))))
+    return kept
+
+
+def undeclared(example: Example) -> Example:
+    bare = replace(example, account=without_statements(example.account))
+    return bare.edited(["avatar"], description=BOT_WORD.sub("", bare.account.description))
+
+
+def in_cyrillic(example: Example) -> Example:
+    """Letter for letter, which keeps the habits. The data has next to no posts in other scripts."""
+
+    def respelled(text: str) -> str:
+        return LINK_OR_WORD.sub(lambda found: found[1] or found[0].translate(CYRILLIC), text)
+
+    return example.edited(posts=[Post(text=respelled(p.text)) for p in example.account.posts])
+
+
+def with_family_name(example: Example, family: str) -> Example:
+    given = example.account.name.split()[0]
+    handle = example.account.screen_name and (given[: len(given) % 2 or None] + family).lower()
+    return example.edited(name=f"{given} {family}", screen_name=handle)
+
+
+def training_sets(
+    labelled: Sequence[Example], people: Sequence[Example], authors: Sequence[Example], seed: int
+) -> TrainingSets:
+    random = Random(seed)
+
+    def shortened(example: Example, length: int) -> Example:
+        return example.edited(posts=run_of(example.account.posts, length, random))
+
+    def thinned(example: Example) -> Example:
+        drop = random.choice([0.15, 0.5])
+        return example.edited(
+            [f for group in FIELD_GROUPS if random.random() < drop for f in group]
+        )
+
+    # Posts are drawn first, so that their fits are reused when a set of profiles is left out.
+    politicians = [e.edited(["avatar"]) for e in people if e.source == "congress"]
+    recent = [
+        shortened(undeclared(each), 100)
+        for each in labelled
+        for _ in range(TIMELINE_REPEATS.get(each.source, 0))
+    ]
+    writers = [*authors, *politicians, *recent]
+    posters = [each for each in people if each.source == "crowdflower"]
+    posters += [each for each in labelled if each.source == "nyu-kaggle"]
+    few_posts = [shortened(each, size) for each in writers for size in (*[1] * 7, 2, 3, 5, 7)]
+    timelines = writers + [shortened(each, log_uniform(TIMELINE, 50, random)) for each in writers]
+    foreign = list(map(in_cyrillic, [*few_posts[1::6], *timelines[::2]]))
+
+    listed = [e for e in labelled if e.label == "human" and e.account.HasField("listed_count")]
+    partial = [each for each in people if each.source in ("liu-ruths", "everypolitician")]
+    everyone = [*labelled, *completed_people(people, listed, random), *partial]
+    real = levelled([each for each in everyone if each.source != "tweepfake"], random)
+    real = list(map(undeclared, real))
+    whole = [example.edited(["posts"]) for example in real]
+    humans = [each for each in whole if each.label != "bot" and " " in each.account.name]
+    whole += [with_family_name(each, random.choice(BOT_LIKE_NAMES)) for each in humans[::30]]
+    profiles = whole + [thinned(example) for example in whole]
+
+    # Few sets have a bot's profile and its posts, so they are paired by label within a fold.
+    by_kind: dict[tuple[int, bool], list[Example]] = defaultdict(list)
+    for author in authors:
+        by_kind[author.fold, author.label == "bot"].append(author)
+
+    def with_posts(example: Example) -> Example:
+        is_bot = example.label == "bot"
+        is_bot ^= random.random() < MISLEADING_POSTS["bot" if is_bot else "human"]
+        author = random.choice(by_kind[example.fold, is_bot])
+        length = random.choice([1, log_uniform(1, 100, random)])
+        return example.edited(posts=run_of(author.account.posts, length, random))
+
+    def refolded(examples: Sequence[Example]) -> Iterator[Example]:
+        for each in examples:
+            is_unseen = each.source in UNSEEN_IN and random.random() < UNSEEN_SHARE
+            yield replace(each, fold=UNSEEN_IN[each.source]) if is_unseen else each
+
+    panel = [*refolded(whole), *map(thinned, refolded(whole)), *politicians]
+    panel += map(with_posts, refolded(whole[::2]))
+    panel += map(with_posts, map(thinned, refolded(whole[1::2])))
+    panel += refolded([each for each in real if each.source == "nyu-kaggle"])
+    panel += [*refolded(recent), *map(thinned, refolded(recent))]
+    panel += [*authors, *(shortened(each, 1) for each in authors)]
+    panel += [shortened(each, log_uniform(2, 60, random)) for each in authors for _ in range(2)]
+    panel += [in_cyrillic(shortened(each, log_uniform(1, 100, random))) for each in authors]
+    return TrainingSets(profiles, writers, few_posts + posters, timelines, foreign, panel)

@@ -1,0 +1,57 @@
+"""Which languages the shipped models' branches run on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.languages import Languages
+from fieldmark.features.scripts import LATIN, SCRIPTS
+from fieldmark.inference.evidence import BranchOutput
+from fieldmark_export.examples import Example
+from fieldmark_export.stacking import TrainedBranch
+
+LATIN_NAMES, LATIN_BIO = (Languages(field, ("Latin",)) for field in ("names", "description"))
+# The scripts in which the data has both people's and organisations' names.
+KNOWN_NAMES, KNOWN_BIO = (Languages(field, SCRIPTS[LATIN:]) for field in ("names", "description"))
+COMMON_WORDS, AUTHORS_READ = 250, 400  # Per language.
+MUTED_SHARE = 0.12
+
+
+def post_languages(authors: Sequence[Example], least_common: float) -> tuple[Languages, Languages]:
+    """For own posts and for reshares: the authors' languages, by the words that most posts use."""
+    by_language = defaultdict(list)
+    for author in authors:
+        by_language[author.language].append(author.account)
+    words: dict[str, None] = {}
+    for _, accounts in sorted(by_language.items()):
+        batch = AccountBatch(accounts[:: len(accounts) // AUTHORS_READ + 1])
+        tokens = batch.once(field_tokens, "untagged_posts").tokens
+        _, firsts, counts = np.unique(tokens.hashes, return_index=True, return_counts=True)
+        uses = Counter(dict(zip(map(tokens.spelled, firsts), counts, strict=True)))
+        spelled = [
+            word for word, _ in uses.most_common() if word[0].isascii() and word[0].isalpha()
+        ]
+        words |= dict.fromkeys(spelled[:COMMON_WORDS])
+    own = Languages("untagged_posts", ("Latin",), " ".join(sorted(words)), least_common)
+    return own, replace(own, field="reshares")
+
+
+def partly_muted(branches: Sequence[TrainedBranch], panel: int, seed: int) -> list[TrainedBranch]:
+    """As if some of the panel's bios and posts were in other languages, which the data lacks.
+
+    The combiner must learn that a branch's silence is no evidence.
+    """
+    draws = np.random.default_rng(seed).random((2, panel)) < MUTED_SHARE
+    foreign = {"description": draws[0], "untagged_posts": draws[1], "reshares": draws[1]}
+    muted = []
+    for branch in branches:
+        rows, probabilities = branch.opinions
+        kept = np.ones(len(rows), dtype=np.bool_)
+        for languages in branch.spec.input.languages:
+            if languages.field in foreign and languages.scripts == ("Latin",):
+                kept &= ~foreign[languages.field][rows]
+        muted.append(replace(branch, opinions=BranchOutput(rows[kept], probabilities[kept])))
+    return muted

@@ -1,0 +1,123 @@
+"""Three linear scores of a single word: female or male, given name or not, organisation or not."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from fieldmark.features.featurisers import NameWordsFeaturiser, sparse_inputs
+from fieldmark.features.name_words import spellings
+from fieldmark.features.ngrams import Ngrams, token_ngrams
+from fieldmark.features.tokens import tokenise
+from fieldmark_export.learners.base import Matrix
+from fieldmark_export.learners.linear import sparse_matrix
+from fieldmark_export.names.full_names import ENDINGS, FullNames
+from fieldmark_export.names.tables import STEP, GivenName, Organisation
+from fieldmark_export.questions import Floats
+
+FEATURISER = NameWordsFeaturiser(
+    families=(Ngrams("names", "character", 1, 5, bits=19), Ngrams("names", "word", 1, 1, bits=18))
+)
+STRENGTH = 1.5
+PASSES = 10  # Over a million words. Full convergence takes ten times as long.
+HEAVIEST = 25
+FAMILY_NAMES = 3000  # Per script that forms them by an ending.
+SMALL_SCRIPT, SMALL_SCRIPT_BOOST = 20_000, 5  # Scripts with less weight are scaled up to it.
+
+
+class Word(NamedTuple):
+    """A word, and its weight for the no and the yes of each score."""
+
+    text: str
+    group: str
+    female: tuple[float, float] = (0, 0)
+    given_name: tuple[float, float] = (0, 0)
+    organisation: tuple[float, float] = (0, 0)
+
+
+def weight_of(count: float) -> float:
+    return float(min(max(count, 1) ** 0.3, HEAVIEST))
+
+
+def given_words(name: GivenName) -> list[Word]:
+    weight = weight_of(name.bearers)
+    is_common = name.bearers >= 5 or name.group != "Latin"
+    word = Word(
+        name.name,
+        name.group,
+        female=((1 - name.female) * weight, name.female * weight),
+        given_name=(0, weight) if is_common else (0.2, 0),  # The rarest are like family names.
+        organisation=(weight if is_common else 0.3, 0),
+    )
+    if name.group in ("Han", "Hangul") and len(name.name) > 2:  # As an unspaced name is cut.
+        return [word, word._replace(text=name.name[-2:])]
+    return [word]
+
+
+def labelled_words(
+    given: Sequence[GivenName],
+    organisations: Sequence[Organisation],
+    ordinary: Mapping[str, int],
+    seed: int,
+) -> list[Word]:
+    words = [word for name in given for word in given_words(name)]
+    uses: Counter[tuple[str, str]] = Counter()
+    for each in organisations:
+        uses.update(dict.fromkeys(((word, each.group) for word in each.words), 1 + each.is_shop))
+    for (text, group), count in uses.items():
+        weight = min(count**0.6, HEAVIEST)
+        words.append(Word(text, group, given_name=(weight, 0), organisation=(0, weight)))
+    words += [Word(text, "Latin", given_name=(weight_of(n) * 3, 0)) for text, n in ordinary.items()]
+    maker = FullNames(given, organisations, seed)
+    for group in sorted(ENDINGS.keys() & {name.group for name in given}):
+        for is_female in (False, True) * (FAMILY_NAMES // 2):
+            family = maker.family(group, is_female)
+            is_marked = any(man != woman for man, woman in ENDINGS[group])
+            female = (float(is_marked and not is_female), float(is_marked and is_female))
+            words.append(Word(family, group, female, given_name=(0.5, 0), organisation=(0.5, 0)))
+    return words
+
+
+def word_matrix(texts: Sequence[str]) -> Matrix:
+    parts = []
+    for start in range(0, len(texts), STEP):
+        spelled = [t if t.isascii() else spellings(t) for t in texts[start : start + STEP]]
+        tokens, each = tokenise(spelled), np.arange(len(spelled) + 1)
+        wanted = np.ones(len(spelled), dtype=np.bool_)
+        rows = [token_ngrams(tokens, family, each, wanted) for family in FEATURISER.families]
+        inputs = sparse_inputs(FEATURISER.families, rows, each[:-1])
+        parts.append(sparse_matrix(inputs, FEATURISER.width))
+    return sparse.vstack(parts, "csr")
+
+
+def levelled(weights: Floats, groups: Sequence[str]) -> Floats:
+    """Give both answers the same weight within each script, so that the script is no evidence."""
+    _, group = np.unique(groups, return_inverse=True)
+    mass = np.zeros((group.max() + 1, 2))
+    np.add.at(mass, group, weights)
+    level = np.sqrt(mass.prod(axis=1, keepdims=True))
+    level *= np.clip(SMALL_SCRIPT / np.maximum(level, 1), 1, SMALL_SCRIPT_BOOST)
+    scaled: Floats = weights * (level / np.maximum(mass, 1e-9))[group]
+    return scaled
+
+
+def fit_word_weights(words: Sequence[Word], seed: int) -> Floats:
+    """A row per score. There is no bias, so that an empty slot scores zero."""
+    features = word_matrix([word.text for word in words])
+    groups = [word.group for word in words]
+    rows = []
+    for score in ("female", "given_name", "organisation"):
+        weights = levelled(np.array([getattr(word, score) for word in words]), groups)
+        kept, answers = np.nonzero(weights > 0.05)
+        estimator = LogisticRegression(
+            C=STRENGTH, solver="liblinear", dual=True, max_iter=PASSES, fit_intercept=False
+        ).set_params(random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            estimator.fit(features[kept], answers, sample_weight=weights[kept, answers])
+        rows.append(estimator.coef_[0])
+    return np.array(rows, dtype=np.float16)

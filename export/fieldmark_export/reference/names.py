@@ -1,0 +1,65 @@
+"""`role` on people's and organisations' names in other scripts, and on small businesses."""
+
+import tomllib
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from fieldmark.analysis.rows import Cell
+from fieldmark_client import Account
+from fieldmark_export.names.full_names import written
+from fieldmark_export.names.tables import GivenName
+from fieldmark_export.names.train import by_group, train_names
+from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark_export.settings import Run
+
+INVENTED = tomllib.loads(Path(__file__).with_name("invented.toml").read_text("utf-8"))
+PER_GENDER = 300
+CLEAR = 0.9  # The share of a name's bearers that makes its gender the right answer.
+
+
+def family_name(given: GivenName, random: Random) -> str:
+    """Indic scripts share one group, so each takes a family name from its own block of Unicode."""
+    names = INVENTED["family_names"][given.group].split()
+    own = [name for name in names if ord(name[0]) >> 7 == ord(given.name[0]) >> 7]
+    forms: list[str] = random.choice(own if given.group == "Indic" and own else names).split("/")
+    return forms[-1] if given.female > 0.5 else forms[0]
+
+
+def check_scripts(run: Run, model: Served, sheet: Sheet) -> None:
+    """Each script has as many women as men, and counts the same in the means."""
+    names, random = train_names(run.data, run.work, 0, run.seed), Random(run.seed)
+    organisations = by_group(names.dev_organisations)
+    rows: list[list[Cell]] = []
+    rates = []
+    for group, given in sorted(by_group(names.dev_given).items()):
+        by_gender = {
+            "female": [each for each in given if each.female >= CLEAR],
+            "male": [each for each in given if each.female <= 1 - CLEAR],
+        }
+        truths, accounts = [], []
+        for label, own in by_gender.items():
+            for each in random.choices(own, k=PER_GENDER) if own else ():
+                truths.append(label)
+                accounts.append(Account(name=written(each, family_name(each, random), random)))
+        labels = np.array([prediction.label for prediction in model.predict(accounts)])
+        right, blank = float(np.mean(labels == truths)), float(np.mean(labels == ""))
+        rates.append((right, 1 - right - blank))
+        brands = [
+            p.label for p in model.predict(Account(name=o.name) for o in organisations[group])
+        ]
+        rows.append([group, *map(len, by_gender.values()), *rates[-1], blank, len(brands)])
+        rows[-1] += [brands.count("brand") / len(brands), brands.count("") / len(brands)]
+    people = ["women's names", "men's names", "right", "wrong", "no label"]
+    show_table(["script", *people, "organisations", "brand", "no label"], rows)
+    right_rates, wrong_rates = np.transpose(rates)
+    sheet.add("other scripts: right", right_rates.mean(), len(rates))
+    sheet.add("other scripts: wrong", wrong_rates.mean(), len(rates))
+    sheet.add("other scripts: wrong in the worst", wrong_rates.max(), len(rates))
+
+
+def check_businesses(model: Served, sheet: Sheet) -> None:
+    accounts = [Account(name=name, description=bio) for name, bio in INVENTED["businesses"].items()]
+    hits = [prediction.label == "brand" for prediction in model.predict(accounts)]
+    sheet.add("small businesses: brand", np.mean(hits), len(hits))

@@ -1,0 +1,114 @@
+"""The examples that each of `role`'s branches, and its combiner, learn from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+
+from fieldmark_export.examples import Example
+from fieldmark_export.names.train import Names
+from fieldmark_export.parts import TIMELINE
+from fieldmark_export.role.businesses import ForeignBios, small_businesses
+from fieldmark_export.role.pairing import GENDERS, Pairer
+from fieldmark_export.statements import without_statements
+
+CONGRESS_REPEATS = 5  # It is small, and the only set whose accounts are whole.
+NAMES_PER_COUNTRY = 500  # Germany alone has thousands of politicians, and the US of brands.
+ONLY_NAMES = ("everypolitician", "nsi-brands", "germany-bundestag")
+
+
+@dataclass(frozen=True)
+class TrainingSets:
+    profiles: list[Example]
+    names: list[Example]  # The profiles, and every account that is only a name.
+    thinned: list[Example]  # The profiles, whole and with fields dropped, without added inputs.
+    writers: list[Example]  # Real posts by known authors.
+    few_posts: list[Example]
+    timelines: list[Example]
+    panel: list[Example]
+
+
+def evenly_gendered(examples: Sequence[Example]) -> list[Example]:
+    """Four in five politicians are men, which must not make a foreign name look male."""
+    sizes = Counter((example.source, example.label) for example in examples)
+
+    def factor(example: Example) -> float:
+        both = sum(sizes[example.source, gender] for gender in GENDERS)
+        return both / (2 * sizes[example.source, example.label]) if example.label in GENDERS else 1
+
+    return [example.weighted(factor(example)) for example in examples]
+
+
+def capped(examples: Sequence[Example], random: Random) -> list[Example]:
+    sizes = Counter((example.source, example.group, example.label) for example in examples)
+    return [
+        each
+        for each in examples
+        if random.random() * sizes[each.source, each.group, each.label] < NAMES_PER_COUNTRY
+    ]
+
+
+def family_name_first(example: Example) -> Example:
+    """As in much of Asia and Africa, so that a given name is known by more than its place."""
+    *given, family = example.account.name.split() or [""]
+    return example.edited(name=" ".join([family, *given]))
+
+
+def training_sets(
+    accounts: Sequence[Example],
+    authors: Sequence[Example],
+    names: Names,
+    avatars: dict[str, list[bytes]],
+    seed: int,
+) -> TrainingSets:
+    # Congress has portraits for its people alone, which would teach "no picture, so a brand".
+    accounts = [
+        replace(each, account=without_statements(each.account)).edited(["avatar"])
+        for each in accounts
+    ]
+    named = [each for each in accounts if each.source in ONLY_NAMES]
+    profiles = evenly_gendered([each for each in accounts if each.source not in ONLY_NAMES])
+    pairer = Pairer(profiles, authors, avatars, seed)
+    congress = [example for example in profiles if example.source == "congress"]
+    posters = [example for example in profiles if example.source == "crowdflower"]
+    brands = [example for example in posters if example.label == "brand"]
+    writers = [*authors, *congress]
+
+    few_posts = posters + [
+        pairer.shortened(writer, 1, TIMELINE - 1).weighted(0.5)
+        for writer in writers
+        for _ in range(5)
+    ]
+    timelines = writers + [pairer.shortened(writer, TIMELINE, 60) for writer in writers]
+    timelines += [pairer.posts_only(brand, TIMELINE, 100) for brand in brands[::2]]
+    timelines += [pairer.posts_only(poster, TIMELINE, 100) for poster in posters[::8]]
+
+    whole = profiles + congress * (CONGRESS_REPEATS - 1)
+    only_names = evenly_gendered(capped(named, pairer.random)) + names.examples
+    shops = small_businesses(only_names, names.latin_organisations + only_names, pairer.random)
+    politicians = [each for each in only_names if each.source == "everypolitician"]
+    only_names += [*shops, *map(family_name_first, politicians[::8])]
+    bare = [each.edited(["screen_name"]) for each in only_names if each.source == "nsi-brands"]
+    thinned = [*whole, *only_names, *bare]
+    thinned += [pairer.thinned(example, 0.5) for example in whole]
+    completed = [pairer.with_profile(each) for each in only_names[::3] if each.label != "person"]
+    # A small business's bio is often its owner's own, or in a language that says nothing.
+    completed += [pairer.with_profile(shop, pairer.random.choice(GENDERS)) for shop in shops[::2]]
+    thinned += [pairer.thinned(example, 0.3) for example in completed]
+
+    donors = [each for each in (*profiles, *only_names) if each.account.name]
+    foreign = list(ForeignBios(donors, pairer.random).made_from(profiles))
+    thinned += foreign
+
+    panel = [*whole, *only_names, *bare, *foreign]
+    panel += [variant for example in whole for variant in pairer.variants(example, (0.2, 0.55))]
+    panel += [variant for example in completed for variant in pairer.variants(example, (0.35,))]
+    panel += [*authors, *(pairer.shortened(author) for author in authors)]
+    panel += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
+    panel += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
+    all_names = [*whole, *evenly_gendered(named), *bare, *shops, *names.latin_organisations]
+    # The tables have several people for each organisation.
+    all_names += [each.weighted(1 if each.label == "brand" else 0.4) for each in names.examples]
+    return TrainingSets(
+        whole, all_names, thinned, [*posters, *authors], few_posts, timelines, panel
+    )

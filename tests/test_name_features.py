@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fieldmark.features import subwords
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.languages import Languages, familiar_in
+from fieldmark.features.name_words import GROUPS, SLOTS, folded_texts, name_words
+from fieldmark.features.romanisation import romanise
+from fieldmark.features.tokens import tokenise
+from fieldmark_client import Account, Post
+
+VOCABULARY = subwords.vocabulary()
+
+
+def folded(text):
+    return folded_texts(tokenise([text]))[0].strip()
+
+
+@pytest.mark.parametrize(
+    ("styled", "plain"),
+    [
+        ("ᴍᴀʀɪᴀ ꜱᴍɪᴛʜ", "maria smith"),
+        ("🅰🅽🅽🅰 🅐🅝🅝 Ⓜⓐⓧ ⒜⒧", "anna ann max al"),
+        ("𝕵𝖔𝖍𝖓 ᵃⁿⁿᵃ Ｊｏ", "john anna jo"),
+        ("Łukasz Søren Işık", "lukasz soren isik"),
+        ("ΝΙΚΟΣ", "Νίκος"),
+        ("مُحَمَّـــد أحمد علی", "محمد احمد علي"),
+        ("שָׂרָה", "שרה"),
+    ],
+)
+def test_styled_and_variant_letters_fold_to_plain_ones(styled, plain):
+    assert folded(styled) == folded(plain)
+
+
+@pytest.mark.parametrize(
+    ("word", "latin"),
+    [
+        ("रमेश", "ramesh"),
+        ("रवींद्र", "ravindra"),
+        ("প্রিয়াঙ্কা", "priyanka"),
+        ("లలిత", "lalita"),
+        ("രാജൻ", "rajan"),
+        ("ਸਿੰਘ", "singh"),
+        ("юлия", "yulia"),
+        ("παπαδοπουλου", "papadopoulou"),
+        ("さくら", "sakura"),
+    ],
+)
+def test_words_are_romanised_as_their_owners_spell_them(word, latin):
+    assert romanise(folded(word)) == latin
+
+
+@pytest.mark.parametrize(
+    ("name", "slots", "group"),
+    [
+        ("Dr. Jane Q. Public-Doe :verified:", ["jane", "", "", "publicdoe"], "Latin"),
+        ("Ana Maria de la Cruz", ["ana", "maria", "la", "cruz"], "Latin"),
+        ("LE GALL Jean-Marie", ["jeanmarie", "le", "", "gall"], "Latin"),
+        ("Jane", ["jane", "", "", ""], "Latin"),
+        ("Þóra Weiß 🌱", ["thora", "", "", "weiss"], "Latin"),
+        ("Иван Ильич Ким", ["иван ivan", "ильич ilich", "", "ким kim"], "Cyrillic"),
+        ("田中太郎", ["田中", "", "", "太郎"], "Han"),
+        ("佐藤さくら", ["佐藤", "", "", "さくら sakura"], "Kana"),
+        ("\u1100\u1175\u11b7민준", ["김", "", "", "민준"], "Hangul"),
+        ("प्रिया शर्मा", ["priya", "", "", "sharma"], "Indic"),
+    ],
+)
+def test_a_name_is_cut_into_slots(name, slots, group):
+    tokens, outline = name_words(AccountBatch([Account(name=name, screen_name="@JoDoe_22@a.b")]))
+    assert [text.strip() for text in folded_texts(tokens)] == [*slots, "jo", "doe"]
+    assert GROUPS[outline[0, SLOTS + 1 :].argmax()] == group
+
+
+@given(st.lists(st.text(), max_size=4, min_size=1))
+def test_any_name_fills_its_own_slots(names):
+    tokens, outline = name_words(AccountBatch([Account(name=n, screen_name=n) for n in names]))
+    assert len(tokens.token_offsets) == SLOTS * len(names) + 1
+    assert np.isfinite(outline).all()
+
+
+def test_text_is_cut_into_the_longest_subwords():
+    lines, offsets = subwords.subwords_of(tokenise(["Family bakery", "", "мама ร้านกาแฟ"]))
+    assert [VOCABULARY[line] for line in lines] == ["family", "baker", "y", "мама", "ร้าน", "กาแฟ"]
+    assert offsets.tolist() == [0, 3, 3, 6]
+
+
+def test_each_subword_is_one_token_with_a_column():
+    assert len(tokenise(VOCABULARY).hashes) == len(VOCABULARY) == subwords.SIZE
+
+
+@pytest.mark.parametrize(
+    ("text", "is_unfamiliar"),
+    [
+        ("the cat is on the roof and it is not coming down", False),
+        ("kissa on katolla eikä se suostu tulemaan sieltä alas vaikka kuinka pyydämme", True),
+        ("кошка", True),
+        ("the 猫猫", True),
+        ("the cat is on the roof ツ", False),
+        ("Kissa!", False),  # Too short to tell.
+        ("123 😀 https://example.org", False),
+    ],
+)
+def test_a_language_is_told_by_its_script_and_its_common_words(text, is_unfamiliar):
+    english = Languages("posts", ("Latin",), "the is and it not", least_common=0.36)
+    batch = AccountBatch([Account(posts=[Post(text=text)])])
+    assert familiar_in(batch, english).tolist() == [not is_unfamiliar]
