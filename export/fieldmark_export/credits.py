@@ -70,8 +70,8 @@ BOT_REPOSITORY = Credit(
     terms="Research use; Indiana University's own sets are reported as CC BY-NC-ND 4.0",
 )
 MASTODON = Credit(name="Mastodon", source="amirkiarafiei/Mastodon_Echo_Chambers", terms="MIT")
-POLITICIANS = (
-    Credit(name="EveryPolitician", source="mySociety, 2015", terms="Not seen"),
+EVERY_POLITICIAN = Credit(name="EveryPolitician", source="mySociety, 2015", terms="Not seen")
+PARLIAMENTS = (
     Credit(name="Bundestag", source="WZB Berlin", terms="ODbL"),
     Credit(name="Chile's deputies", source="arcruz0/paqueteadp", terms="GPL-3"),
 )
@@ -105,6 +105,6 @@ NEWER_BOT_SETS = (
     Credit(name="TweepFake", source="Fagni et al. 2021", terms="No licence stated"),
 )
 
-PEOPLE = (*ROLE_ACCOUNTS, MASTODON, *POLITICIANS, PAN, PAN_2017, MINILM)
-ROLE = (*PEOPLE, *BRANDS, FIRST_NAMES, *NAME_TABLES, *PICTURES)
+PEOPLE = (*ROLE_ACCOUNTS, MASTODON, PAN, EVERY_POLITICIAN)
+ROLE = (*PEOPLE, PAN_2017, *PARLIAMENTS, *BRANDS, FIRST_NAMES, *NAME_TABLES, MINILM, *PICTURES)
 BOT = (BOT_REPOSITORY, *NEWER_BOT_SETS, *PEOPLE)

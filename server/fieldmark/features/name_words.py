@@ -75,7 +75,7 @@ def words_of(name: str) -> list[str]:
     """Hyphens join, since Jean-Marie is not a Marie. Titles and initials would only take slots."""
     name = name[:READ_AT_MOST].replace("-", "")
     words: list[str] = (ASCII_WORD if name.isascii() else WORD).findall(name)
-    words = [word for word in words if word not in TITLES and (len(word) > 1 or word > "z")]
+    words = [word for word in words if word not in TITLES and (len(word) > 1 or not word.isascii())]
     if len(words) == 1 and not name.isascii() and UNSPACED.fullmatch(words[0]):
         # Chinese, Japanese and Korean names end in the given name, with no blank before it.
         return [words[0][:-2], words[0][-2:]]
