@@ -99,6 +99,7 @@ def test_each_subword_is_one_token_with_a_column():
         ("the 猫猫", True),
         ("the cat is on the roof ツ", False),
         ("Kissa!", False),  # Too short to tell.
+        ("Markets close higher. " * 30, False),  # And so is this.
         ("123 😀 https://example.org", False),
     ],
 )

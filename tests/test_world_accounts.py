@@ -76,6 +76,11 @@ def test_no_label_comes_with_its_reason(predict, model, fields, reason):
     assert (prediction.label, dict(prediction.probabilities), prediction.reason) == ("", {}, reason)
 
 
+def test_only_resharing_is_no_sign_of_a_brand(predict):
+    shared = ["RT @paper: The council has approved a new bridge", "RT @sam: this is so true"] * 10
+    assert predict("role", posts=posts(shared)).probabilities["brand"] < 0.35
+
+
 def test_a_clear_name_is_answered_whatever_the_posts_language(predict):
     prediction = predict("role", name="Johanna Virtanen", posts=posts(FINNISH))
     assert (prediction.label, prediction.reason) == ("female", "")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from fieldmark.features.batch import RESHARE_MARK
 from fieldmark_export.examples import Example
 from fieldmark_export.names.train import Names
 from fieldmark_export.parts import TIMELINE
@@ -52,6 +53,11 @@ def family_name_first(example: Example) -> Example:
     """As in much of Asia and Africa, so that a given name is known by more than its place."""
     *given, family = example.account.name.split() or [""]
     return example.edited(name=" ".join([family, *given]))
+
+
+def reshares_only(example: Example) -> Example:
+    """Many accounts in a dump only reshare, and their lack of own posts must be no evidence."""
+    return example.edited(posts=[p for p in example.account.posts if RESHARE_MARK.match(p.text)])
 
 
 def training_sets(
@@ -103,9 +109,10 @@ def training_sets(
     panel = [*whole, *only_names, *bare, *foreign]
     panel += [variant for example in whole for variant in pairer.variants(example, (0.2, 0.55))]
     panel += [variant for example in completed for variant in pairer.variants(example, (0.35,))]
-    panel += [*authors, *(pairer.shortened(author) for author in authors)]
-    panel += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
-    panel += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
+    posts_only = [*authors, *(pairer.shortened(author) for author in authors)]
+    posts_only += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
+    posts_only += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
+    panel += [*posts_only, *map(reshares_only, posts_only[::2])]
     all_names = [*whole, *evenly_gendered(named), *bare, *shops, *names.latin_organisations]
     # The tables have several people for each organisation.
     all_names += [each.weighted(1 if each.label == "brand" else 0.4) for each in names.examples]

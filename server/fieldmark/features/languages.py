@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 MOST_FOREIGN = 1 / 3  # Share of letters.
 LETTERS_PER_SYLLABLE = 3  # What one character of Chinese, Japanese or Korean counts for.
 MARGIN = 1.5  # Standard deviations, so that a short text is not ruled out by chance.
+# Below this share of distinct tokens, posts are copies, which add no evidence of their language.
+REPETITIVE = 0.1
 SLOTS = 1 << 14
 
 
@@ -86,8 +88,12 @@ def find_familiar(
             foreign += 0 if known[script] else length
             words += 1
             matches += common[hashes[token] % SLOTS] == hashes[token]
-        expected = least_common * words
-        familiar[account] = not (
-            foreign > MOST_FOREIGN * letters or matches < expected - MARGIN * np.sqrt(expected)
-        )
+        familiar[account] = foreign <= MOST_FOREIGN * letters
+        if familiar[account] and matches < least_common * words:
+            own = hashes[starts[account] : starts[account + 1]]
+            variety = len(np.unique(own)) / len(own)
+            sample = words * variety if variety < REPETITIVE else words
+            familiar[account] = matches / words >= least_common - MARGIN * np.sqrt(
+                least_common / sample
+            )
     return familiar
