@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from tqdm import tqdm
 
-from fieldmark.features.batch import AccountBatch
+from fieldmark.features.batch import RESHARE_MARK, AccountBatch
 from fieldmark.features.featurisers import Inputs, MeasureFeaturiser, NgramFeaturiser
 from fieldmark.inference.evidence import (
     BranchOutput,
@@ -98,7 +98,9 @@ def pattern_of(account: Account) -> Hashable:
     texts = (bool(account.name), bool(account.screen_name), bool(account.description))
     counts = (account.HasField(name) for name in OPTIONAL_FIELDS)
     posts = len(account.posts)
-    return (*texts, *counts, posts > 0, posts > 2, posts > 15, script_group(account.name))
+    only_reshares = all(RESHARE_MARK.match(post.text) for post in account.posts)
+    amount = (posts > 0, posts > 2, posts > 15, only_reshares)
+    return (*texts, *counts, *amount, script_group(account.name))
 
 
 def batches(examples: Sequence[Example]) -> Iterator[tuple[int, AccountBatch]]:
