@@ -145,13 +145,16 @@ def with_first(message, feed):
 
 def test_too_much_text_or_too_many_pixels_costs_only_that_account(bystander):
     side = math.isqrt(MAX_PIXELS) + 1
+    # Noise alone shrinks to a blank, which counts as no picture.
+    scene = Image.effect_mandelbrot((2600, 2600), (-2, -1.5, 1, 1.5), 20)
+    grainy = Image.blend(scene, Image.effect_noise(scene.size, 90), 0.4)
     long, huge, *fine = bystander.classify(
         [
             Account(posts=[Post(text="é" * (MAX_TEXT + 1))]),
             Account(name="Ann", avatar=saved(Image.new("1", (side, side)))),
             Account(description="é" * MAX_TEXT),
             Account(posts=[Post(text="So tired today " * 18)] * 3200),
-            Account(avatar=saved(Image.effect_noise((2600, 2600), 90), "JPEG", quality=95)),
+            Account(avatar=saved(grainy, "JPEG", quality=95)),
         ]
     )
     assert (long.error.code, "131,072" in long.error.message) == (3, True)
