@@ -5,6 +5,7 @@ import math
 import queue
 import re
 import urllib.request
+from random import Random
 
 import grpc
 import pytest
@@ -14,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from support import EXAMPLES, ServerProcess, run, saved
+from support import EXAMPLES, ServerProcess, invented_picture, run, saved
 
 from fieldmark.features.picture import MAX_PIXELS
 from fieldmark_client import Account, Client, Credentials, Post, RequestError
@@ -146,8 +147,8 @@ def with_first(message, feed):
 def test_too_much_text_or_too_many_pixels_costs_only_that_account(bystander):
     side = math.isqrt(MAX_PIXELS) + 1
     # Noise alone shrinks to a blank, which counts as no picture.
-    scene = Image.effect_mandelbrot((2600, 2600), (-2, -1.5, 1, 1.5), 20)
-    grainy = Image.blend(scene, Image.effect_noise(scene.size, 90), 0.4)
+    scene = invented_picture(Random(0)).convert("RGB").resize((2600, 2600))
+    grainy = Image.blend(scene, Image.effect_noise(scene.size, 90).convert("RGB"), 0.4)
     long, huge, *fine = bystander.classify(
         [
             Account(posts=[Post(text="é" * (MAX_TEXT + 1))]),
