@@ -14,11 +14,11 @@ from typing import Any
 import grpc
 import peer_clients
 import psutil
+from loky import cpu_count
 from servers import Running, Server, fieldmark_server, started
 
 from fieldmark.analysis.rows import Cell
 from fieldmark.inference.engine import load_engine
-from fieldmark.inference.workload import usable_cores
 from fieldmark.loadtest.accounts import KINDS, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
 from fieldmark.output.rows import write_table
@@ -46,7 +46,7 @@ def peers(environments: Path) -> list[Server]:
     ):
         python = environments / name.lower() / "bin" / "python"
         script = Path(__file__).resolve().parent / "peers" / f"serve_{name.lower()}.py"
-        for workers, wait in ((1, 5), (usable_cores(), shortest_wait)):
+        for workers, wait in ((1, 5), (cpu_count(), shortest_wait)):
             settings = {
                 "PEER_WORKERS": str(workers),
                 "PEER_WAIT_MS": str(wait),

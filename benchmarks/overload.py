@@ -6,10 +6,10 @@ import time
 from functools import partial
 from typing import Any
 
+from loky import cpu_count
 from servers import Running, fieldmark_server, started
 
 from fieldmark.analysis.rows import Cell
-from fieldmark.inference.workload import usable_cores
 from fieldmark.loadtest.accounts import as_messages, generate
 from fieldmark.loadtest.load import Run
 from fieldmark.loadtest.target import connect
@@ -49,7 +49,7 @@ async def measure(running: Running, kind: str, deadline: float | None) -> list[C
         / (SECONDS - SETTLING)
     )
     # The generator shares the cores, and needs more of them to send five times as much.
-    left = (usable_cores() - flood_cores) / (usable_cores() - peak.generator_cores)
+    left = (cpu_count() - flood_cores) / (cpu_count() - peak.generator_cores)
     share = good / peak.rate
     return [kind, deadline, round(peak.rate), round(good), share, share / left, *memory]
 

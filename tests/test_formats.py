@@ -26,7 +26,9 @@ from invented_dumps import (
 from support import accounts_in, read, written
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers import authors, json_values, sources
+from fieldmark.readers import sources
+from fieldmark.readers.gathering import authors
+from fieldmark.readers.json import objects
 
 LINES = "".join(json.dumps(tweet) + "\n" for tweet in v1()).encode()
 LAYOUTS = {
@@ -81,7 +83,7 @@ def test_a_bad_record_costs_only_itself_in_any_layout(tmp_path, layout):
 
 
 def test_a_record_past_the_limit_costs_only_itself(tmp_path, monkeypatch):
-    monkeypatch.setattr(json_values, "MAX_RECORD", 50_000)
+    monkeypatch.setattr(objects, "MAX_RECORD", 50_000)
     monkeypatch.setattr(sources, "PIECE", 1000)
     records, (message,) = read(written(tmp_path / "a", {"name": "x" * 400_000}, {"id": "2"}))
     assert ([record.place[-3:] for record in records], "longer than" in message) == (["a:2"], True)

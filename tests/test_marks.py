@@ -11,7 +11,7 @@ from invented_dumps import (
 )
 from support import accounts_in, read, written
 
-from fieldmark.readers import authors
+from fieldmark.readers.gathering import authors
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
 

@@ -7,7 +7,7 @@ from support import EXAMPLES, accounts_in, read
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import count_in, moment_in
+from fieldmark.readers.tables.cells import count_in, moment_in
 from fieldmark_client import Account
 
 ANN = Account(id="7", screen_name="ann", description="Bread, daily", followers=1204)

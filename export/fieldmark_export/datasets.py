@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fieldmark.readers.sightings import account_of
-from fieldmark.readers.twitter_v1 import tweet_sightings
+from fieldmark.readers.formats.twitter_v1 import tweet_observations
+from fieldmark.readers.gathering.observations import account_of
 from fieldmark_client import to_account
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.splits import bucket_of
@@ -157,8 +157,8 @@ def bot_archive(path: Path) -> Iterator[Example]:
         truth, records = (file.read() for kind in (".tsv", ".json") if (file := files[kind]))
     labels = dict(line.split() for line in truth.decode().splitlines())
     for record in json.loads(records):
-        (sighting,) = tweet_sightings(record)
-        account = account_of(sighting.profile, sighting.seen_at, ())
+        (observation,) = tweet_observations(record)
+        account = account_of(observation.profile, observation.seen_at, ())
         if account.id in labels:
             fold = bucket_of(f"fold {account.id}", FOLDS)
             yield Example(account, labels[account.id], source, fold, group=account.id)

@@ -14,6 +14,8 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 MAX_ACCOUNTS = 1024
 MAX_MESSAGE_BYTES = 32 * 2**20
 MAX_TEXT = 2**17  # Characters in one name, bio or post.
+MAX_POSTS = 20_000  # In one account.
+MAX_TEXT_BYTES = 8 * 2**20  # One serialised account, less its avatar.
 # NumPy has booleans of its own, and pandas makes floats of a column of them that has a gap.
 FLAGS = {"True": True, "1": True, "1.0": True, "False": False, "0": False, "0.0": False}
 

@@ -14,7 +14,7 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.features.batch import AccountBatch, field_tokens
 from fieldmark.inference.manifest import Manifest, checksum
 from fieldmark.output.rows import printable
-from fieldmark.readers.groups import group_keys, group_of
+from fieldmark.readers.labels.groups import group_keys, group_of
 from fieldmark.readers.records import Record
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example

@@ -11,7 +11,7 @@ from fieldmark.diffusion import Cascade, Hawkes
 from fieldmark.diffusion.accounts import SUMMARY, typical_root
 from fieldmark.diffusion.cascade import finite
 from fieldmark.readers.records import Record, Tally, postings_of
-from fieldmark.readers.spread_tables import CascadeTables
+from fieldmark.readers.tables.diffusion_tables import CascadeTables
 
 Event = tuple[float, int, str]  # Its time, its author's followers, and its author.
 

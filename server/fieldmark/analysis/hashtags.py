@@ -16,7 +16,13 @@ from fieldmark.diffusion import forecast_volumes
 from fieldmark.diffusion.cascade import Floats
 from fieldmark.diffusion.volume import HOURS
 from fieldmark.readers.records import Record, Tally, postings_of
-from fieldmark.readers.spread_tables import RICHER, VOLUMES, WALL_CLOCK, HashtagTables, Hours
+from fieldmark.readers.tables.diffusion_tables import (
+    RICHER,
+    VOLUMES,
+    WALL_CLOCK,
+    HashtagTables,
+    Hours,
+)
 
 HOUR = 3600
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.

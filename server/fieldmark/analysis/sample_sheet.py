@@ -10,8 +10,7 @@ import numpy as np
 from fieldmark.analysis.sample import Stamp, draw_sample
 from fieldmark.analysis.shares import OTHER_PRONOUNS, SampleLabels
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import is_rounded
-from fieldmark.readers.labels import (
+from fieldmark.readers.labels.lookup import (
     HANDLE_COLUMNS,
     ID_COLUMNS,
     LABEL,
@@ -24,7 +23,8 @@ from fieldmark.readers.labels import (
     word_in,
 )
 from fieldmark.readers.records import Tally
-from fieldmark.readers.tables import Row
+from fieldmark.readers.tables.cells import is_rounded
+from fieldmark.readers.tables.table import Row
 
 PERSON = frozenset({"female", "male", OTHER_PRONOUNS})
 ANY_ROLE = PERSON | {"brand"}

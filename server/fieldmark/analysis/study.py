@@ -12,7 +12,7 @@ from statsmodels.regression.linear_model import OLS
 from fieldmark.analysis.hashtags import HOUR, Series
 from fieldmark.diffusion.cascade import Floats, finite
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.spread_tables import RICHER, VOLUMES
+from fieldmark.readers.tables.diffusion_tables import RICHER, VOLUMES
 
 FOLDS = 10
 LONGEST = 10 * 366 * 24  # Hours.

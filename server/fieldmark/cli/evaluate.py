@@ -14,7 +14,7 @@ from fieldmark.cli.formats import choose_format
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
-from fieldmark.readers.groups import check_group_column, group_columns, group_of
+from fieldmark.readers.labels.groups import check_group_column, group_columns, group_of
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
 

@@ -11,8 +11,8 @@ from fieldmark.cli.formats import choose_rows_format
 from fieldmark.cli.reading import FOR_POSTS, ShownReading, input_options, say
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import write_rows
-from fieldmark.readers.cells import moment_in
 from fieldmark.readers.records import ReadOptions
+from fieldmark.readers.tables.cells import moment_in
 
 STUDIED = 10  # Hashtags, unless they are named.
 

@@ -15,7 +15,7 @@ from fieldmark.lookup.failures import BadHandle, LookupFailed, NoSuchAccount, Ra
 from fieldmark.lookup.handles import parse_handle
 from fieldmark.readers.records import Record
 from fieldmark.readers.sources import opened, pieces_of
-from fieldmark.readers.tables import checked_lines
+from fieldmark.readers.tables.table import checked_lines
 
 X_TOKEN_VARIABLE = "FIELDMARK_X_TOKEN"
 LONGEST_WAIT = 16 * 60  # Seconds. X's limits reset every quarter of an hour.

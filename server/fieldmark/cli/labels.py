@@ -13,7 +13,7 @@ from fieldmark.cli import options
 from fieldmark.cli.reading import ShownReading, input_options, say
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import open_output, write_csv
-from fieldmark.readers.labels import LABEL, SAMPLE
+from fieldmark.readers.labels.lookup import LABEL, SAMPLE
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
 

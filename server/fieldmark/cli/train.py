@@ -12,7 +12,7 @@ from fieldmark.analysis.classifiers import SHIPPED
 from fieldmark.cli import options
 from fieldmark.cli.evaluate import span, write_scores
 from fieldmark.cli.reading import ShownReading, input_options, say
-from fieldmark.readers.groups import check_group_column, group_columns
+from fieldmark.readers.labels.groups import check_group_column, group_columns
 from fieldmark.readers.records import ReadOptions
 
 if TYPE_CHECKING:

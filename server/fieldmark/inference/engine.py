@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from grpc import StatusCode
+from loky import cpu_count
 from PIL import Image
 
 from fieldmark.errors import chosen_models
@@ -18,7 +19,7 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
 from fieldmark.inference.session import Device, require_cuda
-from fieldmark.inference.workload import split_by_cost, usable_cores
+from fieldmark.inference.workload import split_by_cost
 from fieldmark_client.messages import MAX_TEXT, error_of
 from fieldmark_client.v1.classifier_pb2 import Account, Post, Result
 
@@ -69,7 +70,7 @@ class Engine:
         self, accounts: Iterable[Account], names: Sequence[str] = ()
     ) -> Iterator[Result]:
         """Results in order, on every core, with only a few batches held at a time."""
-        models, workers = self.select(names), usable_cores()
+        models, workers = self.select(names), cpu_count()
         running: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(workers) as pool:
             for batch, _ in split_by_cost(accounts):

@@ -1,9 +1,6 @@
-"""What accounts cost to classify, and the cores that there are for it."""
+"""What accounts cost to classify."""
 
-import math
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from fieldmark_client.v1.classifier_pb2 import Account
 
@@ -11,7 +8,6 @@ from fieldmark_client.v1.classifier_pb2 import Account
 ACCOUNT_COST, POST_COST, PICTURE_COST = 100, 8, 3_000
 PICTURE_BYTES_PER_COST = 64
 BATCH_COST = 25_000
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def cost_of(account: Account) -> int:
@@ -34,10 +30,3 @@ def split_by_cost(accounts: Iterable[Account]) -> Iterator[tuple[list[Account], 
         total += cost
     if run:
         yield run, total
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, or its container's quota if that is less."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota, period = CPU_QUOTA.read_text().split() if CPU_QUOTA.exists() else ("max", "")
-    return min(cores or 1, math.ceil(int(quota) / int(period))) if quota != "max" else cores or 1

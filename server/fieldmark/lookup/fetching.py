@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from fieldmark.lookup.failures import LookupFailed, NoNetwork, PrivateAddress, RateLimited
-from fieldmark.readers.cells import time_in
+from fieldmark.readers.tables.cells import time_in
 
 MOST_BYTES, MOST_REDIRECTS = 8 * 2**20, 3
 CONNECT_SECONDS, READ_SECONDS = 4, 10

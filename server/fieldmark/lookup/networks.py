@@ -12,10 +12,10 @@ import httpx
 from fieldmark.lookup.failures import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed
 from fieldmark.lookup.fetching import Fetcher, Reply
 from fieldmark.lookup.handles import Handle, parse_handle
-from fieldmark.readers import bluesky, mastodon, twitter_v2
-from fieldmark.readers.json_files import WRONG_SHAPE
-from fieldmark.readers.sightings import Posting, Profile, Sighting, account_of
-from fieldmark.readers.values import dig, text_of
+from fieldmark.readers.formats import bluesky, mastodon, twitter_v2
+from fieldmark.readers.formats.values import dig, text_of
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
+from fieldmark.readers.json.reader import WRONG_SHAPE
 from fieldmark_client import Account
 
 POSTS, MOST_PAGES, SECONDS = 100, 5, 30
@@ -25,7 +25,7 @@ X_USER_FIELDS = "created_at,description,public_metrics,profile_image_url"
 X_POST_FIELDS = "author_id,created_at,note_tweet,referenced_tweets"
 MASTODON_PAGE = 40
 
-Pages = AsyncIterator[list[list[Sighting]]]  # Each post's sightings, its own first.
+Pages = AsyncIterator[list[list[Observation]]]  # Each post's observations, its own first.
 
 
 class Found(NamedTuple):
@@ -74,7 +74,7 @@ class Lookups:
             while True:
                 feed = await self.fetcher.get(f"{BLUESKY}.feed.getAuthorFeed", params)
                 page = checked(feed).json()
-                yield list(map(bluesky.post_sightings, page["feed"]))
+                yield list(map(bluesky.post_observations, page["feed"]))
                 if not (cursor := page.get("cursor")):
                     return
                 params["cursor"] = cursor
@@ -105,7 +105,7 @@ class Lookups:
             )
             while url:
                 reply = checked(await self.fetcher.get(url))
-                yield list(map(mastodon.status_sightings, reply.json()))
+                yield list(map(mastodon.status_observations, reply.json()))
                 url = reply.next_page
 
         profile = mastodon.profile_of(account | {"acct": address})
@@ -130,7 +130,7 @@ class Lookups:
             page = checked(await self.fetcher.get(url, params, self.x_token)).json()
             if "data" not in page and "errors" in page:
                 raise NotAllowed("they are protected")
-            yield list(map(twitter_v2.tweet_sightings, twitter_v2.page_items(page) or ()))
+            yield list(map(twitter_v2.tweet_observations, twitter_v2.page_items(page) or ()))
 
         picture = text_of(user.get("profile_image_url")).replace("_normal.", "_400x400.")
         return Found(twitter_v2.profile_of(user), picture, pages())

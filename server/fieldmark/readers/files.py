@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers import columns, pan, x_archive
-from fieldmark.readers.json_files import Found, JsonReader
+from fieldmark.readers.formats import pan, x_archive
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import Json
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.json.reader import Found, JsonReader
 from fieldmark.readers.records import ReadOptions, Tally, column_key, text_record
-from fieldmark.readers.rows import NotAccounts, read_table
-from fieldmark.readers.sightings import Sighting
 from fieldmark.readers.sources import (
     PICTURE_ENDINGS,
     READ_ERRORS,
@@ -31,7 +32,9 @@ from fieldmark.readers.sources import (
     seekable,
     starts_with,
 )
-from fieldmark.readers.tables import (
+from fieldmark.readers.tables import columns
+from fieldmark.readers.tables.row_reader import NotAccounts, read_table
+from fieldmark.readers.tables.table import (
     HEADER_WITHIN,
     Table,
     checked_lines,
@@ -39,9 +42,7 @@ from fieldmark.readers.tables import (
     is_sure,
     text_table,
 )
-from fieldmark.readers.twitter_v1 import TWITTER
-from fieldmark.readers.values import Json
-from fieldmark.readers.workbooks import workbook_tables
+from fieldmark.readers.tables.workbooks import workbook_tables
 
 JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)""")
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|author)")
@@ -224,12 +225,12 @@ class FileReader:
             owner = x_archive.owner_of(data, read_part)
         except ValueError as error:
             raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
-        convert = partial(x_archive.post_sightings, owner)
+        convert = partial(x_archive.post_observations, owner)
         if only:
             yield from self._json(only[0]).read(pieces_of(only[1], "utf-8"), convert)
         elif data:
             self.tally.read += 1
-            yield name_of(data), Sighting(TWITTER, owner)
+            yield name_of(data), Observation(TWITTER, owner)
             for part in entries_of(data):
                 if x_archive.POSTS_FILE.fullmatch(part.name):
                     with opened(part) as file:

@@ -7,13 +7,13 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fieldmark.readers.authors import Authors
-from fieldmark.readers.avatars import Avatars
-from fieldmark.readers.json_files import Found
+from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE
+from fieldmark.readers.gathering.authors import Authors
+from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.json.reader import Found
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
-from fieldmark.readers.rows import read_table
-from fieldmark.readers.tables import Row, Table
-from fieldmark.readers.values import EXACT_IN_A_DOUBLE
+from fieldmark.readers.tables.row_reader import read_table
+from fieldmark.readers.tables.table import Row, Table
 from fieldmark_client import to_account
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from contextlib import closing
 from pathlib import Path
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.authors import Authors
-from fieldmark.readers.avatars import Avatars
-from fieldmark.readers.cells import cell_text
-from fieldmark.readers.columns import may_hold_flag
 from fieldmark.readers.files import FileReader, OwnTables
-from fieldmark.readers.labels import with_labels
+from fieldmark.readers.gathering.authors import Authors
+from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.labels.lookup import with_labels
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
 from fieldmark.readers.sources import name_of
+from fieldmark.readers.tables.cells import cell_text
+from fieldmark.readers.tables.columns import may_hold_flag
 
 
 class Reading:

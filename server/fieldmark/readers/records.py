@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.sightings import Posting
+from fieldmark.readers.gathering.observations import Posting
 from fieldmark_client import Account, Post
 
 MAX_RECORD = 48 * 2**20  # Characters: the largest message, with its avatar in base64.
@@ -24,7 +24,7 @@ class Record(NamedTuple):
     is_text: bool = False  # A lone text, carried as an account with one post.
     postings: Sequence[Posting] | None = None  # The posts, with what an `Account` has no room for.
     flaw: str = ""  # Why a lone text has no `postings`.
-    key: str = ""  # What its sightings were gathered under.
+    key: str = ""  # What its observations were gathered under.
     has_default_avatar: bool = False  # As its network says.
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fieldmark.inference.workload import usable_cores
+from loky import cpu_count
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Settings:
     health_port: int | None = None
     own_models: Path | None = None
     device: str = "auto"
-    workers: int = field(default_factory=usable_cores)
+    workers: int = field(default_factory=cpu_count)
     queue_accounts: int = 4096
     queue_mib: int = 64
     max_streams: int = 1024

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fieldmark.readers import twitter_v1
-from fieldmark.readers.marks import is_default_picture
-from fieldmark.readers.sightings import Profile, Sighting
+from fieldmark.readers.formats import twitter_v1
+from fieldmark.readers.formats.profile_flags import is_default_picture
+from fieldmark.readers.formats.values import Json, dig, id_of, text_of, time_of
+from fieldmark.readers.gathering.observations import Observation, Profile
 from fieldmark.readers.sources import Location, picture_in
-from fieldmark.readers.values import Json, dig, id_of, text_of, time_of
 
 POSTS_FILE = re.compile(r"(?:community-)?tweets?(?:-part\d+)?\.js")
 
@@ -51,10 +51,10 @@ def owner_of(data: Location | None, read_part: ReadPart) -> Profile:
     )
 
 
-def post_sightings(owner: Profile, record: Json) -> list[Sighting]:
+def post_observations(owner: Profile, record: Json) -> list[Observation]:
     tweet = record.get("tweet", record)
     if "full_text" not in tweet:
         raise ValueError("not a post; give the archive's folder or zip")
-    sightings = twitter_v1.sightings_by(owner, tweet)
-    sightings[0].key = owner.id or "the archive's owner"
-    return sightings
+    observations = twitter_v1.observations_by(owner, tweet)
+    observations[0].key = owner.id or "the archive's owner"
+    return observations

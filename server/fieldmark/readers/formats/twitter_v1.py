@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fieldmark.readers.marks import flag_of, is_default_picture
-from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
-from fieldmark.readers.values import Json, count_of, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
+from fieldmark.readers.formats.values import Json, count_of, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 TWITTER = "twitter"
 NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "warning"}
@@ -25,20 +25,20 @@ def is_tweet(record: Json) -> bool:
     return type(user) is dict and "username" not in user
 
 
-def tweet_sightings(tweet: Json) -> list[Sighting]:
+def tweet_observations(tweet: Json) -> list[Observation]:
     author = profile_of(tweet["user"])
     if not (author.id or author.screen_name):
         raise ValueError("its user has no id or screen name")
-    return sightings_by(author, tweet)
+    return observations_by(author, tweet)
 
 
-def sightings_by(author: Profile, tweet: Json) -> list[Sighting]:
+def observations_by(author: Profile, tweet: Json) -> list[Observation]:
     posting = posting_of(tweet)
     if original := tweet.get("retweeted_status"):
         first = profile_of(original.get("user") or {}), posting_of(original)
         return with_original(TWITTER, author, posting, first)
     has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
-    return [Sighting(TWITTER, author, posting if has_post else None, posting.created_at)]
+    return [Observation(TWITTER, author, posting if has_post else None, posting.created_at)]
 
 
 def is_user(record: Json) -> bool:
@@ -46,11 +46,11 @@ def is_user(record: Json) -> bool:
     return "screen_name" in keys and bool(keys & USER_MARKS) and not keys & USER_NAMES
 
 
-def user_sightings(user: Json) -> list[Sighting]:
+def user_observations(user: Json) -> list[Observation]:
     latest = user.get("status")
-    sightings = sightings_by(profile_of(user), latest if isinstance(latest, dict) else {})
-    sightings[0].fields = plain_fields(user)
-    return sightings
+    observations = observations_by(profile_of(user), latest if isinstance(latest, dict) else {})
+    observations[0].fields = plain_fields(user)
+    return observations
 
 
 def profile_of(user: Json) -> Profile:

@@ -5,9 +5,17 @@ import unicodedata
 from html.parser import HTMLParser
 from typing import Any
 
-from fieldmark.readers.marks import flag_of, is_default_picture, with_pronouns
-from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
-from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture, with_pronouns
+from fieldmark.readers.formats.values import (
+    Json,
+    count_of,
+    dig,
+    id_of,
+    plain_fields,
+    text_of,
+    time_of,
+)
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 MASTODON = "mastodon"
 BLOCKS = {"p", "li", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
@@ -49,24 +57,24 @@ def is_account(record: Json) -> bool:
     return "acct" in record
 
 
-def account_sightings(account: Json) -> list[Sighting]:
-    return keyed([Sighting(MASTODON, profile_of(account), fields=plain_fields(account))])
+def account_observations(account: Json) -> list[Observation]:
+    return keyed([Observation(MASTODON, profile_of(account), fields=plain_fields(account))])
 
 
 def is_status(record: Json) -> bool:
     return dig(record, "account", "acct") is not None and "content" in record
 
 
-def status_sightings(status: Json) -> list[Sighting]:
+def status_observations(status: Json) -> list[Observation]:
     original = authored(status["reblog"]) if status.get("reblog") else None
     return keyed(with_original(MASTODON, *authored(status), original))
 
 
-def keyed(sightings: list[Sighting]) -> list[Sighting]:
+def keyed(observations: list[Observation]) -> list[Observation]:
     """An id is unique only on the server that gave it."""
-    for sighting in sightings:
-        sighting.key = f"{sighting.profile.id} {sighting.profile.screen_name}"
-    return sightings
+    for observation in observations:
+        observation.key = f"{observation.profile.id} {observation.profile.screen_name}"
+    return observations
 
 
 def authored(status: Json) -> tuple[Profile, Posting]:

@@ -1,16 +1,16 @@
 """Topsy's citations, as in the Super Bowl hashtag data."""
 
-from fieldmark.readers import twitter_v1
-from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting
-from fieldmark.readers.twitter_v1 import TWITTER
-from fieldmark.readers.values import Json, count_of, dig, id_of, text_of, time_of
+from fieldmark.readers.formats import twitter_v1
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import Json, count_of, dig, id_of, text_of, time_of
+from fieldmark.readers.gathering.observations import UNLINKED, Observation, Posting, Profile
 
 
 def is_citation(record: Json) -> bool:
     return "citation_date" in record
 
 
-def citation_sightings(citation: Json) -> list[Sighting]:
+def citation_observations(citation: Json) -> list[Observation]:
     """`author` is who posted or reshared it. An embedded `tweet` may be someone else's."""
     author, tweet = citation.get("author") or {}, citation.get("tweet") or {}
     handle = text_of(author.get("nick"))
@@ -33,4 +33,4 @@ def citation_sightings(citation: Json) -> list[Sighting]:
     )
     # By handle, since only some citations have the id.
     key = profile.screen_name and f"@{profile.screen_name.casefold()}"
-    return [Sighting(TWITTER, profile, posting, posting.created_at, key=key)]
+    return [Observation(TWITTER, profile, posting, posting.created_at, key=key)]

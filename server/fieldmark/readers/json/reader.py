@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fieldmark.readers.cells import cell_text, flag_in
-from fieldmark.readers.columns import TELLING, find_columns
-from fieldmark.readers.json_records import (
+from fieldmark.readers.formats.detection import (
     ACCOUNT_FIELDS,
     Convert,
     converter_for,
@@ -14,15 +12,17 @@ from fieldmark.readers.json_records import (
     own_record,
     page_items,
 )
-from fieldmark.readers.json_values import json_objects
-from fieldmark.readers.marks import either
+from fieldmark.readers.formats.profile_flags import either
+from fieldmark.readers.formats.values import shown
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.json.objects import json_objects
 from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
-from fieldmark.readers.rows import RowReader
-from fieldmark.readers.sightings import Sighting
 from fieldmark.readers.sources import Location, folder_of, name_of
-from fieldmark.readers.values import shown
+from fieldmark.readers.tables.cells import cell_text, flag_in
+from fieldmark.readers.tables.columns import TELLING, find_columns
+from fieldmark.readers.tables.row_reader import RowReader
 
-Found = Iterator[tuple[str, Record | Sighting]]  # Each with its place.
+Found = Iterator[tuple[str, Record | Observation]]  # Each with its place.
 
 WRONG_SHAPE = (AttributeError, TypeError, KeyError)
 
@@ -47,9 +47,9 @@ class JsonReader:
 
     def _contents(
         self, record: Any, place: str, line: int, convert: Convert | None, in_page: bool = False
-    ) -> Sequence[Record | Sighting]:
+    ) -> Sequence[Record | Observation]:
         """A bad record costs only itself, even within a page."""
-        contents: Sequence[Record | Sighting]
+        contents: Sequence[Record | Observation]
         try:
             if not isinstance(record, dict):
                 raise ValueError(f"expected an object, not {shown(record)}")
@@ -69,7 +69,7 @@ class JsonReader:
             return contents
         return ()
 
-    def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Sighting:
+    def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Observation:
         """Fieldmark's own form, or a table's row that was saved as JSON."""
         if may_be_a_row(record):
             cells = {column_key(key): cell_text(value) for key, value in record.items()}
@@ -80,15 +80,15 @@ class JsonReader:
             )
             if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in TELLING):
                 if not reader.gives_texts:
-                    return reader.sighting(place, line, cells)
+                    return reader.observation(place, line, cells)
                 if column_key(self.options.text_column) not in cells:
                     return reader.text(place, line, cells)
         return own_record(record, place, line, self.options.text_column)
 
 
-def with_own_flag(sightings: list[Sighting], record: dict[str, Any]) -> list[Sighting]:
+def with_own_flag(observations: list[Observation], record: dict[str, Any]) -> list[Observation]:
     """A user may add `declared_bot` to a record in any network's form."""
-    if sightings and "declared_bot" in record:
-        profile, flag = sightings[0].profile, flag_in(cell_text(record["declared_bot"]))
+    if observations and "declared_bot" in record:
+        profile, flag = observations[0].profile, flag_in(cell_text(record["declared_bot"]))
         profile.declared_bot = either(profile.declared_bot, flag)
-    return sightings
+    return observations

@@ -9,11 +9,11 @@ from typing import Any
 from unicodedata import normalize
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
 from fieldmark.readers.records import Record, Tally, column_key
 from fieldmark.readers.sources import PIECE, READ_ERRORS, ZIP_MAGIC, opened, starts_with
-from fieldmark.readers.tables import Row, text_table
-from fieldmark.readers.workbooks import workbook_tables
+from fieldmark.readers.tables.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
+from fieldmark.readers.tables.table import Row, text_table
+from fieldmark.readers.tables.workbooks import workbook_tables
 
 ID_COLUMNS = ("id", "user_id", "id_str", "account_id")
 HANDLE_COLUMNS = ("screen_name", "username", "handle")

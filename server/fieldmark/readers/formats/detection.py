@@ -3,30 +3,38 @@
 from collections.abc import Callable
 from typing import Any
 
-from fieldmark.readers import bluesky, mastodon, snscrape, topsy, twitter_v1, twitter_v2, x_graphql
+from fieldmark.readers.formats import (
+    bluesky,
+    mastodon,
+    snscrape,
+    topsy,
+    twitter_v1,
+    twitter_v2,
+    x_graphql,
+)
+from fieldmark.readers.formats.values import Json, dig
+from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.records import Record, column_key, text_record
-from fieldmark.readers.sightings import Sighting
-from fieldmark.readers.values import Json, dig
 from fieldmark_client import Account, to_account
 
-Convert = Callable[[Json], list[Sighting]]
+Convert = Callable[[Json], list[Observation]]
 
 PAGES = (twitter_v1.page_items, twitter_v2.page_items, bluesky.page_items)
 # The first that matches is taken, so formats with more telling marks come first.
 FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
-    (topsy.is_citation, topsy.citation_sightings),
-    (twitter_v1.is_tweet, twitter_v1.tweet_sightings),
-    (snscrape.is_tweet, snscrape.tweet_sightings),
-    (bluesky.is_event, bluesky.event_sightings),
-    (bluesky.is_post, bluesky.post_sightings),
-    (bluesky.is_profile, bluesky.profile_sightings),
-    (mastodon.is_status, mastodon.status_sightings),
-    (mastodon.is_account, mastodon.account_sightings),
-    (twitter_v2.is_tweet, twitter_v2.tweet_sightings),
-    (twitter_v2.is_user, twitter_v2.user_sightings),
-    (snscrape.is_user, snscrape.user_sightings),
-    (twitter_v1.is_user, twitter_v1.user_sightings),
-    (x_graphql.is_capture, x_graphql.capture_sightings),
+    (topsy.is_citation, topsy.citation_observations),
+    (twitter_v1.is_tweet, twitter_v1.tweet_observations),
+    (snscrape.is_tweet, snscrape.tweet_observations),
+    (bluesky.is_event, bluesky.event_observations),
+    (bluesky.is_post, bluesky.post_observations),
+    (bluesky.is_profile, bluesky.profile_observations),
+    (mastodon.is_status, mastodon.status_observations),
+    (mastodon.is_account, mastodon.account_observations),
+    (twitter_v2.is_tweet, twitter_v2.tweet_observations),
+    (twitter_v2.is_user, twitter_v2.user_observations),
+    (snscrape.is_user, snscrape.user_observations),
+    (twitter_v1.is_user, twitter_v1.user_observations),
+    (x_graphql.is_capture, x_graphql.capture_observations),
 )
 ACCOUNT_FIELDS = {
     name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)

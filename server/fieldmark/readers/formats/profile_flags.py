@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldmark.readers.cells import cell_text, flag_in
+from fieldmark.readers.tables.cells import cell_text, flag_in
 
 DEFAULT_PICTURES = (
     "default_profile",  # X

@@ -7,8 +7,8 @@ from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import order_among
 from fieldmark.readers.records import MAX_RECORD, DateOrder, Tally, check_text, column_key
+from fieldmark.readers.tables.cells import order_among
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # Lines. A title or a note may stand above it.

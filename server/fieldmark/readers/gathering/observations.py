@@ -44,7 +44,7 @@ class Posting(Struct, array_like=True, gc=False):
     needs_original: bool = False  # A reshare that came without the original's text.
 
 
-class Sighting(Struct, gc=False):
+class Observation(Struct, gc=False):
     network: str  # Within which ids are unique.
     profile: Profile
     posting: Posting | None = None
@@ -60,18 +60,18 @@ def with_original(
     posting: Posting,
     original: tuple[Profile, Posting] | None = None,
     seen_at: float | None = None,
-) -> list[Sighting]:
-    """A post's sighting. A reshare takes its original's text, and brings in that one's author."""
+) -> list[Observation]:
+    """Observations of a post. A reshare takes its original's text, and adds that one's author."""
     seen_at = seen_at or posting.created_at
-    sightings = [Sighting(network, author, posting, seen_at)]
+    observations = [Observation(network, author, posting, seen_at)]
     if original:
         first_author, first = original
         posting.text = first.text or posting.text
         posting.reshare_of = first.id or UNLINKED
         posting.needs_original = False
         if first_author.id or first_author.screen_name:
-            sightings.append(Sighting(network, first_author, first, seen_at))
-    return sightings
+            observations.append(Observation(network, first_author, first, seen_at))
+    return observations
 
 
 def account_of(profile: Profile, seen_at: float | None, postings: Iterable[Posting]) -> Account:

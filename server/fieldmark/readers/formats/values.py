@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from fieldmark.readers.cells import MOST, count_in, from_epoch, time_in
+from fieldmark.readers.tables.cells import MOST, count_in, from_epoch, time_in
 
 Json = Mapping[str, Any]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from fieldmark.readers.marks import either
+from fieldmark.readers.formats.profile_flags import either
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
 from fieldmark.readers.records import Record, column_key
-from fieldmark.readers.sightings import Posting, Profile, Sighting, account_of
 
 HELD_BYTES = 16 * 2**20  # Roughly. Past this, what is held goes to the database.
 SIGHTING_BYTES = 400
@@ -63,20 +63,22 @@ class Authors:
         self._unnamed = 0
         self._needs_originals = False
 
-    def add(self, place: str, sighting: Sighting) -> str:
+    def add(self, place: str, observation: Observation) -> str:
         """Returns the key of its author."""
-        profile, posting, seen_at = sighting.profile, sighting.posting, sighting.seen_at
+        profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
         postings = {}
         self._held_bytes += SIGHTING_BYTES + len(profile.description) + len(profile.avatar)
         if posting:
             posting.followers = profile.followers
-            post_id = posting.id if sighting.trust_post_id else ""
+            post_id = posting.id if observation.trust_post_id else ""
             postings[post_id or f"{posting.created_at} {posting.text}"] = posting
             self._held_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
-        key = f"{sighting.network} {sighting.key or profile.id or self._stand_in(sighting)}"
+        key = (
+            f"{observation.network} {observation.key or profile.id or self._stand_in(observation)}"
+        )
         rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
-        author = Author(place, rank, profile, seen_at, sighting.fields, postings)
+        author = Author(place, rank, profile, seen_at, observation.fields, postings)
         if (known := self._held.setdefault(key, author)) is not author:
             known.merge(author)
         if self._held_bytes > HELD_BYTES:
@@ -106,13 +108,13 @@ class Authors:
     def close(self) -> None:
         self._database.close()
 
-    def _stand_in(self, sighting: Sighting) -> str:
+    def _stand_in(self, observation: Observation) -> str:
         """The handle. Failing that, a post by nobody known is an account of its own."""
-        profile = sighting.profile
+        profile = observation.profile
         if profile.screen_name:
             return f"@{profile.screen_name.casefold()}"
         self._unnamed += 1
-        post_id = sighting.posting and sighting.posting.id
+        post_id = observation.posting and observation.posting.id
         profile.id = post_id or str(self._unnamed)
         return f"post {post_id or self._unnamed}"
 

@@ -2,10 +2,18 @@
 
 from typing import Any
 
-from fieldmark.readers.marks import is_default_picture
-from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
-from fieldmark.readers.twitter_v1 import TWITTER
-from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.formats.profile_flags import is_default_picture
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import (
+    Json,
+    count_of,
+    dig,
+    id_of,
+    plain_fields,
+    text_of,
+    time_of,
+)
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 TWEET_MARKS = {"referenced_tweets", "edit_history_tweet_ids", "conversation_id", "public_metrics"}
 
@@ -45,7 +53,7 @@ def is_tweet(record: Json) -> bool:
     )
 
 
-def tweet_sightings(tweet: Json) -> list[Sighting]:
+def tweet_observations(tweet: Json) -> list[Observation]:
     posting, original = posting_of(tweet), None
     for link in tweet.get("referenced_tweets") or ():
         if link.get("type") == "retweeted":
@@ -59,8 +67,8 @@ def is_user(record: Json) -> bool:
     return "username" in record and ("public_metrics" in record or "__twarc" in record)
 
 
-def user_sightings(user: Json) -> list[Sighting]:
-    return [Sighting(TWITTER, profile_of(user), None, retrieved_at(user), plain_fields(user))]
+def user_observations(user: Json) -> list[Observation]:
+    return [Observation(TWITTER, profile_of(user), None, retrieved_at(user), plain_fields(user))]
 
 
 def retrieved_at(record: Json) -> float | None:

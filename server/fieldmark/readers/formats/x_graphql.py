@@ -1,9 +1,9 @@
 """What X's web app receives, as Zeeschuimer captures it."""
 
-from fieldmark.readers import twitter_v1
-from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
-from fieldmark.readers.twitter_v1 import TWITTER
-from fieldmark.readers.values import Json, dig, time_of
+from fieldmark.readers.formats import twitter_v1
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import Json, dig, time_of
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 # Where the newer layouts moved each of a user's `legacy` fields.
 MOVED = {
@@ -36,10 +36,10 @@ def is_capture(record: Json) -> bool:
     return "source_platform" in record or not {"rest_id", "legacy"}.isdisjoint(result_in(record))
 
 
-def capture_sightings(record: Json) -> list[Sighting]:
+def capture_observations(record: Json) -> list[Observation]:
     result, seen_at = result_in(record), time_of(record.get("timestamp_collected"))
     if result.get("__typename") == "User" or dig(result, "legacy", "screen_name"):
-        return [Sighting(TWITTER, profile_of(result), None, seen_at)]
+        return [Observation(TWITTER, profile_of(result), None, seen_at)]
     if "legacy" not in result:
         platform = str(record.get("source_platform", "X"))[:40]
         raise ValueError(f"a capture from {platform} that holds no X post or user")

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import cell_text
-from fieldmark.readers.labels import HANDLE_COLUMNS
+from fieldmark.readers.labels.lookup import HANDLE_COLUMNS
 from fieldmark.readers.records import Record, column_key
+from fieldmark.readers.tables.cells import cell_text
 
 GROUP_COLUMNS = ("group", "author", "author_id", "user", "user_id", *HANDLE_COLUMNS)
 NO_GROUPS = "none"

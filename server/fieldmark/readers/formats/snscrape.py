@@ -1,16 +1,24 @@
 """snscrape's and twscrape's tweets and users."""
 
-from fieldmark.readers.marks import is_default_picture
-from fieldmark.readers.sightings import Posting, Profile, Sighting, with_original
-from fieldmark.readers.twitter_v1 import TWITTER
-from fieldmark.readers.values import Json, count_of, dig, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.formats.profile_flags import is_default_picture
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import (
+    Json,
+    count_of,
+    dig,
+    id_of,
+    plain_fields,
+    text_of,
+    time_of,
+)
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 
 def is_tweet(record: Json) -> bool:
     return dig(record, "user", "username") is not None
 
 
-def tweet_sightings(tweet: Json) -> list[Sighting]:
+def tweet_observations(tweet: Json) -> list[Observation]:
     original = tweet.get("retweetedTweet")
     return with_original(TWITTER, *authored(tweet), authored(original) if original else None)
 
@@ -19,8 +27,8 @@ def is_user(record: Json) -> bool:
     return "username" in record and "displayname" in record
 
 
-def user_sightings(user: Json) -> list[Sighting]:
-    return [Sighting(TWITTER, profile_of(user), fields=plain_fields(user))]
+def user_observations(user: Json) -> list[Observation]:
+    return [Observation(TWITTER, profile_of(user), fields=plain_fields(user))]
 
 
 def authored(tweet: Json) -> tuple[Profile, Posting]:

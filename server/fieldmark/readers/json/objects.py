@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
+from fieldmark.readers.formats.values import shown
 from fieldmark.readers.records import MAX_RECORD, check_text
-from fieldmark.readers.values import shown
 
 BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|window\.[\w.]+\s*=)*")
 AFTER_A_VALUE = re.compile(r"\s*(?:[,\]]|$)")

@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import AmbiguousDate, count_in, flag_in, id_in, is_rounded, time_in
-from fieldmark.readers.columns import TELLING, find_columns
-from fieldmark.readers.marks import flag_of, is_default_picture
+from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.gathering.observations import UNLINKED, Observation, Posting, Profile
 from fieldmark.readers.records import DateOrder, ReadOptions, Record, Tally, text_record
-from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting
 from fieldmark.readers.sources import Location, picture_in
-from fieldmark.readers.tables import Table
-from fieldmark.readers.twitter_v1 import TWITTER
+from fieldmark.readers.tables.cells import (
+    AmbiguousDate,
+    count_in,
+    flag_in,
+    id_in,
+    is_rounded,
+    time_in,
+)
+from fieldmark.readers.tables.columns import TELLING, find_columns
+from fieldmark.readers.tables.table import Table
 
 Value = TypeVar("Value")
 
@@ -51,7 +58,7 @@ class RowReader:
         except ValueError as error:  # The text is all that a classifier needs.
             return record._replace(flaw=str(error))
 
-    def sighting(self, place: str, number: int, cells: Mapping[str, str]) -> Sighting:
+    def observation(self, place: str, number: int, cells: Mapping[str, str]) -> Observation:
         picture = self._cell(cells, "avatar", words_in)
         is_default = self._cell(cells, "has_default_avatar", flag_of) or is_default_picture(picture)
         flag = self._cell(cells, "declared_bot", flag_in)
@@ -81,7 +88,7 @@ class RowReader:
             row_id = id_in(cells.get("id", ""))
             key, profile.id = place, profile.id or row_id or str(number)
         trust_post_id = not (posting and may_be_rounded(posting.id))
-        return Sighting(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
+        return Observation(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
 
     def _key(self, profile: Profile) -> str:
         """Who this is, or "" if the row does not say."""
@@ -135,7 +142,7 @@ class RowReader:
 
 def read_table(
     table: Table, scope: str, folder: Location | None, options: ReadOptions, tally: Tally
-) -> Iterator[tuple[str, Record | Sighting]]:
+) -> Iterator[tuple[str, Record | Observation]]:
     """Each row's place, and what it holds."""
     columns = find_columns(table.columns, options.text_column)
     if options.text_column != "text" and "text" not in columns:
@@ -152,7 +159,7 @@ def read_table(
         tally.note(
             f"{table.name}: only its texts are used; with --per author, its profiles are too"
         )
-    read = reader.text if reader.gives_texts else reader.sighting
+    read = reader.text if reader.gives_texts else reader.observation
     for number, (line, cells) in enumerate(rows, start=1):
         place = f"{table.name}:{line}"
         try:

@@ -2,9 +2,15 @@
 
 from typing import Any
 
-from fieldmark.readers.marks import with_pronouns
-from fieldmark.readers.sightings import UNLINKED, Posting, Profile, Sighting, with_original
-from fieldmark.readers.values import Json, count_of, dig, plain_fields, text_of, time_of
+from fieldmark.readers.formats.profile_flags import with_pronouns
+from fieldmark.readers.formats.values import Json, count_of, dig, plain_fields, text_of, time_of
+from fieldmark.readers.gathering.observations import (
+    UNLINKED,
+    Observation,
+    Posting,
+    Profile,
+    with_original,
+)
 
 BLUESKY = "bluesky"
 LISTS = ("feed", "profiles", "actors", "followers", "follows", "posts")
@@ -24,15 +30,15 @@ def is_profile(record: Json) -> bool:
     return "did" in record and "handle" in record
 
 
-def profile_sightings(record: Json) -> list[Sighting]:
-    return [Sighting(BLUESKY, profile_of(record), fields=plain_fields(record))]
+def profile_observations(record: Json) -> list[Observation]:
+    return [Observation(BLUESKY, profile_of(record), fields=plain_fields(record))]
 
 
 def is_post(record: Json) -> bool:
     return dig(record.get("post", record), "author", "did") is not None
 
 
-def post_sightings(item: Json) -> list[Sighting]:
+def post_observations(item: Json) -> list[Observation]:
     """A feed's item, or a bare post. What it replies to or quotes is only context."""
     post = item.get("post", item)
     author = profile_of(post["author"])
@@ -55,7 +61,7 @@ def is_event(record: Json) -> bool:
     return "did" in record and ("time_us" in record or "commit" in record)
 
 
-def event_sightings(event: Json) -> list[Sighting]:
+def event_observations(event: Json) -> list[Observation]:
     """Likes, follows, deletions and changes of handle are neither posts nor profiles."""
     did, commit = text_of(event["did"]), event.get("commit") or {}
     kind, record = commit.get("collection"), commit.get("record")
@@ -63,13 +69,13 @@ def event_sightings(event: Json) -> list[Sighting]:
         return []
     seen_at = time_of(event.get("time_us"))
     if kind == PROFILE:
-        return [Sighting(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
+        return [Observation(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
     uri = f"at://{did}/{kind}/{commit.get('rkey')}"
     posting = Posting(uri, text_of(record.get("text")), posted_at(record, seen_at))
     if kind == REPOST:
         posting.reshare_of = text_of(dig(record, "subject", "uri")) or UNLINKED
         posting.needs_original = True
-    return [Sighting(BLUESKY, Profile(did), posting, seen_at)]
+    return [Observation(BLUESKY, Profile(did), posting, seen_at)]
 
 
 def posted_at(record: Any, seen_at: float | None) -> float | None:

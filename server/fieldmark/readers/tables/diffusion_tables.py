@@ -11,7 +11,8 @@ from datetime import timedelta, timezone, tzinfo
 from itertools import chain, islice
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.cells import (
+from fieldmark.readers.records import DateOrder, ReadOptions, Tally
+from fieldmark.readers.tables.cells import (
     SPACING,
     AmbiguousDate,
     count_in,
@@ -21,9 +22,8 @@ from fieldmark.readers.cells import (
     moment_in,
     order_among,
 )
-from fieldmark.readers.columns import spellings, squeezed
-from fieldmark.readers.records import DateOrder, ReadOptions, Tally
-from fieldmark.readers.tables import DATES_WITHIN, Table
+from fieldmark.readers.tables.columns import spellings, squeezed
+from fieldmark.readers.tables.table import DATES_WITHIN, Table
 
 LARGEST = 1e12
 MOST_NUMBERED_HOURS = 20_000  # A larger number in the hour column is a date.

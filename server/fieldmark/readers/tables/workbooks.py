@@ -8,7 +8,14 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from fieldmark.readers.records import Tally, column_key
-from fieldmark.readers.tables import HEADER_WITHIN, Header, IsKnown, Table, best_header, table_under
+from fieldmark.readers.tables.table import (
+    HEADER_WITHIN,
+    Header,
+    IsKnown,
+    Table,
+    best_header,
+    table_under,
+)
 
 DIGITS_KEPT = 15  # By a spreadsheet's numbers.
 

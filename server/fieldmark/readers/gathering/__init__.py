@@ -1,0 +1,1 @@
+"""Posts, profiles and avatars, gathered into one account per author."""

@@ -1,0 +1,1 @@
+"""JSON files, however their objects are laid out."""

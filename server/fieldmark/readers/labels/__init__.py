@@ -1,0 +1,1 @@
+"""The labels and groups of training and test data."""
