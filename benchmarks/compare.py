@@ -17,11 +17,10 @@ import psutil
 from loky import cpu_count
 from servers import Running, Server, fieldmark_server, started
 
-from fieldmark.analysis.rows import Cell
 from fieldmark.inference.engine import load_engine
 from fieldmark.loadtest.accounts import KINDS, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
-from fieldmark.output.rows import write_table
+from fieldmark.output.rows import Cell, write_table
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
 ROUNDS = 3

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 import numpy as np
 from servers import Running, fieldmark_server, started
 
-from fieldmark.analysis.rows import Cell
 from fieldmark.features.batch import AccountBatch, avatars, field_tokens, post_counts
 from fieldmark.features.featurisers import Features, NgramFeaturiser
 from fieldmark.features.picture import SIDE
@@ -24,7 +23,7 @@ from fieldmark.inference.session import Session
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
-from fieldmark.output.rows import write_table
+from fieldmark.output.rows import Cell, write_table
 from fieldmark_client import Account
 
 ROUNDS, SECONDS, SIZE = 3, 2.5, 64

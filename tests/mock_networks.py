@@ -13,7 +13,7 @@ from certificates import certify
 from invented_dumps import ANN, ISO, bluesky_profile, mastodon_account, v2_user
 from support import free_port, invented_picture, saved
 
-from fieldmark.lookup.fetching import MOST_BYTES, Fetcher
+from fieldmark.lookup.fetching import MAX_BYTES, Fetcher
 from fieldmark.lookup.networks import Lookups
 
 HOSTS = ["public.api.bsky.app", "api.x.com", "birds.test", "social.birds.test", "cdn.test"]
@@ -40,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def cdn_test(self, path, _query):
-        return 200, PICTURE if path in ("/a.jpg", "/a_400x400.jpg") else bytes(MOST_BYTES + 1)
+        return 200, PICTURE if path in ("/a.jpg", "/a_400x400.jpg") else bytes(MAX_BYTES + 1)
 
     def public_api_bsky_app(self, path, query):
         name = query["actor"].removesuffix(".bsky.social")

@@ -19,7 +19,7 @@ from fieldmark_export.custom.search import DEFAULT_STRENGTHS
 from fieldmark_export.custom.train import (
     TrainOptions,
     cross_validate,
-    opinions_by_fold,
+    outputs_by_fold,
     train_branches,
 )
 
@@ -125,7 +125,7 @@ def test_a_fold_is_scored_by_a_model_that_never_saw_its_labels():
         model, branches = train_branches(
             replace(dataset, examples=examples), TrainOptions(trials=3)
         )
-        opinions = [opinions_by_fold(model.stacker, branch) for branch in branches]
+        opinions = [outputs_by_fold(model.stacker, branch) for branch in branches]
         pairs = list(zip(examples, cross_validate(model, branches, opinions), strict=True))
         return [[own.probabilities["a"] for row, own in pairs if row.fold == n] for n in (2, 3)]
 

@@ -9,13 +9,15 @@ import pytest
 from scipy.stats import binomtest, norm
 from support import run, written
 
-from fieldmark.analysis.evaluation import Judged, calibration_error, score
+from fieldmark.analysis.evaluation import LabelledPrediction, calibration_error, score
 
 ROLES, PERSON = ("brand", "female", "male"), {"person": ("female", "male")}
 
 
 def called(label, truth, **more):
-    return Judged(truth, {name: 0.8 if name == label else 0.1 for name in ROLES}, **more)
+    return LabelledPrediction(
+        truth, {name: 0.8 if name == label else 0.1 for name in ROLES}, **more
+    )
 
 
 def test_evaluate_counts_hits_misses_and_silence(tmp_path):
@@ -66,8 +68,8 @@ def test_evaluate_at_a_threshold(tmp_path):
 
 
 def test_a_statement_decides_at_any_threshold():
-    judged = [Judged("bot", {"bot": 1.0, "human": 0.0}, "declared_bot")]
-    assert score(("bot", "human"), judged, threshold=1).accuracy == 1
+    predictions = [LabelledPrediction("bot", {"bot": 1.0, "human": 0.0}, "declared_bot")]
+    assert score(("bot", "human"), predictions, threshold=1).accuracy == 1
 
 
 def test_person_rows_do_not_hide_gender_errors():
@@ -85,17 +87,19 @@ def test_person_rows_do_not_hide_gender_errors():
 
 @pytest.mark.parametrize(("truth", "right"), [("person", 1), ("female", 0), ("brand", 0)])
 def test_other_pronouns_agree_with_person_alone(truth, right):
-    scores = score(ROLES, [Judged(truth, {}, "other_pronouns"), called("male", "person")], PERSON)
+    scores = score(
+        ROLES, [LabelledPrediction(truth, {}, "other_pronouns"), called("male", "person")], PERSON
+    )
     assert scores.accuracy == (1 + right) / 2
     assert scores.unanswered == scores.unanswered_by_reason["other_pronouns"] == 1
 
 
 def test_two_of_three_classes_have_an_auc():
-    judged = [
-        Judged("female", {"brand": 0.9, "female": 0.08, "male": 0.02}),
-        Judged("male", {"brand": 0.0, "female": 0.3, "male": 0.7}),
+    predictions = [
+        LabelledPrediction("female", {"brand": 0.9, "female": 0.08, "male": 0.02}),
+        LabelledPrediction("male", {"brand": 0.0, "female": 0.3, "male": 0.7}),
     ]
-    assert score(ROLES, judged).auc == 1
+    assert score(ROLES, predictions).auc == 1
 
 
 def test_independent_rows_get_wilsons_interval():
@@ -126,11 +130,13 @@ def test_intervals_hold_the_truth(groups, size, share):
         bots = (random.random(groups) < share).repeat(size)
         noise = 0.8 * random.normal(size=groups).repeat(size) + 0.6 * random.normal(size=len(bots))
         chances = norm.cdf((np.where(bots, 1, -1) + noise) / 3).tolist()
-        judged = [
-            Judged("bot" if bot else "human", {"bot": own, "human": 1 - own}, group=row // size)
+        predictions = [
+            LabelledPrediction(
+                "bot" if bot else "human", {"bot": own, "human": 1 - own}, group=row // size
+            )
             for row, (bot, own) in enumerate(zip(bots, chances, strict=True))
         ]
-        scores = score(("bot", "human"), judged)
+        scores = score(("bot", "human"), predictions)
         given = scores.intervals | scores.classes["bot"].intervals
         held.append([given[name][0] <= value <= given[name][1] for name, value in truth.items()])
     coverage = dict(zip(truth, np.mean(held, axis=0).tolist(), strict=True))

@@ -52,7 +52,7 @@ def zipped(files):
 @pytest.mark.parametrize("name", STORIES)
 def test_every_network_tells_the_same_story(tmp_path, monkeypatch, name, spilled):
     if spilled:
-        monkeypatch.setattr(authors, "HELD_BYTES", 0)
+        monkeypatch.setattr(authors, "MAX_BUFFERED_BYTES", 0)
     check_story(accounts_in(written(tmp_path / "dump", *STORIES[name], *STORIES[name])))
 
 
@@ -65,7 +65,7 @@ def test_user_records(tmp_path, name):
 @pytest.mark.parametrize("piece", [7, 2**20])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_of_json(tmp_path, monkeypatch, layout, piece):
-    monkeypatch.setattr(sources, "PIECE", piece)
+    monkeypatch.setattr(sources, "CHUNK_CHARACTERS", piece)
     (tmp_path / "dump").write_text(LAYOUTS[layout](v1() * 40))
     check_story(accounts_in(tmp_path / "dump"))
 
@@ -84,7 +84,7 @@ def test_a_bad_record_costs_only_itself_in_any_layout(tmp_path, layout):
 
 def test_a_record_past_the_limit_costs_only_itself(tmp_path, monkeypatch):
     monkeypatch.setattr(objects, "MAX_RECORD", 50_000)
-    monkeypatch.setattr(sources, "PIECE", 1000)
+    monkeypatch.setattr(sources, "CHUNK_CHARACTERS", 1000)
     records, (message,) = read(written(tmp_path / "a", {"name": "x" * 400_000}, {"id": "2"}))
     assert ([record.place[-3:] for record in records], "longer than" in message) == (["a:2"], True)
 

@@ -7,7 +7,7 @@ from mock_networks import PICTURE, POSTS, TOKEN
 from support import run
 
 from fieldmark.lookup import networks as networks_module
-from fieldmark.lookup.failures import LookupFailed
+from fieldmark.lookup.errors import LookupFailed
 from fieldmark.lookup.fetching import is_public
 from fieldmark.lookup.handles import parse_handle
 

@@ -69,7 +69,7 @@ def test_a_networks_flag_is_carried(tmp_path, record, expected):
 @pytest.mark.parametrize("held_bytes", [0, 10**6])
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_flag_outlives_a_fuller_profile(tmp_path, monkeypatch, held_bytes, order):
-    monkeypatch.setattr(authors, "HELD_BYTES", held_bytes)
+    monkeypatch.setattr(authors, "MAX_BUFFERED_BYTES", held_bytes)
     records = [jetstream(labels={"values": [{"val": "bot"}]}), BLUESKY | {"labels": []}]
     (account,) = accounts_in(written(tmp_path / "a", *records[::order]))
     assert (account.declared_bot, account.followers) == (True, ANN["fans"])

@@ -11,8 +11,8 @@ from support import run, written
 
 import fieldmark
 from fieldmark.analysis.classifiers import in_process
-from fieldmark.analysis.explanation import READS, find_clues
-from fieldmark.analysis.rows import columns_of, reason_columns, row_of
+from fieldmark.analysis.explanation import BRANCH_INPUTS, find_attributions
+from fieldmark.output.result_columns import columns_of, reason_columns, row_of
 from fieldmark_client import Account, ModelInfo, Result
 
 ACCOUNTS = [
@@ -83,7 +83,7 @@ def test_clues_are_only_for_guesses(models):
 
     def clues(**fields):
         (result,) = classifier.classify([Account(**fields)])
-        return find_clues(Account(**fields), result, classifier)
+        return find_attributions(Account(**fields), result, classifier)
 
     flagged = clues(name="Maria Quill", description="Mum of two", declared_bot=True)
     assert (flagged["bot"], bool(flagged["role"])) == ([], True)
@@ -94,4 +94,4 @@ def test_clues_are_only_for_guesses(models):
 def test_every_shipped_branch_is_described(engine):
     for model in engine.select(()):
         described = model.describe()
-        assert set(described.branches) <= READS[described.name].keys()
+        assert set(described.branches) <= BRANCH_INPUTS[described.name].keys()

@@ -7,11 +7,11 @@ from pytest import approx
 from support import EXAMPLES, run
 
 from fieldmark.analysis.classifiers import Classifier
+from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.prediction_powered import share_from_labels
 from fieldmark.analysis.shares import Answers, SampleLabels, estimate_shares
-from fieldmark.analysis.survey import Survey
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import Record, Tally
+from fieldmark.readers.records import ReadLog, Record
 from fieldmark.report.folder import write_folder
 from fieldmark.report.wording import closing_lines
 from fieldmark_client import Account, ModelInfo, Post, Result
@@ -217,11 +217,11 @@ def report_on(folder, models, **counts):
         for name, count in counts.items()
         for n in range(count)
     ]
-    survey = Survey(records, Classifier(models, classify), Tally(print))
-    write_folder(folder, survey, ["dump"], Tally(print))
+    analysis = DumpAnalysis(records, Classifier(models, classify), ReadLog(print))
+    write_folder(folder, analysis, ["dump"], ReadLog(print))
     with (folder / "shares.csv").open(newline="") as file:
         rows = {row["class"]: row for row in csv.DictReader(file) if row["of"] == "accounts"}
-    return rows, "\n".join(closing_lines(survey.shares))
+    return rows, "\n".join(closing_lines(analysis.shares))
 
 
 def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):

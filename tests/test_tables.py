@@ -7,7 +7,7 @@ from support import EXAMPLES, accounts_in, read
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.tables.cells import count_in, moment_in
+from fieldmark.readers.tables.cells import parse_count, parse_datetime
 from fieldmark_client import Account
 
 ANN = Account(id="7", screen_name="ann", description="Bread, daily", followers=1204)
@@ -72,7 +72,7 @@ def test_accounts_as_people_save_them(table, content):
     ],
 )
 def test_counts(text, count):
-    assert count_in(text) == count
+    assert parse_count(text) == count
 
 
 @pytest.mark.parametrize(
@@ -89,13 +89,13 @@ def test_counts(text, count):
     ],
 )
 def test_dates(text):
-    assert moment_in(text) == datetime(2019, 1, 21, 10, tzinfo=UTC)
+    assert parse_datetime(text) == datetime(2019, 1, 21, 10, tzinfo=UTC)
 
 
 @pytest.mark.parametrize("text", ["March 3", "10:00", "2019", "soon", "21 Jan 2019 10:00 XYZ"])
 def test_part_of_a_date_is_not_filled_in(text):
     with pytest.raises(ValueError, match="not a date"):
-        moment_in(text)
+        parse_datetime(text)
 
 
 def test_day_and_month_are_never_guessed(table):

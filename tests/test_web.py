@@ -15,7 +15,7 @@ from support import ServerProcess, free_port, written
 
 from fieldmark.analysis.classifiers import SHIPPED, Classifier, remote
 from fieldmark.inference.engine import load_engine
-from fieldmark.web.app import MOST_QUERY_BYTES, create_app
+from fieldmark.web.app import MAX_QUERY_BYTES, create_app
 from fieldmark_client import Client
 
 expect.set_options(timeout=30_000)
@@ -244,7 +244,7 @@ def test_other_origins_hosts_and_sizes_are_refused(api):
             {"host": "rebound.test"},
         ):
             assert status(path, **header) == 403
-    assert status(content=bytes(MOST_QUERY_BYTES + 1)) == 413
+    assert status(content=bytes(MAX_QUERY_BYTES + 1)) == 413
     assert status(content=iter([b"{}"])) == 411
     assert api.get("/graphql", params={"query": "{ __typename }"}).status_code == 405
     assert api.get("/reports/x/upload").status_code == 404

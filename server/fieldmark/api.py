@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fieldmark.analysis.rows import columns_of, row_of
 from fieldmark.inference.engine import Engine, load_engine
+from fieldmark.output.result_columns import columns_of, row_of
 from fieldmark.readers.frames import read_frame
 from fieldmark.readers.reading import Reading
-from fieldmark.readers.records import ReadOptions, Tally
+from fieldmark.readers.records import ReadLog, ReadOptions
 from fieldmark_client import Account, Result, to_account
 from fieldmark_client.messages import AccountLike
 
@@ -54,7 +54,7 @@ def classify_frame(
 
     engine = engine_for(models, own_models)
     described = [model.describe() for model in engine.select(())]
-    records, places = read_frame(frame, read_options(options), Tally(logger.warning))
+    records, places = read_frame(frame, read_options(options), ReadLog(logger.warning))
     results = engine.classify_all(record.account for record in records)
     rows = [
         row_of(result, record.account.screen_name, described)

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from fieldmark.analysis.evaluation import Judged, OtherLabels
+from fieldmark.analysis.evaluation import LabelledPrediction, OtherLabels
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.batch import AccountBatch
 from fieldmark.inference.decision import NO_LABEL, REASONS, decide, find_overrides
@@ -22,8 +22,8 @@ from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
 from fieldmark.inference.session import Session
 from fieldmark_export.custom.base_languages import AdaptedLanguages
 from fieldmark_export.custom.correction import Columns, Correction
-from fieldmark_export.custom.dataset import FEWEST_FOLDS, Dataset, plain_task
-from fieldmark_export.custom.nesting import joined, subset
+from fieldmark_export.custom.dataset import MIN_FOLDS, Dataset, plain_task
+from fieldmark_export.custom.nested_validation import joined, subset
 from fieldmark_export.custom.plan import plan_branches
 from fieldmark_export.examples import Example
 from fieldmark_export.folder import model_files
@@ -64,11 +64,11 @@ class AdaptedModel:
         matrix = self._fit(correction, subset(table, ~held))
         return BranchOutput(table.rows[held], correction.predict(matrix, table.features[held]))
 
-    def judge(self, combined: BranchOutput) -> list[Judged]:
+    def labelled_predictions(self, combined: BranchOutput) -> list[LabelledPrediction]:
         """The user's rows as the server would answer them, statements and all."""
         probabilities = np.zeros((len(self.plan.panel), len(self.labels)), dtype=np.float32)
         probabilities[combined.rows] = combined.probabilities
-        judged = []
+        predictions = []
         for start, batch in batches(self._dataset.examples):
             own = probabilities[start : start + len(batch)]
             decisions = decide(
@@ -81,8 +81,10 @@ class AdaptedModel:
             ):
                 given = dict(zip(self.labels, row.tolist(), strict=True))
                 answer = {} if label == NO_LABEL else given
-                judged.append(Judged(example.label, answer, REASONS[reason], group))
-        return judged
+                predictions.append(
+                    LabelledPrediction(example.label, answer, REASONS[reason], group)
+                )
+        return predictions
 
     def files(self, branches: Sequence[TrainedBranch], **about: Any) -> dict[str, bytes]:
         """The base's scores and share calibration are left behind: they describe another model."""
@@ -142,7 +144,7 @@ class AdaptedModel:
             for rows, probabilities in [branch.opinions]
         ]
         table = stacker.evidence([*self._base_branches, *own], self._base.combiner.context)
-        if len(set(table.folds.tolist())) < FEWEST_FOLDS:
+        if len(set(table.folds.tolist())) < MIN_FOLDS:
             raise FieldmarkError(
                 "nothing to learn from: too few unrelated rows have text, names, counts or "
                 "pictures that the model can read"

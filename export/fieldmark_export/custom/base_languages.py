@@ -8,7 +8,7 @@ from fieldmark.features.batch import TextField, field_tokens
 from fieldmark.features.languages import Languages, familiar_in
 from fieldmark.features.scripts import NO_SCRIPT, SCRIPTS, script_table
 from fieldmark.inference.manifest import Manifest
-from fieldmark_export.custom.dataset import FEWEST_FOLDS, FEWEST_ROWS
+from fieldmark_export.custom.dataset import MIN_FOLDS, MIN_ROWS
 from fieldmark_export.examples import Example
 from fieldmark_export.stacking import batches
 
@@ -19,7 +19,7 @@ class AdaptedLanguages:
         declined: Counter[Languages] = Counter()
         for _, batch in batches(examples):
             declined.update({each: int(sum(~familiar_in(batch, each))) for each in limits})
-        enough = min(FEWEST_ROWS, len(examples) / 10)
+        enough = min(MIN_ROWS, len(examples) / 10)
         taught = [each for each in limits if declined[each] >= enough]
         self._limits = [widened(each, examples) if each in taught else each for each in limits]
         # The base's bar is for accounts that its branches decline. Once the user's rows are such
@@ -43,5 +43,5 @@ def widened(languages: Languages, examples: Sequence[Example]) -> Languages:
         scripts = script_table()[tokens.characters]
         for start, end in pairwise(tokens.character_offsets[text_offsets]):
             rows.update(set(scripts[start:end].tolist()) - {NO_SCRIPT})
-    used = {SCRIPTS[script] for script, count in rows.items() if count >= FEWEST_FOLDS}
+    used = {SCRIPTS[script] for script, count in rows.items() if count >= MIN_FOLDS}
     return Languages(languages.field, tuple(sorted({*languages.scripts, *used})))

@@ -42,21 +42,21 @@ class Columns:
     def width(self) -> int:
         return self.branches * (self.labels + 1) + self.context
 
-    def leanings(self, branch: int) -> slice:
+    def log_probabilities(self, branch: int) -> slice:
         return slice(branch * self.labels, (branch + 1) * self.labels)
 
-    def voice(self, branch: int) -> int:
+    def presence(self, branch: int) -> int:
         return self.branches * self.labels + branch
 
     @property
-    def base_voices(self) -> list[int]:
-        return [self.voice(branch) for branch in range(self.base_branches)]
+    def base_presence(self) -> list[int]:
+        return [self.presence(branch) for branch in range(self.base_branches)]
 
     @property
     def base_evidence(self) -> list[int]:
         """The table that the base's combiner was fitted on."""
         context = range(self.width - self.context, self.width)
-        return [*range(self.base_branches * self.labels), *self.base_voices, *context]
+        return [*range(self.base_branches * self.labels), *self.base_presence, *context]
 
 
 class Correction:
@@ -71,12 +71,12 @@ class Correction:
         temperature, *terms = self._terms
         temperature[width : width + labels] = np.eye(labels)
         for branch in range(columns.base_branches):
-            terms[branch][columns.leanings(branch)] = BASE_BRANCH_SCALE * np.eye(labels)
+            terms[branch][columns.log_probabilities(branch)] = BASE_BRANCH_SCALE * np.eye(labels)
         learned = own_prior > 0
         centring = np.diag(learned) - np.outer(learned, learned) / max(learned.sum(), 1)
         for branch in range(columns.base_branches, columns.branches):
-            terms[branch][columns.leanings(branch)] = centring
-            terms[branch][columns.voice(branch)] = (
+            terms[branch][columns.log_probabilities(branch)] = centring
+            terms[branch][columns.presence(branch)] = (
                 -np.log(np.where(learned, own_prior, 1)) @ centring
             )
         for term, shift in zip(terms[columns.branches :], np.eye(2 * labels), strict=True):
@@ -104,10 +104,10 @@ class Correction:
 
     def _inputs(self, evidence: NDArray[np.float32]) -> Floats:
         """The evidence, the base's log-probabilities if it heard anything, and whether it did."""
-        heard = np.sign(evidence[:, self._columns.base_voices].sum(axis=1, keepdims=True))
+        base_ran = np.sign(evidence[:, self._columns.base_presence].sum(axis=1, keepdims=True))
         base = self._base.run({"features": evidence[:, self._columns.base_evidence]})
         logs = np.log(base.astype(np.float64) + FLOOR)
-        return np.hstack([evidence, logs * heard, heard, 1 - heard], dtype=np.float64)
+        return np.hstack([evidence, logs * base_ran, base_ran, 1 - base_ran], dtype=np.float64)
 
     def export(self, matrix: Floats) -> bytes:
         """In doubles, since a float32 product would make a result depend on its batch."""
@@ -118,10 +118,12 @@ class Correction:
         base = node("Cast", add_graph(builder, self._base_graph, own), to=TensorProto.DOUBLE)
         logs = node("Log", node("Add", base, constant(FLOOR, np.float64)))
         evidence = node("Cast", evidence, to=TensorProto.DOUBLE)
-        voices = node("Gather", evidence, constant(columns.base_voices), axis=1)
-        heard = node("Sign", node("ReduceSum", voices, constant([1])))
-        unheard = node("Sub", constant(1, np.float64), heard)
-        inputs = node("Concat", evidence, node("Mul", logs, heard), heard, unheard, axis=1)
+        presence = node("Gather", evidence, constant(columns.base_presence), axis=1)
+        base_ran = node("Sign", node("ReduceSum", presence, constant([1])))
+        base_silent = node("Sub", constant(1, np.float64), base_ran)
+        inputs = node(
+            "Concat", evidence, node("Mul", logs, base_ran), base_ran, base_silent, axis=1
+        )
         corrected = node("Softmax", node("MatMul", inputs, constant(matrix, np.float64)), axis=1)
         return builder.output(node("Cast", corrected, to=TensorProto.FLOAT), columns.labels)
 

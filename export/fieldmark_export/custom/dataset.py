@@ -22,10 +22,10 @@ from fieldmark_export.questions import Question, Task
 
 Row = tuple[Record, str]
 
-FEWEST_ROWS = 10  # Per label. A base model already knows its labels, so there one will do.
-FEWEST_TO_ADAPT = 20  # In all.
-MOST_LABELS = 50
-FEWEST_FOLDS = 3  # That a label must reach: one to report on, one to choose on, one to learn from.
+MIN_ROWS = 10  # Per label. A base model already knows its labels, so there one will do.
+MIN_ROWS_TO_ADAPT = 20  # In all.
+MAX_LABELS = 50
+MIN_FOLDS = 3  # That a label must reach: one to report on, one to choose on, one to learn from.
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ def build_dataset(
     check_counts(counts, adapting=base is not None)
     only_texts = all(record.is_text for record in records)
     groups = find_groups(records, grouped_by)
-    folds = deal_folds(groups, labels, Random(seed) if only_texts else None)
+    folds = assign_folds(groups, labels, Random(seed) if only_texts else None)
     examples = [
         Example(record.account, label, "own", fold, group=str(group))
         for record, label, fold, group in zip(records, labels, folds, groups, strict=True)
     ]
-    narrow = narrow_labels(examples, sorted(counts))
+    narrow = labels_in_too_few_folds(examples, sorted(counts))
     if narrow and (base is None or len(narrow) == len(counts)):
         by_column = f' or share a value in "{", ".join(grouped_by)}"' if grouped_by else ""
         advice = ", or pass --group-column none" if grouped_by else ""
@@ -64,7 +64,7 @@ def build_dataset(
             f'too few independent rows labelled "{narrow[0]}" to validate on: most are '
             f"duplicates{by_column}. Add others{advice}"
         )
-    ample = {name: count for name, count in sorted(counts.items()) if count >= FEWEST_ROWS}
+    ample = {name: count for name, count in sorted(counts.items()) if count >= MIN_ROWS}
     task = plain_task({name: count for name, count in ample.items() if name not in narrow})
     scored_groups = [group_of(record, grouped_by) for record in records]
     return Dataset(task, examples, only_texts, len(set(groups)), grouped_by, scored_groups)
@@ -77,8 +77,8 @@ def plain_task(counts: Mapping[str, int]) -> Task:
 
 def as_spelled_by(base: Manifest, labels: Sequence[str]) -> list[str]:
     spellings = label_spellings(base.labels, base.other_labels)
-    foreign = Counter(label for label in labels if label.casefold() not in spellings)
-    for label, count in foreign.most_common(1):
+    unknown = Counter(label for label in labels if label.casefold() not in spellings)
+    for label, count in unknown.most_common(1):
         raise FieldmarkError(
             f'the base model has no label "{printable(label[:80])}" ({count:,} of the rows); it '
             f"takes {', '.join([*base.labels, *base.other_labels])}. "
@@ -99,31 +99,33 @@ def check_counts(counts: Counter[str], adapting: bool) -> None:
     rarest, fewest = counts.most_common()[-1]
     if len(counts) == 1:
         raise FieldmarkError(f'there is only one class, "{rarest}"; a model needs at least two')
-    if len(counts) > MOST_LABELS:
+    if len(counts) > MAX_LABELS:
         raise FieldmarkError(
-            f"{len(counts):,} different labels, and the most is {MOST_LABELS}; "
+            f"{len(counts):,} different labels, and the most is {MAX_LABELS}; "
             "does --label-column name the right column?"
         )
-    if adapting and counts.total() < FEWEST_TO_ADAPT:
-        raise FieldmarkError(f"too few rows: {counts.total()}, and --base needs {FEWEST_TO_ADAPT}")
-    if not adapting and fewest < FEWEST_ROWS:
+    if adapting and counts.total() < MIN_ROWS_TO_ADAPT:
         raise FieldmarkError(
-            f'too few rows: "{rarest[:80]}" has {fewest}, and each label needs {FEWEST_ROWS}'
+            f"too few rows: {counts.total()}, and --base needs {MIN_ROWS_TO_ADAPT}"
+        )
+    if not adapting and fewest < MIN_ROWS:
+        raise FieldmarkError(
+            f'too few rows: "{rarest[:80]}" has {fewest}, and each label needs {MIN_ROWS}'
         )
 
 
-def narrow_labels(examples: Sequence[Example], labels: Sequence[str]) -> list[str]:
+def labels_in_too_few_folds(examples: Sequence[Example], labels: Sequence[str]) -> list[str]:
     reach = Counter(label for label, _ in {(example.label, example.fold) for example in examples})
-    return [label for label in labels if reach[label] < FEWEST_FOLDS]
+    return [label for label in labels if reach[label] < MIN_FOLDS]
 
 
 def find_groups(records: Sequence[Record], columns: Sequence[str]) -> list[int]:
     """Number the rows so that any two that share a tie have the same number."""
     first_with: dict[Hashable, int] = {}
     pairs = [
-        (row, first_with.setdefault(tie, row))
+        (row, first_with.setdefault(key, row))
         for row, record in enumerate(records)
-        for tie in (content_of(record.account), *group_keys(record, columns))
+        for key in (content_of(record.account), *group_keys(record, columns))
     ]
     links = sparse.coo_matrix((np.ones(len(pairs)), np.transpose(pairs)), (len(records),) * 2)
     groups: list[int] = connected_components(links, directed=False)[1].tolist()
@@ -143,7 +145,9 @@ def content_of(account: Account) -> str:
     return checksum(bare.SerializeToString())
 
 
-def deal_folds(groups: Sequence[int], labels: Sequence[str], shuffler: Random | None) -> list[int]:
+def assign_folds(
+    groups: Sequence[int], labels: Sequence[str], shuffler: Random | None
+) -> list[int]:
     """Split each label's groups into runs.
 
     Accounts stay in file order. They tend to be collected in related runs, and shuffling those

@@ -6,11 +6,11 @@ from typing import Any
 
 from sklearn.linear_model import LogisticRegression
 
-from fieldmark.analysis.evaluation import Judged, OtherLabels
+from fieldmark.analysis.evaluation import LabelledPrediction, OtherLabels
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.evidence import BranchOutput
-from fieldmark_export.custom.dataset import FEWEST_FOLDS, Dataset
-from fieldmark_export.custom.nesting import predict_without
+from fieldmark_export.custom.dataset import MIN_FOLDS, Dataset
+from fieldmark_export.custom.nested_validation import predict_without
 from fieldmark_export.custom.plan import plan_branches
 from fieldmark_export.folder import model_files
 from fieldmark_export.learners.dense import DenseLearner
@@ -28,7 +28,7 @@ class NewModel:
         if not self.plan.texts and not self.plan.others:
             raise FieldmarkError(
                 "nothing to learn from: every label needs text, names, counts or pictures "
-                f"in at least {FEWEST_FOLDS} unrelated rows"
+                f"in at least {MIN_FOLDS} unrelated rows"
             )
         self.stacker = Stacker(dataset.task, self.plan.panel, work, seed)
 
@@ -38,8 +38,8 @@ class NewModel:
         unseen, probabilities = predict_without([fold], self.stacker, COMBINER, table, table)
         return BranchOutput(table.rows[unseen], probabilities)
 
-    def judge(self, combined: BranchOutput) -> list[Judged]:
-        return judge_rows(self._dataset, combined)
+    def labelled_predictions(self, combined: BranchOutput) -> list[LabelledPrediction]:
+        return labelled_predictions(self._dataset, combined)
 
     def files(self, branches: Sequence[TrainedBranch], **about: Any) -> dict[str, bytes]:
         return model_files(
@@ -51,13 +51,13 @@ class NewModel:
         )
 
 
-def judge_rows(dataset: Dataset, opinions: BranchOutput) -> list[Judged]:
+def labelled_predictions(dataset: Dataset, opinions: BranchOutput) -> list[LabelledPrediction]:
     """The user's own rows, which lead the panel, each with its probabilities."""
     rows = {
         row: dict(zip(dataset.task.labels, own, strict=True))
         for row, own in zip(opinions.rows.tolist(), opinions.probabilities.tolist(), strict=True)
     }
     return [
-        Judged(example.label, rows.get(row, {}), group=dataset.scored_groups[row])
+        LabelledPrediction(example.label, rows.get(row, {}), group=dataset.scored_groups[row])
         for row, example in enumerate(dataset.examples)
     ]

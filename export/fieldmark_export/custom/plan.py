@@ -12,7 +12,7 @@ from fieldmark.features.batch import TextField
 from fieldmark.features.featurisers import PictureFeaturiser
 from fieldmark.features.languages import Languages
 from fieldmark.inference.manifest import BranchInput
-from fieldmark_export.custom.dataset import Dataset, narrow_labels
+from fieldmark_export.custom.dataset import Dataset, labels_in_too_few_folds
 from fieldmark_export.custom.search import TextBranch
 from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
 from fieldmark_export.learners.dense import DenseLearner
@@ -75,17 +75,23 @@ def plan_branches(
     if typical_posts > 1 and not plain_text:
         others.append(BranchRecipe("habits", measures("posting_habits"), FOREST, panel))
 
-    def supported(source: BranchInput, lessons: Sequence[Example]) -> bool:
+    def supported(source: BranchInput, training_examples: Sequence[Example]) -> bool:
         labels = dataset.task.labels
-        return len(labels) > 1 and not narrow_labels(list(having(source, lessons)), labels)
+        return len(labels) > 1 and not labels_in_too_few_folds(
+            list(with_input(source, training_examples)), labels
+        )
 
     return Plan(
         panel,
-        [(branch, lessons) for branch, lessons in texts if supported(branch.input, lessons)],
+        [
+            (branch, training_examples)
+            for branch, training_examples in texts
+            if supported(branch.input, training_examples)
+        ],
         [recipe for recipe in others if supported(recipe.input, examples)],
     )
 
 
-def having(source: BranchInput, examples: Sequence[Example]) -> Iterator[Example]:
+def with_input(source: BranchInput, examples: Sequence[Example]) -> Iterator[Example]:
     for start, batch in batches(examples):
         yield from (examples[start + row] for row in source.features(batch).rows.tolist())

@@ -14,18 +14,18 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import auc, roc_curve
 
-from fieldmark.analysis.evaluation import Judged, OtherLabels, Scores
+from fieldmark.analysis.evaluation import LabelledPrediction, OtherLabels, Scores
 from fieldmark.output.rows import printable
 from fieldmark_export.custom.dataset import Dataset
 from fieldmark_export.custom.search import Attempt
-from fieldmark_export.custom.shipped import Shipped
+from fieldmark_export.custom.shipped import ShippedScores
 from fieldmark_export.questions import Floats
 
 TEMPLATE = Path(__file__).with_name("report.html")
 METHODS = {"svm": "linear SVM", "logistic": "logistic regression", "bayes": "naive Bayes"}
 # Labels are users' text: a $ in one is not mathematics, and the browser draws the glyphs.
 PLOT_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "fieldmark"}
-MOST_CURVES = 10
+MAX_CURVES = 10
 
 Curves = dict[str, tuple[Floats, Floats]]
 
@@ -34,35 +34,35 @@ class BranchFindings(NamedTuple):
     name: str
     alone: Scores | None  # None if no row, as given, has its input.
     attempts: Sequence[Attempt]
-    telling: dict[str, list[str]]
+    top_features: dict[str, list[str]]
 
 
 def render_report(
     name: str,
     dataset: Dataset,
-    judged: Sequence[Judged],
+    predictions: Sequence[LabelledPrediction],
     other_labels: OtherLabels,
     scores: Scores,
     branches: Sequence[BranchFindings],
-    shipped: Shipped | None,
+    shipped: ShippedScores | None,
     adapted: bool,
 ) -> str:
-    answered = [own for own in judged if own.probabilities]
+    answered = [own for own in predictions if own.probabilities]
     commonest = sorted(scores.classes, key=lambda label: -scores.classes[label].accounts)
     roc: Curves = {}
     calibration: Curves = {}
-    for label in commonest[:MOST_CURVES]:
+    for label in commonest[:MAX_CURVES]:
         agreeing = other_labels.get(label, [label])
         # A `person` row says nothing of whether an account is `female`.
-        telling = [
+        comparable = [
             own
             for own in answered
             if own.truth == label or not {*agreeing} & {*other_labels.get(own.truth, [own.truth])}
         ]
-        truths = [own.truth == label for own in telling]
+        truths = [own.truth == label for own in comparable]
         if len(set(truths)) < 2:
             continue
-        sums = [sum(own.probabilities[name] for name in agreeing) for own in telling]
+        sums = [sum(own.probabilities[name] for name in agreeing) for own in comparable]
         chances = np.clip(sums, 0, 1)
         false_rate, true_rate, _ = roc_curve(truths, chances)
         roc[f"{label[:30]} (AUC {auc(false_rate, true_rate):.3f})"] = false_rate, true_rate

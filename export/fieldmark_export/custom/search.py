@@ -14,7 +14,7 @@ from fieldmark.features.batch import TextField
 from fieldmark.features.languages import Languages
 from fieldmark.features.ngrams import Ngrams
 from fieldmark.inference.manifest import BranchInput
-from fieldmark_export.custom.nesting import predict_without
+from fieldmark_export.custom.nested_validation import predict_without
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.learners.linear import Method, NgramLearner
 from fieldmark_export.parts import ngrams

@@ -4,14 +4,14 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fieldmark.analysis.evaluation import Judged, Scores, label_spellings, score
+from fieldmark.analysis.evaluation import LabelledPrediction, Scores, label_spellings, score
 from fieldmark.inference.engine import Engine
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.manifest import read_manifest
 from fieldmark_export.examples import Example
 
 
-class Shipped(NamedTuple):
+class ShippedScores(NamedTuple):
     name: str
     scores: Scores
 
@@ -36,8 +36,8 @@ def score_folder(
     manifest = engine.models[folder.name].manifest
     spellings = label_spellings(manifest.labels, manifest.other_labels)
     results = engine.classify_all(example.account for example in examples)
-    judged = [
-        Judged.of(spellings[example.label.casefold()], result, folder.name, group)
+    predictions = [
+        LabelledPrediction.of(spellings[example.label.casefold()], result, folder.name, group)
         for example, result, group in zip(examples, results, groups, strict=True)
     ]
-    return score(manifest.labels, judged, manifest.other_labels)
+    return score(manifest.labels, predictions, manifest.other_labels)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fieldmark.analysis.evaluation import Judged, Scores, score
+from fieldmark.analysis.evaluation import LabelledPrediction, Scores, score
 from fieldmark.inference.evidence import BranchOutput
 from fieldmark_export.custom.adapted_model import AdaptedModel
 from fieldmark_export.custom.dataset import Dataset
-from fieldmark_export.custom.nesting import joined, nested_opinions
-from fieldmark_export.custom.new_model import NewModel, judge_rows
+from fieldmark_export.custom.nested_validation import joined, nested_outputs
+from fieldmark_export.custom.new_model import NewModel, labelled_predictions
 from fieldmark_export.custom.report import BranchFindings, render_report
 from fieldmark_export.custom.search import Attempt, Search, TextBranch
-from fieldmark_export.custom.shipped import Shipped, score_folder, shipped_with_labels
-from fieldmark_export.custom.telling import telling_features
+from fieldmark_export.custom.shipped import ShippedScores, score_folder, shipped_with_labels
+from fieldmark_export.custom.top_features import top_features
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.files import REPORT, replace_folder
 from fieldmark_export.stacking import BranchRecipe, Stacker, TrainedBranch
@@ -31,7 +31,7 @@ class TrainOptions:
     base: Path | None = None
 
 
-class OwnBranch(NamedTuple):
+class UserBranch(NamedTuple):
     trained: TrainedBranch
     recipe: BranchRecipe
     without_fold: list[BranchRecipe]  # By fold: the recipe as chosen without it.
@@ -40,50 +40,52 @@ class OwnBranch(NamedTuple):
 
 def train_custom(
     dataset: Dataset, folder: Path, options: TrainOptions
-) -> tuple[Scores, Shipped | None]:
+) -> tuple[Scores, ShippedScores | None]:
     """The cross-validated scores, and those of a shipped model that has the same labels.
 
     The model written has learned from every row.
     """
     model, branches = train_branches(dataset, options)
-    opinions = [opinions_by_fold(model.stacker, branch) for branch in branches]
-    judged = cross_validate(model, branches, opinions)
-    scores = score(model.labels, judged, model.other_labels)
-    rival = options.base or shipped_with_labels(dataset.task.labels)
+    opinions = [outputs_by_fold(model.stacker, branch) for branch in branches]
+    predictions = cross_validate(model, branches, opinions)
+    scores = score(model.labels, predictions, model.other_labels)
+    baseline = options.base or shipped_with_labels(dataset.task.labels)
     shipped = None
-    if rival:
-        shipped = Shipped(rival.name, score_folder(rival, dataset.examples, dataset.scored_groups))
+    if baseline:
+        shipped = ShippedScores(
+            baseline.name, score_folder(baseline, dataset.examples, dataset.scored_groups)
+        )
     findings = [
         BranchFindings(
             branch.recipe.name,
             score_alone(dataset, own),
             branch.attempts,
-            telling_features(branch.trained, model.plan.panel[: len(judged)], options.seed),
+            top_features(branch.trained, model.plan.panel[: len(predictions)], options.seed),
         )
         for branch, own in zip(branches, opinions, strict=True)
     ]
-    files = model.files([branch.trained for branch in branches], scores=headline(scores))
+    files = model.files([branch.trained for branch in branches], scores=manifest_scores(scores))
     adapted = options.base is not None
     report = render_report(
-        folder.name, dataset, judged, model.other_labels, scores, findings, shipped, adapted
+        folder.name, dataset, predictions, model.other_labels, scores, findings, shipped, adapted
     )
     replace_folder(folder, files | {REPORT: report.encode()})
     return scores, shipped
 
 
-def train_branches(dataset: Dataset, options: TrainOptions) -> tuple[CustomModel, list[OwnBranch]]:
+def train_branches(dataset: Dataset, options: TrainOptions) -> tuple[CustomModel, list[UserBranch]]:
     with tempfile.TemporaryDirectory() as work:
         settings = (dataset, options.plain_text, options.seed, Path(work))
         model = AdaptedModel(*settings, options.base) if options.base else NewModel(*settings)
         stacker = model.stacker
         texts = [train_text(stacker, *text, options.trials) for text in model.plan.texts]
-        others = [OwnBranch(stacker.branch(own), own, [own] * FOLDS) for own in model.plan.others]
+        others = [UserBranch(stacker.branch(own), own, [own] * FOLDS) for own in model.plan.others]
     return model, texts + others
 
 
 def train_text(
     stacker: Stacker, start: TextBranch, examples: Sequence[Example], trials: int
-) -> OwnBranch:
+) -> UserBranch:
     attempts, without_fold = Search(stacker, start, examples).run(trials)
     best = attempts[0].branch
     recipes = {
@@ -91,42 +93,46 @@ def train_text(
         for own in (best, *without_fold)
     }
     chosen = [recipes[own] for own in without_fold]
-    return OwnBranch(stacker.branch(recipes[best]), recipes[best], chosen, attempts)
+    return UserBranch(stacker.branch(recipes[best]), recipes[best], chosen, attempts)
 
 
-def opinions_by_fold(stacker: Stacker, branch: OwnBranch) -> dict[int, BranchOutput]:
+def outputs_by_fold(stacker: Stacker, branch: UserBranch) -> dict[int, BranchOutput]:
     """By fold: the branch's opinions of the panel, had that fold not been given."""
     opinions: dict[int, BranchOutput] = {}
     for first, recipe in enumerate(branch.without_fold):
         if first not in opinions:
             folds = [fold for fold, own in enumerate(branch.without_fold) if own is recipe]
             known = branch.trained.opinions if recipe is branch.recipe else None
-            opinions |= nested_opinions(stacker, recipe, folds, known)
+            opinions |= nested_outputs(stacker, recipe, folds, known)
     return opinions
 
 
 def cross_validate(
-    model: CustomModel, branches: Sequence[OwnBranch], opinions: Sequence[dict[int, BranchOutput]]
-) -> list[Judged]:
+    model: CustomModel, branches: Sequence[UserBranch], opinions: Sequence[dict[int, BranchOutput]]
+) -> list[LabelledPrediction]:
     def predict(fold: int) -> BranchOutput:
         pairs = zip(branches, opinions, strict=True)
         unseen = [replace(branch.trained, opinions=own[fold]) for branch, own in pairs]
         return model.predict_fold(unseen, fold)
 
-    return model.judge(joined([predict(fold) for fold in range(FOLDS)]))
+    return model.labelled_predictions(joined([predict(fold) for fold in range(FOLDS)]))
 
 
 def score_alone(dataset: Dataset, opinions: dict[int, BranchOutput]) -> Scores | None:
     answered = [
-        judged
+        predictions
         for fold, own in opinions.items()
-        for judged, example in zip(judge_rows(dataset, own), dataset.examples, strict=True)
-        if example.fold == fold and judged.probabilities and judged.truth in dataset.task.labels
+        for predictions, example in zip(
+            labelled_predictions(dataset, own), dataset.examples, strict=True
+        )
+        if example.fold == fold
+        and predictions.probabilities
+        and predictions.truth in dataset.task.labels
     ]
     return score(dataset.task.labels, answered) if answered else None
 
 
-def headline(scores: Scores) -> dict[str, float]:
+def manifest_scores(scores: Scores) -> dict[str, float]:
     low, high = scores.intervals["accuracy"] or (0, 1)
     figures = {
         "accuracy": scores.accuracy,

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.analysis.cascades import CascadeCollector
-from fieldmark.analysis.rows import Cell
 from fieldmark.diffusion import Cascade, fit, predict_sizes, seismic
 from fieldmark.diffusion.size import SLIGHT, size_features
+from fieldmark.output.rows import Cell
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
 from fieldmark_export.diffusion.quantiles import HIGH, LOW, MEDIAN, Term, boosted, quantile_graph
@@ -48,7 +48,7 @@ def load(data: Path) -> list[Known]:
         collector = CascadeCollector()
         reading = Reading([data / "cascades" / name], ReadOptions(), print, collector.tables)
         list(reading.records())
-        known += [Known(source, cascade) for cascade in collector.cascades(reading.tally)]
+        known += [Known(source, cascade) for cascade in collector.cascades(reading.log)]
     return known
 
 

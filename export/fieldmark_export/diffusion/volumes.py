@@ -52,7 +52,7 @@ def load(data: Path) -> dict[str, Windows]:
     reading = Reading([path], ReadOptions(), print, collector.tables)
     list(reading.records())
     hashtags = {}
-    for each in collector.series(reading.tally):
+    for each in collector.series(reading.log):
         runs = sliding_window_view(each.column("tweets", len(each.hours.rows)), HOURS + 1)
         starts = each.last - HOUR * np.arange(len(runs))[::-1]
         clock = np.array(list(map(each.hour_of_day, starts.tolist())))

@@ -12,7 +12,7 @@ import numpy as np
 from fieldmark.analysis.evaluation import Scores
 from fieldmark.inference.manifest import read_manifest
 from fieldmark.readers.records import Record
-from fieldmark_export.custom.dataset import FEWEST_ROWS, build_dataset
+from fieldmark_export.custom.dataset import MIN_ROWS, build_dataset
 from fieldmark_export.custom.shipped import score_folder
 from fieldmark_export.custom.train import TrainOptions, train_branches
 from fieldmark_export.datasets import load_set
@@ -57,7 +57,7 @@ def draw(examples: Sequence[Example], random: Random) -> tuple[list[Example], li
         pool += order.pop()
     rest = [example for group in order for example in group]
     labelled = random.sample(pool, LABELS)
-    if sum(count >= FEWEST_ROWS for count in Counter(own.label for own in labelled).values()) < 2:
+    if sum(count >= MIN_ROWS for count in Counter(own.label for own in labelled).values()) < 2:
         return draw(examples, random)  # There would be no new model to compare with.
     return labelled, random.sample(rest, min(len(rest), MOST_SCORED))
 
@@ -70,7 +70,7 @@ def compare(
     It refuses a rare label, and would take `person` for a class beside the genders.
     """
     counts = Counter(example.label for example in labelled)
-    labels = [label for label in read_manifest(base).labels if counts[label] >= FEWEST_ROWS]
+    labels = [label for label in read_manifest(base).labels if counts[label] >= MIN_ROWS]
     scored = [example for example in rest if example.label in labels]
     with tempfile.TemporaryDirectory() as scratch:
         new, adapted = Path(scratch, "new"), Path(scratch, "adapted")

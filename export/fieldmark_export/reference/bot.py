@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fieldmark.analysis.rows import Cell
+from fieldmark.output.rows import Cell
 from fieldmark_client import Prediction
 from fieldmark_export.bot.recipe import BOT_SHARE
 from fieldmark_export.bot.train import train_bot

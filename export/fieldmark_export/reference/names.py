@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from fieldmark.analysis.rows import Cell
+from fieldmark.output.rows import Cell
 from fieldmark_client import Account
 from fieldmark_export.names.full_names import written
 from fieldmark_export.names.tables import GivenName

@@ -10,8 +10,8 @@ from random import Random
 
 import numpy as np
 
-from fieldmark.analysis.rows import Cell
 from fieldmark.features.picture import SIDE, decode_picture
+from fieldmark.output.rows import Cell
 from fieldmark_client import Account, Prediction
 from fieldmark_export.pictures.avatars import AvatarMaker
 from fieldmark_export.pictures.branch import picture_graphs

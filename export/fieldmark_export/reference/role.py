@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.analysis.evaluation import Judged, Scores, score
-from fieldmark.analysis.rows import Cell
+from fieldmark.analysis.evaluation import LabelledPrediction, Scores, score
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.languages import familiar_in
 from fieldmark.inference.manifest import Manifest
+from fieldmark.output.rows import Cell
 from fieldmark_client import Prediction
 from fieldmark_export.datasets import disputed_ids, load_pan, load_role_sets
 from fieldmark_export.examples import Example
@@ -116,7 +116,7 @@ def in_other_languages(answered: Sequence[Answered], authors: Sequence[Example])
 
 
 def scores_of(manifest: Manifest, pairs: Sequence[tuple[Answered, Mapping[str, float]]]) -> Scores:
-    judged = [Judged(each.example.label, dict(own)) for each, own in pairs]
+    judged = [LabelledPrediction(each.example.label, dict(own)) for each, own in pairs]
     return score(manifest.labels, judged, manifest.other_labels)
 
 

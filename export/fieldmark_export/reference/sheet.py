@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fieldmark.analysis.rows import Cell
 from fieldmark.inference.engine import Engine
-from fieldmark.output.rows import write_table
+from fieldmark.output.rows import Cell, write_table
 from fieldmark_client import Account, Prediction
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from fieldmark import diffusion
-from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.diffusion import Cascade, Hawkes
 from fieldmark.diffusion.accounts import SUMMARY, typical_root
 from fieldmark.diffusion.cascade import finite
-from fieldmark.readers.records import Record, Tally, postings_of
+from fieldmark.output.rows import Cell, Columns
+from fieldmark.readers.records import ReadLog, Record, postings_of
 from fieldmark.readers.tables.diffusion_tables import CascadeTables
 
 Event = tuple[float, int, str]  # Its time, its author's followers, and its author.
@@ -59,7 +59,7 @@ class CascadeCollector:
         """When a dump's cascade began, and with what words."""
         return self._roots[cascade.id][0], self._excerpts[cascade.id]
 
-    def cascades(self, tally: Tally, observe: float | None = None) -> list[Cascade]:
+    def cascades(self, log: ReadLog, observe: float | None = None) -> list[Cascade]:
         """A table's are watched until their last events, and a dump's until it ends.
 
         `observe` is the time watched in a table, and the most in a dump.
@@ -78,7 +78,7 @@ class CascadeCollector:
                 Cascade([max(t, root[0]) for t in times], marks, horizon, users, cascade_id)
             )
         if lost := sum(len(own) for key, own in self._reshares.items() if key not in self._roots):
-            tally.note(f"{lost:,} reshares are in no cascade, since their originals are not here")
+            log.note(f"{lost:,} reshares are in no cascade, since their originals are not here")
         return cascades
 
 

@@ -28,7 +28,7 @@ Classes = dict[str, frozenset[str]]  # Each with the model's labels that agree w
 Intervals = dict[str, tuple[float, float] | None]  # 95%, by the name of the score.
 
 
-class Judged(NamedTuple):
+class LabelledPrediction(NamedTuple):
     """One account's true label, and the model's probabilities, which may be empty."""
 
     truth: str
@@ -88,17 +88,17 @@ def scored_classes(labels: Sequence[str], other_labels: OtherLabels, truths: set
 
 def score(
     labels: Sequence[str],
-    judged: Sequence[Judged],
+    predictions: Sequence[LabelledPrediction],
     other_labels: OtherLabels | None = None,
     threshold: float | None = None,
 ) -> Scores:
     """With a threshold, the first of two labels is predicted above it and the second below."""
     other_labels = other_labels or {}
     synonyms = {other: own[0] for other, own in other_labels.items() if len(own) == 1}
-    truths = [synonyms.get(each.truth, each.truth) for each in judged]
+    truths = [synonyms.get(each.truth, each.truth) for each in predictions]
     classes = scored_classes(labels, other_labels, set(truths))
-    answers = predicted_classes(labels, classes, judged, threshold)
-    groups = number_groups(judged)
+    answers = predicted_classes(labels, classes, predictions, threshold)
+    groups = number_groups(predictions)
 
     position = {name: number for number, name in enumerate([*classes, NO_ANSWER])}
     true, given = (np.array([position[name] for name in names]) for names in (truths, answers))
@@ -118,20 +118,20 @@ def score(
     averaged = [own for name, own in present.items() if name not in coarse]
     macro_f1 = mean_of([own.f1 for own in averaged if own.f1])
     balanced = mean_of([own.recall for own in averaged if own.recall])
-    auc = two_class_auc({name: classes[name] for name in present}, judged, truths, groups)
+    auc = two_class_auc({name: classes[name] for name in present}, predictions, truths, groups)
 
-    answered = [row for row, each in enumerate(judged) if each.probabilities]
+    answered = [row for row, each in enumerate(predictions) if each.probabilities]
     # Against a coarse truth, an answer within it is as sure as all that class's labels together.
     claims = [classes[truths[row] if hits[row] else answers[row]] for row in answered]
     confidences = [
-        sum(judged[row].probabilities[label] for label in claim)
+        sum(predictions[row].probabilities[label] for label in claim)
         for row, claim in zip(answered, claims, strict=True)
     ]
-    reasons = Counter(each.reason or NO_INPUT for each in judged if not each.probabilities)
+    reasons = Counter(each.reason or NO_INPUT for each in predictions if not each.probabilities)
     pairs = Counter(zip(truths, answers, strict=True))
     columns = list(position if NO_ANSWER in answers else classes)
     return Scores(
-        accounts=len(judged),
+        accounts=len(predictions),
         unanswered=reasons.total(),
         accuracy=accuracy.value,
         macro_f1=macro_f1.value,
@@ -151,26 +151,29 @@ def score(
 
 
 def predicted_classes(
-    labels: Sequence[str], classes: Classes, judged: Sequence[Judged], threshold: float | None
+    labels: Sequence[str],
+    classes: Classes,
+    predictions: Sequence[LabelledPrediction],
+    threshold: float | None,
 ) -> list[str]:
     class_of = {label: name for name, own in classes.items() for label in own}
     class_of |= {label: label for label in labels if label in classes}
     # Other pronouns give no gender, but they do say that the account is a person's.
     person = next((name for name, own in classes.items() if own == GENDERS), NO_ANSWER)
 
-    def predicted(each: Judged) -> str:
+    def predicted(each: LabelledPrediction) -> str:
         if not each.probabilities:
             return person if each.reason == OTHER_PRONOUNS else NO_ANSWER
         if threshold is None or each.reason:  # The account's own statement decides at any cut.
             return class_of[max(labels, key=each.probabilities.__getitem__)]
         return class_of[labels[each.probabilities[labels[0]] <= threshold]]
 
-    return list(map(predicted, judged))
+    return list(map(predicted, predictions))
 
 
-def number_groups(judged: Sequence[Judged]) -> Groups:
+def number_groups(predictions: Sequence[LabelledPrediction]) -> Groups:
     numbers: dict[Hashable, int] = {}
-    keys = (row if each.group is None else (each.group,) for row, each in enumerate(judged))
+    keys = (row if each.group is None else (each.group,) for row, each in enumerate(predictions))
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.intp)
 
 
@@ -202,17 +205,22 @@ def class_estimates(true: Mask, false: Mask, called: Mask, groups: Groups) -> Cl
 
 
 def two_class_auc(
-    classes: Classes, judged: Sequence[Judged], truths: Sequence[str], groups: Groups
+    classes: Classes,
+    predictions: Sequence[LabelledPrediction],
+    truths: Sequence[str],
+    groups: Groups,
 ) -> Estimate | None:
     """Accounts are ranked by the first class's share of the two classes' probability."""
     if len(classes) != 2 or frozenset.intersection(*classes.values()):
         return None
     first, second = (
-        np.array([sum(each.probabilities.get(label, 0.0) for label in own) for each in judged])
+        np.array([sum(each.probabilities.get(label, 0.0) for label in own) for each in predictions])
         for own in classes.values()
     )
-    ranks = np.divide(first, first + second, np.full(len(judged), 0.5), where=first + second > 0)
-    answered = np.array([bool(each.probabilities) for each in judged])
+    ranks = np.divide(
+        first, first + second, np.full(len(predictions), 0.5), where=first + second > 0
+    )
+    answered = np.array([bool(each.probabilities) for each in predictions])
     inside = np.array(truths) == next(iter(classes))
     return area_under_curve(ranks, answered & inside, answered & ~inside, groups)
 

@@ -11,13 +11,13 @@ from fieldmark_client import Account, Prediction, Result
 
 Kind = Literal["name", "word", "emoji"]
 
-MOST_TRIED, MOST_SHOWN = 200, 6
-MOST_POSTS, MOST_CHARACTERS = 100, 1000  # That are searched for clues.
-FAINTEST = 0.05  # In log odds.
+MAX_TRIED, MAX_SHOWN = 200, 6
+MAX_POSTS_SEARCHED, MAX_CHARACTERS = 100, 1000  # That are searched for clues.
+MIN_WEIGHT = 0.05  # In log odds.
 EMOJI = regex.compile(r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator})\X")
 # Links, mentions and reshare marks are matched only so that they are left whole.
 PIECES = regex.compile(rf"(https?://\S+|@[\w.@]+|^RT\b|&#?\w+;)|{EMOJI.pattern}|#?\w+(?:['’]\w+)*")
-READS = {
+BRANCH_INPUTS = {
     "role": {
         "basic": "First names, and how personal the writing is",
         "advanced": "Each group's most typical words and emojis",
@@ -50,7 +50,7 @@ NOUNS = {
 }
 
 
-class Clue(NamedTuple):
+class Attribution(NamedTuple):
     kind: Kind
     text: str
     weight: float  # What it adds to the log odds of the label.
@@ -67,7 +67,9 @@ def vote_in_words(probabilities: dict[str, float]) -> str:
     return f"{'points to' if lead > 0.7 else 'leans towards'} {NOUNS.get(label, label)}"
 
 
-def find_clues(account: Account, result: Result, classifier: Classifier) -> dict[str, list[Clue]]:
+def find_attributions(
+    account: Account, result: Result, classifier: Classifier
+) -> dict[str, list[Attribution]]:
     """For each model, the pieces that speak most for its label. It needs only `classify`, so it
     explains the very model that answered, wherever that runs. A model that gave a reason has none:
     either there is no label, or the account's own statement decided it.
@@ -75,32 +77,34 @@ def find_clues(account: Account, result: Result, classifier: Classifier) -> dict
     whole = Account()
     whole.CopyFrom(account)
     whole.ClearField("avatar")
-    del whole.posts[MOST_POSTS:]
+    del whole.posts[MAX_POSTS_SEARCHED:]
     for post in whole.posts:
-        post.text = post.text[:MOST_CHARACTERS]
+        post.text = post.text[:MAX_CHARACTERS]
     whole.description, whole.name = (
-        whole.description[:MOST_CHARACTERS],
-        whole.name[:MOST_CHARACTERS],
+        whole.description[:MAX_CHARACTERS],
+        whole.name[:MAX_CHARACTERS],
     )
     texts = [whole.description, *(post.text for post in whole.posts)]
     pieces = Counter(m[0].lower() for text in texts for m in PIECES.finditer(text) if not m[1])
     name = whole.name or whole.screen_name
     tried: list[tuple[Kind, str]] = [("name", name)] if name else []
-    tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(MOST_TRIED)]
+    tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(MAX_TRIED)]
     base, *others = classifier.classify([whole, *(without(whole, *each) for each in tried)])
-    clues: dict[str, list[Clue]] = {model: [] for model in result.predictions}
+    attributions: dict[str, list[Attribution]] = {model: [] for model in result.predictions}
     for model, prediction in result.predictions.items():
         if prediction.reason or base.predictions[model].reason:
             continue
         odds = log_odds(base.predictions[model], prediction.label)
         found = [
-            Clue(kind, piece, odds - log_odds(other.predictions[model], prediction.label))
+            Attribution(kind, piece, odds - log_odds(other.predictions[model], prediction.label))
             for (kind, piece), other in zip(tried, others, strict=True)
             if is_comparable(other.predictions[model], kind)
         ]
-        found.sort(key=lambda clue: -clue.weight)
-        clues[model] = [clue for clue in found if clue.weight >= FAINTEST][:MOST_SHOWN]
-    return clues
+        found.sort(key=lambda attribution: -attribution.weight)
+        attributions[model] = [
+            attribution for attribution in found if attribution.weight >= MIN_WEIGHT
+        ][:MAX_SHOWN]
+    return attributions
 
 
 def is_comparable(changed: Prediction, kind: Kind) -> bool:

@@ -1,7 +1,6 @@
 """Hashtags' hourly figures from dumps and tables, and their forecasts."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,18 +10,19 @@ from functools import lru_cache
 import numpy as np
 import regex
 
-from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.diffusion import forecast_volumes
 from fieldmark.diffusion.cascade import Floats
 from fieldmark.diffusion.volume import HOURS
-from fieldmark.readers.records import Record, Tally, postings_of
+from fieldmark.output.rows import Cell, Columns
+from fieldmark.readers.records import ReadLog, Record, postings_of
 from fieldmark.readers.tables.diffusion_tables import (
-    RICHER,
-    VOLUMES,
+    BASIC_COUNTS,
+    EXTRA_COUNTS,
     WALL_CLOCK,
     HashtagTables,
-    Hours,
+    HourlyCounts,
 )
+from fieldmark.unicode import normalize
 
 HOUR = 3600
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.
@@ -42,7 +42,7 @@ FORECAST_COLUMNS: Columns = {
 class Series:
     """A hashtag's whole hours. Those without a row are zeros."""
 
-    hours: Hours
+    hours: HourlyCounts
     began: float  # When the counting did, which may be before this hashtag was first seen.
     last: float
 
@@ -72,11 +72,11 @@ class Series:
 
 
 @lru_cache(maxsize=4096)  # Reshares repeat their originals.
-def tags_in(text: str) -> tuple[tuple[str, ...], int, int]:
+def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     """Its distinct hashtags in lower case, and how many links and mentions it has."""
     if "#" not in text and "＃" not in text:
         return (), 0, 0
-    found = TAGS.findall(unicodedata.normalize("NFKC", text))
+    found = TAGS.findall(normalize("NFKC", text))
     starts = Counter(tag[0] for tag in found)
     hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] == "#")
     return tuple(hashtags), starts["h"], starts["@"]
@@ -86,7 +86,7 @@ class HashtagCollector:
     def __init__(self, zone: tzinfo | None = None) -> None:
         self.tables = HashtagTables(zone)
         self._zone, self._is_local = zone or UTC, zone is not None
-        self._counted: dict[str, Hours] = {}
+        self._counted: dict[str, HourlyCounts] = {}
         self._first, self._end = math.inf, -math.inf
 
     def add(self, record: Record) -> None:
@@ -95,13 +95,13 @@ class HashtagCollector:
             if (time := posting.created_at) is None or not EARLIEST < time < LATEST:
                 continue
             self._first, self._end = min(self._first, time), max(self._end, time)
-            hashtags, urls, mentions = tags_in(posting.text)
+            hashtags, urls, mentions = find_tags(posting.text)
             for hashtag in hashtags:
                 start = self._hour_of(time)
                 rows = self._counted.setdefault(
-                    hashtag, Hours(hashtag, self._zone, self._is_local)
+                    hashtag, HourlyCounts(hashtag, self._zone, self._is_local)
                 ).rows
-                row = rows.setdefault(start, dict.fromkeys((*VOLUMES, *RICHER), 0))
+                row = rows.setdefault(start, dict.fromkeys((*BASIC_COUNTS, *EXTRA_COUNTS), 0))
                 row["tweets"] += 1
                 row["retweets"] += posting.reshares or 0
                 row["followers_sum"] += posting.followers or 0
@@ -112,7 +112,7 @@ class HashtagCollector:
                 row["hashtags"] += len(hashtags)
                 authored.add((hashtag, start))
 
-    def series(self, tally: Tally) -> list[Series]:
+    def series(self, log: ReadLog) -> list[Series]:
         """A table's in its own order, then a dump's, the busiest first."""
         given = self.tables.hashtags.values()
         began = min((min(hours.rows) for hours in given), default=0)
@@ -121,16 +121,14 @@ class HashtagCollector:
             # The hour in which the dump ends is partial, so it is the one to forecast.
             began, last = self._hour_of(self._first), self._hour_of(self._end) - HOUR
             if last < began:
-                tally.note(
+                log.note(
                     "the posts lie within one hour, and a forecast needs a whole one before it"
                 )
                 return series
             counted = (Series(hours, began, last) for hours in self._counted.values())
             series += sorted(counted, key=lambda each: (-each.total, each.hours.name))
         if any(each.last - each.began < (HOURS - 1) * HOUR for each in series):
-            tally.note(
-                f"with under {HOURS} hours of counts, the first stands in for those before it"
-            )
+            log.note(f"with under {HOURS} hours of counts, the first stands in for those before it")
         return series
 
     def _hour_of(self, time: float) -> float:

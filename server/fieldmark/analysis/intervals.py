@@ -71,9 +71,9 @@ def estimate(value: float, influence: Floats, among: Mask, groups: Groups, size:
         size *= rows.sum() / (rows**2).sum()
     elif variance := float(by_group @ by_group):
         size = min(size, value * (1 - value) / variance)
-    pull = quantile**2 / size
-    centre = (value + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * value * (1 - value) + pull**2 / 4) / (1 + pull)
+    shrinkage = quantile**2 / size
+    centre = (value + shrinkage / 2) / (1 + shrinkage)
+    half = np.sqrt(shrinkage * value * (1 - value) + shrinkage**2 / 4) / (1 + shrinkage)
     low, high = np.clip([centre - half, centre + half], [0, value], [value, 1]).tolist()
     return Estimate(value, low, high, by_group)
 

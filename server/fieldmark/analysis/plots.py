@@ -12,7 +12,7 @@ from fieldmark.analysis.study import Pairs, hourly
 from fieldmark.diffusion import Cascade, Hawkes
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
-MOST_DRAWN = 5000  # Events. Beyond it, only the best followed are drawn.
+MAX_EVENTS_DRAWN = 5000  # Events. Beyond it, only the best followed are drawn.
 
 
 def cascade_figure(cascade: Cascade, hawkes: Hawkes) -> Figure:
@@ -20,7 +20,7 @@ def cascade_figure(cascade: Cascade, hawkes: Hawkes) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
     events, kernel = figure.subplots(1, 2, width_ratios=(2, 1))
     end = max(min(cascade.horizon, 1.2 * cascade.times[-1]), 60)
-    drawn = cascade.pulls.argsort()[-MOST_DRAWN:]
+    drawn = cascade.pulls.argsort()[-MAX_EVENTS_DRAWN:]
     events.vlines(cascade.times[drawn] / 60, 1, cascade.pulls[drawn], BLUE, alpha=0.25, lw=0.7)
     events.plot(cascade.times[drawn] / 60, cascade.pulls[drawn], ".", color=BLUE, markersize=4)
     events.set(xlabel="Minutes since the post", yscale="log")

@@ -11,10 +11,10 @@ from scipy.special import betaincinv, stdtrit
 
 from fieldmark.analysis.score_shares import NORMAL_95, Floats, Integers, Share
 
-LEAST_TO_TUNE = 20  # With fewer labels, the scores' weight would be fitted to noise.
+MIN_LABELS_TO_TUNE = 20  # With fewer labels, the scores' weight would be fitted to noise.
 # A good model may make no error in the sample and still make some. So many are assumed.
 UNSEEN_ERRORS = 1
-LEAST_FREEDOM = 8  # Student's t explodes below this, which would leave no usable interval.
+MIN_DEGREES_OF_FREEDOM = 8  # Student's t explodes below this, which would leave no usable interval.
 
 
 def share_from_labels(
@@ -27,7 +27,7 @@ def share_from_labels(
     if not weights[rows].any():
         return None
     alone = corrected_share(truths, rows, np.zeros_like(scores), weights)
-    if len(rows) < LEAST_TO_TUNE:
+    if len(rows) < MIN_LABELS_TO_TUNE:
         return alone
     powered = corrected_share(truths, rows, tuned(scores, truths, rows), weights)
     return min(alone, powered, key=lambda share: share.high - share.low)
@@ -62,7 +62,7 @@ def corrected_share(truths: Floats, rows: Integers, scores: Floats, weights: Flo
         precision *= estimate * (1 - estimate) / spread
     if np.ptp(weights):
         # Unequal weights skew the errors, and a few accounts decide `spread` (Satterthwaite).
-        freedom = max((sampled @ sampled) ** 2 / (sampled**4).sum(), LEAST_FREEDOM)
+        freedom = max((sampled @ sampled) ** 2 / (sampled**4).sum(), MIN_DEGREES_OF_FREEDOM)
         precision *= (NORMAL_95 / stdtrit(freedom, 0.975)) ** 2
         low, high = clopper_pearson_interval(estimate, precision)
     else:
@@ -71,10 +71,12 @@ def corrected_share(truths: Floats, rows: Integers, scores: Floats, weights: Flo
 
 
 def wilson_interval(share: float, size: float) -> tuple[float, float]:
-    pull = NORMAL_95**2 / size
-    middle = (share + pull / 2) / (1 + pull)
-    reach = float(np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
-    return min(middle - reach, share), max(middle + reach, share)
+    shrinkage = NORMAL_95**2 / size
+    middle = (share + shrinkage / 2) / (1 + shrinkage)
+    half_width = float(np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)) / (
+        1 + shrinkage
+    )
+    return min(middle - half_width, share), max(middle + half_width, share)
 
 
 def clopper_pearson_interval(share: float, size: float) -> tuple[float, float]:

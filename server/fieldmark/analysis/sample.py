@@ -16,10 +16,10 @@ from fieldmark_client import Account
 
 Item = TypeVar("Item")
 
-STAMP = re.compile(r"(\d{1,9}) of (\d{1,9}) \(seed (\d{1,10}) dump ([0-9a-f]{8})\)")
+SAMPLE_TAG = re.compile(r"(\d{1,9}) of (\d{1,9}) \(seed (\d{1,10}) dump ([0-9a-f]{8})\)")
 
 
-class Stamp(NamedTuple):
+class SampleTag(NamedTuple):
     """A row's `sample` cell. It is not a number or a date, so spreadsheets leave it as it is."""
 
     place: int  # In the order of drawing, from 1.
@@ -33,7 +33,7 @@ class Stamp(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
-        found = STAMP.fullmatch(" ".join(text.casefold().split()))
+        found = SAMPLE_TAG.fullmatch(" ".join(text.casefold().split()))
         return cls(int(found[1]), int(found[2]), int(found[3]), found[4]) if found else None
 
 
@@ -49,7 +49,7 @@ def identity_of(account: Account) -> int:
 
 def draw_sample(
     items: Iterable[Item], identity: Callable[[Item], int], size: int, seed: int
-) -> list[tuple[Stamp, Item]]:
+) -> list[tuple[SampleTag, Item]]:
     """In the order of drawing. Only the sample's items are held in memory."""
     seen: Counter[int] = Counter()
 
@@ -60,4 +60,4 @@ def draw_sample(
 
     drawn = heapq.nsmallest(size, items, key=rank)
     dump = f"{sum(own * count for own, count in seen.items()) % 2**32:08x}"
-    return [(Stamp(place, len(drawn), seed, dump), item) for place, item in enumerate(drawn, 1)]
+    return [(SampleTag(place, len(drawn), seed, dump), item) for place, item in enumerate(drawn, 1)]

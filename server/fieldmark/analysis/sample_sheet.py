@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.analysis.sample import Stamp, draw_sample
+from fieldmark.analysis.sample import SampleTag, draw_sample
 from fieldmark.analysis.shares import OTHER_PRONOUNS, SampleLabels
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.labels.lookup import (
@@ -20,9 +20,9 @@ from fieldmark.readers.labels.lookup import (
     filled,
     first_of,
     label_table,
-    word_in,
+    parse_label,
 )
-from fieldmark.readers.records import Tally
+from fieldmark.readers.records import ReadLog
 from fieldmark.readers.tables.cells import is_rounded
 from fieldmark.readers.tables.table import Row
 
@@ -43,7 +43,7 @@ IN_ONE_COLUMN = {
 LINES_NAMED, DIGITS_KEPT = 5, 15
 
 
-class Drawable(NamedTuple):
+class SampleCandidate(NamedTuple):
     identity: int
     id: str
     screen_name: str
@@ -52,10 +52,10 @@ class Drawable(NamedTuple):
 class SampleSheet:
     """What can be checked without the dump is checked at once."""
 
-    def __init__(self, path: Path, tally: Tally) -> None:
+    def __init__(self, path: Path, log: ReadLog) -> None:
         self._path = path
-        rows = label_table(path, {SAMPLE, LABEL, *CLASSES, *ID_COLUMNS}, tally) or []
-        self._stamp, self._rows = self._in_drawn_order(rows)
+        rows = label_table(path, {SAMPLE, LABEL, *CLASSES, *ID_COLUMNS}, log) or []
+        self._tag, self._rows = self._in_drawn_order(rows)
         self._possible = {
             model: self._read_labels(model, column)
             for model in CLASSES
@@ -64,18 +64,18 @@ class SampleSheet:
         if not self._possible:
             raise FieldmarkError(f'{path} has no labels; fill in its "role" or "bot" column')
 
-    def labels_for(self, accounts: Sequence[Drawable]) -> dict[str, SampleLabels]:
+    def labels_for(self, accounts: Sequence[SampleCandidate]) -> dict[str, SampleLabels]:
         """By model. The sample is drawn again, and must have the accounts that the rows show."""
-        _, size, seed, dump = self._stamp
+        _, size, seed, dump = self._tag
         drawn = draw_sample(range(len(accounts)), lambda row: accounts[row].identity, size, seed)
         if len(drawn) != size or drawn[0][0].dump != dump:
-            raise self._refusal(
+            raise self._not_a_sample(
                 "it was drawn from other accounts than these. "
                 "Give analyze the same files and reading options that labels had"
             )
         for row, (_, place) in zip(self._rows, drawn, strict=True):
-            if not shows(row, accounts[place]):
-                raise self._refusal(
+            if not matches_account(row, accounts[place]):
+                raise self._not_a_sample(
                     f"the account on line {row.line} is not the one that was drawn. "
                     "Were rows replaced, or only some columns sorted?"
                 )
@@ -85,22 +85,24 @@ class SampleSheet:
             for model, possible in self._possible.items()
         }
 
-    def _in_drawn_order(self, rows: Sequence[Row]) -> tuple[Stamp, list[Row]]:
+    def _in_drawn_order(self, rows: Sequence[Row]) -> tuple[SampleTag, list[Row]]:
         if not rows or SAMPLE not in rows[0].cells:
-            raise self._refusal(
+            raise self._not_a_sample(
                 f'it has no rows with a "{SAMPLE}" column. Run fieldmark labels --sample N'
             )
         by_place: dict[int, Row] = {}
-        first = Stamp.parse(rows[0].cells[SAMPLE])
+        first = SampleTag.parse(rows[0].cells[SAMPLE])
         for row in rows:
-            stamp = Stamp.parse(row.cells[SAMPLE])
-            if not (first and stamp and stamp[1:] == first[1:] and 0 < stamp.place <= stamp.size):
-                raise self._refusal(f'the "{SAMPLE}" cell on line {row.line} is not from the draw')
-            if (earlier := by_place.setdefault(stamp.place, row)) is not row:
-                raise self._refusal(f"line {row.line} repeats line {earlier.line}")
+            tag = SampleTag.parse(row.cells[SAMPLE])
+            if not (first and tag and tag[1:] == first[1:] and 0 < tag.place <= tag.size):
+                raise self._not_a_sample(
+                    f'the "{SAMPLE}" cell on line {row.line} is not from the draw'
+                )
+            if (earlier := by_place.setdefault(tag.place, row)) is not row:
+                raise self._not_a_sample(f"line {row.line} repeats line {earlier.line}")
         assert first
         if len(by_place) < first.size:
-            raise self._refusal(
+            raise self._not_a_sample(
                 f"it has {len(by_place):,} of the {first.size:,} rows that were drawn. "
                 f'Keep them all, and write "{UNSURE}" where you cannot tell'
             )
@@ -108,14 +110,14 @@ class SampleSheet:
 
     def _read_labels(self, model: str, column: str) -> list[frozenset[str]]:
         """Labelling may stop at any row, since the rows were drawn in random order."""
-        words = [word_in(row.cells[column], column) for row in self._rows]
+        words = [parse_label(row.cells[column], column) for row in self._rows]
         while not words[-1]:
             words.pop()
         pairs = list(zip(self._rows, words, strict=False))
         if gaps := sorted(row.line for row, word in pairs if not word):
             lines = ", ".join(map(str, gaps[:LINES_NAMED]))
             more = f" and {len(gaps) - LINES_NAMED:,} more" if len(gaps) > LINES_NAMED else ""
-            raise self._refusal(
+            raise self._not_a_sample(
                 f'"{column}" is blank on line {lines}{more}, and filled for rows drawn later. '
                 f'Label in the order of "{SAMPLE}", and write "{UNSURE}" where you cannot tell'
             )
@@ -128,7 +130,7 @@ class SampleSheet:
                 )
         return [CLASSES[model][meanings.get(word, word)] for word in words]
 
-    def _refusal(self, why: str) -> FieldmarkError:
+    def _not_a_sample(self, why: str) -> FieldmarkError:
         return FieldmarkError(
             f"{self._path} cannot correct the shares, which takes a random sample of this dump: "
             f"{why}{'' if why.endswith('?') else '.'} "
@@ -140,7 +142,7 @@ def column_for(model: str, rows: Sequence[Row]) -> str | None:
     """The model's own column if it is used, or else `label` if that holds the model's classes."""
     if filled(rows, model):
         return model
-    words = {word_in(row.cells.get(LABEL, ""), LABEL) for row in rows} - {"", UNSURE}
+    words = {parse_label(row.cells.get(LABEL, ""), LABEL) for row in rows} - {"", UNSURE}
     if model == "bot":
         # Beside "brand" and no "bot", "human" means a person, and bots were not looked for.
         return LABEL if "bot" in words or words == {"human"} else None
@@ -149,7 +151,7 @@ def column_for(model: str, rows: Sequence[Row]) -> str | None:
     return LABEL if words - {"bot", "human"} else None
 
 
-def shows(row: Row, account: Drawable) -> bool:
+def matches_account(row: Row, account: SampleCandidate) -> bool:
     """Either the id or the handle will do, since a spreadsheet may have rewritten the other."""
     given_id, handle = (first_of(row.cells, columns) for columns in (ID_COLUMNS, HANDLE_COLUMNS))
     own = {"id": account.id, "screen_name": account.screen_name}

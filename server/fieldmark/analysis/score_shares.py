@@ -19,12 +19,12 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.intp]
 
 NORMAL_95 = 1.96
-LEAST_PROBABILITY = 1e-4
-MOST_STEPS, TOLERANCE = 500, 2e-4
+MIN_PROBABILITY = 1e-4
+MAX_STEPS, TOLERANCE = 500, 2e-4
 PRIOR_WEIGHT = 1  # In accounts. It matters only when there are few.
 # Stored histograms depend on these edges.
 CONFIDENCE_EDGES = (0.65, 0.8, 0.95)
-BANDS, SURE_BANDS = len(CONFIDENCE_EDGES) + 1, 2
+BANDS, CONFIDENT_BANDS = len(CONFIDENCE_EDGES) + 1, 2
 
 
 class Share(NamedTuple):
@@ -35,7 +35,7 @@ class Share(NamedTuple):
 
 def evidence_from(probabilities: Floats, base_rates: Sequence[float]) -> Floats:
     """The probabilities, had all classes been equally common."""
-    return normalised((probabilities + LEAST_PROBABILITY) / np.array(base_rates))
+    return normalised((probabilities + MIN_PROBABILITY) / np.array(base_rates))
 
 
 def normalised(rows: Floats) -> Floats:
@@ -56,7 +56,7 @@ def adjusted_probabilities(
     """
     evidence, base = evidence_from(probabilities, base_rates), np.array(base_rates)
     mixes = np.tile(base, (groups.max() + 1, 1))
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         adjusted = normalised(evidence * mixes.take(groups, axis=0))
         counts = np.column_stack([np.bincount(groups, column) for column in adjusted.T])
         earlier = mixes
@@ -78,8 +78,8 @@ def misfit_of(histogram: Floats, class_histograms: Floats) -> float:
 
     Scores that are surer than the classes' own are no misfit: data like the training sets has them.
     """
-    sure = np.eye(len(histogram))[np.arange(len(histogram)) % BANDS >= BANDS - SURE_BANDS]
-    parts = np.vstack([class_histograms, sure]).T
+    confident = np.eye(len(histogram))[np.arange(len(histogram)) % BANDS >= BANDS - CONFIDENT_BANDS]
+    parts = np.vstack([class_histograms, confident]).T
     weights, _ = nnls(parts, histogram)
     return float(np.abs(parts @ weights / weights.sum() - histogram).sum() / 2)
 

@@ -28,7 +28,7 @@ from fieldmark.analysis.score_shares import (
 from fieldmark_client import ModelInfo
 
 Mask = NDArray[np.bool_]
-WhyBlank = Literal[
+BlankReason = Literal[
     "mostly_unanswered",
     "no_calibration",
     "unfamiliar_scores",
@@ -39,9 +39,9 @@ WhyBlank = Literal[
 OTHER_PRONOUNS = "other_pronouns"
 FAILED = "failed"  # The account could not be processed.
 UNANSWERED = ("no_input", "unfamiliar_language", FAILED)
-MOST_UNKNOWN = 0.5  # The share of accounts, posts or labels that may say nothing.
-MOST_MISFIT = 0.15
-WIDEST = 0.8
+MAX_UNKNOWN = 0.5  # The share of accounts, posts or labels that may say nothing.
+MAX_MISFIT = 0.15
+MAX_INTERVAL_WIDTH = 0.8
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class SampleLabels(NamedTuple):
 
 class Figure(NamedTuple):
     share: Share | None
-    reason: WhyBlank | Literal[""] = ""
+    reason: BlankReason | Literal[""] = ""
 
 
 class ModelShares(NamedTuple):
@@ -141,11 +141,11 @@ def figures_from_scores(
     scored, calibration = answers.scored, model.share_calibration
     scored_weight, unknown = float(weights[scored].sum()), float(weights[answers.unanswered].sum())
     figures: dict[str, Figure]
-    if unknown > MOST_UNKNOWN or not weights.any():
+    if unknown > MAX_UNKNOWN or not weights.any():
         figures = dict.fromkeys(model.labels, Figure(None, "mostly_unanswered"))
     elif scored_weight and not model.HasField("share_calibration"):
         figures = dict.fromkeys(model.labels, Figure(None, "no_calibration"))
-    elif scored_weight * misfit > MOST_MISFIT:
+    elif scored_weight * misfit > MAX_MISFIT:
         figures = dict.fromkeys(model.labels, Figure(None, "unfamiliar_scores"))
     else:
         parts = [Share(1 / len(model.labels), 0, 1)] * len(model.labels)
@@ -169,7 +169,7 @@ def whole_figure(known: float, among_scored: Share, scored: float, unanswered: f
     # None of the unanswered may be in the class, or all of them.
     below = hypot(scored * (part - low), unanswered * part)
     above = hypot(scored * (high - part), unanswered * (1 - part))
-    if below + above > WIDEST:
+    if below + above > MAX_INTERVAL_WIDTH:
         return Figure(None, "too_uncertain")
     return Figure(Share(estimate, max(estimate - below, 0), min(estimate + above, 1)))
 
@@ -212,7 +212,7 @@ def bounded_share(
     the class, and for all, and the estimate takes the model's scores for them."""
     surely = np.array([each == {label} for each in possible], dtype=np.float64)
     perhaps = np.array([label in each for each in possible], dtype=np.float64)
-    if (perhaps - surely).sum() > MOST_UNKNOWN * len(rows):
+    if (perhaps - surely).sum() > MAX_UNKNOWN * len(rows):
         return None
     low, middle, high = (
         share_from_labels(truths, rows, scores, weights)

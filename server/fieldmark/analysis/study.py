@@ -12,10 +12,10 @@ from statsmodels.regression.linear_model import OLS
 from fieldmark.analysis.hashtags import HOUR, Series
 from fieldmark.diffusion.cascade import Floats, finite
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.tables.diffusion_tables import RICHER, VOLUMES
+from fieldmark.readers.tables.diffusion_tables import BASIC_COUNTS, EXTRA_COUNTS
 
 FOLDS = 10
-LONGEST = 10 * 366 * 24  # Hours.
+MAX_HOURS = 10 * 366 * 24  # Hours.
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Pairs:
 
     @property
     def basic(self) -> list[str]:
-        return [name for name in self.features if name not in RICHER]
+        return [name for name in self.features if name not in EXTRA_COUNTS]
 
     def design(self, names: Sequence[str]) -> tuple[Floats, Floats]:
         """The columns after a constant, each scaled to at most 1, and their scales."""
@@ -81,13 +81,17 @@ class Study:
 def hourly(series: Series) -> tuple[Floats, dict[str, Floats]]:
     """When each hour starts, from the hashtag's first, and the figures that the data has."""
     length = max(round((series.last - min(series.hours.rows)) / HOUR) + 1, 1)
-    if length > LONGEST:
+    if length > MAX_HOURS:
         raise FieldmarkError(
             f"{series.hours.name} spans over ten years; is one of its dates wrong?"
         )
     starts = series.last - HOUR * np.arange(length - 1, -1, -1.0)
     present = {name for row in series.hours.rows.values() for name in row}
-    columns = {name: series.column(name, length) for name in (*VOLUMES, *RICHER) if name in present}
+    columns = {
+        name: series.column(name, length)
+        for name in (*BASIC_COUNTS, *EXTRA_COUNTS)
+        if name in present
+    }
     return starts, columns
 
 

@@ -58,8 +58,8 @@ def analyze(
     credentials: Credentials,
 ) -> None:
     """Write a report on the accounts, cascades and hashtags in FILES, with a table of each."""
+    from fieldmark.analysis.dump import DumpAnalysis
     from fieldmark.analysis.sample_sheet import SampleSheet
-    from fieldmark.analysis.survey import Survey
     from fieldmark.report.folder import REPORT, TABLES, write_folder
     from fieldmark.report.page import plotting_library
     from fieldmark.report.wording import closing_lines
@@ -75,16 +75,16 @@ def analyze(
         if table.exists() and not (out / REPORT).exists():
             raise FieldmarkError(f"{table} is not from an earlier report; write to another folder")
     reading = ShownReading(files, replace(read_options, output=out.resolve()))
-    sheet = SampleSheet(sample_file, reading.tally) if sample_file else None
+    sheet = SampleSheet(sample_file, reading.log) if sample_file else None
     with ExitStack() as stack:
         if server:
             classifier = remote(stack.enter_context(Client(server, credentials)), server, SHIPPED)
         else:
             classifier = in_process(SHIPPED, None, device)
-        survey = Survey(reading.records(), classifier, reading.tally, sheet)
+        analysis = DumpAnalysis(reading.records(), classifier, reading.log, sheet)
     with progress(lambda: "fitting cascades and writing the report"):
-        write_folder(out, survey, [path.name for path in files], reading.tally, table_format)
-    for line in closing_lines(survey.shares):
+        write_folder(out, analysis, [path.name for path in files], reading.log, table_format)
+    for line in closing_lines(analysis.shares):
         say(line)
     say(f"The report is {out / REPORT}")
-    reading.finish(f"{len(survey.accounts):,} written")
+    reading.finish(f"{len(analysis.accounts):,} written")

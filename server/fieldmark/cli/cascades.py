@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.cli import options
 from fieldmark.cli.formats import choose_rows_format
 from fieldmark.cli.reading import FOR_POSTS, ShownReading, input_options
 from fieldmark.errors import FieldmarkError
-from fieldmark.output.rows import write_rows
+from fieldmark.output.rows import Cell, Columns, write_rows
 from fieldmark.readers.records import ReadOptions
 
 if TYPE_CHECKING:
@@ -155,7 +154,7 @@ def read_cascades(
     reading = ShownReading(files, read_options, collector.tables)
     for record in reading.records():
         collector.add(record)
-    if not (found := collector.cascades(reading.tally, observe)):
+    if not (found := collector.cascades(reading.log, observe)):
         raise FieldmarkError(f"found no cascades: expected {collector.tables.expected}")
     return found, reading
 

@@ -13,14 +13,14 @@ from click.core import ParameterSource
 from google.protobuf.json_format import ParseDict
 
 from fieldmark.analysis.classifiers import in_process, remote
-from fieldmark.analysis.rows import Cell, columns_of, row_of
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.formats import STANDARD_OUTPUT, choose_rows_format
 from fieldmark.cli.handles import handle_options, look_up, split_sources
 from fieldmark.cli.reading import ShownReading, input_options
-from fieldmark.cli.resume import pass_written
-from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
+from fieldmark.output.result_columns import columns_of, row_of
+from fieldmark.output.resume import pass_written
+from fieldmark.output.rows import Cell, open_output, write_csv, write_jsonl, write_table
 from fieldmark.readers.records import ReadOptions, Record, text_record
 from fieldmark_client import Client, Credentials, ModelInfo, Result, to_dict
 
@@ -79,7 +79,7 @@ def classify(
     target = output.with_name(f".{output.name}.partial") if output_format == "parquet" else output
     reading = ShownReading(files, read_options)
     given = [text_record("--text", text, str(number), {}) for number, text in enumerate(texts, 1)]
-    reading.tally.read = len(given)
+    reading.log.read = len(given)
     records = chain(given, look_up(handles, x_token_file, reading), reading.records())
 
     with ExitStack() as stack:

@@ -8,12 +8,11 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
-from fieldmark.analysis.rows import Cell
 from fieldmark.cli import options
 from fieldmark.cli.formats import choose_format
 from fieldmark.cli.reading import ShownReading, input_options
 from fieldmark.errors import FieldmarkError
-from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
+from fieldmark.output.rows import Cell, open_output, write_csv, write_jsonl, write_table
 from fieldmark.readers.labels.groups import check_group_column, group_columns, group_of
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
@@ -62,7 +61,7 @@ def evaluate(
     output_format: str | None,
 ) -> None:
     """Score a model on the labelled accounts or texts in FILE."""
-    from fieldmark.analysis.evaluation import Judged, label_spellings, score
+    from fieldmark.analysis.evaluation import LabelledPrediction, label_spellings, score
     from fieldmark.inference.engine import load_engine
 
     engine = load_engine(own_models, device, [name])
@@ -84,19 +83,19 @@ def evaluate(
                 waiting.append((truth, group_of(record, grouped_by)))
                 yield record.account
             else:
-                reading.tally.skip(f"{record.place}: expected {expected}")
+                reading.log.skip(f"{record.place}: expected {expected}")
 
     with open_output(output, filter(None, [file, label_file])) as target:
-        judged = []
+        predictions = []
         for result in engine.classify_all(labelled()):
             truth, group = waiting.popleft()
-            judged.append(Judged.of(truth, result, name, group))
-        if not judged:
+            predictions.append(LabelledPrediction.of(truth, result, name, group))
+        if not predictions:
             raise FieldmarkError(f"no account in {file} has {expected}")
         check_group_column(group_column, found)
-        scores = score(labels, judged, other_labels, threshold)
+        scores = score(labels, predictions, other_labels, threshold)
         write_scores(target, choose_format(output_format, output), name, scores)
-    reading.finish(f"{len(judged):,} scored")
+    reading.finish(f"{len(predictions):,} scored")
 
 
 def write_scores(file: IO[str], output_format: str, name: str, scores: "Scores") -> None:

@@ -12,7 +12,7 @@ from fieldmark.cli.reading import FOR_POSTS, ShownReading, input_options, say
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import write_rows
 from fieldmark.readers.records import ReadOptions
-from fieldmark.readers.tables.cells import moment_in
+from fieldmark.readers.tables.cells import parse_datetime
 
 STUDIED = 10  # Hashtags, unless they are named.
 
@@ -72,7 +72,7 @@ def forecast(
     reading = ShownReading(files, read_options, collector.tables)
     for record in reading.records():
         collector.add(record)
-    if not (series := collector.series(reading.tally)):
+    if not (series := collector.series(reading.log)):
         raise FieldmarkError(f"found nothing to forecast: expected {collector.tables.expected}")
     if wanted := {name.lstrip("#").casefold() for name in names}:
         series = [each for each in series if each.hours.name.casefold() in wanted]
@@ -88,7 +88,7 @@ def forecast(
 
 def split_time(text: str, zone: tzinfo) -> datetime:
     try:
-        if moment := moment_in(text, zone=zone):
+        if moment := parse_datetime(text, zone=zone):
             return moment
         raise ValueError("it is blank")
     except ValueError as error:

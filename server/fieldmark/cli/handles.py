@@ -11,14 +11,14 @@ from fieldmark.cli import options
 from fieldmark.cli.connection import SECRET_FILE, read_tokens
 from fieldmark.cli.reading import ShownReading, say
 from fieldmark.errors import FieldmarkError
-from fieldmark.lookup.failures import BadHandle, LookupFailed, NoSuchAccount, RateLimited
+from fieldmark.lookup.errors import BadHandle, LookupFailed, NoSuchAccount, RateLimited
 from fieldmark.lookup.handles import parse_handle
 from fieldmark.readers.records import Record
-from fieldmark.readers.sources import opened, pieces_of
+from fieldmark.readers.sources import opened, text_chunks
 from fieldmark.readers.tables.table import checked_lines
 
 X_TOKEN_VARIABLE = "FIELDMARK_X_TOKEN"
-LONGEST_WAIT = 16 * 60  # Seconds. X's limits reset every quarter of an hour.
+MAX_WAIT_SECONDS = 16 * 60  # Seconds. X's limits reset every quarter of an hour.
 HEADINGS = ("handle", "handles", "username", "screen_name")
 
 x_token_option = click.option(
@@ -54,7 +54,7 @@ def split_sources(
             files.append(Path(str(options.INPUT_FILE.convert(source, None, None))))
     if handle_file:
         with opened(handle_file) as file:
-            lines = checked_lines(pieces_of(file, encoding), str(handle_file))
+            lines = checked_lines(text_chunks(file, encoding), str(handle_file))
             listed = [text for line in lines if (text := line.strip(' \t\r\n,;"'))]
         handles += listed[1:] if listed and listed[0].casefold() in HEADINGS else listed
         if not handles:
@@ -83,19 +83,19 @@ def look_up(
             try:
                 account, notes = asyncio.run(lookups.find(handle))
             except RateLimited as limit:
-                if limit.seconds > LONGEST_WAIT:
+                if limit.seconds > MAX_WAIT_SECONDS:
                     raise
                 say(f"{limit}; waiting")
                 time.sleep(limit.seconds + 1)
                 account, notes = asyncio.run(lookups.find(handle))
         except LookupFailed as error:
-            reading.tally.skip(f"{handle}: {error}")
+            reading.log.skip(f"{handle}: {error}")
             if not isinstance(error, NoSuchAccount | BadHandle):
                 reading.failures[:] = ["some handles could not be looked up"]
             continue
         for note in notes:
-            reading.tally.note(f"{handle}: {note}")
-        reading.tally.read += 1
+            reading.log.note(f"{handle}: {note}")
+        reading.log.read += 1
         reading.accounts += 1
         yield Record(handle, account, {})
     if not reading.accounts:

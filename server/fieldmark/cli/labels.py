@@ -7,12 +7,11 @@ from typing import Final
 
 import click
 
-from fieldmark.analysis.rows import Cell
-from fieldmark.analysis.sample import Stamp, draw_sample, identity_of
+from fieldmark.analysis.sample import SampleTag, draw_sample, identity_of
 from fieldmark.cli import options
 from fieldmark.cli.reading import ShownReading, input_options, say
 from fieldmark.errors import FieldmarkError
-from fieldmark.output.rows import open_output, write_csv
+from fieldmark.output.rows import Cell, open_output, write_csv
 from fieldmark.readers.labels.lookup import LABEL, SAMPLE
 from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Account
@@ -74,7 +73,7 @@ def listed_row(account: Account) -> list[Cell]:
     return [account.id, account.screen_name, "", account.name, account.description, post]
 
 
-def sampled_row(stamp: Stamp, account: Account) -> list[Cell]:
+def sampled_row(tag: SampleTag, account: Account) -> list[Cell]:
     # The account's own words first, since reshares say less about it.
     posts = sorted(account.posts, key=lambda post: bool(post.reshare_of) or post.text[:4] == "RT @")
     texts = [("Reshared: " if post.reshare_of else "") + post.text for post in posts[:POSTS_SHOWN]]
@@ -85,7 +84,7 @@ def sampled_row(stamp: Stamp, account: Account) -> list[Cell]:
         account.created_at.ToJsonString()[:10] if account.HasField("created_at") else None,
         "automated" if account.declared_bot else "",
         *map(excerpt, texts + [""] * (POSTS_SHOWN - len(texts))),
-        str(stamp),
+        str(tag),
     ]
 
 

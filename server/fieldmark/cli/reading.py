@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from fieldmark.output.rows import printable
-from fieldmark.readers.files import OwnTables
+from fieldmark.readers.files import TableReader
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions, Record
 
@@ -80,15 +80,15 @@ def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
 
 class ShownReading(Reading):
     def __init__(
-        self, files: Iterable[Path], options: ReadOptions, own_tables: OwnTables | None = None
+        self, files: Iterable[Path], options: ReadOptions, table_reader: TableReader | None = None
     ) -> None:
-        super().__init__(files, options, say, own_tables)
+        super().__init__(files, options, say, table_reader)
         self.accounts = 0
 
     def records(self) -> Iterator[Record]:
         def describe() -> str:
             done = f", {self.accounts:,} accounts done" if self.accounts else ""
-            return f"so far {self.tally.read:,} read{done}"
+            return f"so far {self.log.read:,} read{done}"
 
         with progress(describe):
             for record in super().records():
@@ -96,7 +96,7 @@ class ShownReading(Reading):
                 yield record
 
     def finish(self, outcome: str) -> None:
-        say(f"{self.tally.read:,} read, {self.tally.skipped:,} skipped, {outcome}")
+        say(f"{self.log.read:,} read, {self.log.skipped:,} skipped, {outcome}")
         self.check()
 
 

@@ -17,7 +17,7 @@ from fieldmark.readers.records import ReadOptions
 
 if TYPE_CHECKING:
     from fieldmark.analysis.evaluation import Scores
-    from fieldmark_export.custom.shipped import Shipped
+    from fieldmark_export.custom.shipped import ShippedScores
 
 MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
 
@@ -92,7 +92,9 @@ def train(
     say(f"Scores are from nested cross-validation. The report is {folder / REPORT}")
 
 
-def comparison(name: str, scores: "Scores", shipped: "Shipped", adapted: bool) -> Iterator[str]:
+def comparison(
+    name: str, scores: "Scores", shipped: "ShippedScores", adapted: bool
+) -> Iterator[str]:
     yield "Accuracy on these rows, with its 95% interval:"
     for title, own in ((name, scores), (f"the shipped {shipped.name}", shipped.scores)):
         yield f"  {own.accuracy:.3f} ({span(own.intervals['accuracy'])})  {title}"

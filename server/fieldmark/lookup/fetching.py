@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from fieldmark.lookup.failures import LookupFailed, NoNetwork, PrivateAddress, RateLimited
-from fieldmark.readers.tables.cells import time_in
+from fieldmark.lookup.errors import LookupFailed, NoNetwork, PrivateAddress, RateLimited
+from fieldmark.readers.tables.cells import parse_time
 
-MOST_BYTES, MOST_REDIRECTS = 8 * 2**20, 3
+MAX_BYTES, MAX_REDIRECTS = 8 * 2**20, 3
 CONNECT_SECONDS, READ_SECONDS = 4, 10
 ASSUMED_WAIT = 60  # Seconds, if a server that limits us does not say.
 RESETS = ("ratelimit-reset", "x-ratelimit-reset", "x-rate-limit-reset")  # Bluesky, Mastodon, X.
@@ -56,7 +56,7 @@ class Fetcher:
         """Raises on a rate limit or a server's own failure. Other statuses are the caller's."""
         try:
             target = first = httpx.URL(url).copy_merge_params(params or {})
-            for _ in range(MOST_REDIRECTS + 1):
+            for _ in range(MAX_REDIRECTS + 1):
                 same_origin = target.netloc == first.netloc
                 response, body = await self._request(target, token if same_origin else None)
                 if not response.has_redirect_location:
@@ -64,7 +64,7 @@ class Fetcher:
                 target = target.join(response.headers["location"])
         except (httpx.InvalidURL, UnicodeError):
             raise LookupFailed("the network gave an address that is not valid") from None
-        raise LookupFailed(f"{first.host} redirects more than {MOST_REDIRECTS} times")
+        raise LookupFailed(f"{first.host} redirects more than {MAX_REDIRECTS} times")
 
     async def addresses_of(self, host: str, port: int) -> list[tuple[str, int]]:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
@@ -104,8 +104,8 @@ class Fetcher:
             body = bytearray()
             async for piece in response.aiter_raw():
                 body += piece
-                if len(body) > MOST_BYTES:
-                    raise LookupFailed(f"{url.host} sent over {MOST_BYTES:,} bytes")
+                if len(body) > MAX_BYTES:
+                    raise LookupFailed(f"{url.host} sent over {MAX_BYTES:,} bytes")
             return response, bytes(body)
 
     def _reply(self, url: httpx.URL, response: httpx.Response, body: bytes) -> Reply:
@@ -126,6 +126,6 @@ def seconds_to_wait(headers: httpx.Headers) -> float:
         if value.isdecimal() and len(value) < 7:
             return int(value)
         with suppress(ValueError):
-            if moment := time_in(value):
+            if moment := parse_time(value):
                 return max(moment - time.time(), 1)
     return ASSUMED_WAIT

@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from fieldmark.lookup.failures import BadHandle
+from fieldmark.lookup.errors import BadHandle
 
 HOST = r"(?P<host>(?:[a-z0-9][a-z0-9-]{0,62}\.){1,10}[a-z][a-z0-9-]{1,62})"
 WEB = r"(?:https?://)?"

@@ -9,16 +9,16 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from fieldmark.lookup.failures import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed
+from fieldmark.lookup.errors import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed
 from fieldmark.lookup.fetching import Fetcher, Reply
 from fieldmark.lookup.handles import Handle, parse_handle
 from fieldmark.readers.formats import bluesky, mastodon, twitter_v2
 from fieldmark.readers.formats.values import dig, text_of
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
-from fieldmark.readers.json.reader import WRONG_SHAPE
+from fieldmark.readers.json.reader import SHAPE_ERRORS
 from fieldmark_client import Account
 
-POSTS, MOST_PAGES, SECONDS = 100, 5, 30
+POSTS, MAX_PAGES, SECONDS = 100, 5, 30
 BLUESKY = "https://public.api.bsky.app/xrpc/app.bsky"
 X = "https://api.x.com/2"
 X_USER_FIELDS = "created_at,description,public_metrics,profile_image_url"
@@ -28,7 +28,7 @@ MASTODON_PAGE = 40
 Pages = AsyncIterator[list[list[Observation]]]  # Each post's observations, its own first.
 
 
-class Found(NamedTuple):
+class FetchedProfile(NamedTuple):
     profile: Profile
     picture: str
     pages: Pages
@@ -53,7 +53,7 @@ class Lookups:
             return account_of(profile, time.time(), postings), notes
         except TimeoutError:
             raise NoNetwork(f"the network gave no whole answer in {SECONDS} seconds") from None
-        except (ValueError, *WRONG_SHAPE):
+        except (ValueError, *SHAPE_ERRORS):
             raise LookupFailed("the network's answer is not in its documented form") from None
 
     async def _picture(self, url: str, notes: list[str]) -> bytes:
@@ -63,10 +63,12 @@ class Lookups:
             notes.append(f"the picture is left out: {error}")
             return b""
 
-    async def _bluesky(self, handle: Handle) -> Found:
+    async def _bluesky(self, handle: Handle) -> FetchedProfile:
         reply = await self.fetcher.get(f"{BLUESKY}.actor.getProfile", {"actor": handle.name})
         if reply.status == httpx.codes.BAD_REQUEST:  # Unknown, suspended or deactivated.
-            raise NoSuchAccount(f"no such account on Bluesky: {said(dig(reply.json(), 'message'))}")
+            raise NoSuchAccount(
+                f"no such account on Bluesky: {excerpt(dig(reply.json(), 'message'))}"
+            )
         actor = checked(reply).json()
 
         async def pages() -> Pages:
@@ -79,9 +81,9 @@ class Lookups:
                     return
                 params["cursor"] = cursor
 
-        return Found(bluesky.profile_of(actor), text_of(actor.get("avatar")), pages())
+        return FetchedProfile(bluesky.profile_of(actor), text_of(actor.get("avatar")), pages())
 
-    async def _mastodon(self, handle: Handle) -> Found:
+    async def _mastodon(self, handle: Handle) -> FetchedProfile:
         """A handle's domain need not be its server's, so WebFinger is asked where that is."""
         address = f"{handle.name}@{handle.host}"
 
@@ -109,9 +111,9 @@ class Lookups:
                 url = reply.next_page
 
         profile = mastodon.profile_of(account | {"acct": address})
-        return Found(profile, text_of(account.get("avatar_static")), pages())
+        return FetchedProfile(profile, text_of(account.get("avatar_static")), pages())
 
-    async def _x(self, handle: Handle) -> Found:
+    async def _x(self, handle: Handle) -> FetchedProfile:
         if not self.x_token:
             raise NotAllowed(
                 "an X handle needs your own bearer token, in FIELDMARK_X_TOKEN. For Bluesky or "
@@ -120,7 +122,9 @@ class Lookups:
         url, fields = f"{X}/users/by/username/{handle.name}", {"user.fields": X_USER_FIELDS}
         answer = checked(await self.fetcher.get(url, fields, self.x_token)).json()
         if not (user := answer.get("data")):  # X says so with status 200.
-            raise NoSuchAccount(f"no such account on X: {said(answer['errors'][0].get('detail'))}")
+            raise NoSuchAccount(
+                f"no such account on X: {excerpt(answer['errors'][0].get('detail'))}"
+            )
 
         async def pages() -> Pages:
             """One page, since each post is paid for."""
@@ -133,13 +137,13 @@ class Lookups:
             yield list(map(twitter_v2.tweet_observations, twitter_v2.page_items(page) or ()))
 
         picture = text_of(user.get("profile_image_url")).replace("_normal.", "_400x400.")
-        return Found(twitter_v2.profile_of(user), picture, pages())
+        return FetchedProfile(twitter_v2.profile_of(user), picture, pages())
 
 
 async def latest_posts(pages: Pages, notes: list[str]) -> list[Posting]:
     postings: dict[str, Posting] = {}
     try:
-        for _ in range(MOST_PAGES):
+        for _ in range(MAX_PAGES):
             if len(postings) >= POSTS or (page := await anext(pages, None)) is None:
                 break
             postings |= {own.posting.id: own.posting for own, *_ in page if own.posting}
@@ -158,5 +162,5 @@ def checked(reply: Reply) -> Reply:
     return reply
 
 
-def said(message: object) -> str:
+def excerpt(message: object) -> str:
     return str(message)[:120]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow
 from pyarrow.parquet import ParquetWriter
 
-from fieldmark.analysis.rows import Cell, Columns
+from fieldmark.output.rows import Cell, Columns
 
 ROWS_PER_GROUP = 50_000
 TYPES = {

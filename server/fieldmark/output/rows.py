@@ -10,8 +10,10 @@ from typing import IO, Any
 
 import click
 
-from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.errors import FieldmarkError
+
+Cell = str | int | float | None
+Columns = dict[str, type]  # Each column's name, and the type of its cells.
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 ROWS_MEASURED = 100  # A table's column widths come from its first rows, so that it can stream.

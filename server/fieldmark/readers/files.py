@@ -15,8 +15,8 @@ from fieldmark.readers.formats import pan, x_archive
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.json.reader import Found, JsonReader
-from fieldmark.readers.records import ReadOptions, Tally, column_key, text_record
+from fieldmark.readers.json.reader import JsonReader, ReadItems
+from fieldmark.readers.records import ReadLog, ReadOptions, column_key, text_record
 from fieldmark.readers.sources import (
     PICTURE_ENDINGS,
     READ_ERRORS,
@@ -28,30 +28,30 @@ from fieldmark.readers.sources import (
     folder_of,
     name_of,
     opened,
-    pieces_of,
     seekable,
     starts_with,
+    text_chunks,
 )
 from fieldmark.readers.tables import columns
 from fieldmark.readers.tables.row_reader import NotAccounts, read_table
 from fieldmark.readers.tables.table import (
-    HEADER_WITHIN,
+    HEADER_SEARCH_LINES,
     Table,
     checked_lines,
     find_header,
-    is_sure,
+    is_likely_header,
     text_table,
 )
 from fieldmark.readers.tables.workbooks import workbook_tables
 
 JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)""")
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|author)")
-UNREAD_KINDS = {
+UNSUPPORTED_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx or CSV",
     b"PAR1": "Parquet; read it with pandas, and pass the DataFrame to fieldmark.classify_frame",
 }
 NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
-DEEPEST = 16  # Folders and zips within each other. Links can make a circle.
+MAX_DEPTH = 16  # Folders and zips within each other. Links can make a circle.
 EXPECTED = (
     'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; JSON from X, Bluesky, '
     "Mastodon, Zeeschuimer or snscrape; an X archive; a table with a column such as "
@@ -59,14 +59,14 @@ EXPECTED = (
 )
 
 
-class OwnTables(Protocol):
+class TableReader(Protocol):
     """A command's reader for tables that hold something other than accounts."""
 
     expected: str
 
     def is_known(self, column: str) -> bool: ...
 
-    def take(self, table: Table, tally: Tally, options: ReadOptions) -> bool:
+    def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
         """Read the table, if it is of this kind."""
 
 
@@ -76,13 +76,13 @@ class FileReader:
 
     scope: str
     options: ReadOptions
-    tally: Tally
-    own_tables: OwnTables | None = None
+    log: ReadLog
+    table_reader: TableReader | None = None
 
-    def read(self, location: Location, depth: int = 0, texts: bool = True) -> Found:
+    def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
         """Raises FieldmarkError if it gives nothing. `texts` allows a file of plain texts."""
-        name, before = name_of(location), self.tally.read
-        if depth > DEEPEST:
+        name, before = name_of(location), self.log.read
+        if depth > MAX_DEPTH:
             raise FieldmarkError(f"{name} is nested too deeply")
         try:
             if location != STANDARD_INPUT and location.is_dir():
@@ -91,26 +91,26 @@ class FileReader:
                 with opened(location) as file:
                     yield from self._file(file, location, depth, texts)
         except READ_ERRORS as error:
-            if self.tally.read == before:
+            if self.log.read == before:
                 raise FieldmarkError(f"cannot read {name}: {error}") from error
-            self.tally.skip(f"the rest of {name}: {error}")
-        if self.tally.read == before:
-            raise self.nothing_in(name)
+            self.log.skip(f"the rest of {name}: {error}")
+        if self.log.read == before:
+            raise self.no_data_error(name)
 
-    def nothing_in(self, name: str, detail: str = "") -> FieldmarkError:
-        if self.own_tables:
+    def no_data_error(self, name: str, detail: str = "") -> FieldmarkError:
+        if self.table_reader:
             return FieldmarkError(
-                f"nothing to read in {name}{detail}: expected {self.own_tables.expected}"
+                f"nothing to read in {name}{detail}: expected {self.table_reader.expected}"
             )
         return FieldmarkError(f"no accounts in {name}{detail}: expected {EXPECTED}")
 
-    def _folder(self, folder: Location, depth: int) -> Found:
+    def _folder(self, folder: Location, depth: int) -> ReadItems:
         entries = list(filter(self._is_data, entries_of(folder)))
         if data := x_archive.data_folder(folder):
             yield from self._archive(data)
             return
         if authors := [entry for entry in entries if entry.name.endswith(".xml")]:
-            for author, labels in pan.in_truth_order(folder, authors, self.tally):
+            for author, labels in pan.in_truth_order(folder, authors, self.log):
                 with opened(author) as file:
                     yield from self._author(file, author, labels)
             entries = [each for each in entries if endings_of(each).isdisjoint((".xml", ".txt"))]
@@ -122,7 +122,7 @@ class FileReader:
             except FieldmarkError as error:
                 if len(entries) == 1 and not authors:
                     raise
-                self.tally.skip(str(error).partition(": expected")[0])
+                self.log.skip(str(error).partition(": expected")[0])
 
     def _is_data(self, entry: Location) -> bool:
         is_output = isinstance(entry, Path) and entry.resolve() == self.options.output
@@ -134,9 +134,11 @@ class FileReader:
             return not all(endings_of(each) & NOT_DATA for each in entry.iterdir())
         return entry.is_file()
 
-    def _file(self, file: io.BufferedReader, location: Location, depth: int, texts: bool) -> Found:
+    def _file(
+        self, file: io.BufferedReader, location: Location, depth: int, texts: bool
+    ) -> ReadItems:
         name, start = name_of(location), file.peek(512)
-        for magic, kind in UNREAD_KINDS.items():
+        for magic, kind in UNSUPPORTED_FORMATS.items():
             if starts_with(file, magic):
                 raise FieldmarkError(f"{name} is {kind}")
         if start[257:262] == b"ustar":
@@ -150,27 +152,27 @@ class FileReader:
             data = x_archive.data_folder(folder_of(location))
             yield from self._archive(data, only=(location, file))
         else:
-            yield from self._text(pieces_of(file, self.options.encoding), location, texts)
+            yield from self._text(text_chunks(file, self.options.encoding), location, texts)
 
-    def _zip(self, file: IO[bytes], location: Location, depth: int) -> Found:
+    def _zip(self, file: IO[bytes], location: Location, depth: int) -> ReadItems:
         try:
             archive = zipfile.ZipFile(file)
         except (ValueError, NotImplementedError) as error:
             raise zipfile.BadZipFile(error) from None
         archive.filename = name_of(location)
         if "xl/workbook.xml" in archive.namelist():
-            for table in workbook_tables(file, archive.filename, self._is_known, self.tally):
+            for table in workbook_tables(file, archive.filename, self._is_known, self.log):
                 try:
                     yield from self._table(table, location)
                 except NotAccounts as error:  # Such as a sheet of notes.
-                    self.tally.note(str(error))
+                    self.log.note(str(error))
         else:
             yield from self._folder(zipfile.Path(archive), depth)
 
-    def _text(self, pieces: Iterator[str], location: Location, texts: bool) -> Found:
+    def _text(self, pieces: Iterator[str], location: Location, texts: bool) -> ReadItems:
         name, endings = name_of(location), endings_of(location)
         head: list[str] = []
-        for piece in islice(pieces, HEADER_WITHIN):
+        for piece in islice(pieces, HEADER_SEARCH_LINES):
             head.append(piece)
             if JSON_START.match(piece) and (len(head) == 1 or not {".csv", ".tsv"} & endings):
                 yield from self._json(location).read(chain(head, pieces))
@@ -178,48 +180,50 @@ class FileReader:
         everything = chain(head, pieces)
         # Only the first line can make a .txt a table: a later text may hold the word "text".
         header = find_header(head[:1], self._is_known)
-        is_table = header is not None and is_sure(header, self._is_known, self.options.text_column)
+        is_table = header is not None and is_likely_header(
+            header, self._is_known, self.options.text_column
+        )
         if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
-                    self.tally.read += 1
+                    self.log.read += 1
                     yield name, text_record(f"{name}:{number}", text, str(number), {})
-        elif table := text_table(everything, name, self._is_known, self.tally):
+        elif table := text_table(everything, name, self._is_known, self.log):
             yield from self._table(table, location)
         elif first := "".join(head).strip().partition("\n")[0][:100]:
-            lacks = "" if self.own_tables else f'has no "{self.options.text_column}" column and '
-            raise self.nothing_in(name, f", which {lacks}starts {first!r}")
+            lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
+            raise self.no_data_error(name, f", which {lacks}starts {first!r}")
 
-    def _table(self, table: Table, location: Location) -> Found:
-        if self.own_tables and self.own_tables.take(table, self.tally, self.options):
+    def _table(self, table: Table, location: Location) -> ReadItems:
+        if self.table_reader and self.table_reader.read_table(table, self.log, self.options):
             return
         try:
-            for found in read_table(
-                table, self.scope, folder_of(location), self.options, self.tally
-            ):
-                self.tally.read += 1
+            for found in read_table(table, self.scope, folder_of(location), self.options, self.log):
+                self.log.read += 1
                 yield found
         except NotAccounts as error:
-            if not self.own_tables:
+            if not self.table_reader:
                 raise
             detail = f", which has {', '.join(filter(None, table.columns))[:200]}"
-            raise NotAccounts(str(self.nothing_in(table.name, detail))) from error
+            raise NotAccounts(str(self.no_data_error(table.name, detail))) from error
 
-    def _author(self, file: IO[bytes], location: Location, labels: dict[str, str]) -> Found:
+    def _author(self, file: IO[bytes], location: Location, labels: dict[str, str]) -> ReadItems:
         try:
             record = pan.read_author(file, location, labels)
         except ValueError as error:
-            self.tally.skip(f"{name_of(location)}: {error}")
+            self.log.skip(f"{name_of(location)}: {error}")
         else:
-            self.tally.read += 1
+            self.log.read += 1
             yield record.place, record
 
     def _archive(
         self, data: Location | None, only: tuple[Location, IO[bytes]] | None = None
-    ) -> Found:
+    ) -> ReadItems:
         def read_part(part: Location) -> Iterator[Json]:
             with opened(part) as file:
-                yield from (each for _, each in self._json(part).objects(pieces_of(file, "utf-8")))
+                yield from (
+                    each for _, each in self._json(part).objects(text_chunks(file, "utf-8"))
+                )
 
         try:
             owner = x_archive.owner_of(data, read_part)
@@ -227,18 +231,18 @@ class FileReader:
             raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
         convert = partial(x_archive.post_observations, owner)
         if only:
-            yield from self._json(only[0]).read(pieces_of(only[1], "utf-8"), convert)
+            yield from self._json(only[0]).read(text_chunks(only[1], "utf-8"), convert)
         elif data:
-            self.tally.read += 1
+            self.log.read += 1
             yield name_of(data), Observation(TWITTER, owner)
             for part in entries_of(data):
                 if x_archive.POSTS_FILE.fullmatch(part.name):
                     with opened(part) as file:
-                        yield from self._json(part).read(pieces_of(file, "utf-8"), convert)
+                        yield from self._json(part).read(text_chunks(file, "utf-8"), convert)
 
     def _json(self, location: Location) -> JsonReader:
-        return JsonReader(location, self.scope, self.options, self.tally)
+        return JsonReader(location, self.scope, self.options, self.log)
 
     def _is_known(self, column: str) -> bool:
-        is_own = self.own_tables is not None and self.own_tables.is_known(column)
+        is_own = self.table_reader is not None and self.table_reader.is_known(column)
         return is_own or columns.is_known(column) or column == column_key(self.options.text_column)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
-from fieldmark.readers.json.reader import Found
-from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
+from fieldmark.readers.json.reader import ReadItems
+from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.tables.row_reader import read_table
 from fieldmark.readers.tables.table import Row, Table
 from fieldmark_client import to_account
@@ -23,19 +23,19 @@ SKIPPED = -1
 
 
 def read_frame(
-    frame: "DataFrame", options: ReadOptions, tally: Tally
+    frame: "DataFrame", options: ReadOptions, log: ReadLog
 ) -> tuple[list[Record], list[int]]:
     """Its accounts, and for each row the place among them of its own, or `SKIPPED`."""
     columns = [column_key(str(column)) for column in frame.columns]
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [dict(zip(columns, row, strict=True)) for row in values]
-    found: Found
+    found: ReadItems
     if any(isinstance(row.get("posts"), list) for row in rows):
-        found = own_accounts(rows, tally)
+        found = native_accounts(rows, log)
     else:
         cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
         table = Table("row", columns, starmap(Row, enumerate(cells)))
-        found = read_table(table, "", Path(), options, tally)
+        found = read_table(table, "", Path(), options, log)
     records, keys = [], {}
     with closing(Authors()) as authors:
         for place, each in found:
@@ -46,21 +46,21 @@ def read_frame(
                 keys[place] = authors.add(place, each)
         records += authors.records()
     if options.avatars:
-        avatars = Avatars(options.avatars, tally)
+        avatars = Avatars(options.avatars, log)
         for record in records:
-            avatars.give(record)
+            avatars.attach(record)
     places = {record.key: place for place, record in enumerate(records)}
     return records, [places.get(keys.get(f"row:{row}", ""), SKIPPED) for row in range(len(frame))]
 
 
-def own_accounts(rows: Sequence[dict[str, Any]], tally: Tally) -> Found:
+def native_accounts(rows: Sequence[dict[str, Any]], log: ReadLog) -> ReadItems:
     """Accounts in Fieldmark's own form, as `pandas.read_json` gives them."""
     for number, row in enumerate(rows):
         place = f"row:{number}"
         try:
             yield place, Record(place, to_account(row), {})
         except ValueError as error:
-            tally.skip(f"{place}: {error}")
+            log.skip(f"{place}: {error}")
 
 
 def as_cell(value: Any) -> str:

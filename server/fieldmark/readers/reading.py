@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.files import FileReader, OwnTables
+from fieldmark.readers.files import FileReader, TableReader
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
 from fieldmark.readers.labels.lookup import with_labels
-from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
+from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.sources import name_of
 from fieldmark.readers.tables.cells import cell_text
 from fieldmark.readers.tables.columns import may_hold_flag
@@ -23,25 +23,25 @@ class Reading:
         self,
         files: Iterable[Path],
         options: ReadOptions,
-        say: Callable[[str], None],
-        own_tables: OwnTables | None = None,
+        warn: Callable[[str], None],
+        table_reader: TableReader | None = None,
     ) -> None:
-        self.tally = Tally(say)
+        self.log = ReadLog(warn)
         self._files = files
         self._options = options
-        self._own_tables = own_tables
+        self._table_reader = table_reader
         self.failures: list[str] = []
 
     def records(self) -> Iterator[Record]:
         """Whole accounts come as they are read. Authors come last, once their posts are all in."""
-        avatars = self._options.avatars and Avatars(self._options.avatars, self.tally)
-        found, given = False, self.tally.read  # Such as texts from the command line.
+        avatars = self._options.avatars and Avatars(self._options.avatars, self.log)
+        found, given = False, self.log.read  # Such as texts from the command line.
         for record in self._records():
             found = True
             if avatars and not record.is_text:
-                avatars.give(record)
+                avatars.attach(record)
             yield record
-        if not (found or given or (self._own_tables and self.tally.read)):
+        if not (found or given or (self._table_reader and self.log.read)):
             self.check()
         if avatars:
             avatars.finish()
@@ -55,7 +55,7 @@ class Reading:
         """
         records = self.records()
         if label_file:
-            records = with_labels(records, label_file, column, model, self.tally)
+            records = with_labels(records, label_file, column, model, self.log)
         key, found = column_key(column), False
         columns: dict[str, None] = {}
         for record in records:
@@ -65,7 +65,7 @@ class Reading:
                     record.account.ClearField("declared_bot")  # Or the label would predict itself.
                 yield record, label
             else:
-                self.tally.skip(f'{record.place}: no "{column}"')
+                self.log.skip(f'{record.place}: no "{column}"')
                 columns = columns or dict.fromkeys(record.fields)
         self.check()
         if not found:
@@ -94,7 +94,7 @@ class Reading:
             ) from error
 
     def _from_file(self, path: Path, scope: str, authors: Authors) -> Iterator[Record]:
-        reader = FileReader(scope, self._options, self.tally, self._own_tables)
+        reader = FileReader(scope, self._options, self.log, self._table_reader)
         is_empty = True
         for place, found in reader.read(path):
             is_empty = False
@@ -102,5 +102,5 @@ class Reading:
                 yield found
             else:
                 authors.add(place, found)
-        if is_empty and not self._own_tables:  # Such as a stream of nothing but likes.
-            raise reader.nothing_in(name_of(path))
+        if is_empty and not self._table_reader:  # Such as a stream of nothing but likes.
+            raise reader.no_data_error(name_of(path))

@@ -23,7 +23,7 @@ class Record(NamedTuple):
     fields: dict[str, Any]  # All that came with it, such as a label. Keys are `column_key`s.
     is_text: bool = False  # A lone text, carried as an account with one post.
     postings: Sequence[Posting] | None = None  # The posts, with what an `Account` has no room for.
-    flaw: str = ""  # Why a lone text has no `postings`.
+    parse_error: str = ""  # Why a lone text has no `postings`.
     key: str = ""  # What its observations were gathered under.
     has_default_avatar: bool = False  # As its network says.
 
@@ -39,26 +39,26 @@ class ReadOptions:
     output: Path | None = None  # Passed over, if it lies in a folder that is read.
 
 
-class Tally:
+class ReadLog:
     """Counts records, and passes on the first few things that there are to say about them."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
         self.read = self.skipped = 0
-        self._say = say
+        self._warn = warn
         self._noted: set[str] = set()
 
     def skip(self, reason: str) -> None:
         self.skipped += 1
         if self.skipped <= MESSAGES_SHOWN:
-            self._say(f"skipped {reason}")
+            self._warn(f"skipped {reason}")
         elif self.skipped == MESSAGES_SHOWN + 1:
-            self._say("further skipped records are only counted")
+            self._warn("further skipped records are only counted")
 
-    def note(self, remark: str) -> None:
+    def note(self, message: str) -> None:
         """Something that cost no record. Each remark is made once."""
-        if remark not in self._noted and len(self._noted) < MESSAGES_SHOWN:
-            self._noted.add(remark)
-            self._say(remark)
+        if message not in self._noted and len(self._noted) < MESSAGES_SHOWN:
+            self._noted.add(message)
+            self._warn(message)
 
 
 @lru_cache(maxsize=1024)
@@ -82,8 +82,8 @@ def check_text(text: str) -> None:
 
 def postings_of(record: Record) -> Sequence[Posting]:
     """Its posts, with their times and their author's followers, whatever form it came in."""
-    if record.flaw:
-        raise FieldmarkError(f"{record.place}: {record.flaw}")
+    if record.parse_error:
+        raise FieldmarkError(f"{record.place}: {record.parse_error}")
     if record.postings is not None:
         return record.postings
     account = record.account

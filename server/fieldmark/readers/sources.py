@@ -37,7 +37,7 @@ READ_ERRORS = (
     zipfile.BadZipFile,
     zstd.ZstdError,
 )
-PIECE = 2**20  # Characters. A longer line is read in pieces.
+CHUNK_CHARACTERS = 2**20  # Characters. A longer line is read in pieces.
 
 
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -100,15 +100,15 @@ def seekable(file: io.BufferedReader) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def pieces_of(file: IO[bytes], encoding: str) -> Iterator[str]:
+def text_chunks(file: IO[bytes], encoding: str) -> Iterator[str]:
     """A file's lines, with long ones in pieces."""
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
     text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
-    return iter(partial(text.readline, PIECE), "")
+    return iter(partial(text.readline, CHUNK_CHARACTERS), "")
 
 
-def picture_in(file: Location) -> bytes:
+def read_picture(file: Location) -> bytes:
     with file.open("rb") as picture:
         content: bytes = picture.read(MAX_MESSAGE_BYTES + 1)
     if len(content) > MAX_MESSAGE_BYTES:

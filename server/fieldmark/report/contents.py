@@ -8,38 +8,38 @@ import numpy as np
 
 from fieldmark.analysis.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS, owner_of
 from fieldmark.analysis.classifiers import SHIPPED
+from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HOUR, Series
-from fieldmark.analysis.rows import Cell
-from fieldmark.analysis.survey import Survey
 from fieldmark.diffusion import Cascade
+from fieldmark.output.rows import Cell
 
 # The page must open in a browser. The tables beside it hold everything.
-MOST_ACCOUNTS, MOST_CASCADES, MOST_HASHTAGS = 150_000, 20_000, 12
+MAX_ACCOUNTS, MAX_CASCADES, MAX_HASHTAGS = 150_000, 20_000, 12
 CASCADES_PER_ACCOUNT, POINTS_PER_CURVE = 20, 24
 RESULTS = ("screen_name", "role", "role_brand", "role_female", "role_male", "bot_bot")
-SKETCHED = ("id", "name", "bio", "followers", "following", "posts", "post", "hashtags")
+SUMMARY_FIELDS = ("id", "name", "bio", "followers", "following", "posts", "post", "hashtags")
 FITTED = ("cascades", "viral_score", "supercritical")
 
 
-def contents(survey: Survey) -> dict[str, Any]:
-    shown = shown_accounts(survey)
-    accounts = [survey.accounts[row] for row in shown]
+def contents(analysis: DumpAnalysis) -> dict[str, Any]:
+    shown = shown_accounts(analysis)
+    accounts = [analysis.accounts[row] for row in shown]
     columns: dict[str, Sequence[Any]] = {
-        name: [getattr(account, name) for account in accounts] for name in SKETCHED
+        name: [getattr(account, name) for account in accounts] for name in SUMMARY_FIELDS
     }
     for name in RESULTS:
-        whole = survey.column(name)
+        whole = analysis.column(name)
         columns[name] = [short(whole[row]) for row in shown]
     for model in SHIPPED:
-        reasons = survey.reasons(model)
+        reasons = analysis.reasons(model)
         columns[f"{model}_reason"] = [reasons[row] for row in shown]
-    columns["influence"] = [short(survey.influence.get(account.id)) for account in accounts]
-    owners = [survey.owners.get(account.id) for account in accounts]
+    columns["influence"] = [short(analysis.influence.get(account.id)) for account in accounts]
+    owners = [analysis.owners.get(account.id) for account in accounts]
     for name in FITTED:
         place = list(ACCOUNT_COLUMNS).index(name)
         columns[name] = [short(row[place]) if row else None for row in owners]
     places = {account.id: place for place, account in enumerate(accounts)}
-    spread = [cascade for cascade in survey.cascades[:MOST_CASCADES] if len(cascade) > 1]
+    spread = [cascade for cascade in analysis.cascades[:MAX_CASCADES] if len(cascade) > 1]
     joined: dict[str, list[int]] = defaultdict(list)
     for number, cascade in enumerate(spread):
         for user in dict.fromkeys(cascade.users):
@@ -49,25 +49,27 @@ def contents(survey: Survey) -> dict[str, Any]:
     return {
         "accounts": columns,
         "cascades": [
-            cascade_entry(survey, cascade, row) | {"owner": places.get(owner_of(cascade))}
-            for cascade, row in zip(spread, survey.cascade_rows, strict=False)
+            cascade_entry(analysis, cascade, row) | {"owner": places.get(owner_of(cascade))}
+            for cascade, row in zip(spread, analysis.cascade_rows, strict=False)
         ],
-        "hashtags": list(map(hashtag_entry, survey.hashtags[:MOST_HASHTAGS], survey.hashtag_rows)),
+        "hashtags": list(
+            map(hashtag_entry, analysis.hashtags[:MAX_HASHTAGS], analysis.hashtag_rows)
+        ),
     }
 
 
-def shown_accounts(survey: Survey) -> list[int]:
+def shown_accounts(analysis: DumpAnalysis) -> list[int]:
     """The most influential first."""
 
     def rank(row: int) -> tuple[float, int]:
-        account = survey.accounts[row]
-        return -survey.influence.get(account.id, 0), -(account.followers or 0)
+        account = analysis.accounts[row]
+        return -analysis.influence.get(account.id, 0), -(account.followers or 0)
 
-    return sorted(range(len(survey.accounts)), key=rank)[:MOST_ACCOUNTS]
+    return sorted(range(len(analysis.accounts)), key=rank)[:MAX_ACCOUNTS]
 
 
-def cascade_entry(survey: Survey, cascade: Cascade, row: Sequence[Cell]) -> dict[str, Any]:
-    began, text = survey.collector.origin(cascade)
+def cascade_entry(analysis: DumpAnalysis, cascade: Cascade, row: Sequence[Cell]) -> dict[str, Any]:
+    began, text = analysis.collector.origin(cascade)
     events = np.unique(np.linspace(0, len(cascade) - 1, POINTS_PER_CURVE).astype(int))
     cells = dict(zip(SIZE_COLUMNS, row, strict=True))
     return {name: cells[name] for name in ("observed_size", "predicted_size", "low", "high")} | {

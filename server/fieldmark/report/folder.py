@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldmark.analysis.cascades import SIZE_COLUMNS
+from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.hashtags import FORECAST_COLUMNS
-from fieldmark.analysis.rows import Cell, Columns
 from fieldmark.analysis.shares import OTHER_PRONOUNS, UNANSWERED, ModelShares
-from fieldmark.analysis.survey import Survey
-from fieldmark.output.rows import write_rows
-from fieldmark.readers.records import Tally
+from fieldmark.output.rows import Cell, Columns, write_rows
+from fieldmark.readers.records import ReadLog
 from fieldmark.report.page import write_report
 
 REPORT = "report.html"
@@ -22,19 +21,23 @@ SHARE_COLUMNS |= dict.fromkeys(COUNT_COLUMNS.values(), int)
 
 
 def write_folder(
-    folder: Path, survey: Survey, sources: list[str], tally: Tally, table_format: str = "csv"
+    folder: Path,
+    analysis: DumpAnalysis,
+    sources: list[str],
+    log: ReadLog,
+    table_format: str = "csv",
 ) -> None:
-    shares = [row for each in survey.shares.items() for row in share_rows(*each)]
+    shares = [row for each in analysis.shares.items() for row in share_rows(*each)]
     tables = (
-        (survey.account_columns, survey.account_rows()),
-        (SIZE_COLUMNS, survey.cascade_rows),
-        (FORECAST_COLUMNS | {"posts": int}, survey.hashtag_rows),
+        (analysis.account_columns, analysis.account_rows()),
+        (SIZE_COLUMNS, analysis.cascade_rows),
+        (FORECAST_COLUMNS | {"posts": int}, analysis.hashtag_rows),
         (SHARE_COLUMNS, shares),
     )
     folder.mkdir(parents=True, exist_ok=True)
     for name, (columns, rows) in zip(TABLES, tables, strict=True):
         write_rows(folder / f"{name}.{table_format}", table_format, columns, rows)
-    write_report(folder / REPORT, survey, sources, tally)
+    write_report(folder / REPORT, analysis, sources, log)
 
 
 def share_rows(model: str, shares: ModelShares) -> Iterator[list[Cell]]:

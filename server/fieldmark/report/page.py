@@ -8,11 +8,11 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
+from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.shares import OTHER_PRONOUNS
-from fieldmark.analysis.survey import Survey
-from fieldmark.readers.records import Tally
+from fieldmark.readers.records import ReadLog
 from fieldmark.report.contents import contents
-from fieldmark.report.wording import WHY_BLANK, counts_sentence, method_sentence
+from fieldmark.report.wording import BLANK_REASON_TEXT, counts_sentence, method_sentence
 
 HERE = Path(__file__).parent
 GROUPS = (
@@ -29,15 +29,15 @@ def plotting_library() -> str:
     return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
-def write_report(path: Path, survey: Survey, sources: Sequence[str], tally: Tally) -> None:
+def write_report(path: Path, analysis: DumpAnalysis, sources: Sequence[str], log: ReadLog) -> None:
     groups = [
-        (label, title, survey.shares[model].figures[label])
+        (label, title, analysis.shares[model].figures[label])
         for model, label, title in GROUPS
-        if label in survey.shares[model].figures
+        if label in analysis.shares[model].figures
     ]
     bases = [
         (QUESTIONS[model], counts_sentence(model, shares), method_sentence(shares))
-        for model, shares in survey.shares.items()
+        for model, shares in analysis.shares.items()
     ]
     own_script = "".join((HERE / name).read_text("utf-8") for name in ("shared.js", "report.js"))
     scripts = [plotting_library(), own_script]
@@ -45,14 +45,14 @@ def write_report(path: Path, survey: Survey, sources: Sequence[str], tally: Tall
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     page = templates.get_template("report.html").stream(
         sources=sources,
-        accounts=len(survey.accounts),
-        posts=sum(account.posts for account in survey.accounts),
-        skipped=tally.skipped,
+        accounts=len(analysis.accounts),
+        posts=sum(account.posts for account in analysis.accounts),
+        skipped=log.skipped,
         groups=groups,
         bases=bases,
-        why_blank=WHY_BLANK,
-        all_labelled=all(shares.labelled for shares in survey.shares.values()),
-        data=contents(survey),
+        why_blank=BLANK_REASON_TEXT,
+        all_labelled=all(shares.labelled for shares in analysis.shares.values()),
+        data=contents(analysis),
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
         scripts=scripts,
         script_hashes=" ".join(map(allowed, scripts)),

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 
 from fieldmark.analysis.shares import (
     FAILED,
+    MAX_INTERVAL_WIDTH,
     OTHER_PRONOUNS,
     UNANSWERED,
-    WIDEST,
+    BlankReason,
     ModelShares,
-    WhyBlank,
 )
 
-WHY_BLANK: dict[WhyBlank, str] = {
+BLANK_REASON_TEXT: dict[BlankReason, str] = {
     "mostly_unanswered": "most went unanswered",
     "no_calibration": "this model has no calibration for shares",
     "unfamiliar_scores": "the scores fit no mix of the classes that the model knows",
-    "too_uncertain": f"the interval would be over {100 * WIDEST:.0f} points wide",
+    "too_uncertain": f"the interval would be over {100 * MAX_INTERVAL_WIDTH:.0f} points wide",
     "too_few_labels": "too few of the sample's labels settle it",
 }
-WHY_UNANSWERED = {
+UNANSWERED_REASON_TEXT = {
     "no_input": "with nothing to go on",
     "unfamiliar_language": "in an unfamiliar language or script",
     FAILED: "that could not be processed",
@@ -42,7 +42,7 @@ def counts_sentence(model: str, shares: ModelShares) -> str:
     if counts[OTHER_PRONOUNS]:
         parts.append(f"{counts[OTHER_PRONOUNS]:,} stated other pronouns")
     reasons = ", ".join(
-        f"{counts[why]:,} {WHY_UNANSWERED[why]}" for why in UNANSWERED if counts[why]
+        f"{counts[why]:,} {UNANSWERED_REASON_TEXT[why]}" for why in UNANSWERED if counts[why]
     )
     unanswered = sum(counts[why] for why in UNANSWERED)
     parts.append(f"{unanswered:,} unanswered ({reasons})" if unanswered else "none unanswered")
@@ -62,12 +62,13 @@ def method_sentence(shares: ModelShares) -> str:
 def closing_lines(by_model: dict[str, ModelShares]) -> Iterator[str]:
     for model, shares in by_model.items():
         yield f"{model}: {counts_sentence(model, shares)} {method_sentence(shares)}".rstrip()
-        blank: dict[WhyBlank, list[str]] = {}
+        blank: dict[BlankReason, list[str]] = {}
         for label, figures in shares.figures.items():
             if reason := figures["accounts"].reason:
                 blank.setdefault(reason, []).append(PLURALS.get(label, label))
         for reason, (*others, last) in blank.items():
             groups = f"{', '.join(others)} or {last}" if others else last
-            yield f"There is no figure for the share of {groups}, because {WHY_BLANK[reason]}."
+            because = BLANK_REASON_TEXT[reason]
+            yield f"There is no figure for the share of {groups}, because {because}."
     if not any(shares.labelled for shares in by_model.values()):
         yield "For shares that hold on any data, see labels --sample and analyze --labels."

@@ -22,7 +22,7 @@ from fieldmark.web.guards import OwnOriginOnly
 from fieldmark.web.jobs import Jobs, Stage
 from fieldmark.web.schema import Services, schema
 
-MOST_QUERY_BYTES, MOST_UPLOAD_BYTES = 16 * 2**20, 8 * 2**30
+MAX_QUERY_BYTES, MAX_UPLOAD_BYTES = 16 * 2**20, 8 * 2**30
 STATIC = Path(__file__).parent / "static"
 ASSETS = {
     "/": STATIC / "index.html",
@@ -40,7 +40,7 @@ class Api(GraphQL[Services, None]):
         self._services = services
 
     async def get_context(self, request: Any, response: Any) -> Services:
-        check_length(request, MOST_QUERY_BYTES)
+        check_length(request, MAX_QUERY_BYTES)
         return self._services
 
 
@@ -60,7 +60,7 @@ def create_app(connect: Callable[[], Classifier], lookups: Lookups) -> Starlette
         return FileResponse(ASSETS[request.url.path], headers=POLICY)
 
     async def upload(request: Request) -> Response:
-        check_length(request, MOST_UPLOAD_BYTES)
+        check_length(request, MAX_UPLOAD_BYTES)
         try:
             job = jobs.create(request.query_params.get("name", "the dump")[:200])
         except FieldmarkError as error:

@@ -8,7 +8,7 @@ import strawberry
 from PIL import Image
 
 from fieldmark.analysis.classifiers import Classifier
-from fieldmark.analysis.explanation import READS, find_clues, vote_in_words
+from fieldmark.analysis.explanation import BRANCH_INPUTS, find_attributions, vote_in_words
 from fieldmark.errors import InvalidInput
 from fieldmark.features.picture import SIDE, UnreadablePicture, decode_picture
 from fieldmark_client import Account
@@ -64,9 +64,9 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
     (result,) = classifier.classify([account])
     if result.HasField("error"):
         raise InvalidInput(result.error.message)
-    clues = find_clues(account, result, classifier)
+    clues = find_attributions(account, result, classifier)
     predictions = []
-    for model, reads in READS.items():
+    for model, reads in BRANCH_INPUTS.items():
         own = result.predictions[model]
         order = {name: place for place, name in enumerate(reads)}
         votes = [

@@ -11,14 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fieldmark.analysis.classifiers import Classifier
-from fieldmark.analysis.survey import Survey
+from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions, Record
 from fieldmark.report.folder import write_folder
 from fieldmark_client import RequestError
 
-MOST_KEPT, MOST_UNFINISHED = 20, 4
+MAX_KEPT, MAX_UNFINISHED = 20, 4
 
 logger = logging.getLogger(__name__)
 
@@ -67,16 +67,14 @@ class Jobs:
     def __init__(self, connect: Callable[[], Classifier]) -> None:
         self._connect = connect
         self._scratch = TemporaryDirectory(prefix="fieldmark-", ignore_cleanup_errors=True)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self.by_id: dict[str, Job] = {}
 
     def create(self, name: str) -> Job:
         finished = [job for job in self.by_id.values() if job.stage in (Stage.DONE, Stage.FAILED)]
-        if len(self.by_id) - len(finished) >= MOST_UNFINISHED:
-            raise FieldmarkError(
-                f"{MOST_UNFINISHED} reports are being made; wait for one to finish"
-            )
-        for job in finished[:-MOST_KEPT]:
+        if len(self.by_id) - len(finished) >= MAX_UNFINISHED:
+            raise FieldmarkError(f"{MAX_UNFINISHED} reports are being made; wait for one to finish")
+        for job in finished[:-MAX_KEPT]:
             self.discard(job)
         job_id = secrets.token_urlsafe(16)
         job = self.by_id[job_id] = Job(job_id, Path(self._scratch.name, job_id), name)
@@ -95,10 +93,10 @@ class Jobs:
 
     def _run(self, job: Job) -> None:
         try:
-            with self._turn:
-                survey = Survey(job.records(), self._connect(), job.reading.tally)
+            with self._lock:
+                analysis = DumpAnalysis(job.records(), self._connect(), job.reading.log)
                 job.stage = Stage.WRITING
-                write_folder(job.folder, survey, [job.name], job.reading.tally)
+                write_folder(job.folder, analysis, [job.name], job.reading.log)
         except (FieldmarkError, RequestError, OSError) as error:
             job.error = error
         except Exception as error:  # Or the page would wait for ever.

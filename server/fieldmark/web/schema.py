@@ -13,13 +13,13 @@ from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDept
 
 from fieldmark.analysis.classifiers import Classifier, ServerDown
 from fieldmark.errors import FieldmarkError, InvalidInput
-from fieldmark.lookup.failures import LookupFailed
+from fieldmark.lookup.errors import LookupFailed
 from fieldmark.lookup.networks import Lookups
 from fieldmark.web import jobs
 from fieldmark.web.cards import Card, card_for
 from fieldmark_client import RequestError, to_account
 
-MOST_DEPTH, MOST_TOKENS, MOST_ALIASES = 4, 2000, 10
+MAX_DEPTH, MAX_TOKENS, MAX_ALIASES = 4, 2000, 10
 
 Stage = strawberry.enum(jobs.Stage)
 
@@ -87,8 +87,8 @@ class Query:
         stage, error = job.stage, job.error
         return Report(
             stage=stage,
-            records_read=job.reading.tally.read,
-            records_skipped=job.reading.tally.skipped,
+            records_read=job.reading.log.read,
+            records_skipped=job.reading.log.skipped,
             accounts=job.accounts,
             notes=job.notes,
             failure=Failure(code=code_of(error), message=job.named(str(error))) if error else None,
@@ -123,8 +123,8 @@ class QuietSchema(strawberry.Schema):
 schema = QuietSchema(
     Query,
     extensions=[
-        lambda: MaxTokensLimiter(MOST_TOKENS),
-        lambda: QueryDepthLimiter(MOST_DEPTH),
-        lambda: MaxAliasesLimiter(MOST_ALIASES),
+        lambda: MaxTokensLimiter(MAX_TOKENS),
+        lambda: QueryDepthLimiter(MAX_DEPTH),
+        lambda: MaxAliasesLimiter(MAX_ALIASES),
     ],
 )

@@ -39,12 +39,12 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
 ACCOUNT_FIELDS = {
     name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)
 }
-OWN_WORDS = ("screen_name", "screenName", "name", "description", "followers")
-PLAIN_NAMES = ("username", "handle", "bio", "followers_count")
+NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
+COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
 
 
 def converter_for(record: Json) -> Convert | None:
-    if is_own_account(record):
+    if is_native_account(record):
         return None
     for matches, convert in FORMATS:
         if matches(record):
@@ -52,7 +52,7 @@ def converter_for(record: Json) -> Convert | None:
     return None
 
 
-def is_own_account(record: Json) -> bool:
+def is_native_account(record: Json) -> bool:
     """Whether it is surely in Fieldmark's own form, whatever other fields it carries."""
     return (
         "post_count" in record
@@ -63,18 +63,18 @@ def is_own_account(record: Json) -> bool:
 
 def may_be_a_row(record: Json) -> bool:
     """Beside an account's own fields, an unknown one is ignored unless its meaning is plain."""
-    if is_own_account(record) or "avatar" in record:
+    if is_native_account(record) or "avatar" in record:
         return False
-    return record.keys().isdisjoint(OWN_WORDS) or not record.keys().isdisjoint(PLAIN_NAMES)
+    return record.keys().isdisjoint(NATIVE_FIELDS) or not record.keys().isdisjoint(COMMON_ALIASES)
 
 
 def page_items(record: Json) -> list[Any] | None:
-    if is_own_account(record):
+    if is_native_account(record):
         return None
     return next((items for find in PAGES if (items := find(record)) is not None), None)
 
 
-def own_record(fields: dict[str, Any], place: str, number: int, text_column: str) -> Record:
+def native_record(fields: dict[str, Any], place: str, number: int, text_column: str) -> Record:
     """An account in Fieldmark's own form, or a lone text."""
     keyed = {column_key(key): value for key, value in fields.items()}
     text = keyed.get(column_key(text_column))
@@ -92,5 +92,5 @@ def own_record(fields: dict[str, Any], place: str, number: int, text_column: str
 def api_error(record: Json) -> str | None:
     errors = record.get("errors")
     first = errors[0] if isinstance(errors, list) and errors else record
-    said = next(filter(None, (dig(first, key) for key in ("detail", "message", "error"))), None)
-    return said and f"the network's error message, not a record: {str(said)[:100]}"
+    message = next(filter(None, (dig(first, key) for key in ("detail", "message", "error"))), None)
+    return message and f"the network's error message, not a record: {str(message)[:100]}"

@@ -1,7 +1,6 @@
 """Mastodon's accounts and statuses."""
 
 import re
-import unicodedata
 from html.parser import HTMLParser
 from typing import Any
 
@@ -16,6 +15,7 @@ from fieldmark.readers.formats.values import (
     time_of,
 )
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.unicode import normalize
 
 MASTODON = "mastodon"
 BLOCKS = {"p", "li", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6"}
@@ -25,7 +25,7 @@ PRONOUNS = re.compile(
     r"|zamjenic|névmás|zamir|rhagenw|forainm|izenordain|kata ganti|đại từ|местоимени|займенник"
     r"|αντωνυμ|ضمائر|ضمایر|ضمير|ضمیر|לשון פני|सर्वनाम|สรรพนาม|代名[詞词]|代[詞词]|대명사"
 )
-FIELD_NAME_READ = 100  # Characters. Normalising a long run of marks takes quadratic time.
+FIELD_NAME_READ = 100  # Characters. A longer name is a sentence, not a heading.
 
 
 class Text(HTMLParser):
@@ -93,7 +93,7 @@ def profile_of(account: Json) -> Profile:
         id_of(account.get("id")),
         text_of(account.get("acct")),
         text_of(account.get("display_name")),
-        with_pronouns(plain_text(account.get("note")), pronouns_in(account.get("fields"))),
+        with_pronouns(plain_text(account.get("note")), find_pronouns(account.get("fields"))),
         count_of(account.get("followers_count")),
         count_of(account.get("following_count")),
         count_of(account.get("statuses_count")),
@@ -105,11 +105,11 @@ def profile_of(account: Json) -> Profile:
     )
 
 
-def pronouns_in(fields: Any) -> str:
+def find_pronouns(fields: Any) -> str:
     """Owners name their profile's fields themselves, in any language and any styled letters."""
     values = []
     for field in fields if isinstance(fields, list) else ():
         name = str(dig(field, "name"))[:FIELD_NAME_READ]
-        if PRONOUNS.search(unicodedata.normalize("NFKC", name).casefold()):
+        if PRONOUNS.search(normalize("NFKC", name).casefold()):
             values.append(plain_text(field.get("value")))
     return ", ".join(filter(None, values))

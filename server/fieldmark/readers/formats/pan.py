@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import IO
 from xml.etree import ElementTree
 
-from fieldmark.readers.records import Record, Tally
+from fieldmark.readers.records import ReadLog, Record
 from fieldmark.readers.sources import Location, name_of
 from fieldmark_client import Account, Post
 
@@ -24,19 +24,19 @@ def read_author(file: IO[bytes], location: Location, fields: dict[str, str]) -> 
 
 
 def in_truth_order(
-    folder: Location, files: Sequence[Location], tally: Tally
+    folder: Location, files: Sequence[Location], log: ReadLog
 ) -> Iterator[tuple[Location, dict[str, str]]]:
     """Each file with its labels. The truth file's order keeps related authors together."""
     by_author = {file.name.removesuffix(".xml"): file for file in files}
-    truth = read_truth(folder / TRUTH, tally)
+    truth = read_truth(folder / TRUTH, log)
     for author in {**truth, **by_author}:
         if author in by_author:
             yield by_author[author], truth.get(author, {})
         else:
-            tally.skip(f"{folder / TRUTH}: there is no {author}.xml")
+            log.skip(f"{folder / TRUTH}: there is no {author}.xml")
 
 
-def read_truth(path: Location, tally: Tally) -> dict[str, dict[str, str]]:
+def read_truth(path: Location, log: ReadLog) -> dict[str, dict[str, str]]:
     """In `id:::human:::female`, the last part is the `label` and the first the `kind`."""
     truth = {}
     lines = path.read_text(encoding="utf-8-sig").splitlines() if path.is_file() else []
@@ -45,5 +45,5 @@ def read_truth(path: Location, tally: Tally) -> dict[str, dict[str, str]]:
         if parts:
             truth[author] = {"kind": parts[0], "label": parts[-1]}
         elif author:
-            tally.skip(f"{path}:{number}: expected id:::label")
+            log.skip(f"{path}:{number}: expected id:::label")
     return truth

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldmark.readers.tables.cells import cell_text, flag_in
+from fieldmark.readers.tables.cells import cell_text, parse_flag
 
 DEFAULT_PICTURES = (
     "default_profile",  # X
@@ -24,7 +24,7 @@ def flag_of(value: Any) -> bool | None:
     if value is None or isinstance(value, bool):
         return value
     try:
-        return flag_in(cell_text(value))
+        return parse_flag(cell_text(value))
     except ValueError:
         return None
 

@@ -8,8 +8,8 @@ from fieldmark.readers.gathering.observations import Observation, Posting, Profi
 
 TWITTER = "twitter"
 NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "warning"}
-USER_MARKS = {"followers_count", "friends_count", "statuses_count", "id_str"}
-USER_NAMES = {"followers", "username", "handle", "bio", "following_count", "text", "full_text"}
+USER_KEYS = {"followers_count", "friends_count", "statuses_count", "id_str"}
+NON_V1_KEYS = {"followers", "username", "handle", "bio", "following_count", "text", "full_text"}
 
 
 def page_items(record: Json) -> list[Any] | None:
@@ -43,7 +43,7 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
 
 def is_user(record: Json) -> bool:
     keys = record.keys()
-    return "screen_name" in keys and bool(keys & USER_MARKS) and not keys & USER_NAMES
+    return "screen_name" in keys and bool(keys & USER_KEYS) and not keys & NON_V1_KEYS
 
 
 def user_observations(user: Json) -> list[Observation]:

@@ -15,7 +15,7 @@ from fieldmark.readers.formats.values import (
 )
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
-TWEET_MARKS = {"referenced_tweets", "edit_history_tweet_ids", "conversation_id", "public_metrics"}
+TWEET_KEYS = {"referenced_tweets", "edit_history_tweet_ids", "conversation_id", "public_metrics"}
 
 
 def page_items(page: Json) -> list[Any] | None:
@@ -49,7 +49,7 @@ def is_tweet(record: Json) -> bool:
     return "text" in record and (
         isinstance(record.get("author"), dict)
         or "__twarc" in record
-        or ("author_id" in record and bool(record.keys() & TWEET_MARKS))
+        or ("author_id" in record and bool(record.keys() & TWEET_KEYS))
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from fieldmark.readers.tables.cells import MOST, count_in, from_epoch, time_in
+from fieldmark.readers.tables.cells import MAX_COUNT, from_epoch, parse_count, parse_time
 
 Json = Mapping[str, Any]
 
@@ -26,7 +26,7 @@ def text_of(value: Any) -> str:
         return value
     if value is None:
         return ""
-    raise ValueError(f"expected text, not {shown(value)}")
+    raise ValueError(f"expected text, not {describe_value(value)}")
 
 
 def id_of(value: Any) -> str:
@@ -40,14 +40,14 @@ def id_of(value: Any) -> str:
 
 
 def count_of(value: Any) -> int | None:
-    if value is None or (type(value) is int and 0 <= value <= MOST):
+    if value is None or (type(value) is int and 0 <= value <= MAX_COUNT):
         return value
-    return count_in(str(value))
+    return parse_count(str(value))
 
 
 def time_of(value: Any) -> float | None:
     if type(value) is not str:
-        return from_epoch(value) if type(value) in (int, float) else time_in(text_of(value))
+        return from_epoch(value) if type(value) in (int, float) else parse_time(text_of(value))
     try:
         # Dumps hold millions of these, and a general parser takes fifty times as long.
         if value[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
@@ -55,7 +55,7 @@ def time_of(value: Any) -> float | None:
             return datetime.fromisoformat(iso).timestamp()
     except (KeyError, ValueError):
         pass
-    return time_in(value)
+    return parse_time(value)
 
 
 def plain_fields(record: Json) -> dict[str, Any]:
@@ -67,5 +67,5 @@ def plain_fields(record: Json) -> dict[str, Any]:
     }
 
 
-def shown(value: Any) -> str:
+def describe_value(value: Any) -> str:
     return f"a {type(value).__name__}" if isinstance(value, list | dict) else repr(value)[:40]

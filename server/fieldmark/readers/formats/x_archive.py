@@ -8,7 +8,7 @@ from fieldmark.readers.formats import twitter_v1
 from fieldmark.readers.formats.profile_flags import is_default_picture
 from fieldmark.readers.formats.values import Json, dig, id_of, text_of, time_of
 from fieldmark.readers.gathering.observations import Observation, Profile
-from fieldmark.readers.sources import Location, picture_in
+from fieldmark.readers.sources import Location, read_picture
 
 POSTS_FILE = re.compile(r"(?:community-)?tweets?(?:-part\d+)?\.js")
 
@@ -44,7 +44,7 @@ def owner_of(data: Location | None, read_part: ReadPart) -> Profile:
         followers=sum(1 for _ in part("follower")) or None,
         following=sum(1 for _ in part("following")) or None,
         created_at=time_of(dig(account, "createdAt")),
-        avatar=picture_in(avatar)
+        avatar=read_picture(avatar)
         if owner.isdigit() and avatar.is_file() and not is_default
         else b"",
         has_default_avatar=is_default,

@@ -12,8 +12,8 @@ from fieldmark.readers.formats.profile_flags import either
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
 from fieldmark.readers.records import Record, column_key
 
-HELD_BYTES = 16 * 2**20  # Roughly. Past this, what is held goes to the database.
-SIGHTING_BYTES = 400
+MAX_BUFFERED_BYTES = 16 * 2**20  # Roughly. Past this, what is held goes to the database.
+OBSERVATION_BYTES = 400
 NEVER = float("-inf")
 
 
@@ -37,11 +37,11 @@ class Author(Struct, array_like=True, gc=False):
             self.fields = later.fields | {k: v for k, v in (self.fields or {}).items() if v != ""}
         for key, posting in later.postings.items():
             known = self.postings.setdefault(key, posting)
-            if known is not posting and wholeness(posting) > wholeness(known):
+            if known is not posting and completeness(posting) > completeness(known):
                 self.postings[key] = posting
 
 
-def wholeness(posting: Posting) -> tuple[bool, int, int]:
+def completeness(posting: Posting) -> tuple[bool, int, int]:
     """Copies of a post differ in how much of its text they have, and in how late they counted."""
     return not posting.needs_original, len(posting.text), posting.reshares or 0
 
@@ -58,8 +58,8 @@ class Authors:
             "CREATE TABLE parts (key TEXT, author BLOB);"
             "CREATE TABLE originals (id TEXT PRIMARY KEY, text TEXT);"
         )
-        self._held: dict[str, Author] = {}
-        self._held_bytes = 0
+        self._buffer: dict[str, Author] = {}
+        self._buffered_bytes = 0
         self._unnamed = 0
         self._needs_originals = False
 
@@ -67,21 +67,20 @@ class Authors:
         """Returns the key of its author."""
         profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
         postings = {}
-        self._held_bytes += SIGHTING_BYTES + len(profile.description) + len(profile.avatar)
+        self._buffered_bytes += OBSERVATION_BYTES + len(profile.description) + len(profile.avatar)
         if posting:
             posting.followers = profile.followers
             post_id = posting.id if observation.trust_post_id else ""
             postings[post_id or f"{posting.created_at} {posting.text}"] = posting
-            self._held_bytes += len(posting.text)
+            self._buffered_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
-        key = (
-            f"{observation.network} {observation.key or profile.id or self._stand_in(observation)}"
-        )
+        key = observation.key or profile.id or self._fallback_key(observation)
+        key = f"{observation.network} {key}"
         rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
         author = Author(place, rank, profile, seen_at, observation.fields, postings)
-        if (known := self._held.setdefault(key, author)) is not author:
+        if (known := self._buffer.setdefault(key, author)) is not author:
             known.merge(author)
-        if self._held_bytes > HELD_BYTES:
+        if self._buffered_bytes > MAX_BUFFERED_BYTES:
             self._spill()
         return key
 
@@ -89,7 +88,7 @@ class Authors:
         """In the order of first sight."""
         if self._needs_originals:
             self._index_originals()
-        for key, author in self._whole_authors():
+        for key, author in self._merged_authors():
             postings = list(author.postings.values())
             for posting in postings:
                 if posting.needs_original:
@@ -108,7 +107,7 @@ class Authors:
     def close(self) -> None:
         self._database.close()
 
-    def _stand_in(self, observation: Observation) -> str:
+    def _fallback_key(self, observation: Observation) -> str:
         """The handle. Failing that, a post by nobody known is an account of its own."""
         profile = observation.profile
         if profile.screen_name:
@@ -119,13 +118,13 @@ class Authors:
         return f"post {post_id or self._unnamed}"
 
     def _spill(self) -> None:
-        rows = ((key, encode(author)) for key, author in self._held.items())
+        rows = ((key, encode(author)) for key, author in self._buffer.items())
         self._database.executemany("INSERT INTO parts VALUES (?, ?)", rows)
-        self._held, self._held_bytes = {}, 0
+        self._buffer, self._buffered_bytes = {}, 0
 
-    def _whole_authors(self) -> Iterator[tuple[str, Author]]:
+    def _merged_authors(self) -> Iterator[tuple[str, Author]]:
         if not self._database.execute("SELECT 1 FROM parts").fetchone():
-            yield from self._held.items()
+            yield from self._buffer.items()
             return
         self._spill()
         self._database.execute("CREATE INDEX IF NOT EXISTS by_key ON parts (key)")
@@ -143,7 +142,7 @@ class Authors:
     def _index_originals(self) -> None:
         rows = (
             (posting.id, posting.text)
-            for _, author in self._whole_authors()
+            for _, author in self._merged_authors()
             for posting in author.postings.values()
             if posting.id and not posting.reshare_of
         )

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from fieldmark.readers.records import Record, Tally
-from fieldmark.readers.sources import PICTURE_ENDINGS, picture_in
+from fieldmark.readers.records import ReadLog, Record
+from fieldmark.readers.sources import PICTURE_ENDINGS, read_picture
 
 
 class Avatars:
-    def __init__(self, folder: Path, tally: Tally) -> None:
+    def __init__(self, folder: Path, log: ReadLog) -> None:
         self._folder = folder
-        self._tally = tally
+        self._log = log
         self._matched = False
         self._files = {
             path.stem.lstrip("@").casefold(): path
@@ -17,7 +17,7 @@ class Avatars:
             if path.suffix.lower() in PICTURE_ENDINGS and path.is_file()
         }
 
-    def give(self, record: Record) -> None:
+    def attach(self, record: Record) -> None:
         """An account's own picture stays. One that has its network's default is given none."""
         account = record.account
         names = (name.lstrip("@").casefold() for name in (account.id, account.screen_name) if name)
@@ -25,10 +25,10 @@ class Avatars:
         self._matched |= bool(path or account.avatar)
         if path and not (account.avatar or record.has_default_avatar):
             try:
-                account.avatar = picture_in(path)
+                account.avatar = read_picture(path)
             except OSError as error:
-                self._tally.note(f"{path} is left out: {error}")
+                self._log.note(f"{path} is left out: {error}")
 
     def finish(self) -> None:
         if not self._matched:
-            self._tally.note(f"no picture in {self._folder} is named for an id or a screen name")
+            self._log.note(f"no picture in {self._folder} is named for an id or a screen name")

@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
-from fieldmark.readers.formats.values import shown
+from fieldmark.readers.formats.values import describe_value
 from fieldmark.readers.records import MAX_RECORD, check_text
 
 BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|window\.[\w.]+\s*=)*")
 AFTER_A_VALUE = re.compile(r"\s*(?:[,\]]|$)")
 STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 OBJECT_FOLLOWS = re.compile(r"[\s,]*[{\]]")
-LONGEST_TOKEN = 12  # A piece may end within `-Infinity` or an escape.
+MAX_TOKEN_LENGTH = 12  # A piece may end within `-Infinity` or an escape.
 
 parse_line = msgspec.json.Decoder(dict).decode
 parse_from = json.JSONDecoder().raw_decode
@@ -33,15 +33,15 @@ def json_objects(
         try:
             value = parse_line(line)
         except (msgspec.MsgspecError, ValueError, RecursionError):
-            stretch = Stretch(line, lines, number)
-            yield from stretch.objects(skip)
-            number = stretch.line
+            scanner = ObjectScanner(line, lines, number)
+            yield from scanner.objects(skip)
+            number = scanner.line
         else:
             yield number, value
             number += line.endswith("\n")
 
 
-class Stretch:
+class ObjectScanner:
     """Text that is not one object on one line. It is read until an object and a line both end."""
 
     def __init__(self, text: str, rest: Iterator[str], line: int) -> None:
@@ -76,17 +76,17 @@ class Stretch:
                 value, end = parse_from(self._text, self._place)
                 break
             except (ValueError, RecursionError) as error:
-                if not (may_go_on(error, self._text) and self._read_more()):
+                if not (is_truncated(error, self._text) and self._read_more()):
                     cause = cause_of(error, self._text, self._place)
-                    self._pass_damage()
+                    self._skip_damaged()
                     raise ValueError(cause) from None
         source = self._text[self._place : end]
         if not isinstance(value, dict):
             if AFTER_A_VALUE.match(self._text, end):
                 self._move_to(end)
             else:
-                self._pass_damage()
-            raise ValueError(f"expected an object, not {shown(value)}")
+                self._skip_damaged()
+            raise ValueError(f"expected an object, not {describe_value(value)}")
         self._move_to(end)
         try:
             msgspec.json.encode(value)
@@ -98,7 +98,7 @@ class Stretch:
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         return dict(value)
 
-    def _pass_damage(self) -> None:
+    def _skip_damaged(self) -> None:
         """Move to where the braces balance, or to the next line that starts as this one did."""
         is_object = self._text[self._place] == "{"
         next_start = re.compile(rf"\n(?={self._indent}[{{\[])" if is_object else r"\n")
@@ -136,10 +136,10 @@ class Stretch:
         return len(pieces) > 1
 
 
-def may_go_on(error: Exception, text: str) -> bool:
+def is_truncated(error: Exception, text: str) -> bool:
     """Whether the only trouble may be that the text stops."""
     return isinstance(error, json.JSONDecodeError) and (
-        error.msg.startswith("Unterminated") or error.pos >= len(text) - LONGEST_TOKEN
+        error.msg.startswith("Unterminated") or error.pos >= len(text) - MAX_TOKEN_LENGTH
     )
 
 
@@ -159,7 +159,7 @@ def cause_of(error: Exception, text: str, start: int) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "a number in it is too long"
     there = text[error.pos : error.pos + 20]
-    if len(text) - start > MAX_RECORD and may_go_on(error, text):
+    if len(text) - start > MAX_RECORD and is_truncated(error, text):
         return f"the record is longer than {MAX_RECORD:,} characters"
     if there.startswith(("True", "False", "None", "'", "u'")):
         return "not JSON, but Python's notation (True, None or single quotes); use json.dumps"

@@ -9,22 +9,22 @@ from fieldmark.readers.formats.detection import (
     Convert,
     converter_for,
     may_be_a_row,
-    own_record,
+    native_record,
     page_items,
 )
 from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.formats.values import shown
+from fieldmark.readers.formats.values import describe_value
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.json.objects import json_objects
-from fieldmark.readers.records import ReadOptions, Record, Tally, column_key
+from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.sources import Location, folder_of, name_of
-from fieldmark.readers.tables.cells import cell_text, flag_in
-from fieldmark.readers.tables.columns import TELLING, find_columns
+from fieldmark.readers.tables.cells import cell_text, parse_flag
+from fieldmark.readers.tables.columns import IDENTIFYING_FIELDS, find_columns
 from fieldmark.readers.tables.row_reader import RowReader
 
-Found = Iterator[tuple[str, Record | Observation]]  # Each with its place.
+ReadItems = Iterator[tuple[str, Record | Observation]]  # Each with its place.
 
-WRONG_SHAPE = (AttributeError, TypeError, KeyError)
+SHAPE_ERRORS = (AttributeError, TypeError, KeyError)
 
 
 @dataclass
@@ -32,13 +32,13 @@ class JsonReader:
     location: Location
     scope: str
     options: ReadOptions
-    tally: Tally
+    log: ReadLog
 
     def objects(self, pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         name = name_of(self.location)
-        return json_objects(pieces, lambda line, cause: self.tally.skip(f"{name}:{line}: {cause}"))
+        return json_objects(pieces, lambda line, cause: self.log.skip(f"{name}:{line}: {cause}"))
 
-    def read(self, pieces: Iterator[str], convert: Convert | None = None) -> Found:
+    def read(self, pieces: Iterator[str], convert: Convert | None = None) -> ReadItems:
         name = name_of(self.location)
         for line, record in self.objects(pieces):
             place = f"{name}:{line}"
@@ -52,20 +52,20 @@ class JsonReader:
         contents: Sequence[Record | Observation]
         try:
             if not isinstance(record, dict):
-                raise ValueError(f"expected an object, not {shown(record)}")
+                raise ValueError(f"expected an object, not {describe_value(record)}")
             if convert := convert or converter_for(record):
-                contents = with_own_flag(convert(record), record)
+                contents = with_declared_bot(convert(record), record)
             elif not in_page and (items := page_items(record)) is not None:
                 parts = (self._contents(item, place, line, None, in_page=True) for item in items)
                 return [found for part in parts for found in part]
             else:
                 contents = [self._flat(record, place, line)]
         except ValueError as error:
-            self.tally.skip(f"{place}: {error}")
-        except WRONG_SHAPE as error:
-            self.tally.skip(f"{place}: a field is missing or has the wrong type ({error})")
+            self.log.skip(f"{place}: {error}")
+        except SHAPE_ERRORS as error:
+            self.log.skip(f"{place}: a field is missing or has the wrong type ({error})")
         else:
-            self.tally.read += 1
+            self.log.read += 1
             return contents
         return ()
 
@@ -76,19 +76,19 @@ class JsonReader:
             columns = find_columns(cells, self.options.text_column)
             name, folder = name_of(self.location), folder_of(self.location)
             reader = RowReader(
-                columns, name, self.scope, folder, self.options, self.tally, self.options.date_order
+                columns, name, self.scope, folder, self.options, self.log, self.options.date_order
             )
-            if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in TELLING):
+            if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in IDENTIFYING_FIELDS):
                 if not reader.gives_texts:
                     return reader.observation(place, line, cells)
                 if column_key(self.options.text_column) not in cells:
                     return reader.text(place, line, cells)
-        return own_record(record, place, line, self.options.text_column)
+        return native_record(record, place, line, self.options.text_column)
 
 
-def with_own_flag(observations: list[Observation], record: dict[str, Any]) -> list[Observation]:
+def with_declared_bot(observations: list[Observation], record: dict[str, Any]) -> list[Observation]:
     """A user may add `declared_bot` to a record in any network's form."""
     if observations and "declared_bot" in record:
-        profile, flag = observations[0].profile, flag_in(cell_text(record["declared_bot"]))
+        profile, flag = observations[0].profile, parse_flag(cell_text(record["declared_bot"]))
         profile.declared_bot = either(profile.declared_bot, flag)
     return observations

@@ -6,14 +6,14 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import Record, Tally, column_key
-from fieldmark.readers.sources import PIECE, READ_ERRORS, ZIP_MAGIC, opened, starts_with
-from fieldmark.readers.tables.cells import FLAGS, cell_text, id_in, is_blank, is_rounded
+from fieldmark.readers.records import ReadLog, Record, column_key
+from fieldmark.readers.sources import CHUNK_CHARACTERS, READ_ERRORS, ZIP_MAGIC, opened, starts_with
+from fieldmark.readers.tables.cells import FLAGS, cell_text, is_blank, is_rounded, parse_id
 from fieldmark.readers.tables.table import Row, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
+from fieldmark.unicode import normalize
 
 ID_COLUMNS = ("id", "user_id", "id_str", "account_id")
 HANDLE_COLUMNS = ("screen_name", "username", "handle")
@@ -22,7 +22,6 @@ HANDLE_COLUMNS = ("screen_name", "username", "handle")
 SAMPLE, SAMPLE_MODELS = "sample", ("role", "bot")
 LABEL, UNSURE = "label", "unsure"
 UNDECODABLE = {"\ufffd", "\0"}  # UTF-16 has a zero byte beside each ASCII character.
-LONGEST_WORD = 200  # Normalising is quadratic in a run of combining marks.
 SPELLINGS = {
     "brand": ("organisation", "organization", "org", "company"),
     "female": ("woman", "f"),
@@ -37,7 +36,7 @@ WORDS = {each: word for word, others in SPELLINGS.items() for each in (word, *ot
 
 
 def with_labels(
-    records: Iterable[Record], path: Path, column: str, model: str | None, tally: Tally
+    records: Iterable[Record], path: Path, column: str, model: str | None, log: ReadLog
 ) -> Iterator[Record]:
     """The records that the table labels, each with its row's cells.
 
@@ -46,7 +45,7 @@ def with_labels(
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     unmatched: dict[int, str] = {}
     lines: dict[tuple[str, str], list[int]] = {}
-    for line, cells in labelled_rows(path, column_key(column), model, tally):
+    for line, cells in labelled_rows(path, column_key(column), model, log):
         given_id, handle = (first_of(cells, columns) for columns in (ID_COLUMNS, HANDLE_COLUMNS))
         unmatched[line] = "no such account in the data"
         if is_rounded(given_id):
@@ -68,10 +67,10 @@ def with_labels(
                 unmatched.pop(line, None)
             yield record._replace(fields=record.fields | rows[keys[0]])
     for line, reason in unmatched.items():
-        tally.skip(f"{path}:{line}: {reason}")
+        log.skip(f"{path}:{line}: {reason}")
 
 
-def label_table(path: Path, columns: Collection[str], tally: Tally) -> list[Row] | None:
+def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row] | None:
     """The rows of a CSV or workbook, if it has any of these columns.
 
     A CSV is UTF-8, as `labels` writes it, whatever the dump is. Only the cells that are read have
@@ -81,12 +80,12 @@ def label_table(path: Path, columns: Collection[str], tally: Tally) -> list[Row]
     try:
         with opened(path) as file:
             if starts_with(file, ZIP_MAGIC):
-                table = next(workbook_tables(file, str(path), is_known, tally), None)
+                table = next(workbook_tables(file, str(path), is_known, log), None)
             else:
                 text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
-                check_decoded(path, [first := text.readline(PIECE)])
-                pieces = chain([first], iter(partial(text.readline, PIECE), ""))
-                table = text_table(pieces, str(path), is_known, tally)
+                check_decoded(path, [first := text.readline(CHUNK_CHARACTERS)])
+                pieces = chain([first], iter(partial(text.readline, CHUNK_CHARACTERS), ""))
+                table = text_table(pieces, str(path), is_known, log)
             rows = list(table.rows) if table else None
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
@@ -101,10 +100,10 @@ def check_decoded(place: Path | str, texts: Iterable[str]) -> None:
         raise FieldmarkError(f'{place}: undecodable text; save the labels as "CSV UTF-8" or xlsx')
 
 
-def labelled_rows(path: Path, column: str, model: str | None, tally: Tally) -> list[Row]:
-    rows = label_table(path, {column, SAMPLE}, tally)
+def labelled_rows(path: Path, column: str, model: str | None, log: ReadLog) -> list[Row]:
+    rows = label_table(path, {column, SAMPLE}, log)
     if rows and SAMPLE in rows[0].cells and rows[0].cells.keys() & SAMPLE_MODELS:
-        rows = sample_rows(path, rows, column, model, tally)
+        rows = sample_rows(path, rows, column, model, log)
     if rows is None or (rows and column not in rows[0].cells):
         raise FieldmarkError(f'{path} has no "{column}" column')
     rows = filled(rows, column)
@@ -120,7 +119,7 @@ def filled(rows: Sequence[Row], column: str) -> list[Row]:
 
 
 def sample_rows(
-    path: Path, rows: list[Row], column: str, model: str | None, tally: Tally
+    path: Path, rows: list[Row], column: str, model: str | None, log: ReadLog
 ) -> list[Row]:
     """A sample's rows with their labels in `column`. Labels that name no class are skipped."""
     source = column
@@ -135,9 +134,9 @@ def sample_rows(
         source = used[0] if used else LABEL
 
     def label_in(line: int, text: str) -> str:
-        word = word_in(text, source)
+        word = parse_label(text, source)
         if word == UNSURE or (word == "other" and source in SAMPLE_MODELS):
-            tally.skip(f'{path}:{line}: "{word}" is not a class to score or learn')
+            log.skip(f'{path}:{line}: "{word}" is not a class to score or learn')
             return ""
         # The user's own classes keep their spelling.
         return word if source in SAMPLE_MODELS else text
@@ -147,9 +146,9 @@ def sample_rows(
     return [Row(line, cells | {column: label_in(line, cells[source])}) for line, cells in rows]
 
 
-def word_in(text: str, column: str) -> str:
+def parse_label(text: str, column: str) -> str:
     """A sample's label in its usual spelling, or "" for an empty cell."""
-    plain = normalize("NFKC", cell_text(text)[:LONGEST_WORD]).casefold().replace("’", "'")
+    plain = normalize("NFKC", cell_text(text)).casefold().replace("’", "'")
     word = " ".join(plain.split()).removesuffix(".")
     if column == "bot" and word in FLAGS:
         return "bot" if FLAGS[word] else "human"
@@ -157,7 +156,7 @@ def word_in(text: str, column: str) -> str:
 
 
 def first_of(cells: dict[str, Any], columns: Iterable[str]) -> str:
-    return next((text for key in columns if (text := id_in(cell_text(cells.get(key))))), "")
+    return next((text for key in columns if (text := parse_id(cell_text(cells.get(key))))), "")
 
 
 def keys_of(account_id: str, handle: str) -> list[tuple[str, str]]:

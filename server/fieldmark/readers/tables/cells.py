@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from dateutil import parser
 
-MOST = 2**32 - 1  # That the contract's counts hold.
+MAX_COUNT = 2**32 - 1  # That the contract's counts hold.
 BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 # As people and databases write them, and as spreadsheets do in their commoner languages.
 YES = "true t yes y 1 1.0 1,0 wahr vrai verdadero verdadeiro vero waar prawda истина"
@@ -42,14 +42,14 @@ def is_blank(text: str) -> bool:
     return text.strip().casefold() in BLANKS
 
 
-def flag_in(text: str) -> bool | None:
+def parse_flag(text: str) -> bool | None:
     flag = FLAGS.get(text.strip().casefold())
     if flag is None and not is_blank(text):
         raise ValueError(f"{text.strip()[:40]!r} is neither true nor false")
     return flag
 
 
-def id_in(text: str) -> str:
+def parse_id(text: str) -> str:
     if text.isdecimal():
         return text
     if wrapped := WRAPPED.fullmatch(text := text.strip()):
@@ -63,7 +63,7 @@ def is_rounded(given_id: str) -> bool:
     return not given_id.isdecimal() and ROUNDED_ID.fullmatch(given_id) is not None
 
 
-def count_in(text: str, most: int = MOST) -> int | None:
+def parse_count(text: str, most: int = MAX_COUNT) -> int | None:
     """Counts are whole, so both 1,204 and 1.204 are over a thousand. A negative one is unknown."""
     if text.isdecimal() and len(text) < 10:
         return int(text)
@@ -92,19 +92,23 @@ def from_epoch(number: float) -> float | None:
     raise ValueError("a number is too large to be a time")
 
 
-def time_in(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
-    moment = moment_in(text, order)
+def parse_time(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
+    moment = parse_datetime(text, order)
     return moment.timestamp() if moment else None
 
 
-def moment_in(
+def parse_datetime(
     text: str, order: Literal["dmy", "mdy"] | None = None, zone: tzinfo = UTC
 ) -> datetime | None:
     """`zone` is for a time that names none."""
     if is_blank(text := text.strip()):
         return None
     try:
-        moment = numbered_moment(text) if NUMBER.fullmatch(text) else written_moment(text, order)
+        moment = (
+            parse_numeric_datetime(text)
+            if NUMBER.fullmatch(text)
+            else parse_written_datetime(text, order)
+        )
         moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
         moment.utcoffset()  # Raises if it is a day or more.
     except AmbiguousDate:
@@ -114,7 +118,7 @@ def moment_in(
     return moment
 
 
-def numbered_moment(text: str) -> datetime:
+def parse_numeric_datetime(text: str) -> datetime:
     number = float(text.replace(",", "."))
     if SERIAL_DAYS[0] < number < SERIAL_DAYS[1]:
         return SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
@@ -125,14 +129,14 @@ def numbered_moment(text: str) -> datetime:
     return datetime.fromtimestamp(from_epoch(number) or 0, UTC)
 
 
-def written_moment(text: str, order: Literal["dmy", "mdy"] | None) -> datetime:
+def parse_written_datetime(text: str, order: Literal["dmy", "mdy"] | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
         if len(text) > 80:
             raise
     numeric = DAY_AND_MONTH.match(text)
-    if numeric and not (order := order_among([text]) or order) and numeric[1] != numeric[3]:
+    if numeric and not (order := detect_date_order([text]) or order) and numeric[1] != numeric[3]:
         raise AmbiguousDate(
             f"{text!r} could be day first or month first; give --date-order dmy or mdy"
         )
@@ -155,7 +159,7 @@ def zone_offset(name: str | None, offset: int | None) -> int | None:
     return 3600 * ZONE_HOURS[name]
 
 
-def order_among(texts: Iterable[str]) -> Literal["dmy", "mdy"] | None:
+def detect_date_order(texts: Iterable[str]) -> Literal["dmy", "mdy"] | None:
     """Whether these dates put the day or the month first, if any of them shows it."""
     for text in texts:
         if numeric := DAY_AND_MONTH.match(text.strip()):

@@ -34,49 +34,57 @@ POST = {
 }
 OWNERS = ("user", "author", "account")
 # Beside posts, these say something of the post unless they name an owner.
-OF_EITHER = (
+POST_OR_ACCOUNT = (
     "id id_str created_at created like_count likes_count likes favourites favorites picture "
 )
-OF_EITHER += "photo image image_path img_path"
+POST_OR_ACCOUNT += "photo image image_path img_path"
 # Beside `acct`, any of these shows that a table is Mastodon's, and so that `bot` is its flag.
 # In any other table, `bot` is most often a researcher's label or another tool's score.
-MASTODON_MARKS = "note display_name statuses_count locked discoverable last_status_at avatar_static"
+MASTODON_COLUMNS = (
+    "note display_name statuses_count locked discoverable last_status_at avatar_static"
+)
 # A table with none but these may be about anything.
-TELLING = ("screen_name", "name", "description", "followers", "avatar", "text")
+IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
 
 
 @lru_cache(maxsize=4096)
-def squeezed(name: str) -> str:
+def compact_name(name: str) -> str:
     """`author.public_metrics.followers_count` is `authorfollowerscount`."""
     return re.sub(r"[\W_]+", "", name.casefold()).replace("publicmetrics", "")
 
 
 def spellings(names: str, owners: Iterable[str] = ("",)) -> list[str]:
-    return [owner + squeezed(name) for owner in owners for name in names.split()]
+    return [owner + compact_name(name) for owner in owners for name in names.split()]
 
 
-ALONE = {field: spellings(names, (*OWNERS, "")) for field, names in ACCOUNT.items()}
-ALONE["name"].remove("username")
-ALONE["screen_name"] = [*spellings("screen_name", (*OWNERS, "")), *ALONE["screen_name"], *OWNERS]
-BESIDE_POSTS = {field: spellings(names) for field, names in POST.items()} | {
-    field: [name for name in names if name not in spellings(OF_EITHER)]
-    for field, names in ALONE.items()
+ACCOUNT_TABLE_NAMES = {field: spellings(names, (*OWNERS, "")) for field, names in ACCOUNT.items()}
+ACCOUNT_TABLE_NAMES["name"].remove("username")
+ACCOUNT_TABLE_NAMES["screen_name"] = [
+    *spellings("screen_name", (*OWNERS, "")),
+    *ACCOUNT_TABLE_NAMES["screen_name"],
+    *OWNERS,
+]
+POST_TABLE_NAMES = {field: spellings(names) for field, names in POST.items()} | {
+    field: [name for name in names if name not in spellings(POST_OR_ACCOUNT)]
+    for field, names in ACCOUNT_TABLE_NAMES.items()
 }
-KNOWN = {name for names in (*ALONE.values(), *BESIDE_POSTS.values()) for name in names}
+KNOWN = {
+    name for names in (*ACCOUNT_TABLE_NAMES.values(), *POST_TABLE_NAMES.values()) for name in names
+}
 
 
 def is_known(column: str) -> bool:
-    return squeezed(column) in KNOWN
+    return compact_name(column) in KNOWN
 
 
 def find_columns(columns: Iterable[str], text_column: str) -> dict[str, str]:
     """The column for each field that the table has."""
-    present = {squeezed(column): column for column in reversed(list(columns))}
-    wanted = BESIDE_POSTS["text"] if text_column == "text" else [squeezed(text_column)]
+    present = {compact_name(column): column for column in reversed(list(columns))}
+    wanted = POST_TABLE_NAMES["text"] if text_column == "text" else [compact_name(text_column)]
     text = next((present[name] for name in wanted if name in present), None)
     found = {
         field: column
-        for field, names in (BESIDE_POSTS if text else ALONE).items()
+        for field, names in (POST_TABLE_NAMES if text else ACCOUNT_TABLE_NAMES).items()
         if (column := next((present[name] for name in names if name in present), None))
         and column != text
         and field != "text"
@@ -86,12 +94,14 @@ def find_columns(columns: Iterable[str], text_column: str) -> dict[str, str]:
         found.setdefault("name", present["username"])
     for owner in ("account", ""):
         has_flag = f"{owner}acct" in present and f"{owner}bot" in present
-        if has_flag and not present.keys().isdisjoint(spellings(MASTODON_MARKS, [owner])):
+        if has_flag and not present.keys().isdisjoint(spellings(MASTODON_COLUMNS, [owner])):
             found.setdefault("mastodon_bot", present[f"{owner}bot"])
     return found | {"text": text} if text else found
 
 
 def may_hold_flag(column: str, columns: Iterable[str]) -> bool:
     """Whether a record with these columns could have had its bot flag from this one."""
-    named = [name for name in map(squeezed, columns) if name in ALONE["declared_bot"]]
-    return squeezed(column) in (named or ("bot", "accountbot"))
+    named = [
+        name for name in map(compact_name, columns) if name in ACCOUNT_TABLE_NAMES["declared_bot"]
+    ]
+    return compact_name(column) in (named or ("bot", "accountbot"))

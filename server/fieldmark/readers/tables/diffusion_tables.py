@@ -1,7 +1,6 @@
 """Tables of cascades' events, and of hashtags' hours."""
 
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
@@ -11,27 +10,28 @@ from datetime import timedelta, timezone, tzinfo
 from itertools import chain, islice
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import DateOrder, ReadOptions, Tally
+from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
 from fieldmark.readers.tables.cells import (
     SPACING,
     AmbiguousDate,
-    count_in,
-    id_in,
+    detect_date_order,
     is_blank,
     is_rounded,
-    moment_in,
-    order_among,
+    parse_count,
+    parse_datetime,
+    parse_id,
 )
-from fieldmark.readers.tables.columns import spellings, squeezed
-from fieldmark.readers.tables.table import DATES_WITHIN, Table
+from fieldmark.readers.tables.columns import compact_name, spellings
+from fieldmark.readers.tables.table import DATE_ORDER_SEARCH_ROWS, Table
+from fieldmark.unicode import normalize
 
-LARGEST = 1e12
-MOST_NUMBERED_HOURS = 20_000  # A larger number in the hour column is a date.
+MAX_NUMBER = 1e12
+MAX_NUMBERED_HOURS = 20_000  # A larger number in the hour column is a date.
 WALL_CLOCK = timezone(timedelta(0), "local")  # For times that name no zone.
-VOLUMES = ("tweets", "retweets", "followers_sum", "followers_max")
-RICHER = ("urls", "authors", "mentions", "hashtags")
+BASIC_COUNTS = ("tweets", "retweets", "followers_sum", "followers_max")
+EXTRA_COUNTS = ("urls", "authors", "mentions", "hashtags")
 NUMERAL = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?", re.IGNORECASE)
-EITHER_WAY = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
@@ -42,10 +42,10 @@ class NamedColumns(ABC):
     needed: tuple[str, ...]
 
     def is_known(self, column: str) -> bool:
-        return any(squeezed(column) in spellings(names) for names in self.names.values())
+        return any(compact_name(column) in spellings(names) for names in self.names.values())
 
-    def take(self, table: Table, tally: Tally, options: ReadOptions) -> bool:
-        present = {squeezed(column): column for column in table.columns}
+    def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
+        present = {compact_name(column): column for column in table.columns}
         columns = {
             field: present[name]
             for field, names in self.names.items()
@@ -54,40 +54,40 @@ class NamedColumns(ABC):
         }
         if not columns.keys() >= set(self.needed):
             return False
-        head = list(islice(table.rows, DATES_WITHIN))
+        head = list(islice(table.rows, DATE_ORDER_SEARCH_ROWS))
         times = [row.cells[columns[self.needed[1]]] for row in head]
-        style = Style(
-            options.date_order or order_among(times), decimal_mark(times, table.delimiter)
+        style = CellStyle(
+            options.date_order or detect_date_order(times), decimal_mark(times, table.delimiter)
         )
         for line, cells in chain(head, table.rows):
             try:
-                self.add({field: cells[column] for field, column in columns.items()}, style, tally)
-            except (AmbiguousDate, Unusable) as error:
+                self.add({field: cells[column] for field, column in columns.items()}, style, log)
+            except (AmbiguousDate, UnusableTable) as error:
                 raise FieldmarkError(f"{table.name}:{line}: {error}") from None
             except ValueError as error:
-                tally.skip(f"{table.name}:{line}: {error}")
+                log.skip(f"{table.name}:{line}: {error}")
             else:
-                tally.read += 1
+                log.read += 1
         return True
 
     @abstractmethod
-    def add(self, cells: Mapping[str, str], style: "Style", tally: Tally) -> None:
+    def add(self, cells: Mapping[str, str], style: "CellStyle", log: ReadLog) -> None:
         """Raises ValueError on a bad row."""
 
 
-class Unusable(ValueError):
+class UnusableTable(ValueError):
     """Skipping the rows with this flaw would leave wrong results."""
 
 
 @dataclass(frozen=True)
-class Style:
+class CellStyle:
     date_order: DateOrder | None
     decimal_mark: str | None  # None if the table does not show it.
 
     def number(self, text: str) -> float:
         plain = SPACING.sub("", text)
-        if self.decimal_mark is None and EITHER_WAY.fullmatch(plain):
-            raise Unusable(
+        if self.decimal_mark is None and AMBIGUOUS_NUMBER.fullmatch(plain):
+            raise UnusableTable(
                 f"{text!r} may have thousands or decimals; save the table with commas between "
                 "its cells and points for decimals"
             )
@@ -96,17 +96,17 @@ class Style:
         elif THOUSANDS.fullmatch(plain):
             plain = plain.replace(",", "")
         try:
-            if abs(number := float(plain)) <= LARGEST:
+            if abs(number := float(plain)) <= MAX_NUMBER:
                 return number
         except ValueError:
             pass
-        raise ValueError(f"{text.strip()[:40]!r} is not a number under {LARGEST:g}")
+        raise ValueError(f"{text.strip()[:40]!r} is not a number under {MAX_NUMBER:g}")
 
 
 def decimal_mark(texts: Iterable[str], delimiter: str) -> str | None:
     for text in (SPACING.sub("", text) for text in texts):
         last = max(".,", key=text.rfind)
-        if last in text and NUMERAL.fullmatch(text) and not EITHER_WAY.fullmatch(text):
+        if last in text and NUMERAL.fullmatch(text) and not AMBIGUOUS_NUMBER.fullmatch(text):
             return last if text.count(last) == 1 else ".,".replace(last, "")
     return None if delimiter == ";" else "."
 
@@ -131,36 +131,39 @@ class CascadeTables(NamedColumns):
         }
         self.cascades: dict[str, Events] = defaultdict(Events)
 
-    def add(self, cells: Mapping[str, str], style: Style, tally: Tally) -> None:
-        cascade_id, user = id_in(cells["cascade_id"]), id_in(cells.get("user_id", ""))
+    def add(self, cells: Mapping[str, str], style: CellStyle, log: ReadLog) -> None:
+        cascade_id, user = parse_id(cells["cascade_id"]), parse_id(cells.get("user_id", ""))
         if is_rounded(cascade_id):
-            raise Unusable(f"a spreadsheet rounded the id to {cascade_id}; export it as text")
+            raise UnusableTable(f"a spreadsheet rounded the id to {cascade_id}; export it as text")
         if not cascade_id:
             raise ValueError("it has no cascade_id")
         if is_rounded(user):
-            tally.note("a spreadsheet rounded some user ids, so their events count for nobody")
+            log.note("a spreadsheet rounded some user ids, so their events count for nobody")
             user = ""
-        time, mark = seconds_in(cells["time"], style), amount_in(cells.get("magnitude", ""), style)
+        time, mark = (
+            parse_seconds(cells["time"], style),
+            parse_amount(cells.get("magnitude", ""), style),
+        )
         events = self.cascades[cascade_id]
         events.times.append(time)
         events.marks.append(mark or 0)
         events.users.append(user)
 
 
-def seconds_in(text: str, style: Style) -> float:
+def parse_seconds(text: str, style: CellStyle) -> float:
     if text.isdecimal() and len(text) < 12:
         return int(text)
     if NUMERAL.fullmatch(SPACING.sub("", text)):
         return style.number(text)
-    if moment := moment_in(text, style.date_order):
+    if moment := parse_datetime(text, style.date_order):
         return moment.timestamp()
     raise ValueError("it has no time")
 
 
-def amount_in(text: str, style: Style) -> float | None:
+def parse_amount(text: str, style: CellStyle) -> float | None:
     """Mostly a count, but a sum may be too large for one, and a magnitude may be a fraction."""
     try:
-        count = count_in(text, most=int(LARGEST))
+        count = parse_count(text, most=int(MAX_NUMBER))
     except ValueError:
         count = None
         if (amount := style.number(text)) >= 0:
@@ -171,7 +174,7 @@ def amount_in(text: str, style: Style) -> float | None:
 
 
 @dataclass
-class Hours:
+class HourlyCounts:
     """One hashtag's figures, by the second at which each hour starts."""
 
     name: str
@@ -185,7 +188,7 @@ class HashtagTables(NamedColumns):
     needed = ("hashtag", "hour", "tweets")
 
     def __init__(self, zone: tzinfo | None) -> None:
-        self.names = {name: name for name in (*VOLUMES, *RICHER)} | {
+        self.names = {name: name for name in (*BASIC_COUNTS, *EXTRA_COUNTS)} | {
             "hashtag": "hashtag tag",
             "hour": "hour time timestamp datetime date",
             "tweets": "tweets posts count tweet_count volume",
@@ -193,27 +196,33 @@ class HashtagTables(NamedColumns):
             "followers_sum": "followers_sum sum_followers followers",
             "followers_max": "followers_max max_followers",
         }
-        self.hashtags: dict[str, Hours] = {}
+        self.hashtags: dict[str, HourlyCounts] = {}
         self._zone = zone
 
-    def add(self, cells: Mapping[str, str], style: Style, tally: Tally) -> None:
-        name = unicodedata.normalize("NFKC", cells["hashtag"]).strip().lstrip("'#").rstrip(".,")
+    def add(self, cells: Mapping[str, str], style: CellStyle, log: ReadLog) -> None:
+        name = normalize("NFKC", cells["hashtag"]).strip().lstrip("'#").rstrip(".,")
         if not name:
             raise ValueError("it has no hashtag")
-        start, zone = self._hour_in(cells["hour"].strip(), style)
-        amounts = {key: amount_in(cells[key], style) for key in (*VOLUMES, *RICHER) if key in cells}
+        start, zone = self._parse_hour(cells["hour"].strip(), style)
+        amounts = {
+            key: parse_amount(cells[key], style)
+            for key in (*BASIC_COUNTS, *EXTRA_COUNTS)
+            if key in cells
+        }
         if amounts["tweets"] is None:
             raise ValueError("it has no count of tweets")
         row = {key: amount or 0 for key, amount in amounts.items()}
         is_local = zone is not None and bool(self._zone or zone.tzname(None) != "UTC")
-        hours = self.hashtags.setdefault(name.casefold(), Hours(name, zone, is_local))
+        hours = self.hashtags.setdefault(name.casefold(), HourlyCounts(name, zone, is_local))
         if hours.rows.setdefault(start, row) != row:
-            raise Unusable(f"{name} has this hour twice, with other figures; keep one row an hour")
+            raise UnusableTable(
+                f"{name} has this hour twice, with other figures; keep one row an hour"
+            )
 
-    def _hour_in(self, text: str, style: Style) -> tuple[float, tzinfo | None]:
-        if text.isdecimal() and len(text) < 6 and int(text) < MOST_NUMBERED_HOURS:
+    def _parse_hour(self, text: str, style: CellStyle) -> tuple[float, tzinfo | None]:
+        if text.isdecimal() and len(text) < 6 and int(text) < MAX_NUMBERED_HOURS:
             return 3600 * int(text), None
-        if not (moment := moment_in(text, style.date_order, self._zone or WALL_CLOCK)):
+        if not (moment := parse_datetime(text, style.date_order, self._zone or WALL_CLOCK)):
             raise ValueError("it has no hour")
         if not 1970 <= moment.year < 3000:
             raise ValueError(f"{text!r} is not a likely hour")

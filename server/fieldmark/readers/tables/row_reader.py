@@ -8,17 +8,17 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.gathering.observations import UNLINKED, Observation, Posting, Profile
-from fieldmark.readers.records import DateOrder, ReadOptions, Record, Tally, text_record
-from fieldmark.readers.sources import Location, picture_in
+from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions, Record, text_record
+from fieldmark.readers.sources import Location, read_picture
 from fieldmark.readers.tables.cells import (
     AmbiguousDate,
-    count_in,
-    flag_in,
-    id_in,
     is_rounded,
-    time_in,
+    parse_count,
+    parse_flag,
+    parse_id,
+    parse_time,
 )
-from fieldmark.readers.tables.columns import TELLING, find_columns
+from fieldmark.readers.tables.columns import IDENTIFYING_FIELDS, find_columns
 from fieldmark.readers.tables.table import Table
 
 Value = TypeVar("Value")
@@ -41,7 +41,7 @@ class RowReader:
     scope: str  # Within which short ids are unique.
     folder: Location | None  # Where pictures are looked for.
     options: ReadOptions
-    tally: Tally
+    log: ReadLog
     date_order: DateOrder | None = None
 
     @property
@@ -56,17 +56,17 @@ class RowReader:
         try:
             return record._replace(postings=[self._posting(cells)])
         except ValueError as error:  # The text is all that a classifier needs.
-            return record._replace(flaw=str(error))
+            return record._replace(parse_error=str(error))
 
     def observation(self, place: str, number: int, cells: Mapping[str, str]) -> Observation:
-        picture = self._cell(cells, "avatar", words_in)
+        picture = self._cell(cells, "avatar", parse_text)
         is_default = self._cell(cells, "has_default_avatar", flag_of) or is_default_picture(picture)
-        flag = self._cell(cells, "declared_bot", flag_in)
+        flag = self._cell(cells, "declared_bot", parse_flag)
         profile = Profile(
-            self._cell(cells, "id", id_in),
-            self._cell(cells, "screen_name", handle_in),
-            self._cell(cells, "name", words_in),
-            self._cell(cells, "description", words_in),
+            self._cell(cells, "id", parse_id),
+            self._cell(cells, "screen_name", parse_screen_name),
+            self._cell(cells, "name", parse_text),
+            self._cell(cells, "description", parse_text),
             created_at=self._time(cells, "created_at"),
             avatar=b"" if is_default else self._avatar(place, picture),
             declared_bot=flag
@@ -75,7 +75,7 @@ class RowReader:
             has_default_avatar=is_default,
         )
         for field in COUNTS:
-            setattr(profile, field, self._cell(cells, field, account_count_in))
+            setattr(profile, field, self._cell(cells, field, parse_account_count))
         key = self._key(profile)
         posting = self._posting(cells) if "text" in self.columns else None
         seen_at = self._time(cells, "observed_at") or (posting.created_at if posting else None)
@@ -85,7 +85,7 @@ class RowReader:
             has_words = profile.name or profile.description or posting or profile.avatar
             if not (profile.id or has_words or profile.followers is not None):
                 raise ValueError("it has no id, name, bio or text")
-            row_id = id_in(cells.get("id", ""))
+            row_id = parse_id(cells.get("id", ""))
             key, profile.id = place, profile.id or row_id or str(number)
         trust_post_id = not (posting and may_be_rounded(posting.id))
         return Observation(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
@@ -95,7 +95,7 @@ class RowReader:
         handle = profile.screen_name and f"@{profile.screen_name.casefold()}"
         if is_rounded(profile.id):
             outcome = "handles stand in for them" if handle else "each row is an account of its own"
-            self.tally.note(f"{self.name}: a spreadsheet rounded ids, so {outcome}")
+            self.log.note(f"{self.name}: a spreadsheet rounded ids, so {outcome}")
             profile.id = "" if handle else profile.id
             return handle
         if profile.id.isdigit() and len(profile.id) >= NETWORK_ID_DIGITS:
@@ -103,20 +103,22 @@ class RowReader:
         return f"{self.scope} {profile.id}" if profile.id else handle
 
     def _posting(self, cells: Mapping[str, str]) -> Posting:
-        post_id, original = (self._cell(cells, field, id_in) for field in ("post_id", "reshare_of"))
+        post_id, original = (
+            self._cell(cells, field, parse_id) for field in ("post_id", "reshare_of")
+        )
         is_reshare = original or self._cell(cells, "is_reshare", flag_of)
         return Posting(
             "" if is_rounded(post_id) else post_id,
             cells[self.columns["text"]],
             self._time(cells, "posted_at"),
             original if original and not is_rounded(original) else UNLINKED if is_reshare else "",
-            self._cell(cells, "reshares", count_in),
-            self._cell(cells, "followers", count_in),
+            self._cell(cells, "reshares", parse_count),
+            self._cell(cells, "followers", parse_count),
             needs_original=bool(original),
         )
 
     def _time(self, cells: Mapping[str, str], field: str) -> float | None:
-        return self._cell(cells, field, lambda text: time_in(text, self.date_order))
+        return self._cell(cells, field, lambda text: parse_time(text, self.date_order))
 
     def _cell(self, cells: Mapping[str, str], field: str, read: Callable[[str], Value]) -> Value:
         column = self.columns.get(field)
@@ -132,33 +134,31 @@ class RowReader:
         try:
             for folder in filter(None, (self.folder, self.options.avatars)):
                 if (file := folder / path.replace("\\", "/")).is_file():
-                    return picture_in(file)
+                    return read_picture(file)
             reason = "no such file"
         except (OSError, ValueError) as error:
             reason = str(error)
-        self.tally.note(f"{place}: the avatar {path[:100]!r} is left out: {reason}")
+        self.log.note(f"{place}: the avatar {path[:100]!r} is left out: {reason}")
         return b""
 
 
 def read_table(
-    table: Table, scope: str, folder: Location | None, options: ReadOptions, tally: Tally
+    table: Table, scope: str, folder: Location | None, options: ReadOptions, log: ReadLog
 ) -> Iterator[tuple[str, Record | Observation]]:
     """Each row's place, and what it holds."""
     columns = find_columns(table.columns, options.text_column)
     if options.text_column != "text" and "text" not in columns:
         raise NotAccounts(f'{table.name} has no "{options.text_column}" column')
-    if columns.keys().isdisjoint(TELLING):
+    if columns.keys().isdisjoint(IDENTIFYING_FIELDS):
         raise NotAccounts(
             f'{table.name} has no "text" column, and none such as "username" or "bio"; '
             f"it has {', '.join(filter(None, table.columns))[:200]}"
         )
     rows, shown_order = table.with_date_order([columns[key] for key in DATES if key in columns])
     order = options.date_order or shown_order
-    reader = RowReader(columns, table.name, scope, folder, options, tally, order)
+    reader = RowReader(columns, table.name, scope, folder, options, log, order)
     if reader.gives_texts and not columns.keys().isdisjoint(PROFILE):
-        tally.note(
-            f"{table.name}: only its texts are used; with --per author, its profiles are too"
-        )
+        log.note(f"{table.name}: only its texts are used; with --per author, its profiles are too")
     read = reader.text if reader.gives_texts else reader.observation
     for number, (line, cells) in enumerate(rows, start=1):
         place = f"{table.name}:{line}"
@@ -167,7 +167,7 @@ def read_table(
         except AmbiguousDate as error:  # Skipping the first twelve days of each month would bias.
             raise FieldmarkError(f"{place}: {error}") from None
         except ValueError as error:
-            tally.skip(f"{place}: {error}")
+            log.skip(f"{place}: {error}")
 
 
 def may_be_rounded(given_id: str) -> bool:
@@ -175,15 +175,15 @@ def may_be_rounded(given_id: str) -> bool:
     return len(given_id) > 15 >= len(given_id.rstrip("0"))
 
 
-def handle_in(text: str) -> str:
+def parse_screen_name(text: str) -> str:
     return text.strip().removeprefix("'").lstrip("@")
 
 
-def words_in(text: str) -> str:
+def parse_text(text: str) -> str:
     """R writes NA, and pandas nan, where there is nothing. Nan is also a name."""
     return "" if text.strip() in ("NA", "nan", "NaN", "NULL", "#N/A") else text.strip()
 
 
-def account_count_in(text: str) -> int | None:
+def parse_account_count(text: str) -> int | None:
     # In an export of API v1.1 users, `following` says whether the collector follows them.
-    return None if text.strip().casefold() in ("true", "false") else count_in(text)
+    return None if text.strip().casefold() in ("true", "false") else parse_count(text)

@@ -7,12 +7,12 @@ from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import MAX_RECORD, DateOrder, Tally, check_text, column_key
-from fieldmark.readers.tables.cells import order_among
+from fieldmark.readers.records import MAX_RECORD, DateOrder, ReadLog, check_text, column_key
+from fieldmark.readers.tables.cells import detect_date_order
 
 DELIMITERS = ",;\t|"
-HEADER_WITHIN = 20  # Lines. A title or a note may stand above it.
-DATES_WITHIN = 5000  # Rows, among which one date may show whether the day comes first.
+HEADER_SEARCH_LINES = 20  # Lines. A title or a note may stand above it.
+DATE_ORDER_SEARCH_ROWS = 5000  # Rows, among which one date may show whether the day comes first.
 
 TOTALS = ("total", "totals", "sum", "grand total")
 
@@ -32,9 +32,9 @@ class Table(NamedTuple):
 
     def with_date_order(self, columns: Sequence[str]) -> tuple[Iterator[Row], DateOrder | None]:
         """The rows, and whether the dates in these columns put the day or the month first."""
-        head = list(islice(self.rows, DATES_WITHIN if columns else 0))
+        head = list(islice(self.rows, DATE_ORDER_SEARCH_ROWS if columns else 0))
         dates = (row.cells[column] for row in head for column in columns)
-        return chain(head, self.rows), order_among(dates)
+        return chain(head, self.rows), detect_date_order(dates)
 
 
 class Header(NamedTuple):
@@ -43,7 +43,7 @@ class Header(NamedTuple):
     columns: list[str]
 
 
-def is_sure(header: Header, is_known: IsKnown, text_column: str = "text") -> bool:
+def is_likely_header(header: Header, is_known: IsKnown, text_column: str = "text") -> bool:
     """A sentence can hold one column's name between commas, but seldom two."""
     known = set(filter(is_known, header.columns))
     return len(header.columns) > 1 and (len(known) > 1 or column_key(text_column) in known)
@@ -56,7 +56,7 @@ def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | Non
     def rank(candidate: tuple[int, Header]) -> tuple[bool, bool, int, int]:
         known, header = candidate
         return (
-            not is_sure(header, is_known),
+            not is_likely_header(header, is_known),
             sum(map(bool, header.columns)) == 1,
             header.line,
             -known,
@@ -80,7 +80,7 @@ def find_header(head: Sequence[str], is_known: IsKnown) -> Header | None:
 
 
 def table_under(
-    header: Header, rows: Iterable[tuple[int, Sequence[str]]], name: str, tally: Tally
+    header: Header, rows: Iterable[tuple[int, Sequence[str]]], name: str, log: ReadLog
 ) -> Table:
     columns = header.columns
     if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
@@ -90,7 +90,7 @@ def table_under(
         total = None  # Held back until it is known whether it is the last.
         for line, cells in rows:
             if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
-                tally.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
+                log.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
             elif "".join(cells).strip() not in ("", "```") and not repeats(cells, columns):
                 row = Row(line, dict(zip(columns, chain(cells, repeat("")), strict=False)))
                 if total:
@@ -98,7 +98,7 @@ def table_under(
                 if not (total := row if is_total(cells) else None):
                     yield row
         if total:
-            tally.skip(f"{name}:{total.line}: it looks like a row of totals")
+            log.skip(f"{name}:{total.line}: it looks like a row of totals")
 
     return Table(name, columns, filled(), header.delimiter)
 
@@ -117,10 +117,10 @@ def repeats(cells: Sequence[str], columns: list[str]) -> bool:
     return list(map(column_key, cells[1:])) == columns[1:]
 
 
-def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, tally: Tally) -> Table | None:
+def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog) -> Table | None:
     """A CSV or TSV, if it has a known column."""
     lines = checked_lines(pieces, name)
-    head = list(islice(lines, HEADER_WITHIN))
+    head = list(islice(lines, HEADER_SEARCH_LINES))
     if (header := find_header(head, is_known)) is None:
         return None
     reader = csv.reader(
@@ -140,9 +140,9 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, tally: Tally
             except csv.Error as error:
                 last_line = header.line + reader.line_num + 1
                 lost = f"-{last_line}" if last_line > first_line else ""
-                tally.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
+                log.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
 
-    return table_under(header, rows(), name, tally)
+    return table_under(header, rows(), name, log)
 
 
 def checked_lines(pieces: Iterator[str], name: str) -> Iterator[str]:

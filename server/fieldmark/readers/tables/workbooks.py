@@ -7,9 +7,9 @@ from datetime import date
 from itertools import chain, islice
 from typing import IO, Any
 
-from fieldmark.readers.records import Tally, column_key
+from fieldmark.readers.records import ReadLog, column_key
 from fieldmark.readers.tables.table import (
-    HEADER_WITHIN,
+    HEADER_SEARCH_LINES,
     Header,
     IsKnown,
     Table,
@@ -20,7 +20,7 @@ from fieldmark.readers.tables.table import (
 DIGITS_KEPT = 15  # By a spreadsheet's numbers.
 
 
-def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, tally: Tally) -> Iterator[Table]:
+def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog) -> Iterator[Table]:
     """Each visible sheet that has a known column."""
     import openpyxl  # Slow to import, and seldom needed.
 
@@ -30,13 +30,13 @@ def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, tally: Tally)
         if sheet.sheet_state != "visible":
             continue
         rows = enumerate(rows_of(sheet), start=1)
-        head = list(islice(rows, HEADER_WITHIN))
+        head = list(islice(rows, HEADER_SEARCH_LINES))
         candidates = (Header(line, "", list(map(column_key, cells))) for line, cells in head)
         if header := best_header(candidates, is_known):
             # Cells beside the table are notes, not a sign of a stray delimiter.
             width = len(header.columns)
             below = ((line, cells[:width]) for line, cells in chain(head[header.line :], rows))
-            yield table_under(header, below, f"{name}[{sheet.title}]", tally)
+            yield table_under(header, below, f"{name}[{sheet.title}]", log)
 
 
 def rows_of(sheet: Any) -> Iterator[list[str]]:

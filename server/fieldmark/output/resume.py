@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fieldmark.analysis.rows import columns_of
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.result_columns import columns_of
 from fieldmark.output.rows import as_text
 from fieldmark.readers.records import Record
 from fieldmark_client import ModelInfo

@@ -10,19 +10,20 @@ import numpy as np
 from fieldmark import diffusion
 from fieldmark.analysis import cascades
 from fieldmark.analysis.classifiers import SHIPPED, Classifier
-from fieldmark.analysis.hashtags import HashtagCollector, forecast_rows, tags_in
-from fieldmark.analysis.rows import Cell, Columns, columns_of, reason_columns, row_of
+from fieldmark.analysis.hashtags import HashtagCollector, find_tags, forecast_rows
 from fieldmark.analysis.sample import identity_of
-from fieldmark.analysis.sample_sheet import Drawable, SampleSheet
+from fieldmark.analysis.sample_sheet import SampleCandidate, SampleSheet
 from fieldmark.analysis.shares import Answers, ModelShares, estimate_shares
-from fieldmark.readers.records import Record, Tally
+from fieldmark.output.result_columns import columns_of, reason_columns, row_of
+from fieldmark.output.rows import Cell, Columns
+from fieldmark.readers.records import ReadLog, Record
 
 HAWKES = "mPL"
 EXCERPT, HASHTAGS_KEPT = 280, 8
 
 
 @dataclass(slots=True)
-class Sketch:
+class AccountSummary:
     """What is kept of an account once it has been classified."""
 
     id: str
@@ -37,29 +38,29 @@ class Sketch:
     hashtags: list[str]
 
 
-class Survey:
+class DumpAnalysis:
     def __init__(
         self,
         records: Iterable[Record],
         classifier: Classifier,
-        tally: Tally,
+        log: ReadLog,
         sheet: SampleSheet | None = None,
     ) -> None:
         self._models = {model.name: model for model in classifier.models}
         self._result_columns = columns_of(classifier.models)
         self.collector, hashtags = cascades.CascadeCollector(), HashtagCollector()
-        self.accounts: list[Sketch] = []
+        self.accounts: list[AccountSummary] = []
         for result, record in classifier.with_records(records):
-            if record.flaw:
-                tally.note(f"{record.place}: in no cascade or forecast, since {record.flaw}")
+            if record.parse_error:
+                log.note(f"{record.place}: in no cascade or forecast, since {record.parse_error}")
             else:
                 self.collector.add(record)
                 hashtags.add(record)
             row = row_of(result, record.account.screen_name, classifier.models)
-            self.accounts.append(sketch_of(record, row))
-        self._samples = sheet.labels_for(self._drawable()) if sheet else {}
-        self.cascades = sorted(self.collector.cascades(tally), key=len, reverse=True)
-        self.hashtags = hashtags.series(tally)
+            self.accounts.append(summarise_account(record, row))
+        self._samples = sheet.labels_for(self._sample_candidates()) if sheet else {}
+        self.cascades = sorted(self.collector.cascades(log), key=len, reverse=True)
+        self.hashtags = hashtags.series(log)
         self.influence = {
             a.user_id: a.influence for a in diffusion.account_influence(self.cascades)
         }
@@ -71,9 +72,11 @@ class Survey:
     def reasons(self, model: str) -> list[Cell]:
         return self.column(reason_columns(list(self._models.values()))[model])
 
-    def _drawable(self) -> list[Drawable]:
+    def _sample_candidates(self) -> list[SampleCandidate]:
         pairs = zip(self.accounts, self.column("screen_name"), strict=True)
-        return [Drawable(account.identity, account.id, str(handle)) for account, handle in pairs]
+        return [
+            SampleCandidate(account.identity, account.id, str(handle)) for account, handle in pairs
+        ]
 
     @cached_property
     def shares(self) -> dict[str, ModelShares]:
@@ -119,12 +122,12 @@ class Survey:
             yield [*each.row, each.followers, each.posts, self.influence.get(each.id), *spread]
 
 
-def sketch_of(record: Record, row: list[Cell]) -> Sketch:
+def summarise_account(record: Record, row: list[Cell]) -> AccountSummary:
     account = record.account
     texts = [post.text for post in account.posts]
-    hashtags = Counter(hashtag for text in texts for hashtag in tags_in(text)[0])
+    hashtags = Counter(hashtag for text in texts for hashtag in find_tags(text)[0])
     own = (post.text for post in account.posts if not post.reshare_of)
-    return Sketch(
+    return AccountSummary(
         account.id,
         identity_of(account),
         row,

@@ -31,7 +31,7 @@ def predict_without(
     return unseen, stacker.predict(heads, asked.features[unseen])
 
 
-def nested_opinions(
+def nested_outputs(
     stacker: Stacker, recipe: BranchRecipe, folds: Sequence[int], known: BranchOutput | None
 ) -> dict[int, BranchOutput]:
     """For each of these folds, the branch's opinions of the panel with that fold never learned.

@@ -14,10 +14,10 @@ from fieldmark_export.examples import Example
 from fieldmark_export.stacking import TrainedBranch
 
 ROWS_READ, CANDIDATES, SHOWN = 5000, 5000, 15
-FEWEST_ROWS = 3  # A rarer word would be one row's own, not a feature.
+MIN_ROWS = 3  # A rarer word would be one row's own, not a feature.
 
 
-def telling_features(
+def top_features(
     branch: TrainedBranch, examples: Sequence[Example], seed: int
 ) -> dict[str, list[str]]:
     """Lists by heading, most telling first. A picture has none."""
@@ -26,13 +26,13 @@ def telling_features(
     batch = AccountBatch([example.account for example in sample])
     featuriser = branch.spec.input.featuriser
     if isinstance(featuriser, NgramFeaturiser):
-        return telling_words(session, featuriser, batch, branch.spec.classes)
+        return top_words(session, featuriser, batch, branch.spec.classes)
     if isinstance(featuriser, MeasureFeaturiser):
-        return {"all labels": telling_measures(session, featuriser, batch, seed)}
+        return {"all labels": top_measures(session, featuriser, batch, seed)}
     return {}
 
 
-def telling_words(
+def top_words(
     session: Session, featuriser: NgramFeaturiser, batch: AccountBatch, labels: Sequence[str]
 ) -> dict[str, list[str]]:
     """Score each common word as a text of its own, which counts its character n-grams too."""
@@ -43,24 +43,24 @@ def telling_words(
     common = {
         word: count
         for number, count in users.most_common(CANDIDATES)
-        if count >= FEWEST_ROWS and (word := tokens.spelled(firsts[number])) > " "
+        if count >= MIN_ROWS and (word := tokens.spelled(firsts[number])) > " "
     }
     if not common:
         return {}
     probes = [Account(name=word, description=word, posts=[Post(text=word)]) for word in common]
     present, inputs = featuriser(AccountBatch(probes), np.ones(len(probes), dtype=np.bool_))
     logs = np.log(session.run(inputs) + 1e-9)
-    lean = logs - logs.mean(axis=1, keepdims=True)
-    lean = (lean - np.median(lean, axis=0)) * np.log(list(common.values()))[present, None]
+    weights = logs - logs.mean(axis=1, keepdims=True)
+    weights = (weights - np.median(weights, axis=0)) * np.log(list(common.values()))[present, None]
     words = np.array(list(common), dtype=object)[present]
-    best = np.argsort(-lean, axis=0)[:SHOWN]
+    best = np.argsort(-weights, axis=0)[:SHOWN]
     return {
-        label: [words[row] for row in best[:, column] if lean[row, column] > 0]
+        label: [words[row] for row in best[:, column] if weights[row, column] > 0]
         for column, label in enumerate(labels)
     }
 
 
-def telling_measures(
+def top_measures(
     session: Session, featuriser: MeasureFeaturiser, batch: AccountBatch, seed: int
 ) -> list[str]:
     """Rank the measures by how far shuffling each one moves the probabilities."""

@@ -1,11 +1,9 @@
-"""Results as flat rows."""
+"""Classification results as flat rows."""
 
 from collections.abc import Sequence
 
+from fieldmark.output.rows import Cell, Columns
 from fieldmark_client import ModelInfo, Result
-
-Cell = str | int | float | None
-Columns = dict[str, type]
 
 
 def columns_of(models: Sequence[ModelInfo]) -> Columns:
