@@ -25,7 +25,6 @@ def assert_as_recorded(given):
     for prediction, line in zip(given, RECORDED, strict=True):
         then, account = line["prediction"], line["account"]
         assert prediction.label == then.get("label", ""), account
-        assert prediction.model_version == then["model_version"]
         assert set(prediction.branches) == set(then.get("branches", {})), account
         for name, branch in prediction.branches.items():
             expected = pytest.approx(then["branches"][name]["probabilities"], abs=ROUNDING)

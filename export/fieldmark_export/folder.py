@@ -5,11 +5,10 @@ from typing import Any
 
 from fieldmark.features.alphabet import LATEST
 from fieldmark.inference.folders import MANIFEST
-from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum
+from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum, with_version
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER = "combiner.onnx"
-NO_EFFECT_ON_RESULTS = {"description", "credits", "scores", "share_calibration"}
 
 
 def model_files(
@@ -21,15 +20,11 @@ def model_files(
     specs = tuple(branch.spec for branch in branches)
     checksums = {name: checksum(graph) for name, graph in files.items()}
     manifest = Manifest(
-        version="",
         alphabet=about.pop("alphabet", LATEST),
         branches=specs,
         combiner=CombinerSpec(context=combiner.context, graph=COMBINER),
         checksums=checksums,
         **about,
     )
-    settings = manifest.model_dump_json(exclude=NO_EFFECT_ON_RESULTS)
-    manifest = manifest.model_copy(update={"version": checksum(settings.encode())[:12]})
-    return files | {
-        MANIFEST: manifest.model_dump_json(indent=2, exclude_none=True).encode() + b"\n"
-    }
+    content = with_version(manifest).model_dump_json(indent=2, exclude_none=True)
+    return files | {MANIFEST: content.encode() + b"\n"}

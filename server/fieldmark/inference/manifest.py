@@ -18,6 +18,8 @@ from fieldmark.inference.folders import MANIFEST
 FORMAT_VERSION = 2
 # Version 2 only added keys, whose defaults are what version 1 meant.
 READABLE_VERSIONS = (1, FORMAT_VERSION)
+# The keys that change no prediction, and so are left out of a model's version.
+UNVERSIONED = {"format_version", "version", "description", "credits", "scores", "share_calibration"}
 
 
 class BranchInput(Settings):
@@ -73,7 +75,7 @@ class ShareCalibration(Settings):
 
 class Manifest(Settings):
     format_version: int = FORMAT_VERSION
-    version: str
+    version: str = ""  # `with_version` sets it. The one in a file is only for people to read.
     description: str
     labels: tuple[str, ...]
     # Other labels that data may carry, each with the model's labels that agree with it.
@@ -96,6 +98,17 @@ class Manifest(Settings):
         return tuple({each: None for branch in self.branches for each in branch.input.languages})
 
 
+def with_version(manifest: Manifest) -> Manifest:
+    """A copy whose version is a digest of its settings and its graphs' checksums.
+
+    Keys at their defaults are left out, so that a release that adds one changes no version.
+    """
+    settings = manifest.model_dump(mode="json", exclude=UNVERSIONED, exclude_defaults=True)
+    kinds = [branch.input.featuriser.kind for branch in manifest.branches]  # Each is a default.
+    digest = checksum(json.dumps([settings, kinds], sort_keys=True).encode())
+    return manifest.model_copy(update={"version": digest[:12]})
+
+
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
@@ -105,7 +118,7 @@ def read_manifest(folder: Path) -> Manifest:
             raise FieldmarkError(
                 f"{path} has format version {found}; this Fieldmark reads up to {FORMAT_VERSION}"
             )
-        return Manifest.model_validate(content)
+        return with_version(Manifest.model_validate(content))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
