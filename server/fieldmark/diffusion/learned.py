@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldmark.diffusion.cascade import Floats
-from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 
-GRAPHS = SHIPPED_MODELS / "diffusion"
+GRAPHS = Path(__file__).parents[1] / "models" / "diffusion"
 
 
 class Estimate(NamedTuple):

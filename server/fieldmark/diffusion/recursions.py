@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from numba import njit
 from scipy.special import gammainccinv, gammaincinv
 
 from fieldmark.diffusion.cascade import Floats
+from fieldmark.jit import inline_kernel, kernel
 
 TAIL = 1e-9  # The relative error that each end of the quadrature may add.
 TINY = 1e-300
@@ -27,7 +27,7 @@ def power_law_terms(theta: float, c: float, longest: float) -> tuple[Floats, Flo
     return nodes / c, theta / c * step * np.exp(power * logs - nodes - math.lgamma(power))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def exponential_sums(times: Floats, weights: Floats, rates: Floats, shares: Floats) -> Floats:
     """At each event, the kernel summed over the earlier rows."""
     sums, state = np.zeros(len(times)), np.zeros(len(rates))
@@ -44,7 +44,7 @@ def exponential_sums(times: Floats, weights: Floats, rates: Floats, shares: Floa
 # derivatives by β, θ and c. An event at time 0 has no log term.
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def exponential_pass(
     times: Floats, log_marks: Floats, roots: Floats, beta: float, theta: float
 ) -> Floats:
@@ -72,7 +72,7 @@ def exponential_pass(
     return out
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def power_law_pass(
     times: Floats,
     log_marks: Floats,
@@ -110,7 +110,7 @@ def power_law_pass(
     return out
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inline_kernel
 def add_term(sums: Floats, shares: Floats, term: int, plain: float, by_mark: float) -> None:
     sums[0] += shares[0, term] * plain
     sums[1] += shares[0, term] * by_mark

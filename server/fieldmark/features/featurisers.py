@@ -6,7 +6,6 @@ from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -25,6 +24,7 @@ from fieldmark.features.ngrams import (
 from fieldmark.features.phrases import PhraseLists, phrase_counts
 from fieldmark.features.picture import SIDE
 from fieldmark.features.terms import TermLists, term_shares
+from fieldmark.jit import kernel
 
 Mask = NDArray[np.bool_]
 Inputs = dict[str, NDArray[Any]]
@@ -138,7 +138,7 @@ class MeasureFeaturiser(Settings):
         return Features(present, {"features": known})
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def known_rows(
     table: NDArray[np.float32], deciding: int, wanted: Mask
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:

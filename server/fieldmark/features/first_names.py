@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from fieldmark.features.tokens import Offsets, Symbols, Tokens
+from fieldmark.jit import inline_kernel, kernel
 
 BIRTHS = Path(__file__).with_name("us-first-names.csv.gz")
 SHORTEST, LONGEST = 3, 12
@@ -63,7 +63,7 @@ def name_scores(tokens: Tokens) -> Figures:
     return find_names(tokens.characters, tokens.character_offsets, *birth_table())
 
 
-@njit(inline="always")
+@inline_kernel
 def slot_of(key: int, table: Offsets) -> int:
     slot = key % SLOTS
     while table[slot] and table[slot] != key:
@@ -71,7 +71,7 @@ def slot_of(key: int, table: Offsets) -> int:
     return slot
 
 
-@njit(cache=True)
+@kernel
 def build_table(keys: Offsets, figures: Figures) -> tuple[Offsets, Figures]:
     table, beside = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
     for row, key in enumerate(keys):
@@ -80,7 +80,7 @@ def build_table(keys: Offsets, figures: Figures) -> tuple[Offsets, Figures]:
     return table, beside
 
 
-@njit(nogil=True)
+@kernel
 def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
     """Fill in the letters of the words that are not titles, and where each ends. Count them."""
     words = written = length = key = 0
@@ -99,7 +99,7 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
     return words
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_names(characters: Symbols, offsets: Offsets, table: Offsets, figures: Figures) -> Figures:
     found = np.zeros((len(offsets) - 1, 2, 4))
     letters, ends = np.empty(READ_AT_MOST, np.int64), np.zeros(READ_AT_MOST + 1, np.int64)

@@ -1,13 +1,13 @@
 """How an account writes: what n-grams miss, such as repeating itself from post to post."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.ngrams import HALF, MULTIPLIER
 from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Symbols, Tokens
+from fieldmark.jit import inline_kernel, kernel
 
 PER_TEXT = 12
 LENGTH, WORD_LENGTH, CAPITALS = 0, 1, 8  # Positions among those figures.
@@ -21,7 +21,7 @@ def habits(batch: AccountBatch, field: TextField) -> NDArray[np.float64]:
     return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def measure_habits(
     characters: Symbols,
     character_offsets: Offsets,
@@ -84,13 +84,13 @@ def measure_habits(
     return table
 
 
-@njit(inline="always")
+@inline_kernel
 def mixed(digest: int | np.uint64, symbol: np.uint32) -> np.uint64:
     state = np.uint64(digest)
     return ((state ^ (state >> HALF)) + np.uint64(symbol) + np.uint64(1)) * MULTIPLIER
 
 
-@njit(nogil=True)
+@kernel
 def distinct_share(digests: NDArray[np.uint64]) -> float:
     slots = 2
     while slots < 2 * len(digests):
@@ -114,7 +114,7 @@ def text_figures(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64
     return measure_texts(*tokens, alphabet(version).kinds)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def measure_texts(
     characters: Symbols,
     character_offsets: Offsets,

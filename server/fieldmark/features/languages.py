@@ -5,13 +5,13 @@ from functools import cache, reduce
 from operator import and_
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.scripts import HAN, HANGUL, KANA, NO_SCRIPT, SCRIPTS, script_table
 from fieldmark.features.tokens import Offsets, Symbols, hash_terms
+from fieldmark.jit import kernel
 
 Mask = NDArray[np.bool_]
 
@@ -61,7 +61,7 @@ def tables_of(languages: Languages, version: AlphabetVersion) -> tuple[Mask, Sym
     return np.isin(SCRIPTS, languages.scripts), table
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_familiar(
     characters: Symbols,
     hashes: Symbols,

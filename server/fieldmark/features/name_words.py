@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import regex
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, field_tokens
 from fieldmark.features.romanisation import is_indic, romanise
 from fieldmark.features.scripts import LATIN, SCRIPTS, script_table
 from fieldmark.features.tokens import Offsets, Tokens, tokenise
+from fieldmark.jit import kernel
 
 # The display name's first, second, last but one and last word; the handle's first and last.
 SLOTS = 6
@@ -56,7 +56,7 @@ def name_words(batch: AccountBatch) -> NameWords:
     return NameWords(tokenise(spelled), outline)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def outlines(lengths: Offsets, shapes: Offsets) -> NDArray[np.float32]:
     """Per account, the logs of its slots' lengths and its number of words; a 1 for its group."""
     table = np.zeros((len(shapes), SLOTS + 1 + len(GROUPS)), np.float32)

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
 from fieldmark.features.subwords import SIZE, subwords_of
 from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points
+from fieldmark.jit import kernel
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 HALF = np.uint64(32)
@@ -83,7 +83,7 @@ def token_ngrams(
     return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *sizes))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def append_rows(
     rows: Offsets,
     columns: Offsets,
@@ -100,7 +100,7 @@ def append_rows(
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_ngrams(
     symbols: Symbols,
     symbol_offsets: Offsets,

@@ -3,12 +3,12 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import LETTER, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.tokens import BLANK, FNV_PRIME, FNV_START, Offsets, Symbols, tokenise
+from fieldmark.jit import inline_kernel, kernel
 
 # Each is its phrases, separated by blanks. `_` is a blank within one, and `*` is any letters.
 PhraseLists = tuple[str, ...]
@@ -45,7 +45,7 @@ def prefix_table(lists: PhraseLists, version: AlphabetVersion) -> Table:
     return table
 
 
-@njit(cache=True, inline="always")
+@inline_kernel
 def slot_of(digest: int, table: Table) -> int:
     slot = (digest ^ digest >> 16) & (len(table) - 1)
     while table[slot, 0] and table[slot, 0] != digest:
@@ -53,7 +53,7 @@ def slot_of(digest: int, table: Table) -> int:
     return slot
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_phrases(
     characters: Symbols, starts: Offsets, kinds: NDArray[np.uint8], table: Table, width: int
 ) -> NDArray[np.float32]:

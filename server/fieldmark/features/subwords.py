@@ -9,10 +9,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.tokens import FNV_PRIME, FNV_START, Offsets, Symbols, Tokens, tokenise
+from fieldmark.jit import inline_kernel, kernel
 
 VOCABULARY = Path(__file__).with_name("subwords.txt.gz")
 LONGEST = 16
@@ -35,7 +35,7 @@ def subwords_of(tokens: Tokens) -> tuple[Symbols, Offsets]:
     return cut_tokens(tokens.characters, tokens.spans, tokens.token_offsets, subword_table())
 
 
-@njit(inline="always")
+@inline_kernel
 def slot_of(digest: int | np.int64, table: NDArray[np.uint32]) -> int:
     slot = (digest ^ digest >> 16) & (SLOTS - 1)
     while table[slot, 1] and table[slot, 0] != digest:
@@ -43,7 +43,7 @@ def slot_of(digest: int | np.int64, table: NDArray[np.uint32]) -> int:
     return int(slot)
 
 
-@njit(cache=True)
+@kernel
 def build_table(hashes: Symbols) -> NDArray[np.uint32]:
     table = np.zeros((SLOTS, 2), np.uint32)
     for line, digest in enumerate(hashes):
@@ -52,7 +52,7 @@ def build_table(hashes: Symbols) -> NDArray[np.uint32]:
     return table
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def cut_tokens(
     characters: Symbols, spans: Offsets, token_offsets: Offsets, table: NDArray[np.uint32]
 ) -> tuple[Symbols, Offsets]:

@@ -3,12 +3,12 @@
 from functools import cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.tokens import Offsets, Symbols, hash_terms
+from fieldmark.jit import kernel
 
 TermLists = tuple[str, ...]  # Each is its terms, separated by blanks.
 
@@ -31,7 +31,7 @@ def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Of
     return hashes[order], columns[order]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def count_terms(
     hashes: Symbols,
     token_offsets: Offsets,

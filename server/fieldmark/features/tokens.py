@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import (
@@ -20,6 +19,7 @@ from fieldmark.features.alphabet import (
     AlphabetVersion,
     alphabet,
 )
+from fieldmark.jit import inline_kernel, kernel
 
 Symbols = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
@@ -70,7 +70,7 @@ def hash_terms(terms: Sequence[str], version: AlphabetVersion = LATEST) -> Symbo
     return tokens.hashes
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def scan(
     points: Symbols, lengths: Offsets, folded: Symbols, kinds: NDArray[np.uint8]
 ) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets, Offsets]:
@@ -126,7 +126,7 @@ def scan(
     )
 
 
-@njit(inline="always")
+@inline_kernel
 def token_end(text: Symbols, start: int, size: int, kinds: NDArray[np.uint8]) -> tuple[int, int]:
     """Where the token at `start` ends, and the character that stands in for it, if any."""
     kind, end = kinds[text[start]], start + 1
@@ -162,7 +162,7 @@ def token_end(text: Symbols, start: int, size: int, kinds: NDArray[np.uint8]) ->
     return end, 0
 
 
-@njit(inline="always")
+@inline_kernel
 def starts_with(text: Symbols, start: int, size: int, prefix: Symbols) -> bool:
     matched = 0
     while matched < len(prefix) and start + matched < size:
@@ -172,7 +172,7 @@ def starts_with(text: Symbols, start: int, size: int, prefix: Symbols) -> bool:
     return matched == len(prefix)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def drop_tag_words(
     characters: Symbols,
     character_offsets: Offsets,
@@ -203,7 +203,7 @@ def drop_tag_words(
     )
 
 
-@njit(nogil=True)
+@kernel
 def kept_before(kept: NDArray[np.bool_]) -> Offsets:
     before = np.zeros(len(kept) + 1, np.int64)
     for index in range(len(kept)):

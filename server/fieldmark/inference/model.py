@@ -18,15 +18,8 @@ from fieldmark.inference.evidence import (
 )
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
 from fieldmark.inference.results import PredictionWriter
-from fieldmark.inference.session import (
-    CPU,
-    CUDA,
-    CudaUnavailable,
-    Device,
-    Session,
-    cuda_is_installed,
-    cuda_session,
-)
+from fieldmark.inference.session import CudaUnavailable, Device, cuda_session
+from fieldmark.runtime import CPU, CUDA, Session, cuda_is_installed
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 DID_NOT_RUN = np.empty((0, 0), dtype=np.float32)

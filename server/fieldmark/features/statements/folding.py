@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import IGNORED, LATEST, SPACE, alphabet
 from fieldmark.features.tokens import BLANK, Offsets, Symbols
+from fieldmark.jit import kernel
 
 LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 LINE_FEED = ord("\n")
@@ -39,7 +39,7 @@ class FoldedText:
         return self.source[self._positions[start] : self._positions[end]]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def fold_points(
     points: Symbols, folded: Symbols, kinds: NDArray[np.uint8]
 ) -> tuple[Symbols, Offsets]:

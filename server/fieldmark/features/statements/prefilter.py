@@ -1,7 +1,6 @@
 """Which texts of a batch may hold a statement, from the folded text that the models need anyway."""
 
 import numpy as np
-from numba import njit
 
 from fieldmark.features.statements.automation import cues
 from fieldmark.features.statements.lexicon import (
@@ -14,6 +13,7 @@ from fieldmark.features.statements.lexicon import (
 )
 from fieldmark.features.statements.scanning import find_cues, find_words_in_tokens
 from fieldmark.features.tokens import BLANK, Offsets, Symbols, Tokens
+from fieldmark.jit import kernel
 
 LONGEST_JOINER = 4  # Two symbols, with a blank on each side.
 OPENING_BRACKETS = tuple(map(ord, "([{【"))
@@ -36,7 +36,7 @@ def texts_at(tokens: Tokens, positions: Offsets) -> list[int]:
     )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def likely_statements(text: Symbols, words: Offsets) -> Offsets:
     """Where the words start that may state something, alone or with the next."""
     likely = np.zeros(len(words), np.bool_)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import LATEST, LETTER, alphabet
@@ -17,6 +16,7 @@ from fieldmark.features.tokens import (
     code_points,
     hash_terms,
 )
+from fieldmark.jit import inline_kernel, kernel
 
 Flags = NDArray[np.uint8]
 
@@ -54,7 +54,7 @@ def cue_table(cues: Sequence[str]) -> CueTable:
     return CueTable(starts, points, np.r_[0, lengths.cumsum()])
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_words(text: Symbols, slots: Flags, hashes: Symbols, flags: Flags, kinds: Flags) -> Offsets:
     """The start, end and flags of each word that is in the table."""
     found, count, end = np.empty((len(text), 3), np.int64), 0, 0
@@ -66,7 +66,7 @@ def find_words(text: Symbols, slots: Flags, hashes: Symbols, flags: Flags, kinds
     return found[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_words_in_tokens(
     text: Symbols,
     spans: Offsets,
@@ -94,7 +94,7 @@ def find_words_in_tokens(
     return found[:count]
 
 
-@njit(inline="always")
+@inline_kernel
 def read_word(text: Symbols, start: int, kinds: Flags) -> tuple[int, int]:
     """The end and hash of the word, or of the one other character, at `start`.
 
@@ -111,7 +111,7 @@ def read_word(text: Symbols, start: int, kinds: Flags) -> tuple[int, int]:
     return max(end, start + 1), digest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def add_if_known(
     row: Offsets, start: int, end: int, digest: int, hashes: Symbols, flags: Flags
 ) -> bool:
@@ -120,7 +120,7 @@ def add_if_known(
     return bool(hashes[place] == digest)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def find_cues(text: Symbols, starts: Flags, cues: Symbols, offsets: Offsets) -> Offsets:
     """Where cues start. That may be inside a word, since Japanese and Chinese have no blanks."""
     found, count = np.empty(len(text), np.int64), 0
@@ -132,13 +132,13 @@ def find_cues(text: Symbols, starts: Flags, cues: Symbols, offsets: Offsets) -> 
     return found[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def pair_slot(first: int, second: int) -> int:
     """A Hangul syllable is a cue by itself, so what follows one is left out."""
     return (first * 251 + (second if first < 0xAC00 else 0)) & (SLOTS - 1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def starts_cue(text: Symbols, start: int, cues: Symbols, offsets: Offsets) -> bool:
     for cue in range(len(offsets) - 1):
         wanted, position, last = offsets[cue], start, offsets[cue + 1]

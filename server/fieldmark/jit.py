@@ -1,0 +1,78 @@
+"""Numba decorators whose disk cache is optional: a kernel runs even if nothing can be written.
+
+The cache goes in the first writable one of `NUMBA_CACHE_DIR`, the module's `__pycache__`, the
+user's cache folder and `FIELDMARK_FALLBACK_CACHE`. A cache is a pickle, so the last must be a
+private folder, and has no default.
+"""
+
+# mypy: allow-untyped-calls
+
+import os
+import pickle
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+FALLBACK_CACHE = "FIELDMARK_FALLBACK_CACHE"
+CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
+
+
+class UserLocator(caching.UserWideCacheLocator):
+    def ensure_cache_path(self) -> None:
+        # A user with no home gets "~/.cache" in the working folder, which others may share.
+        if not Path(self.get_cache_path()).is_absolute():
+            raise FileNotFoundError("no cache folder")
+        super().ensure_cache_path()
+
+
+class FallbackLocator(UserLocator):
+    def get_cache_path(self) -> str:
+        subfolder = self.get_suitable_cache_subpath(self._py_file)
+        return str(Path(os.environ.get(FALLBACK_CACHE, ""), subfolder))
+
+
+class KernelCacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = [  # noqa: RUF012
+        caching.UserProvidedCacheLocator,
+        caching.InTreeCacheLocator,
+        UserLocator,
+        FallbackLocator,
+    ]
+
+
+class KernelCache(caching.FunctionCache):
+    """A file that cannot be read or written is a cache miss."""
+
+    _impl_class = KernelCacheImpl
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(*CACHE_ERRORS):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except CACHE_ERRORS:
+            # Numba writes the index first, so it may now point to code from an older source.
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile on first use. The compiled function releases the GIL."""
+    dispatcher: Any = njit(nogil=True, **options)(function)
+    # What `cache=True` does, since Numba has no public way to choose the cache's class.
+    with suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A kernel that is compiled into the kernels that call it."""
+    return kernel(function, inline="always")

@@ -1,0 +1,49 @@
+"""The only importer of ONNX Runtime, so that every session is opened with the same settings."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Read at import. Telemetry is on by default, and writes a device id under the user's home.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+
+
+class Session:
+    """A graph with one output, on one thread. It never falls back to another provider in `run`."""
+
+    def __init__(self, graph: bytes, provider: str = CPU) -> None:
+        options = onnxruntime.SessionOptions()
+        # Cores are filled by running batches side by side. ONNX Runtime's own pools would
+        # spin between calls and ignore CPU quotas.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=[provider], enable_fallback=False
+        )
+        self._session.disable_fallback()
+        self._session._model_bytes = None  # A copy that is kept only for changing providers.
+        self.provider: str = self._session.get_providers()[0]
+        self._outputs = [self._session.get_outputs()[0].name]
+
+    def run(self, inputs: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
+        output: NDArray[np.float32] = self._session.run(self._outputs, inputs)[0]
+        return output
+
+
+def cuda_is_installed() -> bool:
+    return CUDA in onnxruntime.get_available_providers()
+
+
+def load_cuda_libraries() -> None:
+    onnxruntime.preload_dlls()
+
+
+def device_buffer(like: NDArray[Any], device: str) -> Any:
+    return onnxruntime.OrtValue.ortvalue_from_shape_and_type(like.shape, like.dtype.type, device)
