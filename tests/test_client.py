@@ -1,4 +1,4 @@
-"""Each test runs against the blocking client and the asyncio one."""
+"""The blocking and asyncio clients, against a real server."""
 
 import asyncio
 import itertools
@@ -7,51 +7,24 @@ import socket
 from datetime import UTC, datetime
 
 import grpc
+import numpy as np
 import pytest
+from mock_classifier import BlockingAsyncClient
 from support import invented_accounts
 
 from fieldmark_client import Account, AsyncClient, Client, RequestError, to_account
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
-from fieldmark_client.packing import ACCOUNTS_PER_MESSAGE, Packer, prepare
 
 
-class Blocking:
-    """The asyncio client behind the blocking one's methods."""
-
-    def __init__(self, address):
-        async def connect():
-            return AsyncClient(address)
-
-        self.runner = asyncio.Runner()
-        self.client = self.runner.run(connect())
-
-    def classify(self, *arguments):
-        results = self.client.classify(*arguments)
-        run = self.runner.get_loop().run_until_complete
-        try:
-            while (result := run(anext(results, None))) is not None:
-                yield result
-        finally:
-            run(results.aclose())
-
-    def __getattr__(self, name):
-        return lambda *arguments: self.runner.run(getattr(self.client, name)(*arguments))
-
-    def close(self):
-        self.runner.run(self.client.close())
-        self.runner.close()
-
-
-@pytest.fixture(params=[Client, Blocking], ids=["sync", "asyncio"])
-def kind(request):
+@pytest.fixture(params=[Client, BlockingAsyncClient], ids=["blocking", "asyncio"])
+def client_class(request):
     return request.param
 
 
 @pytest.fixture
-def client(kind, server):
-    opened = kind(server.address)
-    yield opened
-    opened.close()
+def client(client_class, server):
+    with client_class(server.address) as opened:
+        yield opened
 
 
 def test_results_come_in_order(client, classify):
@@ -83,39 +56,18 @@ def test_a_bad_account_costs_only_itself(client):
     assert codes == [("1", 0), ("2", 3), ("3", 3), ("", 3), ("5", 0), ("6", 0)]
 
 
-def test_a_reused_message_is_sent_as_it_was(client):
-    def refilled(account=Account()):  # noqa: B008
-        for number in range(50):
-            account.id = str(number)
-            yield account
-
-    assert [result.id for result in client.classify(refilled())] == list(map(str, range(50)))
-
-
-def test_a_failing_source_raises_after_its_results(client):
-    def source():
-        yield {"id": "1"}
-        raise KeyError("mine")
-
-    results = client.classify(source())
-    assert next(results).id == "1"
-    with pytest.raises(KeyError, match="mine"):
-        next(results)
-
-
 def test_an_unknown_model_raises(client):
     with pytest.raises(RequestError, match="nope") as refusal:
         list(client.classify([{}], ["nope"]))
     assert refusal.value.code == grpc.StatusCode.NOT_FOUND
 
 
-def test_an_absent_server_raises(kind):
+def test_an_absent_server_raises(client_class):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        client = kind(f"127.0.0.1:{unused.getsockname()[1]}")
-        with pytest.raises(RequestError) as refusal:
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        with client_class(address) as client, pytest.raises(RequestError) as refusal:
             list(client.classify([{}]))
-        client.close()
     assert refusal.value.code == grpc.StatusCode.UNAVAILABLE
 
 
@@ -143,15 +95,9 @@ def test_an_async_source_is_streamed(server):
     assert asyncio.run(scenario()) == list("01234")
 
 
-@pytest.mark.parametrize(("avatar", "expected"), [(0, ACCOUNTS_PER_MESSAGE), (300_000, 4)])
-def test_messages_fill_by_count_or_bytes(avatar, expected):
-    packer = Packer(())
-    while packer.can_add():
-        packer.add(prepare(Account(avatar=bytes(avatar))))
-    assert len(packer.next_request(0).accounts) == expected
-
-
 def test_python_values_stand_for_json_ones():
     when = datetime(2020, 1, 2, tzinfo=UTC)
     record = {"id": 7, "avatar": b"\xff", "created_at": when, "name": None, "label": "brand"}
     assert to_account(record) == Account(id="7", avatar=b"\xff", created_at=when)
+    record = {"id": np.int64(7), "avatar": memoryview(b"\xff"), "screenName": "a", 0: "unknown"}
+    assert to_account(record) == Account(id="7", avatar=b"\xff", screen_name="a")

@@ -1,128 +1,97 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterable, Sequence
-from contextlib import aclosing
-from typing import Self
-
-from fieldmark_client.backoff import RETRY_SECONDS, Backoff
-from fieldmark_client.channel import NO_CREDENTIALS, Credentials
-from fieldmark_client.client import request_errors
-from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError
-from fieldmark_client.packing import Packer, prepare
-from fieldmark_client.v1.classifier_pb2 import (
-    ClassifyRequest,
-    ListModelsRequest,
-    ModelInfo,
-    Result,
+import time
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Sequence,
 )
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Self, TypeAlias
+
+import grpc
+
+from fieldmark_client.backoff import RETRY_SECONDS
+from fieldmark_client.channel import CLASSIFY, CLASSIFY_STREAM, NO_CREDENTIALS, Credentials
+from fieldmark_client.client import request_errors
+from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError, client_closed
+from fieldmark_client.packing import (
+    PackedAccount,
+    pack_account,
+    pack_models,
+    pack_request,
+    unpack_response,
+)
+from fieldmark_client.state import ClassifyState
+from fieldmark_client.v1.classifier_pb2 import ListModelsRequest, ModelInfo, Result
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 Source = Iterable[AccountLike] | AsyncIterable[AccountLike]
+Call: TypeAlias = "grpc.aio.StreamStreamCall[bytes, bytes]"
 
 
 class AsyncClient:
+    """A connection to a Fieldmark server. The tasks of one event loop may share it."""
+
     def __init__(
         self,
         address: str = DEFAULT_ADDRESS,
         credentials: Credentials = NO_CREDENTIALS,
         retry_seconds: float = RETRY_SECONDS,
     ) -> None:
-        self._metadata = credentials.metadata(address)
-        self._channel = credentials.aio_channel(address)
-        self._stub = ClassifierServiceStub(self._channel)
+        metadata = credentials.metadata(address)
+        self._channel = channel = credentials.aio_channel(address)
+        # Not the stub's methods, since these requests are already serialised.
+        unary: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(CLASSIFY)
+        stream: grpc.aio.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream(
+            CLASSIFY_STREAM
+        )
+        self._classify = partial(unary, metadata=metadata)
+        self._classify_stream = partial(stream, metadata=metadata)
+        self._list_models = partial(ClassifierServiceStub(channel).ListModels, metadata=metadata)
         self._retry_seconds = retry_seconds
+        self._drivers: set[AsyncDriver] = set()
         self._closed = False
 
-    async def classify(self, accounts: Source, models: Sequence[str] = ()) -> AsyncIterator[Result]:
-        """Stream the accounts to the server, and yield one result for each, in order."""
-        packer = Packer(models)
-        changed = asyncio.Condition()
+    def classify(
+        self, accounts: Source, models: Sequence[str] = ()
+    ) -> AsyncGenerator[Result, None]:
+        """Stream the accounts to the server, and yield one result for each, in order.
 
-        async def read_source() -> None:
-            try:
-                async for record in iterate(accounts):
-                    async with changed:
-                        packer.add(prepare(record))
-                        changed.notify_all()
-                        await changed.wait_for(packer.can_add)
-            except Exception as error:
-                packer.source_error = error
-            async with changed:
-                packer.source_ended = True
-                changed.notify_all()
+        `accounts` is read in another task, a little ahead of the results. If the stream is
+        lost, what it left unanswered is sent again on a new one.
+        """
+        # Not itself a generator, so that `models` is read now.
+        state = ClassifyState(models, self._retry_seconds)
+        return self._results(AsyncDriver(state, self._classify_stream), accounts)
 
-        async def requests(stream: int) -> AsyncIterator[ClassifyRequest]:
-            while True:
-                async with changed:
-                    await changed.wait_for(lambda: packer.can_send(stream))
-                    changed.notify_all()
-                    request = packer.next_request(stream)
-                if request is None:
-                    return
-                yield request
-
-        async def one_stream() -> AsyncGenerator[Result, None]:
-            call = self._stub.ClassifyStream(requests(packer.stream), metadata=self._metadata)
-            try:
-                with request_errors():
-                    async for response in call:
-                        backoff.answered()
-                        async with changed:
-                            results = packer.unpack(response)
-                            changed.notify_all()
-                        for result in results:
-                            yield result
-                packer.check_done()
-            finally:
-                call.cancel()
-
-        backoff = Backoff(self._retry_seconds)
-        reader = asyncio.create_task(read_source())
-        try:
-            while not packer.done:
-                try:
-                    async with aclosing(one_stream()) as results:
-                        async for result in results:
-                            yield result
-                except RequestError as error:
-                    if self._closed:
-                        raise
-                    async with changed:
-                        packer.start_over()
-                        idle = not packer.can_send(packer.stream)
-                        changed.notify_all()
-                    await asyncio.sleep(backoff.wait_after(error, idle))
-                    async with changed:
-                        await changed.wait_for(lambda: packer.can_send(packer.stream))
-            if packer.source_error:
-                raise packer.source_error
-        finally:
-            reader.cancel()
-            async with changed:
-                packer.closed = True
-                changed.notify_all()
-
-    async def classify_one(
+    def classify_one(
         self, account: AccountLike, models: Sequence[str] = (), timeout: float | None = None
-    ) -> Result:
-        """One unary call."""
-        packer = Packer(models)
-        request = packer.request_for([prepare(account)])
-        with request_errors():
-            response = await self._stub.Classify(request, timeout=timeout, metadata=self._metadata)
-        return packer.unpack(response)[0]
+    ) -> Coroutine[Any, Any, Result]:
+        """Classify one account in a unary call."""
+        # Not itself a coroutine, so that the arguments are read now and not when it is awaited.
+        return self._result(pack_account(account), pack_models(models), timeout)
 
     async def list_models(self, timeout: float | None = None) -> list[ModelInfo]:
-        with request_errors():
-            response = await self._stub.ListModels(
-                ListModelsRequest(), timeout=timeout, metadata=self._metadata
-            )
+        with call_errors():
+            response = await self._list_models(ListModelsRequest(), timeout=timeout)
         return list(response.models)
 
     async def close(self) -> None:
+        """Calls in progress, and later ones, raise RequestError with the code CANCELLED."""
         self._closed = True
+        drivers = list(self._drivers)
+        for driver in drivers:
+            driver.close()
         await self._channel.close()
+        for driver in drivers:
+            await driver.wait_closed()
 
     async def __aenter__(self) -> Self:
         return self
@@ -130,11 +99,150 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    async def _results(
+        self, driver: "AsyncDriver", accounts: Source
+    ) -> AsyncGenerator[Result, None]:
+        if self._closed:
+            raise client_closed()
+        self._drivers.add(driver)
+        try:
+            driver.start(accounts)
+            while (results := await driver.next_results()) is not None:
+                for result in results:
+                    yield result
+        finally:
+            self._drivers.discard(driver)
+            driver.close()
+            await driver.wait_closed()
 
-async def iterate(source: Source) -> AsyncIterator[AccountLike]:
-    if isinstance(source, AsyncIterable):
-        async for record in source:
-            yield record
-    else:
-        for record in source:
-            yield record
+    async def _result(self, account: PackedAccount, models: bytes, timeout: float | None) -> Result:
+        with call_errors():
+            response = await self._classify(pack_request([account], models), timeout=timeout)
+        return unpack_response([account], response)[0]
+
+
+class AsyncDriver:
+    """Runs a `ClassifyState` in three tasks: one reads, one sends, the caller's receives."""
+
+    def __init__(self, state: ClassifyState, open_call: Callable[[], Call]) -> None:
+        self._state = state
+        self._open_call = open_call
+        self._changed = asyncio.Event()  # Set after each change to the state.
+        self._stream = 0
+        self._call: Call | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self, source: Source) -> None:
+        self._spawn(self._read_source(source))
+
+    async def next_results(self) -> list[Result] | None:
+        """The results of the next response, or None after the last."""
+        while call := self._call or await self._open_stream():
+            try:
+                with call_errors():
+                    response = await anext(aiter(call), None)
+                if response is not None:
+                    self._changed.set()
+                    return self._state.receive(self._stream, response)
+            except RequestError as error:
+                await self._end_stream(call, error)
+            else:
+                await self._end_stream(call, None)
+        return None
+
+    def close(self) -> None:
+        if self._state.is_closed():  # Cancelling again would interrupt the source's clean-up.
+            return
+        self._state.close()
+        self._changed.set()
+        if self._call is not None:
+            self._call.cancel()
+        for task in self._tasks:
+            task.cancel()
+
+    async def wait_closed(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
+    async def _read_source(self, source: Source) -> None:
+        try:
+            if isinstance(source, AsyncIterable):
+                async for record in source:
+                    await self._add(record)
+            else:
+                for record in source:
+                    await self._add(record)
+        except BaseException as error:
+            self._state.end_source(error)
+        else:
+            self._state.end_source(None)
+        self._changed.set()
+
+    async def _add(self, record: AccountLike) -> None:
+        self._state.add(pack_account(record))
+        self._changed.set()
+        await self._wait_for(self._state.can_add)
+        if self._state.is_closed():  # The source caught its cancellation, and went on.
+            raise asyncio.CancelledError
+
+    async def _send_requests(self, call: Call, stream: int) -> None:
+        # A write to a call that has ended raises these. `next_results` learns why it ended.
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):
+            while (request := await self._next_request(stream)) is not None:
+                await call.write(request)
+            await call.done_writing()
+
+    async def _next_request(self, stream: int) -> bytes | None:
+        await self._wait_for(lambda: self._state.can_send(stream))
+        self._changed.set()
+        return self._state.next_request(stream)
+
+    async def _open_stream(self) -> "Call | None":
+        await self._wait_for(self._state.can_open)
+        if (stream := self._state.open_stream()) is None:
+            return None
+        self._stream = stream
+        self._call = self._open_call()
+        sender = self._spawn(self._send_requests(self._call, stream))
+        self._call.add_done_callback(partial(cancel_sender, sender))
+        return self._call
+
+    async def _end_stream(self, call: Call, error: RequestError | None) -> None:
+        call.cancel()
+        self._call = None
+        delay = self._state.end_stream(error, time.monotonic())
+        self._changed.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(delay):
+                await self._wait_for(self._state.is_closed)
+
+    async def _wait_for(self, predicate: Callable[[], bool]) -> None:
+        while not predicate():
+            self._changed.clear()
+            await self._changed.wait()
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def cancel_sender(sender: asyncio.Task[None], _ended_call: object) -> None:
+    """If a write fails after its call ends, `grpc.aio` replaces the call's status with INTERNAL."""
+    sender.cancel()
+
+
+@contextmanager
+def call_errors() -> Iterator[None]:
+    """`request_errors`, and the two ways in which `grpc.aio` reports a closed channel."""
+    try:
+        with request_errors():
+            yield
+    except grpc.aio.UsageError:
+        raise client_closed() from None
+    except asyncio.CancelledError:
+        task = asyncio.current_task()
+        if task is None or task.cancelling():  # The caller was cancelled, not only the call.
+            raise
+        raise client_closed() from None

@@ -1,40 +1,33 @@
-"""When to open a lost stream again, and when to give up."""
+"""How long to wait before reopening a lost stream, and when to give up."""
 
-import time
-from random import uniform
+from random import Random
 
-from grpc import StatusCode
-
-from fieldmark_client.messages import RequestError
-
-# A proxy that loses its server resets the stream, which gRPC reports as any of these.
-LOST = (StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.CANCELLED, StatusCode.UNKNOWN)
 RETRY_SECONDS = 60
 FIRST_CONTACT_SECONDS = 2  # A server that has never answered is more likely a wrong address.
-FIRST_WAIT, LONGEST_WAIT = 0.05, 2
+MIN_DELAY_SECONDS, MAX_DELAY_SECONDS = 0.05, 2
 
 
 class Backoff:
+    """Exponential backoff with jitter, within a time limit for each outage."""
+
     def __init__(self, retry_seconds: float) -> None:
         self._retry_seconds = retry_seconds
-        self._contacted = False
-        self._failing_since: float | None = None
-        self._wait = FIRST_WAIT
+        self._time_limit = min(retry_seconds, FIRST_CONTACT_SECONDS)
+        self._outage_start: float | None = None
+        self._delay = MIN_DELAY_SECONDS
+        self._random = Random()  # Drawing from the global one would disturb a seeded program.
 
-    def answered(self) -> None:
-        self._contacted = True
-        self._failing_since, self._wait = None, FIRST_WAIT
+    def record_success(self) -> None:
+        self._time_limit = self._retry_seconds
+        self._outage_start = None
+        self._delay = MIN_DELAY_SECONDS
 
-    def wait_after(self, error: RequestError, idle: bool) -> float:
-        """Seconds to wait before the next try. Raises the error if there should be none."""
-        now = time.monotonic()
-        self._failing_since = self._failing_since or now
-        patience = self._retry_seconds
-        if not self._contacted:
-            patience = min(patience, FIRST_CONTACT_SECONDS)
-        if error.code not in LOST or now - self._failing_since >= patience:
-            raise error
-        if idle:  # The next try waits for an account, and that time is no part of an outage.
-            self._failing_since = None
-        wait, self._wait = self._wait, min(2 * self._wait, LONGEST_WAIT)
-        return wait * uniform(0.5, 1)
+    def record_failure(self, now: float, idle: bool) -> float | None:
+        """Seconds to wait before the next attempt, or None to give up."""
+        start = now if self._outage_start is None else self._outage_start
+        if now - start >= self._time_limit:
+            return None
+        # An idle stream is reopened for the next account, and the wait for that is not an outage.
+        self._outage_start = None if idle else start
+        delay, self._delay = self._delay, min(2 * self._delay, MAX_DELAY_SECONDS)
+        return delay * self._random.uniform(0.5, 1)

@@ -12,6 +12,7 @@ from fieldmark_client.messages import MAX_MESSAGE_BYTES, RequestError
 
 TOKEN = re.compile(r"[!-~]+")
 SERVICE = "fieldmark.v1.ClassifierService"
+CLASSIFY, CLASSIFY_STREAM = f"/{SERVICE}/Classify", f"/{SERVICE}/ClassifyStream"
 SERVICE_CONFIG = {
     "loadBalancingConfig": [{"round_robin": {}}],
     "methodConfig": [
@@ -26,15 +27,24 @@ SERVICE_CONFIG = {
             },
         }
     ],
+    # A failed attempt costs a token, a success earns `tokenRatio`, and retries stop at half of
+    # `maxTokens`. So 49 calls can lose a replica at once and all be retried, while lasting
+    # overload gets at most one retry for every five successes.
+    "retryThrottling": {"maxTokens": 100, "tokenRatio": 0.2},
 }
 # For a caller that does its own retrying, or must see every failure.
 PLAIN_OPTIONS = (
     ("grpc.max_receive_message_length", 2 * MAX_MESSAGE_BYTES),
-    ("grpc.keepalive_time_ms", 30_000),  # Notices a server that vanished without closing.
+    ("grpc.keepalive_time_ms", 30_000),  # Detects a dead connection that was never closed.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2000),
 )
-OPTIONS = (*PLAIN_OPTIONS, ("grpc.service_config", json.dumps(SERVICE_CONFIG)))
+RETRY_OPTIONS = (
+    *PLAIN_OPTIONS,
+    ("grpc.service_config", json.dumps(SERVICE_CONFIG)),
+    # gRPC retries only calls whose request and metadata fit in this. Its default is 256 KiB.
+    ("grpc.per_rpc_retry_buffer_size", 2 * MAX_MESSAGE_BYTES),
+)
 
 Metadata = tuple[tuple[str, str], ...]
 
@@ -50,9 +60,9 @@ class Credentials:
     token: str | None = field(default=None, repr=False)
     insecure: bool = False  # Allows the token to go to another machine without TLS.
 
-    def for_channel(self) -> grpc.ChannelCredentials | None:
+    def tls_credentials(self) -> grpc.ChannelCredentials | None:
         if bool(self.cert) != bool(self.key):
-            raise unusable("a client certificate and its key go together")
+            raise bad_credentials("a client certificate and its key go together")
         files = (self.ca, self.key, self.cert)
         if not self.tls and not any(files):
             return None
@@ -62,19 +72,21 @@ class Credentials:
         if self.token is None:
             return ()
         if not TOKEN.fullmatch(token := self.token.strip()):
-            raise unusable("a token must be ASCII with no spaces")
-        if not (self.insecure or is_loopback(address) or self.for_channel()):
-            raise unusable(f"the token would go to {address} in clear; use TLS, or allow insecure")
+            raise bad_credentials("a token must be ASCII with no spaces")
+        if not (self.insecure or is_loopback(address) or self.tls_credentials()):
+            raise bad_credentials(
+                f"the token would go to {address} in clear; use TLS, or allow insecure"
+            )
         return (("authorization", f"Bearer {token}"),)
 
     def channel(self, address: str) -> grpc.Channel:
-        if tls := self.for_channel():
-            return grpc.secure_channel(address, tls, OPTIONS)
-        return grpc.insecure_channel(address, OPTIONS)
+        if tls := self.tls_credentials():
+            return grpc.secure_channel(address, tls, RETRY_OPTIONS)
+        return grpc.insecure_channel(address, RETRY_OPTIONS)
 
     def aio_channel(self, address: str, retry: bool = True) -> grpc.aio.Channel:
-        options = OPTIONS if retry else PLAIN_OPTIONS
-        if tls := self.for_channel():
+        options = RETRY_OPTIONS if retry else PLAIN_OPTIONS
+        if tls := self.tls_credentials():
             return grpc.aio.secure_channel(address, tls, options)
         return grpc.aio.insecure_channel(address, options)
 
@@ -82,7 +94,7 @@ class Credentials:
 NO_CREDENTIALS = Credentials()
 
 
-def unusable(reason: str) -> RequestError:
+def bad_credentials(reason: str) -> RequestError:
     return RequestError(grpc.StatusCode.UNAUTHENTICATED, reason)
 
 

@@ -2,131 +2,76 @@
 
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import grpc
 
-from fieldmark_client.backoff import RETRY_SECONDS, Backoff
-from fieldmark_client.channel import NO_CREDENTIALS, Credentials
-from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError
-from fieldmark_client.packing import Packer, prepare
-from fieldmark_client.v1.classifier_pb2 import (
-    ClassifyRequest,
-    ListModelsRequest,
-    ModelInfo,
-    Result,
-)
+from fieldmark_client.backoff import RETRY_SECONDS
+from fieldmark_client.channel import CLASSIFY, CLASSIFY_STREAM, NO_CREDENTIALS, Credentials
+from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError, client_closed
+from fieldmark_client.packing import pack_account, pack_models, pack_request, unpack_response
+from fieldmark_client.state import ClassifyState
+from fieldmark_client.v1.classifier_pb2 import ListModelsRequest, ModelInfo, Result
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 
 class Client:
+    """A connection to a Fieldmark server. Threads may share it."""
+
     def __init__(
         self,
         address: str = DEFAULT_ADDRESS,
         credentials: Credentials = NO_CREDENTIALS,
         retry_seconds: float = RETRY_SECONDS,
     ) -> None:
-        self._metadata = credentials.metadata(address)
-        self._channel = credentials.channel(address)
-        self._stub = ClassifierServiceStub(self._channel)
+        metadata = credentials.metadata(address)
+        self._channel = channel = credentials.channel(address)
+        # Not the stub's methods, since these requests are already serialised.
+        unary: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(CLASSIFY)
+        stream: grpc.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream(
+            CLASSIFY_STREAM
+        )
+        self._classify = partial(unary, metadata=metadata)
+        self._classify_stream = partial(stream, metadata=metadata)
+        self._list_models = partial(ClassifierServiceStub(channel).ListModels, metadata=metadata)
         self._retry_seconds = retry_seconds
+        self._drivers: set[Driver] = set()
         self._closed = False
 
     def classify(
         self, accounts: Iterable[AccountLike], models: Sequence[str] = ()
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
         `accounts` is read on another thread, a little ahead of the results. If the stream is
         lost, what it left unanswered is sent again on a new one.
         """
-        packer = Packer(models)
-        changed = threading.Condition()
-
-        def read_source() -> None:
-            try:
-                for item in map(prepare, accounts):
-                    with changed:
-                        packer.add(item)
-                        changed.notify_all()
-                        changed.wait_for(packer.can_add)
-                    if packer.closed:
-                        return
-            except Exception as error:
-                packer.source_error = error
-            finally:
-                with changed:
-                    packer.source_ended = True
-                    changed.notify_all()
-
-        def next_request(stream: int) -> ClassifyRequest | None:
-            with changed:
-                changed.wait_for(lambda: packer.can_send(stream))
-                changed.notify_all()
-                return packer.next_request(stream)
-
-        def one_stream() -> Iterator[Result]:
-            requests = iter(partial(next_request, packer.stream), None)
-            call = self._stub.ClassifyStream(requests, metadata=self._metadata)
-            try:
-                with request_errors():
-                    for response in call:
-                        backoff.answered()
-                        with changed:
-                            results = packer.unpack(response)
-                            changed.notify_all()
-                        yield from results
-                packer.check_done()
-            finally:
-                call.cancel()
-
-        backoff = Backoff(self._retry_seconds)
-        threading.Thread(target=read_source, daemon=True).start()
-        try:
-            while not packer.done:
-                try:
-                    yield from one_stream()
-                except RequestError as error:
-                    if self._closed:
-                        raise
-                    with changed:
-                        packer.start_over()
-                        idle = not packer.can_send(packer.stream)
-                        changed.notify_all()
-                    time.sleep(backoff.wait_after(error, idle))
-                    with changed:
-                        changed.wait_for(lambda: packer.can_send(packer.stream))
-            if packer.source_error:
-                raise packer.source_error
-        finally:
-            with changed:
-                packer.closed = True
-                changed.notify_all()
+        # Not itself a generator, so that `models` is read now.
+        state = ClassifyState(models, self._retry_seconds)
+        return self._results(Driver(state, self._classify_stream), accounts)
 
     def classify_one(
         self, account: AccountLike, models: Sequence[str] = (), timeout: float | None = None
     ) -> Result:
-        """One unary call."""
-        packer = Packer(models)
-        request = packer.request_for([prepare(account)])
-        with request_errors():
-            return packer.unpack(
-                self._stub.Classify(request, timeout=timeout, metadata=self._metadata)
-            )[0]
+        """Classify one account in a unary call."""
+        accounts = [pack_account(account)]
+        request = pack_request(accounts, pack_models(models))
+        with self._unary_errors():
+            response = self._classify(request, timeout=timeout)
+        return unpack_response(accounts, response)[0]
 
     def list_models(self, timeout: float | None = None) -> list[ModelInfo]:
-        with request_errors():
-            return list(
-                self._stub.ListModels(
-                    ListModelsRequest(), timeout=timeout, metadata=self._metadata
-                ).models
-            )
+        with self._unary_errors():
+            return list(self._list_models(ListModelsRequest(), timeout=timeout).models)
 
     def close(self) -> None:
+        """Calls in progress, and later ones, raise RequestError with the code CANCELLED."""
         self._closed = True
+        for driver in self._drivers.copy():
+            driver.close()
         self._channel.close()
 
     def __enter__(self) -> Self:
@@ -135,9 +80,116 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _results(
+        self, driver: "Driver", accounts: Iterable[AccountLike]
+    ) -> Generator[Result, None, None]:
+        self._drivers.add(driver)  # Before the check, so that a concurrent `close` cannot miss it.
+        try:
+            if self._closed:
+                raise client_closed()
+            driver.start(accounts)
+            while (results := driver.next_results()) is not None:
+                yield from results
+        finally:
+            self._drivers.discard(driver)
+            driver.close()
+
+    @contextmanager
+    def _unary_errors(self) -> Iterator[None]:
+        try:
+            with request_errors():
+                yield
+        except ValueError:  # What gRPC raises for a call on a closed channel.
+            if self._closed:
+                raise client_closed() from None
+            raise
+
+
+class Driver:
+    """Runs a `ClassifyState` on three threads: ours reads, gRPC's sends, the caller's receives."""
+
+    def __init__(self, state: ClassifyState, open_call: Callable[[Iterator[bytes]], Any]) -> None:
+        self._state = state
+        self._open_call = open_call
+        self._changed = threading.Condition()  # Guards the state, and tells of changes to it.
+        self._stream = 0
+        self._call: Any = None  # gRPC has no public type for a call that is also an iterator.
+
+    def start(self, source: Iterable[AccountLike]) -> None:
+        # A daemon, since a source that blocks cannot be interrupted and must not prevent exit.
+        threading.Thread(
+            target=self._read_source, args=[source], name="fieldmark-source", daemon=True
+        ).start()
+
+    def next_results(self) -> list[Result] | None:
+        """The results of the next response, or None after the last."""
+        while self._call is not None or self._open_stream():
+            try:
+                with request_errors():
+                    response = next(self._call, None)
+                if response is not None:
+                    with self._changed:
+                        self._changed.notify_all()
+                        return self._state.receive(self._stream, response)
+            except RequestError as error:
+                self._end_stream(error)
+            else:
+                self._end_stream(None)
+        return None
+
+    def close(self) -> None:
+        with self._changed:
+            self._state.close()
+            self._changed.notify_all()
+            if self._call is not None:
+                self._call.cancel()
+
+    def _read_source(self, source: Iterable[AccountLike]) -> None:
+        try:
+            for account in map(pack_account, source):
+                with self._changed:
+                    self._state.add(account)
+                    self._changed.notify_all()
+                    self._changed.wait_for(self._state.can_add)
+                    if self._state.is_closed():
+                        return
+        except BaseException as error:
+            self._end_source(error)
+        else:
+            self._end_source(None)
+
+    def _end_source(self, error: BaseException | None) -> None:
+        with self._changed:
+            self._state.end_source(error)
+            self._changed.notify_all()
+
+    def _next_request(self, stream: int) -> bytes | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._state.can_send(stream))
+            self._changed.notify_all()
+            return self._state.next_request(stream)
+
+    def _open_stream(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(self._state.can_open)
+            if (stream := self._state.open_stream()) is None:
+                return False
+            self._stream = stream
+            self._call = self._open_call(iter(partial(self._next_request, stream), None))
+            return True
+
+    def _end_stream(self, error: RequestError | None) -> None:
+        with self._changed:
+            self._call.cancel()
+            self._call = None
+            delay = self._state.end_stream(error, time.monotonic())
+            self._changed.notify_all()
+            self._changed.wait_for(self._state.is_closed, delay)
+
 
 @contextmanager
 def request_errors() -> Iterator[None]:
+    """Raise gRPC's errors as RequestError."""
     try:
         yield
     except grpc.RpcError as error:

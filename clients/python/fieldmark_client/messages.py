@@ -3,27 +3,34 @@
 import base64
 from collections.abc import Mapping
 from datetime import datetime
+from numbers import Integral
 from typing import Any
 
 import grpc
 from google.protobuf import json_format
 
-from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
+from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 MAX_ACCOUNTS = 1024
 MAX_MESSAGE_BYTES = 32 * 2**20
-MAX_TEXT = 2**17  # Characters in one name, bio or post.
+MAX_TEXT = 2**17  # Characters in one name, handle, bio or post.
 MAX_POSTS = 20_000  # In one account.
 MAX_TEXT_BYTES = 8 * 2**20  # One serialised account, less its avatar.
-# NumPy has booleans of its own, and pandas makes floats of a column of them that has a gap.
-FLAGS = {"True": True, "1": True, "1.0": True, "False": False, "0": False, "0.0": False}
+# Keyed by text: NumPy's booleans are not `bool`, and pandas turns them into floats beside a NaN.
+BOOLEANS = {"True": True, "1": True, "1.0": True, "False": False, "0": False, "0.0": False}
+FIELD_NAMES = {
+    name
+    for field in (*Account.DESCRIPTOR.fields, *Post.DESCRIPTOR.fields)
+    for name in (field.name, field.json_name)
+}
+STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 AccountLike = Account | Mapping[str, Any]
 
 
 class RequestError(Exception):
-    """The server could not be reached, or refused a request as a whole."""
+    """A whole call failed: no server, a refused request, a bad response or a closed client."""
 
     def __init__(self, code: grpc.StatusCode, message: str | None) -> None:
         super().__init__(code, message)
@@ -34,12 +41,16 @@ class RequestError(Exception):
         return f"{self.code.name}: {self.message}"
 
 
+def client_closed() -> RequestError:
+    return RequestError(grpc.StatusCode.CANCELLED, "the client is closed")
+
+
 def error_of(code: grpc.StatusCode, message: str) -> Error:
     return Error(code=code.value[0], message=message)
 
 
 def status_of(error: Error) -> grpc.StatusCode:
-    return next(code for code in grpc.StatusCode if code.value[0] == error.code)
+    return STATUS_CODES.get(error.code, grpc.StatusCode.UNKNOWN)
 
 
 def to_account(record: AccountLike) -> Account:
@@ -48,29 +59,31 @@ def to_account(record: AccountLike) -> Account:
         return record
     if not isinstance(record, Mapping):
         raise ValueError(f"expected an account, not a {type(record).__name__}")
-    fields = as_json(record)
+    fields = json_fields(record)
     if isinstance(posts := fields.get("posts"), list | tuple):
         if not all(isinstance(post, Mapping) for post in posts):
             raise ValueError('each of "posts" must be an object, such as {"text": "Hello"}')
-        fields["posts"] = [as_json(post) for post in posts]
+        fields["posts"] = [json_fields(post) for post in posts]
     try:
         return json_format.ParseDict(fields, Account(), ignore_unknown_fields=True)
     except json_format.ParseError as error:
         raise ValueError(str(error)[:200]) from error
 
 
-def as_json(record: Mapping[str, Any]) -> dict[str, Any]:
-    """Accept the values that a Python program would use where JSON needs a string."""
-    fields = dict(record)
+def json_fields(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The known fields, with Python's own values converted where JSON needs a string."""
+    fields = {}
     for key, value in record.items():
-        if isinstance(value, int) and key in ("id", "reshare_of"):
-            fields[key] = str(value)
-        elif isinstance(value, bytes) and key == "avatar":
+        if key not in FIELD_NAMES:  # Protobuf fails on some unknown keys, such as numbers.
+            continue
+        if key in ("id", "reshare_of") and not isinstance(value, str):
+            fields[key] = str(value) if isinstance(value, Integral) else value
+        elif key == "avatar" and isinstance(value, bytes | bytearray | memoryview):
             fields[key] = base64.b64encode(value).decode()
         elif key == "declared_bot":
-            fields[key] = FLAGS.get(str(value), value)
-        elif isinstance(value, datetime):
-            fields[key] = value.isoformat()
+            fields[key] = BOOLEANS.get(str(value), value)
+        else:
+            fields[key] = value.isoformat() if isinstance(value, datetime) else value
     return fields
 
 
@@ -84,8 +97,8 @@ def to_dict(result: Result) -> dict[str, Any]:
             "probabilities": dict(sorted(prediction.probabilities.items())),
             "model_version": prediction.model_version,
             "branches": {
-                branch: {"probabilities": dict(sorted(opinion.probabilities.items()))}
-                for branch, opinion in sorted(prediction.branches.items())
+                branch: {"probabilities": dict(sorted(scores.probabilities.items()))}
+                for branch, scores in sorted(prediction.branches.items())
             },
         }
     if result.warnings:

@@ -1,11 +1,12 @@
-"""Pack accounts into requests and unpack the responses. No I/O, so both clients share it."""
+"""Serialise accounts, join them into requests, and match a response's results to them."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from google.protobuf.message import DecodeError
 from grpc import StatusCode
 
+from fieldmark_client.limits import limit_exceeded, too_many_posts
 from fieldmark_client.messages import (
     MAX_MESSAGE_BYTES,
     AccountLike,
@@ -16,112 +17,93 @@ from fieldmark_client.messages import (
 )
 from fieldmark_client.v1.classifier_pb2 import Account, ClassifyRequest, ClassifyResponse, Result
 
-ACCOUNTS_PER_MESSAGE = 128
-BYTES_PER_MESSAGE = 2**20
-MESSAGES_IN_FLIGHT = 8
 MAX_ACCOUNT_BYTES = MAX_MESSAGE_BYTES - 2**16  # Leaves room for the rest of the request.
+ACCOUNTS_TAG = ClassifyRequest.ACCOUNTS_FIELD_NUMBER << 3 | 2  # Wire type 2: a length follows.
 
 
-@dataclass
-class Item:
-    """An account to send. One that is refused here travels empty, to keep its place in line."""
+@dataclass(slots=True)
+class PackedAccount:
+    """An account as it was when it was packed, whatever the caller does with its own copy later.
 
-    account: Account
-    size: int = 0
+    A refused account is sent empty, so that the response has a result for `refusal` to replace.
+    """
+
+    data: bytes  # A serialised request that holds this account alone.
     refusal: Result | None = None
 
 
-def prepare(record: AccountLike) -> Item:
+def pack_account(record: AccountLike) -> PackedAccount:
     try:
-        account = to_account(record)
+        return PackedAccount(as_request_field(serialise_within_limits(record)))
     except ValueError as error:
-        given = record.get("id") if isinstance(record, Mapping) else None
-        return refused("" if given is None else str(given), str(error))
-    if (size := account.ByteSize()) > MAX_ACCOUNT_BYTES:
-        return refused(account.id, f"{size:,} bytes; the most is {MAX_ACCOUNT_BYTES:,}")
-    if account is record:  # The caller may refill the same message for its next account.
-        account = Account()
-        account.CopyFrom(record)
-    return Item(account, size)
+        refusal = error_of(StatusCode.INVALID_ARGUMENT, valid_utf8(str(error)))
+        return PackedAccount(as_request_field(b""), Result(id=id_of(record), error=refusal))
 
 
-def refused(account_id: str, reason: str) -> Item:
-    error = error_of(StatusCode.INVALID_ARGUMENT, reason)
-    return Item(Account(), refusal=Result(id=account_id, error=error))
+def pack_models(models: Sequence[str]) -> bytes:
+    names = [models] if isinstance(models, str) else models
+    return ClassifyRequest(models=names).SerializeToString()
 
 
-class Packer:
-    """The state of one `classify`: accounts waiting to be sent, and requests waiting for answers.
+def pack_request(accounts: Sequence[PackedAccount], models: bytes) -> bytes:
+    """A serialised `ClassifyRequest`. Joining serialised messages merges them."""
+    return b"".join([*[account.data for account in accounts], models])
 
-    A request takes whatever is waiting, so a slow source is never held up for company and a fast
-    one fills its messages.
-    """
 
-    def __init__(self, models: Sequence[str] | str) -> None:
-        self._models = [models] if isinstance(models, str) else list(models)
-        self._waiting: deque[Item] = deque()
-        self._waiting_bytes = 0
-        self._unanswered: deque[Sequence[Item]] = deque()
-        self.source_ended = False
-        self.source_error: Exception | None = None
-        self.closed = False
-        self.stream = 0  # Counts the streams that were lost. Only the latest may send.
+def unpack_response(accounts: Sequence[PackedAccount], serialised: bytes) -> list[Result]:
+    """One result for each of the accounts of a request, from its serialised response."""
+    try:
+        response = ClassifyResponse.FromString(serialised)
+    except DecodeError:
+        raise bad_response("bytes that are not a response") from None
+    if response.HasField("error"):
+        raise RequestError(status_of(response.error), response.error.message)
+    if len(response.results) != len(accounts):
+        raise bad_response(f"{len(response.results):,} results for {len(accounts):,} accounts")
+    pairs = zip(accounts, response.results, strict=True)
+    return [result if account.refusal is None else account.refusal for account, result in pairs]
 
-    def can_add(self) -> bool:
-        return self.closed or (
-            len(self._waiting) < ACCOUNTS_PER_MESSAGE and self._waiting_bytes < BYTES_PER_MESSAGE
-        )
 
-    def add(self, item: Item) -> None:
-        self._waiting.append(item)
-        self._waiting_bytes += item.size
+def bad_response(what: str) -> RequestError:
+    return RequestError(StatusCode.DATA_LOSS, f"the server sent {what}")
 
-    def can_send(self, stream: int) -> bool:
-        if self.closed or stream != self.stream:
-            return True
-        if self._waiting:
-            # A part-filled request can wait for the one before it, and fill meanwhile.
-            return len(self._unanswered) < (2 if self.can_add() else MESSAGES_IN_FLIGHT)
-        return self.source_ended
 
-    def next_request(self, stream: int) -> ClassifyRequest | None:
-        """None when this stream will have no more."""
-        if self.closed or stream != self.stream or not self._waiting:
-            return None
-        items = [self._waiting.popleft()]
-        size = items[0].size
-        while (
-            self._waiting
-            and len(items) < ACCOUNTS_PER_MESSAGE
-            and size + self._waiting[0].size <= 2 * BYTES_PER_MESSAGE
-        ):
-            items.append(self._waiting.popleft())
-            size += items[-1].size
-        self._waiting_bytes -= size
-        return self.request_for(items)
+def serialise_within_limits(record: AccountLike) -> bytes:
+    """Raises ValueError if the account is malformed or past a limit."""
+    if isinstance(record, Account):
+        account = record
+    else:
+        # Counted first, since converting millions of posts would take minutes.
+        posts = record.get("posts") if isinstance(record, Mapping) else None
+        if isinstance(posts, list | tuple) and (message := too_many_posts(len(posts))):
+            raise ValueError(message)
+        account = to_account(record)
+    data = account.SerializeToString()
+    if message := limit_exceeded(account, len(data)):
+        raise ValueError(message)
+    if len(data) > MAX_ACCOUNT_BYTES:
+        raise ValueError(f"{len(data):,} bytes; the most is {MAX_ACCOUNT_BYTES:,}")
+    return data
 
-    def request_for(self, items: Sequence[Item]) -> ClassifyRequest:
-        self._unanswered.append(items)
-        return ClassifyRequest(accounts=[item.account for item in items], models=self._models)
 
-    def unpack(self, response: ClassifyResponse) -> list[Result]:
-        if response.HasField("error"):
-            raise RequestError(status_of(response.error), response.error.message)
-        pairs = zip(self._unanswered.popleft(), response.results, strict=True)
-        return [result if item.refusal is None else item.refusal for item, result in pairs]
+def as_request_field(account: bytes) -> bytes:
+    """A serialised account, after its field's tag and its length as a varint."""
+    header, length = [ACCOUNTS_TAG], len(account)
+    while length > 0x7F:
+        header.append(length & 0x7F | 0x80)
+        length >>= 7
+    header.append(length)
+    return bytes(header) + account
 
-    def start_over(self) -> None:
-        """Put what the lost stream left unanswered back at the head of the line."""
-        self.stream += 1
-        while self._unanswered:
-            items = self._unanswered.pop()
-            self._waiting.extendleft(reversed(items))
-            self._waiting_bytes += sum(item.size for item in items)
 
-    @property
-    def done(self) -> bool:
-        return self.source_ended and not self._waiting and not self._unanswered
+def id_of(record: object) -> str:
+    """The id of a refused record, which may itself be what is wrong with it."""
+    if isinstance(record, Account):
+        return record.id
+    given = record.get("id") if isinstance(record, Mapping) else None
+    return "" if given is None else valid_utf8(str(given))
 
-    def check_done(self) -> None:
-        if not self.done:
-            raise RequestError(StatusCode.UNAVAILABLE, "the server ended the stream early")
+
+def valid_utf8(text: str) -> str:
+    """Protobuf refuses a string with a lone surrogate."""
+    return text.encode(errors="replace").decode()
