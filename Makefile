@@ -16,6 +16,7 @@ lint: .venv/everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	rm -rf build/stubs && proto/generate.sh build/stubs
 	diff -r -x __pycache__ build/stubs $(STUBS)
 	@if command -v buf >/dev/null; then buf lint proto; else echo "skipped buf lint: no buf"; fi

@@ -55,7 +55,7 @@ KINDS = {
 }
 
 
-def stamp(seconds: float) -> str:
+def twitter_time(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%a %b %d %H:%M:%S +0000 %Y}"
 
 
@@ -73,7 +73,7 @@ def invent_user(number: int, random: Random) -> tuple[dict[str, Any], list[str]]
         "friends_count": int(random.lognormvariate(1 if kind == "feed" else 5.5, 1)),
         "statuses_count": int(random.lognormvariate(10 if kind == "feed" else 7.5, 1.3)),
         "favourites_count": int(random.lognormvariate(0 if kind == "feed" else 7, 1.5)),
-        "created_at": stamp(START - random.uniform(30, 4000) * 86_400),
+        "created_at": twitter_time(START - random.uniform(30, 4000) * 86_400),
     }
     return user, posts
 
@@ -86,7 +86,7 @@ def invent_dump(accounts: int, seed: int = 0) -> Iterator[dict[str, Any]]:
         text = f"{random.choice(posts)} {random.choice(HASHTAGS)}"
         original = {
             "id_str": f"{number}0000",
-            "created_at": stamp(time),
+            "created_at": twitter_time(time),
             "text": text,
             "user": user,
         }
@@ -96,7 +96,7 @@ def invent_dump(accounts: int, seed: int = 0) -> Iterator[dict[str, Any]]:
             if (later := time + random.lognormvariate(7.5, 1.5)) < START + 3600 * HOURS:
                 own = {
                     "id_str": f"{number}{reshare:04}",
-                    "created_at": stamp(later),
+                    "created_at": twitter_time(later),
                     "text": f"RT {text}",
                 }
                 yield own | {"user": random.choice(people)[0], "retweeted_status": original}

@@ -1,11 +1,10 @@
 import subprocess
-import time
 
 import pandas
 import pytest
 from support import EXAMPLES, FIELDMARK, run, wait_until, written
 
-from fieldmark.cli import reading
+from fieldmark.cli import progress
 
 ACCOUNTS = [{"id": f"={number}\né", "name": "Ann Quill"} for number in range(3)]
 
@@ -51,11 +50,11 @@ def test_parquet_survives_a_kill(tmp_path):
 
 
 def test_progress_is_shown_only_once_a_run_is_long(monkeypatch):
-    said = []
-    monkeypatch.setattr(reading, "say", said.append)
-    with reading.progress(lambda: "quick"):
-        time.sleep(0.05)
-    monkeypatch.setattr(reading, "FIRST_PROGRESS", 0.01)
-    with reading.progress(lambda: "slow"):
-        wait_until(lambda: len(said) > 1)
-    assert set(said) == {"slow"}
+    command = ["labels", EXAMPLES]
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 10**6)
+    assert run(*command).stderr == "9 read, 0 skipped, 9 written\n"
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 1e-9)
+    monkeypatch.setattr(progress, "INTERVAL_SECONDS", 0)
+    *_, last, closing = run(*command).stderr.split("\n")[:-1]
+    assert last.startswith("so far 9 read, 9 accounts done [")
+    assert closing == "9 read, 0 skipped, 9 written"

@@ -10,9 +10,10 @@ from stating_models import stating_models
 from support import run, written
 
 import fieldmark
-from fieldmark.analysis.classifiers import in_process
-from fieldmark.analysis.explanation import BRANCH_INPUTS, find_attributions
+from fieldmark.analysis.explanation import find_attributions
+from fieldmark.api.models import local_classifier
 from fieldmark.output.result_columns import columns_of, reason_columns, row_of
+from fieldmark.web.wording import BRANCH_INPUTS
 from fieldmark_client import Account, ModelInfo, Result
 
 ACCOUNTS = [
@@ -79,7 +80,7 @@ def test_a_csv_without_reasons_is_not_resumed(classify_bots, tmp_path):
 
 
 def test_clues_are_only_for_guesses(models):
-    classifier = in_process((), models, "cpu")
+    classifier = local_classifier((), models, "cpu")
 
     def clues(**fields):
         (result,) = classifier.classify([Account(**fields)])

@@ -13,7 +13,8 @@ from playwright.sync_api import expect
 from stating_models import stating_models
 from support import ServerProcess, free_port, written
 
-from fieldmark.analysis.classifiers import SHIPPED, Classifier, remote
+from fieldmark.api import SHIPPED, Classifier
+from fieldmark.api.models import remote_classifier
 from fieldmark.inference.engine import load_engine
 from fieldmark.web.app import MAX_QUERY_BYTES, create_app
 from fieldmark_client import Client
@@ -144,7 +145,7 @@ def test_a_server_that_is_down_and_then_the_app_itself(page, networks):
     address = f"127.0.0.1:{free_port()}"
     with (
         Client(address) as client,
-        serving(partial(remote, client, address, SHIPPED), networks.lookups()) as url,
+        serving(partial(remote_classifier, client, address, SHIPPED), networks.lookups()) as url,
     ):
         page.goto(url)
         expect(look_up(page, "ann.bsky.social")).to_contain_text("The server is down")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from fieldmark.cli.main import Commands
+from fieldmark.command_group import CommandGroup
 from fieldmark.errors import FieldmarkError
 from fieldmark_export.files import write_whole
 
@@ -34,7 +34,7 @@ picture_option = click.option(
 )
 
 
-@click.group(cls=Commands, context_settings={"show_default": True})
+@click.group(cls=CommandGroup, context_settings={"show_default": True})
 def main() -> None:
     """Train and measure Fieldmark's own models."""
 

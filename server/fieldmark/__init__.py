@@ -4,9 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fieldmark.api import classify, classify_frame, read
+    from fieldmark.api import (
+        analyze,
+        cascades,
+        classify,
+        classify_frame,
+        classify_to_file,
+        evaluate,
+        forecast,
+        influence,
+        labels,
+        open_input,
+        read,
+        train,
+    )
 
-__all__ = ["classify", "classify_frame", "read"]
+__all__ = [
+    "analyze",
+    "cascades",
+    "classify",
+    "classify_frame",
+    "classify_to_file",
+    "evaluate",
+    "forecast",
+    "influence",
+    "labels",
+    "open_input",
+    "read",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -19,8 +19,22 @@ class InvalidInput(FieldmarkError, ValueError):
     pass
 
 
+class InvalidOption(InvalidInput):
+    """An option's value is wrong, or does not go with another's."""
+
+
+class ServerDown(FieldmarkError):
+    pass
+
+
 class UnknownModel(FieldmarkError):
     pass
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        named = ", ".join(str(choice) for choice in choices if choice is not None)
+        raise InvalidOption(f"{option} is {value!r}; expected one of {named}")
 
 
 def chosen_models(names: Collection[str], known: Collection[str]) -> list[str]:

@@ -8,15 +8,15 @@ from pytest import approx
 from support import run
 
 from fieldmark import diffusion
-from fieldmark.cli.cascades import read_cascades
-from fieldmark.readers.records import ReadOptions
+from fieldmark.api import open_input
+from fieldmark.api.spread import read_cascades
 
 
 @pytest.fixture(scope="module")
 def cascades(data):
     @cache
     def load(name):
-        found, _ = read_cascades([data / "cascades" / name], ReadOptions(), None)
+        found = read_cascades(open_input(data / "cascades" / name))
         return {cascade.id: cascade for cascade in found}
 
     return load

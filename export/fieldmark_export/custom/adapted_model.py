@@ -87,7 +87,7 @@ class AdaptedModel:
         return predictions
 
     def files(self, branches: Sequence[TrainedBranch], **about: Any) -> dict[str, bytes]:
-        """The base's scores and share calibration are left behind: they describe another model."""
+        """The base's scores and share calibration are dropped: they describe another model."""
         table, correction = self._evidence(branches), self._correction(branches)
         matrix = self._fit(correction, table)
         graph = correction.export(matrix)

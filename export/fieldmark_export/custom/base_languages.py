@@ -22,8 +22,8 @@ class AdaptedLanguages:
         enough = min(MIN_ROWS, len(examples) / 10)
         taught = [each for each in limits if declined[each] >= enough]
         self._limits = [widened(each, examples) if each in taught else each for each in limits]
-        # The base's bar is for accounts that its branches decline. Once the user's rows are such
-        # accounts, it would silence the model on the very data that it was adapted to.
+        # The base's minimum confidence applies to accounts that its branches decline. If the user's
+        # rows are such accounts, it would withhold labels on the very data that it was adapted to.
         self.least_confidence = 0 if taught else base.least_confidence
 
     def of_field(self, field: TextField) -> tuple[Languages, ...]:

@@ -1,8 +1,9 @@
 """A combiner that corrects a base model's log-probabilities, by as little as the labels allow.
 
 Its logits are the base's, plus a weighted sum of terms: a shift for each label, a change of
-temperature, and each branch's leaning. A ridge penalty holds the weights near zero, which is the
-base model. Every term is linear in the evidence and the base's output, so all fold into a matrix.
+temperature, and each branch's log-probabilities. A ridge penalty holds the weights near zero, which
+is the base model. Every term is linear in the evidence and the base's output, so all fold into one
+matrix.
 """
 
 from dataclasses import dataclass
@@ -22,12 +23,12 @@ from fieldmark_export.stacking import Table
 PENALTIES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0)  # Strongest first, so that it wins a tie.
 SHIFT_SCALE = 2.0  # A new mix of labels is the likeliest change, so shifts are penalised less.
 BASE_BRANCH_SCALE = 0.3  # The base has already weighed these, on far more rows.
-FLOOR = 1e-4  # The base is not believed beyond this, so that labels can overrule it.
+FLOOR = 1e-4  # Added to the base's probabilities, so that labels can overrule it.
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Where things are in the evidence table: leanings by branch, then voices, then context."""
+    """The evidence table's columns: log-probabilities by branch, presence flags, then context."""
 
     labels: int
     base_branches: int
@@ -61,7 +62,7 @@ class Columns:
 
 class Correction:
     def __init__(self, base_graph: bytes, columns: Columns, own_prior: Floats) -> None:
-        """`own_prior` is what the user's branches say on no evidence; 0 for a label they lack."""
+        """`own_prior` is the class prior of the user's branches; 0 for a label they lack."""
         self._base_graph = base_graph
         self._base = Session(base_graph)
         self._columns = columns
@@ -103,7 +104,7 @@ class Correction:
         return np.asarray(softmax(self._inputs(evidence) @ matrix, axis=1))
 
     def _inputs(self, evidence: NDArray[np.float32]) -> Floats:
-        """The evidence, the base's log-probabilities if it heard anything, and whether it did."""
+        """The evidence, the base's log-probabilities if any branch of it ran, and that flag."""
         base_ran = np.sign(evidence[:, self._columns.base_presence].sum(axis=1, keepdims=True))
         base = self._base.run({"features": evidence[:, self._columns.base_evidence]})
         logs = np.log(base.astype(np.float64) + FLOOR)

@@ -1,4 +1,4 @@
-"""A user's labelled rows, checked and dealt into folds that keep related rows together."""
+"""A user's labelled rows, checked and split into folds that keep related rows together."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -25,7 +25,7 @@ Row = tuple[Record, str]
 MIN_ROWS = 10  # Per label. A base model already knows its labels, so there one will do.
 MIN_ROWS_TO_ADAPT = 20  # In all.
 MAX_LABELS = 50
-MIN_FOLDS = 3  # That a label must reach: one to report on, one to choose on, one to learn from.
+MIN_FOLDS = 3  # Per label: one to test on, one to tune on and one to train on.
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def labels_in_too_few_folds(examples: Sequence[Example], labels: Sequence[str]) 
 
 
 def find_groups(records: Sequence[Record], columns: Sequence[str]) -> list[int]:
-    """Number the rows so that any two that share a tie have the same number."""
+    """Number the rows so that any two with the same content or group have the same number."""
     first_with: dict[Hashable, int] = {}
     pairs = [
         (row, first_with.setdefault(key, row))

@@ -1,4 +1,4 @@
-"""Nested cross-validation: what branches say when a fold is kept from every step of training."""
+"""Nested cross-validation: branch outputs with a fold left out of every training step."""
 
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -34,10 +34,10 @@ def predict_without(
 def nested_outputs(
     stacker: Stacker, recipe: BranchRecipe, folds: Sequence[int], known: BranchOutput | None
 ) -> dict[int, BranchOutput]:
-    """For each of these folds, the branch's opinions of the panel with that fold never learned.
+    """For each of these folds, the branch's outputs on the panel, trained without that fold.
 
-    A row of another fold is judged without its own fold too. Otherwise the combiner would learn
-    the scored fold's labels through them. `known` are the plain out-of-fold opinions, if at hand.
+    A row of another fold is predicted without its own fold too. Otherwise the combiner would learn
+    the scored fold's labels through them. `known` are the plain out-of-fold outputs, if any.
     """
     panel = tabulate(recipe.input, stacker.panel)
     table = panel if recipe.examples is stacker.panel else tabulate(recipe.input, recipe.examples)
@@ -49,15 +49,15 @@ def nested_outputs(
             return unseen, known.probabilities[unseen]
         return predict_without(left_out, stacker, recipe.learner, table, panel)
 
-    opinions = {}
+    outputs = {}
     for fold in tqdm(folds, desc=f"{recipe.name}: validating", unit="fold"):
         probabilities = np.empty((len(panel.rows), len(stacker.task.labels)), dtype=np.float32)
         for other in range(FOLDS):
             unseen, own = without(*sorted({fold, other}))
             wanted = panel.folds[unseen] == other
             probabilities[unseen[wanted]] = own[wanted]
-        opinions[fold] = BranchOutput(panel.rows, probabilities)
-    return opinions
+        outputs[fold] = BranchOutput(panel.rows, probabilities)
+    return outputs
 
 
 def joined(outputs: Sequence[BranchOutput]) -> BranchOutput:

@@ -51,11 +51,11 @@ class NewModel:
         )
 
 
-def labelled_predictions(dataset: Dataset, opinions: BranchOutput) -> list[LabelledPrediction]:
-    """The user's own rows, which lead the panel, each with its probabilities."""
+def labelled_predictions(dataset: Dataset, output: BranchOutput) -> list[LabelledPrediction]:
+    """The user's own rows, which come first in the panel, each with its probabilities."""
     rows = {
         row: dict(zip(dataset.task.labels, own, strict=True))
-        for row, own in zip(opinions.rows.tolist(), opinions.probabilities.tolist(), strict=True)
+        for row, own in zip(output.rows.tolist(), output.probabilities.tolist(), strict=True)
     }
     return [
         LabelledPrediction(example.label, rows.get(row, {}), group=dataset.scored_groups[row])

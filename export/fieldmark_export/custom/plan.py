@@ -30,7 +30,7 @@ LanguagesOf = Callable[[TextField], tuple[Languages, ...]]
 
 @dataclass(frozen=True)
 class Plan:
-    panel: list[Example]  # The user's rows first, in order.
+    panel: list[Example]  # The combiner's training rows. The user's own come first, in order.
     texts: list[tuple[TextBranch, Sequence[Example]]]
     others: list[BranchRecipe]
 
@@ -48,7 +48,7 @@ def plan_branches(
         return example.edited(posts=run_of(example.account.posts, length, random))
 
     def thinned(example: Example) -> Example:
-        """Teaches the combiner to cope with accounts that have less than the user's do."""
+        """A copy with fields and posts dropped, so that the combiner handles sparse accounts."""
         dropped = [name for group in FIELD_GROUPS if random.random() < 0.3 for name in group]
         length = log_uniform(1, max(len(example.account.posts), 1), random)
         return shortened(example, length).edited(dropped).weighted(0.5)

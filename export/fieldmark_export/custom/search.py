@@ -44,7 +44,7 @@ class TextBranch:
             Ngrams(self.field, "character", *self.characters, bits=18),
             Ngrams(self.field, "word", 1, self.longest_words, bits=18),
         ]
-        if not self.min_posts:  # A short text needs every cue. A timeline would only pay for them.
+        if not self.min_posts:  # These help on short texts, and only cost time on timelines.
             families.append(Ngrams(self.field, "verbatim", *self.characters, bits=18))
         if self.field == "all_posts":  # Lets the model weigh others' words differently.
             families.append(Ngrams("reshares", "word", 1, 1, bits=16))
@@ -58,8 +58,8 @@ class Attempt(NamedTuple):
 
 
 class Choice(NamedTuple):
-    attempts: list[Attempt]  # The best with each classifier, best first. All folds had a say.
-    without_fold: list[TextBranch]  # By fold: the best, judged without that fold.
+    attempts: list[Attempt]  # The best with each classifier, best first. Pooled over all folds.
+    without_fold: list[TextBranch]  # By fold: the best, chosen without that fold.
 
 
 class Search:

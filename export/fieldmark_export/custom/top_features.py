@@ -1,4 +1,4 @@
-"""What a trained branch goes by, found by asking its exported graph."""
+"""The features that matter most to a trained branch, found by probing its exported graph."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ from fieldmark_export.examples import Example
 from fieldmark_export.stacking import TrainedBranch
 
 ROWS_READ, CANDIDATES, SHOWN = 5000, 5000, 15
-MIN_ROWS = 3  # A rarer word would be one row's own, not a feature.
+MIN_ROWS = 3  # A rarer word is too specific to count as a feature.
 
 
 def top_features(
     branch: TrainedBranch, examples: Sequence[Example], seed: int
 ) -> dict[str, list[str]]:
-    """Lists by heading, most telling first. A picture has none."""
+    """Lists by heading, strongest first. A picture has none."""
     session = Session(branch.graphs[branch.spec.graph])
     sample = examples[:: len(examples) // ROWS_READ + 1]
     batch = AccountBatch([example.account for example in sample])

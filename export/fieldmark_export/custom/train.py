@@ -97,7 +97,7 @@ def train_text(
 
 
 def outputs_by_fold(stacker: Stacker, branch: UserBranch) -> dict[int, BranchOutput]:
-    """By fold: the branch's opinions of the panel, had that fold not been given."""
+    """By fold: the branch's outputs on the panel, trained without that fold."""
     opinions: dict[int, BranchOutput] = {}
     for first, recipe in enumerate(branch.without_fold):
         if first not in opinions:

@@ -46,8 +46,8 @@ def load(data: Path) -> list[Known]:
     known = []
     for source, name in FILES.items():
         collector = CascadeCollector()
-        reading = Reading([data / "cascades" / name], ReadOptions(), print, collector.tables)
-        list(reading.records())
+        reading = Reading([data / "cascades" / name], ReadOptions(), print)
+        list(reading.records(collector.tables))
         known += [Known(source, cascade) for cascade in collector.cascades(reading.log)]
     return known
 

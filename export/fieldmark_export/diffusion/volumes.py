@@ -49,8 +49,8 @@ class Windows(NamedTuple):
 def load(data: Path) -> dict[str, Windows]:
     collector = HashtagCollector()
     path = data / "hashtags" / "superbowl-hourly.csv"
-    reading = Reading([path], ReadOptions(), print, collector.tables)
-    list(reading.records())
+    reading = Reading([path], ReadOptions(), print)
+    list(reading.records(collector.tables))
     hashtags = {}
     for each in collector.series(reading.log):
         runs = sliding_window_view(each.column("tweets", len(each.hours.rows)), HOURS + 1)

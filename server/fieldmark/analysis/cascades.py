@@ -32,6 +32,10 @@ FIT_COLUMNS: Columns = {
 }
 ACCOUNT_COLUMNS: Columns = {"user_id": str, "cascades": int} | FIT_COLUMNS
 ACCOUNT_COLUMNS |= dict.fromkeys(SUMMARY, float)
+PAIR_COLUMNS: Columns = {"user_id": str, "other_id": str, "distance": float}
+INFLUENCE_COLUMNS: Columns = {"user_id": str, "influence": float, "events": int}
+EVENT_COLUMNS: Columns = {"cascade_id": str, "event": int, "time": float, "user_id": str}
+EVENT_COLUMNS |= {"influence": float}
 
 
 class CascadeCollector:
@@ -56,13 +60,13 @@ class CascadeCollector:
                     self._excerpts[cascade_id] = posting.text[:EXCERPT]
 
     def origin(self, cascade: Cascade) -> tuple[float, str]:
-        """When a dump's cascade began, and with what words."""
+        """The time and an excerpt of a dump cascade's first post."""
         return self._roots[cascade.id][0], self._excerpts[cascade.id]
 
     def cascades(self, log: ReadLog, observe: float | None = None) -> list[Cascade]:
-        """A table's are watched until their last events, and a dump's until it ends.
+        """A table's cascades are observed until their last events, and a dump's until it ends.
 
-        `observe` is the time watched in a table, and the most in a dump.
+        `observe` sets that time for a table, and caps it for a dump.
         """
         cascades = [
             Cascade(events.times, events.marks, observe, events.users, cascade_id)
@@ -114,6 +118,12 @@ def cascade_rows(cascades: Iterable[Cascade], model: str | None) -> Iterator[lis
 
 def account_row(owner: str, own: Sequence[Cascade], hawkes: Hawkes) -> list[Cell]:
     return [owner, len(own), *fit_cells(hawkes, own), *diffusion.summarise(own).values()]
+
+
+def event_rows(cascade: Cascade, scores: Sequence[float]) -> list[list[Cell]]:
+    users = cascade.users or [""] * len(cascade)
+    events = enumerate(zip(cascade.times.tolist(), users, scores, strict=True))
+    return [[cascade.id, number, *event] for number, event in events]
 
 
 def fit_cells(hawkes: Hawkes, cascades: Sequence[Cascade]) -> list[Cell]:

@@ -1,24 +1,16 @@
-"""The models, in this process or on a server."""
+"""One interface to the models, whether they run in this process or on a server."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from fieldmark.errors import FieldmarkError, chosen_models
+from grpc import StatusCode
+
 from fieldmark.readers.records import Record
-from fieldmark_client import Account, Client, ModelInfo, RequestError, Result
+from fieldmark_client import Account, ModelInfo, Result
+from fieldmark_client.messages import error_of
 
-if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
-
-CONNECT_SECONDS = 10
 SHIPPED = ("role", "bot")
-
-
-class ServerDown(FieldmarkError):
-    pass
 
 
 class Classifier(NamedTuple):
@@ -33,21 +25,9 @@ class Classifier(NamedTuple):
                 unanswered.append(record)
                 yield record.account
 
-        return ((result, unanswered.popleft()) for result in self.classify(accounts()))
-
-
-def remote(client: Client, address: str, names: Sequence[str]) -> Classifier:
-    try:
-        served = {model.name: model for model in client.list_models(CONNECT_SECONDS)}
-    except RequestError as error:
-        raise ServerDown(f"cannot use the Fieldmark server at {address} ({error})") from error
-    chosen = [served[name] for name in chosen_models(names, served)]
-    return Classifier(chosen, partial(client.classify, models=names))
-
-
-def in_process(names: Sequence[str], own_models: Path | None, device: "Device") -> Classifier:
-    # Imported late, so that --help and --server need no ONNX Runtime.
-    from fieldmark.inference.engine import load_engine
-
-    engine = load_engine(own_models, device, names)
-    return Classifier([model.describe() for model in engine.select(())], engine.classify_all)
+        for result in self.classify(accounts()):
+            record = unanswered.popleft()
+            if record.error:
+                error = error_of(StatusCode.INVALID_ARGUMENT, record.error)
+                result = Result(id=result.id, error=error)
+            yield result, record

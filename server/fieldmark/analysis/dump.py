@@ -1,4 +1,4 @@
-"""Everything about a dump, from one pass over it."""
+"""A dump's classifications, shares, cascades and hashtags, from one pass over it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -51,8 +51,10 @@ class DumpAnalysis:
         self.collector, hashtags = cascades.CascadeCollector(), HashtagCollector()
         self.accounts: list[AccountSummary] = []
         for result, record in classifier.with_records(records):
-            if record.parse_error:
-                log.note(f"{record.place}: in no cascade or forecast, since {record.parse_error}")
+            if record.postings_error:
+                log.note(
+                    f"{record.place}: in no cascade or forecast, since {record.postings_error}"
+                )
             else:
                 self.collector.add(record)
                 hashtags.add(record)
@@ -124,9 +126,10 @@ class DumpAnalysis:
 
 def summarise_account(record: Record, row: list[Cell]) -> AccountSummary:
     account = record.account
-    texts = [post.text for post in account.posts]
+    posts = record.postings or account.posts  # The account may hold only the latest.
+    texts = [post.text for post in posts]
     hashtags = Counter(hashtag for text in texts for hashtag in find_tags(text)[0])
-    own = (post.text for post in account.posts if not post.reshare_of)
+    own = (post.text for post in posts if not post.reshare_of)
     return AccountSummary(
         account.id,
         identity_of(account),

@@ -121,7 +121,7 @@ def score(
     auc = two_class_auc({name: classes[name] for name in present}, predictions, truths, groups)
 
     answered = [row for row, each in enumerate(predictions) if each.probabilities]
-    # Against a coarse truth, an answer within it is as sure as all that class's labels together.
+    # Against a coarse truth, an answer within it is as confident as that class's labels summed.
     claims = [classes[truths[row] if hits[row] else answers[row]] for row in answered]
     confidences = [
         sum(predictions[row].probabilities[label] for label in claim)
@@ -164,7 +164,7 @@ def predicted_classes(
     def predicted(each: LabelledPrediction) -> str:
         if not each.probabilities:
             return person if each.reason == OTHER_PRONOUNS else NO_ANSWER
-        if threshold is None or each.reason:  # The account's own statement decides at any cut.
+        if threshold is None or each.reason:  # An account's statement overrides any threshold.
             return class_of[max(labels, key=each.probabilities.__getitem__)]
         return class_of[labels[each.probabilities[labels[0]] <= threshold]]
 

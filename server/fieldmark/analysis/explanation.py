@@ -12,42 +12,11 @@ from fieldmark_client import Account, Prediction, Result
 Kind = Literal["name", "word", "emoji"]
 
 MAX_TRIED, MAX_SHOWN = 200, 6
-MAX_POSTS_SEARCHED, MAX_CHARACTERS = 100, 1000  # That are searched for clues.
+MAX_POSTS_SEARCHED, MAX_CHARACTERS = 100, 1000  # Only this much is explained.
 MIN_WEIGHT = 0.05  # In log odds.
 EMOJI = regex.compile(r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator})\X")
 # Links, mentions and reshare marks are matched only so that they are left whole.
 PIECES = regex.compile(rf"(https?://\S+|@[\w.@]+|^RT\b|&#?\w+;)|{EMOJI.pattern}|#?\w+(?:['’]\w+)*")
-BRANCH_INPUTS = {
-    "role": {
-        "basic": "First names, and how personal the writing is",
-        "advanced": "Each group's most typical words and emojis",
-        "picture": "The picture",
-        "profile": "Names, counts and words such as “mum”",
-        "name_words": "The words of the name, by name tables from many countries",
-        "names": "The spelling of the names",
-        "bio": "The wording of the bio",
-        "trade": "Words for a trade or an offer, such as “bakery” or “delivery”",
-        "meaning": "What the name and bio are about",
-        "posts": "The wording of the posts",
-        "timeline": "The wording of the posts",
-        "reshares": "What it reshares",
-    },
-    "bot": {
-        "profile": "Counts, age and the shape of the names",
-        "names": "The spelling of the names",
-        "bio": "The wording of the bio",
-        "posts": "The wording of the posts",
-        "timeline": "The wording of the posts",
-        "habits": "Posting habits: repeats, links and reshares",
-    },
-}
-NOUNS = {
-    "brand": "a brand",
-    "female": "a woman",
-    "male": "a man",
-    "bot": "a bot",
-    "human": "a human",
-}
 
 
 class Attribution(NamedTuple):
@@ -56,21 +25,10 @@ class Attribution(NamedTuple):
     weight: float  # What it adds to the log odds of the label.
 
 
-def vote_in_words(probabilities: dict[str, float]) -> str:
-    label = max(probabilities, key=probabilities.__getitem__)
-    even = 1 / len(probabilities.keys() - {"nothing"})
-    lead = (probabilities[label] - even) / (1 - even)
-    if label == "nothing":
-        return "says nothing about the owner"
-    if lead < 0.15:
-        return "could go either way"
-    return f"{'points to' if lead > 0.7 else 'leans towards'} {NOUNS.get(label, label)}"
-
-
 def find_attributions(
     account: Account, result: Result, classifier: Classifier
 ) -> dict[str, list[Attribution]]:
-    """For each model, the pieces that speak most for its label. It needs only `classify`, so it
+    """For each model, the words that most support its label. It needs only `classify`, so it
     explains the very model that answered, wherever that runs. A model that gave a reason has none:
     either there is no label, or the account's own statement decided it.
     """
@@ -109,7 +67,7 @@ def find_attributions(
 
 def is_comparable(changed: Prediction, kind: Kind) -> bool:
     """Leaving a word out can make a statement, as of "not a bot", or hide a text's language.
-    That says nothing of the word's weight. A name may well be all that the model had footing in.
+    That says nothing of the word's weight. But a name may be the only text in a known language.
     """
     return changed.reason in ("", "no_input") or (kind, changed.reason) == (
         "name",

@@ -43,7 +43,7 @@ class Series:
     """A hashtag's whole hours. Those without a row are zeros."""
 
     hours: HourlyCounts
-    began: float  # When the counting did, which may be before this hashtag was first seen.
+    began: float  # The data's first hour, which may be before this hashtag's first.
     last: float
 
     def column(self, name: str, length: int) -> Floats:
@@ -113,7 +113,7 @@ class HashtagCollector:
                 authored.add((hashtag, start))
 
     def series(self, log: ReadLog) -> list[Series]:
-        """A table's in its own order, then a dump's, the busiest first."""
+        """Series from tables in their own order, then those from dumps, the busiest first."""
         given = self.tables.hashtags.values()
         began = min((min(hours.rows) for hours in given), default=0)
         series = [Series(hours, began, max(hours.rows)) for hours in given]

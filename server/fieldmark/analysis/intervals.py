@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
-    influence: Floats  # Per group: its part in the value's error. The squares sum to the variance.
+    influence: Floats  # Per group: its contribution to the error. The squares sum to the variance.
 
 
 def proportion(hits: Mask, among: Mask, groups: Groups) -> Estimate | None:
@@ -58,7 +58,7 @@ def share_below(scores: Floats, others: Floats) -> Floats:
 
 
 def estimate(value: float, influence: Floats, among: Mask, groups: Groups, size: float) -> Estimate:
-    """`among` are the rows that limit its precision, and `size` their worth if independent."""
+    """`among` are the rows that limit its precision, and `size` their count if independent."""
     by_group = np.bincount(groups, influence).astype(np.float64)
     rows = np.bincount(groups[among])
     count = np.count_nonzero(rows)

@@ -12,9 +12,9 @@ from scipy.special import betaincinv, stdtrit
 from fieldmark.analysis.score_shares import NORMAL_95, Floats, Integers, Share
 
 MIN_LABELS_TO_TUNE = 20  # With fewer labels, the scores' weight would be fitted to noise.
-# A good model may make no error in the sample and still make some. So many are assumed.
+# A good model may make no error in the sample and still make some. This many are assumed.
 UNSEEN_ERRORS = 1
-MIN_DEGREES_OF_FREEDOM = 8  # Student's t explodes below this, which would leave no usable interval.
+MIN_DEGREES_OF_FREEDOM = 8  # Below this, Student's t is too wide for a usable interval.
 
 
 def share_from_labels(
@@ -45,7 +45,7 @@ def corrected_share(truths: Floats, rows: Integers, scores: Floats, weights: Flo
     weights = weights / weights.sum()
     sampled, errors = weights[rows], truths - scores[rows]
     correction = float(np.average(errors, weights=sampled))
-    # No interval need reach past what the labels themselves settle.
+    # The labelled accounts alone put hard bounds on the share.
     least, most = float(sampled @ truths), float(1 - sampled @ (1 - truths))
     if np.count_nonzero(sampled) == np.count_nonzero(weights):
         return Share(least, least, least)

@@ -42,7 +42,7 @@ def hash_of(*parts: str | int) -> int:
 
 
 def identity_of(account: Account) -> int:
-    """More than the id, which may be absent, or only a row's number."""
+    """A hash of its content, since the id may be absent, or only a row number."""
     text = min((post.text for post in account.posts), default="")
     return hash_of(account.id, account.screen_name, account.name, account.description, text)
 
@@ -55,7 +55,7 @@ def draw_sample(
 
     def rank(item: Item) -> int:
         own = identity(item)
-        seen[own] += 1  # Or accounts that are alike would be drawn together.
+        seen[own] += 1  # Otherwise identical accounts would be drawn together.
         return hash_of(seed, own, seen[own])
 
     drawn = heapq.nsmallest(size, items, key=rank)

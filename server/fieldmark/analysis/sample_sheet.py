@@ -17,7 +17,7 @@ from fieldmark.readers.labels.lookup import (
     SAMPLE,
     UNSURE,
     WORDS,
-    filled,
+    filled_rows,
     first_of,
     label_table,
     parse_label,
@@ -50,7 +50,7 @@ class SampleCandidate(NamedTuple):
 
 
 class SampleSheet:
-    """What can be checked without the dump is checked at once."""
+    """A labelled sample. The constructor checks all that it can without the dump."""
 
     def __init__(self, path: Path, log: ReadLog) -> None:
         self._path = path
@@ -140,13 +140,13 @@ class SampleSheet:
 
 def column_for(model: str, rows: Sequence[Row]) -> str | None:
     """The model's own column if it is used, or else `label` if that holds the model's classes."""
-    if filled(rows, model):
+    if filled_rows(rows, model):
         return model
     words = {parse_label(row.cells.get(LABEL, ""), LABEL) for row in rows} - {"", UNSURE}
     if model == "bot":
         # Beside "brand" and no "bot", "human" means a person, and bots were not looked for.
         return LABEL if "bot" in words or words == {"human"} else None
-    if filled(rows, "bot") and not words & set(WORDS.values()):  # The user's own classes.
+    if filled_rows(rows, "bot") and not words & set(WORDS.values()):  # The user's own classes.
         return None
     return LABEL if words - {"bot", "human"} else None
 

@@ -76,7 +76,7 @@ def score_histogram(probabilities: Floats, base_rates: Sequence[float]) -> Float
 def misfit_of(histogram: Floats, class_histograms: Floats) -> float:
     """The share of accounts whose scores would have to move to match a mix of the classes.
 
-    Scores that are surer than the classes' own are no misfit: data like the training sets has them.
+    Scores more confident than the classes' own are no misfit: data like the training sets has them.
     """
     confident = np.eye(len(histogram))[np.arange(len(histogram)) % BANDS >= BANDS - CONFIDENT_BANDS]
     parts = np.vstack([class_histograms, confident]).T
@@ -98,7 +98,7 @@ def sharpened(adjusted: Floats, sharpness: float) -> Floats:
 
 
 def shifted(probabilities: Floats, shift: float) -> Floats:
-    """One class's probabilities with their log-odds moved. Sure ones hardly move."""
+    """One class's probabilities with their log-odds moved. Those near 0 or 1 hardly move."""
     moved: Floats = expit(logit(probabilities.clip(1e-15, 1 - 1e-15)) + shift)
     return moved
 
@@ -115,7 +115,7 @@ def shares_from_scores(
 ) -> list[Share]:
     """A share for each column of `adjusted_probabilities`.
 
-    Its interval joins the allowance for bias with chance, and the misfit is added to both ends.
+    Its interval combines the bias allowance with sampling error, and the misfit widens both ends.
     """
     weights, shift = weights / weights.sum(), calibration.shift_allowance
     sharp, fixed = sharpened(adjusted, calibration.sharpness), calibration.fixed_allowance

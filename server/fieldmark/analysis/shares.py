@@ -39,7 +39,7 @@ BlankReason = Literal[
 OTHER_PRONOUNS = "other_pronouns"
 FAILED = "failed"  # The account could not be processed.
 UNANSWERED = ("no_input", "unfamiliar_language", FAILED)
-MAX_UNKNOWN = 0.5  # The share of accounts, posts or labels that may say nothing.
+MAX_UNKNOWN = 0.5  # The largest share that may be unanswered, or labelled unsure.
 MAX_MISFIT = 0.15
 MAX_INTERVAL_WIDTH = 0.8
 

@@ -1,4 +1,4 @@
-"""The regression study of a hashtag: what in one hour foretells the next."""
+"""The regression study of a hashtag: which of an hour's figures predict the next hour."""
 
 import warnings
 from collections.abc import Sequence

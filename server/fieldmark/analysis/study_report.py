@@ -16,7 +16,7 @@ from fieldmark.analysis.plots import hourly_figure, scatter_figure
 from fieldmark.analysis.study import pairs_of, pooled_errors, study
 
 
-def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetime]) -> Path:
+def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetime]) -> None:
     studies, pooled = [study(each, splits) for each in series], pooled_errors(series, splits)
     sections = []
     for each, own in zip(series, studies, strict=True):
@@ -29,7 +29,6 @@ def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetim
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.json").write_text(json.dumps(figures, indent=2), "utf-8")
     (folder / "study.html").write_text(page, "utf-8")
-    return folder / "study.html"
 
 
 def embedded(figure: Figure) -> str:

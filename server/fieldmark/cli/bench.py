@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass, fields
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
-from fieldmark.cli.formats import choose_format
-from fieldmark.cli.reading import ShownReading, input_options
+from fieldmark.cli.reading import input_options, open_files
 from fieldmark.errors import FieldmarkError
+from fieldmark.output.formats import choose_format
 from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
-from fieldmark.readers.records import ReadOptions
 from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
@@ -121,7 +120,7 @@ def bench(
     plot: Path | None,
     output: Path,
     output_format: str | None,
-    read_options: ReadOptions,
+    read_options: dict[str, Any],
     credentials: Credentials,
 ) -> None:
     """Load a running server with the accounts in FILES, or generated ones.
@@ -135,7 +134,7 @@ def bench(
             raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--plot")
         from fieldmark.loadtest.plot import plot_latency
     if files:
-        reading = ShownReading(files, read_options)
+        reading = open_files(files, read_options)
         accounts = [record.account for record in islice(reading.records(), count)]
         reading.check()
     else:

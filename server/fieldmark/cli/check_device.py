@@ -3,15 +3,14 @@
 import sys
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fieldmark.cli import options
-from fieldmark.cli.reading import ShownReading, input_options
+from fieldmark.cli.reading import input_options, open_files
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import write_table
-from fieldmark.readers.records import ReadOptions
 
 if TYPE_CHECKING:
     from fieldmark.inference.session import Device
@@ -28,18 +27,18 @@ def check_device(
     device: "Device",
     count: int,
     own_models: Path | None,
-    read_options: ReadOptions,
+    read_options: dict[str, Any],
 ) -> None:
     """Check a device's answers against the CPU's, and time both in accounts per second.
 
     It uses the accounts in FILES, or generated ones with pictures.
     """
+    from fieldmark.api.models import engine_for
     from fieldmark.inference.device_check import Comparison, compare
-    from fieldmark.inference.engine import load_engine
     from fieldmark.loadtest.accounts import generate
 
-    tested, cpu = load_engine(own_models, device), load_engine(own_models, "cpu")
-    records = list(islice(ShownReading(files, read_options).records(), count))
+    tested, cpu = engine_for((), own_models, device), engine_for((), own_models, "cpu")
+    records = list(islice(open_files(files, read_options).records(), count))
     accounts = [record.account for record in records] if files else generate("full", count)
     comparisons = [compare(cpu, tested, name, accounts) for name in cpu.models]
     write_table(sys.stdout, Comparison._fields, comparisons)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from fieldmark.errors import FieldmarkError
 from fieldmark_client import Credentials
@@ -68,3 +69,11 @@ def credentials_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(OPTIONS):
         option(with_credentials)
     return with_credentials
+
+
+def without_server_variables(settings: dict[str, Any]) -> dict[str, Any]:
+    """With --server, FIELDMARK_MODELS and FIELDMARK_DEVICE are meant for that server."""
+    source_of = click.get_current_context().get_parameter_source
+    local = ("own_models", "device") if settings["server"] else ()
+    ignored = [name for name in local if source_of(name) != ParameterSource.COMMANDLINE]
+    return {name: value for name, value in settings.items() if name not in ignored}

@@ -1,41 +1,25 @@
-"""The command group, and the one place where errors become messages."""
-
-from typing import Any
+"""The `fieldmark` command and its subcommands."""
 
 import click
 
 from fieldmark.cli.analyze import analyze
 from fieldmark.cli.bench import bench
-from fieldmark.cli.cascades import cascades, influence
+from fieldmark.cli.cascades import cascades
 from fieldmark.cli.check_device import check_device
 from fieldmark.cli.classify import classify
 from fieldmark.cli.evaluate import evaluate
 from fieldmark.cli.forecast import forecast
+from fieldmark.cli.influence import influence
 from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
 from fieldmark.cli.train import train
 from fieldmark.cli.web import web
-from fieldmark.errors import FieldmarkError, missing_extra
+from fieldmark.command_group import CommandGroup
 from fieldmark.logs import configure_logging
-from fieldmark_client import RequestError
-
-
-class Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (FieldmarkError, RequestError) as error:
-            raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            raise click.ClickException(missing_extra(error)) from error
-        except BrokenPipeError:
-            raise  # Click ends quietly, as `| head` expects.
-        except OSError as error:
-            raise click.ClickException(str(error)) from error
 
 
 @click.group(
-    cls=Commands,
+    cls=CommandGroup,
     commands=[
         analyze,
         bench,

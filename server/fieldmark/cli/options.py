@@ -6,7 +6,7 @@ import click
 
 INPUT_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 
-
+files_argument = click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
 models_option = click.option(
     "--models",
     "own_models",
@@ -48,7 +48,6 @@ label_column_option = click.option(
 )
 labels_option = click.option(
     "--labels",
-    "label_file",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="CSV",
     help="Take labels from this table of ids and labels. `fieldmark labels` writes a blank one.",

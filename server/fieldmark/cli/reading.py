@@ -1,38 +1,19 @@
-"""Read a command's files, and tell standard error how that goes."""
+"""The options with which commands read files."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from fieldmark.output.rows import printable
-from fieldmark.readers.files import TableReader
-from fieldmark.readers.reading import Reading
-from fieldmark.readers.records import ReadOptions, Record
+from fieldmark.cli.messages import warn
 
-FIRST_PROGRESS, SLOWEST_PROGRESS = 5, 60  # Seconds between lines, which grow from one to the other.
-
-
-def say(message: str) -> None:
-    click.echo(printable(message), err=True)
-
-
-def known_encoding(_context: click.Context, _option: click.Parameter, name: str) -> str:
-    try:
-        "".encode(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding") from None
-    return name
-
+if TYPE_CHECKING:
+    from fieldmark.api import Reading
 
 OPTIONS = {
-    "encoding": click.option(
-        "--encoding", default="utf-8", callback=known_encoding, help="The encoding of the input."
-    ),
+    "encoding": click.option("--encoding", default="utf-8", help="The encoding of the input."),
     "date_order": click.option(
         "--date-order",
         type=click.Choice(["dmy", "mdy"]),
@@ -65,11 +46,9 @@ def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
         @wraps(command)
         def with_options(**given: Any) -> None:
             chosen = {name: value for name in names if (value := given.pop(name))}
-            if "label_file" in given and not given["label_file"]:
-                chosen.setdefault("per", "row")
             if output := given.get("output"):
                 chosen["output"] = output.resolve()
-            command(read_options=ReadOptions(**chosen), **given)
+            command(read_options=chosen, **given)
 
         for name in reversed(names):
             OPTIONS[name](with_options)
@@ -78,41 +57,18 @@ def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     return decorate
 
 
-class ShownReading(Reading):
-    def __init__(
-        self, files: Iterable[Path], options: ReadOptions, table_reader: TableReader | None = None
-    ) -> None:
-        super().__init__(files, options, say, table_reader)
-        self.accounts = 0
+def open_files(files: Iterable[Path], read_options: dict[str, Any]) -> "Reading":
+    """Warnings and progress go to standard error. A bad file fails only `finish_reading`."""
+    from fieldmark import api
+    from fieldmark.cli.progress import Progress
 
-    def records(self) -> Iterator[Record]:
-        def describe() -> str:
-            done = f", {self.accounts:,} accounts done" if self.accounts else ""
-            return f"so far {self.log.read:,} read{done}"
-
-        with progress(describe):
-            for record in super().records():
-                self.accounts += 1
-                yield record
-
-    def finish(self, outcome: str) -> None:
-        say(f"{self.log.read:,} read, {self.log.skipped:,} skipped, {outcome}")
-        self.check()
+    reading = api.open_input(tuple(files), warn, keep_going=True, **read_options)
+    context = click.get_current_context()
+    context.meta["progress"] = context.with_resource(Progress(reading))
+    return reading
 
 
-@contextmanager
-def progress(describe: Callable[[], str]) -> Iterator[None]:
-    """Whole lines, which read as well in a log, or between results, as in a terminal."""
-    done = threading.Event()
-
-    def report() -> None:
-        wait: float = FIRST_PROGRESS
-        while not done.wait(wait):
-            say(describe())
-            wait = min(1.2 * wait, SLOWEST_PROGRESS)
-
-    threading.Thread(target=report, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+def finish_reading(reading: "Reading", outcome: str) -> None:
+    click.get_current_context().meta["progress"].close()
+    warn(f"{reading.log.read:,} read, {reading.log.skipped:,} skipped, {outcome}")
+    reading.check()

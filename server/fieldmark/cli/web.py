@@ -2,24 +2,18 @@
 
 import socket
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from fieldmark.analysis.classifiers import SHIPPED, in_process, remote
 from fieldmark.cli import options
-from fieldmark.cli.connection import credentials_options
+from fieldmark.cli.connection import credentials_options, without_server_variables
 from fieldmark.cli.handles import x_token, x_token_option
-from fieldmark.cli.reading import say
+from fieldmark.cli.messages import warn
 from fieldmark.errors import FieldmarkError
-from fieldmark_client import Client, Credentials
 
-if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
-
-RETRY_SECONDS = 5  # Someone is watching a spinner.
+RETRY_SECONDS = 5  # Short, since a user is waiting for the page.
 
 
 @click.command()
@@ -28,16 +22,11 @@ RETRY_SECONDS = 5  # Someone is watching a spinner.
 @options.device_option
 @x_token_option
 @credentials_options
-def web(
-    port: int,
-    server: str | None,
-    device: "Device",
-    x_token_file: Path | None,
-    credentials: Credentials,
-) -> None:
+def web(port: int, x_token_file: Path | None, **settings: Any) -> None:
     """Serve the web app, to this machine only."""
     import uvicorn
 
+    from fieldmark import api
     from fieldmark.lookup.networks import Lookups
     from fieldmark.web.app import create_app
 
@@ -46,13 +35,11 @@ def web(
             listener = stack.enter_context(socket.create_server(("127.0.0.1", port)))
         except OSError:
             raise FieldmarkError(f"cannot listen on port {port}; choose another --port") from None
-        if server:
-            client = stack.enter_context(Client(server, credentials, RETRY_SECONDS))
-            connect = partial(remote, client, server, SHIPPED)
-        else:
-            classifier = in_process(SHIPPED, None, device)
-            connect = partial(lambda: classifier)
+        settings = without_server_variables(settings) | {"retry_seconds": RETRY_SECONDS}
+        connect = stack.enter_context(api.open_models(api.SHIPPED, **settings))
+        if not settings["server"]:
+            connect()  # Load the models before the first request. A server may start later.
         app = create_app(connect, Lookups(x_token=x_token(x_token_file)))
-        say(f"serving on http://127.0.0.1:{listener.getsockname()[1]}")
+        warn(f"serving on http://127.0.0.1:{listener.getsockname()[1]}")
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
         uvicorn.Server(config).run([listener])

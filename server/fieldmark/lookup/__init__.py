@@ -1,1 +1,1 @@
-"""Fetch an account from its network. Only the command line and the web app do this."""
+"""Fetch an account from its network. The server never does this."""

@@ -1,4 +1,4 @@
-"""Go on from where an interrupted `classify` stopped."""
+"""Resume an interrupted `classify`."""
 
 import csv
 import json
@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.result_columns import columns_of
-from fieldmark.output.rows import as_text
-from fieldmark.readers.records import Record
+from fieldmark.output.rows import escape_formula
 from fieldmark_client import ModelInfo
 
 
-class Written(NamedTuple):
+class WrittenResult(NamedTuple):
     id: str
     end: int  # In bytes.
 
 
-class WholeLines:
-    """A file's lines, less a last one that was cut off, with the place that they reach."""
+class CompleteLines:
+    """A file's lines, without a last one that was cut off. `end` is the offset after the latest."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -34,18 +33,15 @@ class WholeLines:
                     yield line.decode()
 
 
-def pass_written(
-    path: Path, is_csv: bool, records: Iterator[Record], models: Sequence[ModelInfo]
-) -> int:
-    """Take from `records` those that the file has results for, and cut off any partial result."""
+def skip_written(path: Path, is_csv: bool, ids: Iterator[str], models: Sequence[ModelInfo]) -> int:
+    """Consume the ids that the file has results for, and count them. A partial result is cut."""
     if not path.exists():
         return 0
     count = end = 0
     try:
-        for written in (csv_rows if is_csv else json_rows)(WholeLines(path), models):
-            record = next(records, None)
-            given = record and record.account.id
-            if given is None or written.id != (as_text(given) if is_csv else given):
+        for written in (csv_rows if is_csv else json_rows)(CompleteLines(path), models):
+            given = next(ids, None)
+            if given is None or written.id != (escape_formula(given) if is_csv else given):
                 raise ValueError(f"its result {count + 1:,} is not for that account of the input")
             count, end = count + 1, written.end
     except (ValueError, csv.Error) as error:
@@ -54,13 +50,13 @@ def pass_written(
     return count
 
 
-def json_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written]:
+def json_rows(lines: CompleteLines, models: Sequence[ModelInfo]) -> Iterator[WrittenResult]:
     versions = {model.name: model.version for model in models}
     for line in lines:
         try:
             result: Any = json.loads(line)
             found = {name: own["model_version"] for name, own in result["predictions"].items()}
-            written = Written(result["id"], lines.end)
+            written = WrittenResult(result["id"], lines.end)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ValueError("it is not JSON Lines of results") from None
         if found and found != versions:
@@ -68,8 +64,8 @@ def json_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Writte
         yield written
 
 
-def csv_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written]:
-    header = [as_text(column) for column in columns_of(models)]
+def csv_rows(lines: CompleteLines, models: Sequence[ModelInfo]) -> Iterator[WrittenResult]:
+    header = [escape_formula(column) for column in columns_of(models)]
     rows = csv.reader(lines)
     found = next(rows, header)
     if found == header[: -len(models)]:
@@ -78,4 +74,4 @@ def csv_rows(lines: WholeLines, models: Sequence[ModelInfo]) -> Iterator[Written
         raise ValueError("its columns are not those that these models give")
     for row in rows:
         if len(row) == len(header):  # A row can be cut off at a line break within a cell.
-            yield Written(row[0], lines.end)
+            yield WrittenResult(row[0], lines.end)

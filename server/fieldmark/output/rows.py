@@ -37,9 +37,9 @@ def write_rows(
     output_format: str,
     columns: Columns,
     rows: Iterable[Sequence[Cell]],
-    widest_table: int | None = None,
+    max_table_columns: int | None = None,
 ) -> int:
-    """Returns how many there were."""
+    """Returns the number of rows."""
     counter = count()
     rows = (row for row, _ in zip(rows, counter, strict=False))
     if output_format == "parquet":
@@ -53,7 +53,9 @@ def write_rows(
         elif output_format == "csv":
             write_csv(file, list(columns), rows)
         else:
-            write_table(file, list(columns)[:widest_table], (row[:widest_table] for row in rows))
+            write_table(
+                file, list(columns)[:max_table_columns], (row[:max_table_columns] for row in rows)
+            )
     return next(counter)
 
 
@@ -67,10 +69,12 @@ def write_csv(file: IO[str], header: Sequence[str] | None, rows: Iterable[Sequen
     first = list(islice(rows, 1))
     # Windows' line ending, since only then does the writer quote a lone carriage return.
     writer = csv.writer(file)
-    writer.writerows(map(as_text, row) for row in chain([header] if header else [], first, rows))
+    writer.writerows(
+        map(escape_formula, row) for row in chain([header] if header else [], first, rows)
+    )
 
 
-def as_text(cell: Cell) -> Cell:
+def escape_formula(cell: Cell) -> Cell:
     """Keep a spreadsheet from running users' text as a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(FORMULA_STARTS)
     return f"'{cell}" if is_formula else cell
@@ -80,17 +84,17 @@ def write_table(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Ce
     rows = iter(rows)
     first = list(islice(rows, ROWS_MEASURED))
     columns = list(zip(header, *first, strict=True))
-    widths = [max(len(shown(cell)) for cell in column) for column in columns]
+    widths = [max(len(format_cell(cell)) for cell in column) for column in columns]
     numeric = [any(isinstance(cell, int | float) for cell in column) for column in columns]
     for row in chain([header, ["-" * width for width in widths]], first, rows):
         cells = (
-            shown(cell).rjust(width) if right else shown(cell).ljust(width)
+            format_cell(cell).rjust(width) if right else format_cell(cell).ljust(width)
             for cell, width, right in zip(row, widths, numeric, strict=True)
         )
         file.write("  ".join(cells).rstrip() + "\n")
 
 
-def shown(cell: Cell) -> str:
+def format_cell(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.3f}"
     return printable("" if cell is None else str(cell))

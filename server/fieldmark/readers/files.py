@@ -1,4 +1,4 @@
-"""Look at what a file or folder holds, and hand it to the reader for that."""
+"""Detect the format of a file or folder, and pass it to that format's reader."""
 
 import io
 import re
@@ -51,7 +51,7 @@ UNSUPPORTED_FORMATS = {
     b"PAR1": "Parquet; read it with pandas, and pass the DataFrame to fieldmark.classify_frame",
 }
 NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
-MAX_DEPTH = 16  # Folders and zips within each other. Links can make a circle.
+MAX_DEPTH = 16  # Of nested folders and zips. Symbolic links can form a loop.
 EXPECTED = (
     'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; JSON from X, Bluesky, '
     "Mastodon, Zeeschuimer or snscrape; an X archive; a table with a column such as "
@@ -67,20 +67,20 @@ class TableReader(Protocol):
     def is_known(self, column: str) -> bool: ...
 
     def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
-        """Read the table, if it is of this kind."""
+        """Returns False, having read nothing, if the table is of another kind."""
 
 
 @dataclass
 class FileReader:
-    """Reads one of a command's arguments."""
+    """Reads one input path: a file, a folder or an archive."""
 
-    scope: str
+    scope: str  # Short ids are unique only within one scope.
     options: ReadOptions
     log: ReadLog
     table_reader: TableReader | None = None
 
     def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
-        """Raises FieldmarkError if it gives nothing. `texts` allows a file of plain texts."""
+        """Raises FieldmarkError if it holds no record. `texts` allows a file of plain texts."""
         name, before = name_of(location), self.log.read
         if depth > MAX_DEPTH:
             raise FieldmarkError(f"{name} is nested too deeply")
@@ -130,7 +130,7 @@ class FileReader:
         is_note = entry.name.casefold().startswith(("readme", "license"))
         if is_output or is_hidden or is_note or Path(entry.name).suffix.lower() in NOT_DATA:
             return False
-        if entry.is_dir():  # Not one of avatars.
+        if entry.is_dir():  # Skip a folder of nothing but pictures and the like.
             return not all(endings_of(each) & NOT_DATA for each in entry.iterdir())
         return entry.is_file()
 
@@ -186,7 +186,7 @@ class FileReader:
         if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
-                    self.log.read += 1
+                    self.log.count_read()
                     yield name, text_record(f"{name}:{number}", text, str(number), {})
         elif table := text_table(everything, name, self._is_known, self.log):
             yield from self._table(table, location)
@@ -199,7 +199,7 @@ class FileReader:
             return
         try:
             for found in read_table(table, self.scope, folder_of(location), self.options, self.log):
-                self.log.read += 1
+                self.log.count_read()
                 yield found
         except NotAccounts as error:
             if not self.table_reader:
@@ -213,7 +213,7 @@ class FileReader:
         except ValueError as error:
             self.log.skip(f"{name_of(location)}: {error}")
         else:
-            self.log.read += 1
+            self.log.count_read()
             yield record.place, record
 
     def _archive(
@@ -233,7 +233,7 @@ class FileReader:
         if only:
             yield from self._json(only[0]).read(text_chunks(only[1], "utf-8"), convert)
         elif data:
-            self.log.read += 1
+            self.log.count_read()
             yield name_of(data), Observation(TWITTER, owner)
             for part in entries_of(data):
                 if x_archive.POSTS_FILE.fullmatch(part.name):

@@ -25,7 +25,7 @@ SKIPPED = -1
 def read_frame(
     frame: "DataFrame", options: ReadOptions, log: ReadLog
 ) -> tuple[list[Record], list[int]]:
-    """Its accounts, and for each row the place among them of its own, or `SKIPPED`."""
+    """Its accounts, and for each row the index of its account, or `SKIPPED`."""
     columns = [column_key(str(column)) for column in frame.columns]
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [dict(zip(columns, row, strict=True)) for row in values]
@@ -37,7 +37,7 @@ def read_frame(
         table = Table("row", columns, starmap(Row, enumerate(cells)))
         found = read_table(table, "", Path(), options, log)
     records, keys = [], {}
-    with closing(Authors()) as authors:
+    with closing(Authors(log)) as authors:
         for place, each in found:
             if isinstance(each, Record):
                 records.append(each._replace(key=place))

@@ -1,14 +1,21 @@
-"""Read a command's files into accounts."""
+"""Read files, or a program's dicts and `Account` messages, into accounts."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.files import FileReader, TableReader
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.json.python_objects import ObjectReader
 from fieldmark.readers.labels.lookup import with_labels
 from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.sources import name_of
@@ -17,31 +24,53 @@ from fieldmark.readers.tables.columns import may_hold_flag
 
 
 class Reading:
-    """Reads files in turn. One that cannot be read fails `check`, once the others are done."""
+    """One pass over `source`, which holds either paths, or dicts and `Account` messages.
+
+    A file that cannot be read is added to `failures`, and the other files are still read.
+    """
 
     def __init__(
         self,
-        files: Iterable[Path],
+        source: Iterable[Any],
         options: ReadOptions,
         warn: Callable[[str], None],
-        table_reader: TableReader | None = None,
+        keep_going: bool = False,
     ) -> None:
         self.log = ReadLog(warn)
-        self._files = files
-        self._options = options
-        self._table_reader = table_reader
+        self.options = options
         self.failures: list[str] = []
+        self._source = source
+        self._keep_going = keep_going
 
-    def records(self) -> Iterator[Record]:
-        """Whole accounts come as they are read. Authors come last, once their posts are all in."""
-        avatars = self._options.avatars and Avatars(self._options.avatars, self.log)
-        found, given = False, self.log.read  # Such as texts from the command line.
-        for record in self._records():
-            found = True
+    @cached_property
+    def files(self) -> list[Path]:
+        """Empty if the source holds objects. An iterator's first item is read to find out."""
+        items = iter(self._source)
+        first = list(islice(items, 1))
+        if first and isinstance(first[0], PathLike):
+            return list(map(Path, chain(first, items)))
+        if not isinstance(self._source, Collection):
+            self._source = chain(first, items)
+        return []
+
+    def exclude(self, output: Path) -> None:
+        """Do not read this file or folder, even if it lies in an input folder."""
+        self.options = replace(self.options, output=output.resolve())
+
+    def records(
+        self, table_reader: TableReader | None = None, one_for_one: bool = False
+    ) -> Iterator[Record]:
+        """Whole accounts come as they are read. Authors come last, once their posts are all in.
+
+        With `one_for_one`, every object that is not a post gives a record at once, even a bad one.
+        """
+        avatars = self.options.avatars and Avatars(self.options.avatars, self.log)
+        for record in self._records(table_reader, one_for_one):
             if avatars and not record.is_text:
                 avatars.attach(record)
+            self.log.count_account()
             yield record
-        if not (found or given or (self._table_reader and self.log.read)):
+        if not (self.log.accounts or (table_reader and self.log.read)):
             self.check()
         if avatars:
             avatars.finish()
@@ -53,6 +82,8 @@ class Reading:
 
         `model` is the one that the labels are for, since a sample has a column for each.
         """
+        if not label_file:
+            self.options = replace(self.options, per=self.options.per or "row")
         records = self.records()
         if label_file:
             records = with_labels(records, label_file, column, model, self.log)
@@ -79,28 +110,59 @@ class Reading:
         if self.failures:
             raise FieldmarkError("\n".join(self.failures))
 
-    def _records(self) -> Iterator[Record]:
+    def finish(self) -> None:
+        """With `keep_going`, the caller uses the partial results first, and then calls `check`."""
+        if not self._keep_going:
+            self.check()
+
+    def _records(self, table_reader: TableReader | None, one_for_one: bool) -> Iterator[Record]:
         try:
-            with closing(Authors()) as authors:
-                for number, path in enumerate(self._files):
+            with closing(Authors(self.log)) as authors:
+                for number, path in enumerate(self.files):
+                    reader = FileReader(f"file {number}", self.options, self.log, table_reader)
                     try:
-                        yield from self._from_file(path, f"file {number}", authors)
+                        yield from self._from_file(path, reader, authors)
                     except FieldmarkError as error:
                         self.failures.append(str(error))
+                if not self.files:
+                    yield from self._from_objects(authors, one_for_one)
                 yield from authors.records()
         except sqlite3.OperationalError as error:
             raise FieldmarkError(
                 f"cannot keep the posts in a temporary file ({error}); set TMPDIR to a larger disk"
             ) from error
 
-    def _from_file(self, path: Path, scope: str, authors: Authors) -> Iterator[Record]:
-        reader = FileReader(scope, self._options, self.log, self._table_reader)
+    def _from_file(self, path: Path, reader: FileReader, authors: Authors) -> Iterator[Record]:
         is_empty = True
-        for place, found in reader.read(path):
+        for place, item in reader.read(path):
             is_empty = False
-            if isinstance(found, Record):
-                yield found
+            if isinstance(item, Record):
+                yield item
             else:
-                authors.add(place, found)
-        if is_empty and not self._table_reader:  # Such as a stream of nothing but likes.
+                authors.add(place, item)
+        if is_empty and not reader.table_reader:  # Such as a stream of nothing but likes.
             raise reader.no_data_error(name_of(path))
+
+    def _from_objects(self, authors: Authors, one_for_one: bool) -> Iterator[Record]:
+        """A profile waits only if its author is known to have posts, which it must join."""
+        waiting: set[str] = set()
+        for place, item in ObjectReader(self.options, self.log).read_objects(self._source):
+            if isinstance(item, Record):
+                if one_for_one or not item.error:
+                    yield item
+            elif not one_for_one:
+                authors.add(place, item)
+            elif item.is_post or (key := item.author_key) in waiting or key in self._post_authors:
+                waiting.add(authors.add(place, item))
+            else:
+                yield authors.single_record(place, item)
+
+    @cached_property
+    def _post_authors(self) -> set[str]:
+        """The keys of all authors of posts. Only a collection can be read ahead to find them."""
+        if not isinstance(self._source, Collection):
+            return set()
+        silent = ObjectReader(replace(self.options, local_pictures=False), ReadLog(lambda _: None))
+        items = (item for _, item in silent.read_objects(self._source))
+        keys = (item.author_key for item in items if isinstance(item, Observation) and item.is_post)
+        return set(filter(None, keys))

@@ -1,4 +1,4 @@
-"""What every reader is given, and what it gives back."""
+"""The types that all readers share: their options, their log, and the records that they yield."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,45 +20,57 @@ DateOrder = Literal["dmy", "mdy"]
 class Record(NamedTuple):
     place: str  # File and line, for messages.
     account: Account
-    fields: dict[str, Any]  # All that came with it, such as a label. Keys are `column_key`s.
+    fields: dict[str, Any]  # The raw fields, such as a label. Keys are `column_key`s.
     is_text: bool = False  # A lone text, carried as an account with one post.
-    postings: Sequence[Posting] | None = None  # The posts, with what an `Account` has no room for.
-    parse_error: str = ""  # Why a lone text has no `postings`.
-    key: str = ""  # What its observations were gathered under.
+    postings: Sequence[Posting] | None = None  # All its posts, with reshare and follower counts.
+    postings_error: str = ""  # Why a lone text's row could not be parsed into `postings`.
+    key: str = ""  # The author key that its observations were grouped by.
     has_default_avatar: bool = False  # As its network says.
+    error: str = ""  # Set on the placeholder for a Python object that could not be read.
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str = "utf-8"
     text_column: str = "text"
-    per: Literal["author", "row"] = "author"  # What one account is, in a table of posts.
+    # What one account is, in a table of posts. By default a row if it has a label, else an author.
+    per: Literal["author", "row"] | None = None
     date_order: DateOrder | None = None
     avatars: Path | None = None
     local_pictures: bool = True  # Whether a table's avatar column may name this machine's files.
-    output: Path | None = None  # Passed over, if it lies in a folder that is read.
+    output: Path | None = None  # Not read, even if it lies in an input folder.
 
 
 class ReadLog:
-    """Counts records, and passes on the first few things that there are to say about them."""
+    """Counts records, and passes the first few warnings about them to `warn`."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
-        self.read = self.skipped = 0
-        self._warn = warn
+        self.read = self.skipped = 0  # Records: lines, rows or objects.
+        self.accounts = 0
+        self.on_progress: Callable[[], object] = lambda: None
+        self.warn = warn
         self._noted: set[str] = set()
+
+    def count_read(self) -> None:
+        self.read += 1
+        self.on_progress()
+
+    def count_account(self) -> None:
+        self.accounts += 1
+        self.on_progress()
 
     def skip(self, reason: str) -> None:
         self.skipped += 1
         if self.skipped <= MESSAGES_SHOWN:
-            self._warn(f"skipped {reason}")
+            self.warn(f"skipped {reason}")
         elif self.skipped == MESSAGES_SHOWN + 1:
-            self._warn("further skipped records are only counted")
+            self.warn("further skipped records are only counted")
 
     def note(self, message: str) -> None:
-        """Something that cost no record. Each remark is made once."""
+        """A warning that does not skip a record. Each is given once."""
         if message not in self._noted and len(self._noted) < MESSAGES_SHOWN:
             self._noted.add(message)
-            self._warn(message)
+            self.warn(message)
 
 
 @lru_cache(maxsize=1024)
@@ -82,8 +94,8 @@ def check_text(text: str) -> None:
 
 def postings_of(record: Record) -> Sequence[Posting]:
     """Its posts, with their times and their author's followers, whatever form it came in."""
-    if record.parse_error:
-        raise FieldmarkError(f"{record.place}: {record.parse_error}")
+    if record.postings_error:
+        raise FieldmarkError(f"{record.place}: {record.postings_error}")
     if record.postings is not None:
         return record.postings
     account = record.account

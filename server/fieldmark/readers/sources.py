@@ -1,4 +1,4 @@
-"""Files, wherever they lie and however they are compressed."""
+"""Open files from disk, a zip or standard input, and decompress them."""
 
 import bz2
 import codecs
@@ -37,7 +37,7 @@ READ_ERRORS = (
     zipfile.BadZipFile,
     zstd.ZstdError,
 )
-CHUNK_CHARACTERS = 2**20  # Characters. A longer line is read in pieces.
+CHUNK_CHARACTERS = 2**20  # A longer line is read in chunks.
 
 
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -101,7 +101,7 @@ def seekable(file: io.BufferedReader) -> Iterator[IO[bytes]]:
 
 
 def text_chunks(file: IO[bytes], encoding: str) -> Iterator[str]:
-    """A file's lines, with long ones in pieces."""
+    """A file's lines, with long ones in chunks."""
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
     text = io.TextIOWrapper(file, encoding, errors="surrogateescape")

@@ -1,4 +1,4 @@
-"""What the report's script is given."""
+"""The JSON data for the report's script."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HOUR, Series
 from fieldmark.diffusion import Cascade
 from fieldmark.output.rows import Cell
 
-# The page must open in a browser. The tables beside it hold everything.
+# Limits that keep the page small enough for a browser. The tables beside it hold everything.
 MAX_ACCOUNTS, MAX_CASCADES, MAX_HASHTAGS = 150_000, 20_000, 12
 CASCADES_PER_ACCOUNT, POINTS_PER_CURVE = 20, 24
 RESULTS = ("screen_name", "role", "role_brand", "role_female", "role_male", "bot_bot")

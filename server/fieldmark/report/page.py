@@ -55,12 +55,12 @@ def write_report(path: Path, analysis: DumpAnalysis, sources: Sequence[str], log
         data=contents(analysis),
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
         scripts=scripts,
-        script_hashes=" ".join(map(allowed, scripts)),
+        script_hashes=" ".join(map(csp_source, scripts)),
     )
     page.dump(str(path), "utf-8", errors="replace")
 
 
-def allowed(script: str) -> str:
-    """The page runs no script but those that it names so."""
+def csp_source(script: str) -> str:
+    """The script's hash, as a Content-Security-Policy source."""
     digest = hashlib.sha256(script.encode()).digest()
     return f"'sha256-{base64.b64encode(digest).decode()}'"

@@ -1,4 +1,4 @@
-"""The routes."""
+"""The web app's HTTP routes."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -13,7 +13,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 from strawberry.asgi import GraphQL
 
-from fieldmark.analysis.classifiers import Classifier
+from fieldmark.api import Classifier
 from fieldmark.errors import FieldmarkError
 from fieldmark.lookup.networks import Lookups
 from fieldmark.report import page

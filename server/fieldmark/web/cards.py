@@ -1,4 +1,4 @@
-"""A classified account, as the API gives it."""
+"""A classified account, as the GraphQL API gives it."""
 
 import base64
 import io
@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 import strawberry
 from PIL import Image
 
-from fieldmark.analysis.classifiers import Classifier
-from fieldmark.analysis.explanation import BRANCH_INPUTS, find_attributions, vote_in_words
-from fieldmark.errors import InvalidInput
+from fieldmark.api import Classifier, explain
 from fieldmark.features.picture import SIDE, UnreadablePicture, decode_picture
+from fieldmark.web.wording import BRANCH_INPUTS, vote_in_words
 from fieldmark_client import Account
 
 
@@ -61,10 +60,7 @@ class Card:
 
 
 def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()) -> Card:
-    (result,) = classifier.classify([account])
-    if result.HasField("error"):
-        raise InvalidInput(result.error.message)
-    clues = find_attributions(account, result, classifier)
+    result, attributions = explain(account, classifier)
     predictions = []
     for model, reads in BRANCH_INPUTS.items():
         own = result.predictions[model]
@@ -74,7 +70,7 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
                 branch=name,
                 reads=reads.get(name, name),
                 says=vote_in_words(dict(branch.probabilities)),
-                probabilities=listed(branch.probabilities),
+                probabilities=probability_list(branch.probabilities),
             )
             for name, branch in sorted(own.branches.items(), key=lambda item: order.get(item[0], 0))
         ]
@@ -83,9 +79,9 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
                 model=model,
                 label=own.label or None,
                 reason=own.reason or None,
-                probabilities=listed(own.probabilities),
+                probabilities=probability_list(own.probabilities),
                 votes=votes,
-                clues=[Clue(**clue._asdict()) for clue in clues[model]],
+                clues=[Clue(**each._asdict()) for each in attributions[model]],
             )
         )
     return Card(
@@ -100,12 +96,12 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
     )
 
 
-def listed(probabilities: Mapping[str, float]) -> list[Probability]:
+def probability_list(probabilities: Mapping[str, float]) -> list[Probability]:
     return [Probability(label=label, probability=p) for label, p in sorted(probabilities.items())]
 
 
 def thumbnail(avatar: bytes) -> str | None:
-    """Drawn anew, so that the page never shows a stranger's file or loads from their server."""
+    """Re-encoded, so that the page never shows an untrusted file or loads from another server."""
     try:
         pixels = decode_picture(avatar, SIDE)
     except UnreadablePicture:

@@ -1,4 +1,4 @@
-"""Loopback is no wall in a browser: any page that the user has open can send requests to it."""
+"""Host and Origin checks, since any page in the user's browser can send requests to loopback."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
@@ -32,7 +32,7 @@ class OwnOriginOnly:
 
 def refusal(headers: Headers) -> str | None:
     host = headers.get("host", "")
-    if host.partition(":")[0] not in OWN_NAMES:  # Another name that was made to point here.
+    if host.partition(":")[0] not in OWN_NAMES:  # DNS rebinding.
         return "this app answers only as 127.0.0.1 or localhost"
     if headers.get("origin", f"http://{host}") != f"http://{host}":
         return "this app answers only its own page"

@@ -1,21 +1,17 @@
-"""Reports on uploaded dumps, made one at a time in a folder that goes when the app stops."""
+"""Reports on uploaded dumps, made one at a time in a folder that is deleted at exit."""
 
 import logging
 import secrets
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fieldmark.analysis.classifiers import Classifier
-from fieldmark.analysis.dump import DumpAnalysis
+from fieldmark.api import Classifier, open_input, write_report
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.reading import Reading
-from fieldmark.readers.records import ReadOptions, Record
-from fieldmark.report.folder import write_folder
 from fieldmark_client import RequestError
 
 MAX_KEPT, MAX_UNFINISHED = 20, 4
@@ -38,29 +34,27 @@ class Job:
     folder: Path
     name: str
     stage: Stage = Stage.WAITING
-    accounts: int = 0
     notes: list[str] = field(default_factory=list)
     error: Exception | None = None
 
     def __post_init__(self) -> None:
-        # Of the user's name for it, only an ending that says how to read it reaches the disk.
+        # The user's file name never reaches the disk: only an ending that says how to read it.
         ending = next((each for each in (".txt", ".csv", ".tsv") if each in self.name.lower()), "")
         self.upload = self.folder / f"upload{ending}"
-        options = ReadOptions(local_pictures=False)
-        self.reading = Reading(
-            [self.upload], options, lambda note: self.notes.append(self.named(note))
+        self.reading = open_input(
+            self.upload, lambda note: self.notes.append(self.named(note)), local_pictures=False
         )
+        self.reading.log.on_progress = self._on_progress
 
     def named(self, message: str) -> str:
+        """The message, with the user's name for the file in place of its temporary path."""
         return message.replace(str(self.upload), self.name)
 
-    def records(self) -> Iterator[Record]:
-        self.stage = Stage.READING
-        for record in self.reading.records():
-            self.stage = Stage.CLASSIFYING
-            self.accounts += 1
-            yield record
-        self.reading.check()
+    def on_classified(self) -> None:
+        self.stage = Stage.WRITING
+
+    def _on_progress(self) -> None:
+        self.stage = Stage.CLASSIFYING if self.reading.log.accounts else Stage.READING
 
 
 class Jobs:
@@ -94,12 +88,10 @@ class Jobs:
     def _run(self, job: Job) -> None:
         try:
             with self._lock:
-                analysis = DumpAnalysis(job.records(), self._connect(), job.reading.log)
-                job.stage = Stage.WRITING
-                write_folder(job.folder, analysis, [job.name], job.reading.log)
+                write_report(job.reading, [job.name], self._connect, job.folder, job.on_classified)
         except (FieldmarkError, RequestError, OSError) as error:
             job.error = error
-        except Exception as error:  # Or the page would wait for ever.
+        except Exception as error:  # Otherwise the page would wait for ever.
             logger.exception("a report failed")
             job.error = error
         job.upload.unlink(missing_ok=True)

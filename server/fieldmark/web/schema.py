@@ -11,8 +11,8 @@ import strawberry
 from graphql import GraphQLError
 from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDepthLimiter
 
-from fieldmark.analysis.classifiers import Classifier, ServerDown
-from fieldmark.errors import FieldmarkError, InvalidInput
+from fieldmark.api import Classifier
+from fieldmark.errors import FieldmarkError, InvalidInput, ServerDown
 from fieldmark.lookup.errors import LookupFailed
 from fieldmark.lookup.networks import Lookups
 from fieldmark.web import jobs
@@ -65,7 +65,7 @@ class Report:
 class Query:
     @strawberry.field
     async def classify(self, info: strawberry.Info[Services], account: AccountInput) -> Card | None:
-        with named_failures():
+        with graphql_errors():
             try:
                 posts = [{"text": text} for text in account.posts or ()]
                 described = to_account(vars(account) | {"posts": posts})
@@ -75,7 +75,7 @@ class Query:
 
     @strawberry.field
     async def lookup(self, info: strawberry.Info[Services], handle: str) -> Card | None:
-        with named_failures():
+        with graphql_errors():
             classifier = await asyncio.to_thread(info.context.connect)  # Before X is paid.
             account, notes = await info.context.lookups.find(handle)
             return await asyncio.to_thread(card_for, account, classifier, notes)
@@ -89,7 +89,7 @@ class Query:
             stage=stage,
             records_read=job.reading.log.read,
             records_skipped=job.reading.log.skipped,
-            accounts=job.accounts,
+            accounts=job.reading.log.accounts,
             notes=job.notes,
             failure=Failure(code=code_of(error), message=job.named(str(error))) if error else None,
             url=f"/reports/{id}/report.html" if stage == jobs.Stage.DONE else None,
@@ -105,7 +105,7 @@ def code_of(error: Exception) -> str:
 
 
 @contextmanager
-def named_failures() -> Iterator[None]:
+def graphql_errors() -> Iterator[None]:
     try:
         yield
     except (FieldmarkError, RequestError) as error:

@@ -20,7 +20,7 @@ from fieldmark_client import Account, to_account
 Convert = Callable[[Json], list[Observation]]
 
 PAGES = (twitter_v1.page_items, twitter_v2.page_items, bluesky.page_items)
-# The first that matches is taken, so formats with more telling marks come first.
+# The first that matches is taken, so formats with more distinctive keys come first.
 FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
     (topsy.is_citation, topsy.citation_observations),
     (twitter_v1.is_tweet, twitter_v1.tweet_observations),
@@ -62,7 +62,7 @@ def is_native_account(record: Json) -> bool:
 
 
 def may_be_a_row(record: Json) -> bool:
-    """Beside an account's own fields, an unknown one is ignored unless its meaning is plain."""
+    """Whether to look for column aliases. Beside native fields, only a common alias triggers it."""
     if is_native_account(record) or "avatar" in record:
         return False
     return record.keys().isdisjoint(NATIVE_FIELDS) or not record.keys().isdisjoint(COMMON_ALIASES)

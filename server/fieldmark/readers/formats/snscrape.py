@@ -53,7 +53,7 @@ def profile_of(user: Json) -> Profile:
         count_of(user.get("favouritesCount")),
         count_of(user.get("listedCount")),
         time_of(user.get("created")),
-        # snscrape keeps a label's words, which it asks for in English, but not its type.
+        # snscrape keeps a label's text, which is always in English, but not its type.
         declared_bot=dig(user, "label", "description") == "Automated" or None,
         has_default_avatar=is_default_picture(user.get("profileImageUrl")),
     )

@@ -49,7 +49,7 @@ def is_user(record: Json) -> bool:
 def user_observations(user: Json) -> list[Observation]:
     latest = user.get("status")
     observations = observations_by(profile_of(user), latest if isinstance(latest, dict) else {})
-    observations[0].fields = plain_fields(user)
+    observations[0].fields, observations[0].is_user_record = plain_fields(user), True
     return observations
 
 

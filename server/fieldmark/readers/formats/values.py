@@ -59,7 +59,7 @@ def time_of(value: Any) -> float | None:
 
 
 def plain_fields(record: Json) -> dict[str, Any]:
-    """The values that could be a label or a group."""
+    """The scalar fields, which could be a label or a group."""
     return {
         key: value if type(value) is not int or abs(value) < 2**63 else str(value)
         for key, value in record.items()

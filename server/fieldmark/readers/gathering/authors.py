@@ -9,16 +9,17 @@ from typing import Any
 from msgspec import Struct, msgpack
 
 from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
-from fieldmark.readers.records import Record, column_key
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile
+from fieldmark.readers.gathering.post_limit import account_within_limits
+from fieldmark.readers.records import ReadLog, Record, column_key
 
-MAX_BUFFERED_BYTES = 16 * 2**20  # Roughly. Past this, what is held goes to the database.
+MAX_BUFFERED_BYTES = 16 * 2**20  # Roughly. Past this, the buffer is written to the database.
 OBSERVATION_BYTES = 400
 NEVER = float("-inf")
 
 
 class Author(Struct, array_like=True, gc=False):
-    """Each post counts once, under the latest of the fullest profiles. Any bot flag stays."""
+    """An author's distinct posts, and the latest of its fullest profiles. Any bot flag stays."""
 
     place: str
     rank: tuple[int, float, int]
@@ -41,8 +42,19 @@ class Author(Struct, array_like=True, gc=False):
                 self.postings[key] = posting
 
 
+def author_of(place: str, observation: Observation) -> Author:
+    profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
+    postings = {}
+    if posting:
+        posting.followers = profile.followers
+        post_id = posting.id if observation.trust_post_id else ""
+        postings[post_id or f"{posting.created_at} {posting.text}"] = posting
+    rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
+    return Author(place, rank, profile, seen_at, observation.fields, postings)
+
+
 def completeness(posting: Posting) -> tuple[bool, int, int]:
-    """Copies of a post differ in how much of its text they have, and in how late they counted."""
+    """Ranks duplicates of a post: by how much of its text they have, then by reshare count."""
     return not posting.needs_original, len(posting.text), posting.reshares or 0
 
 
@@ -50,8 +62,9 @@ encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Author).decode
 
 
 class Authors:
-    def __init__(self) -> None:
-        # No name makes it a private file, which goes when it is closed or the process dies.
+    def __init__(self, log: ReadLog) -> None:
+        self._log = log
+        # An empty name gives a temporary file, which is deleted even if the process is killed.
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
@@ -65,19 +78,13 @@ class Authors:
 
     def add(self, place: str, observation: Observation) -> str:
         """Returns the key of its author."""
-        profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
-        postings = {}
+        profile, posting = observation.profile, observation.posting
         self._buffered_bytes += OBSERVATION_BYTES + len(profile.description) + len(profile.avatar)
         if posting:
-            posting.followers = profile.followers
-            post_id = posting.id if observation.trust_post_id else ""
-            postings[post_id or f"{posting.created_at} {posting.text}"] = posting
             self._buffered_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
-        key = observation.key or profile.id or self._fallback_key(observation)
-        key = f"{observation.network} {key}"
-        rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
-        author = Author(place, rank, profile, seen_at, observation.fields, postings)
+        key = observation.author_key or self._anonymous_key(observation)
+        author = author_of(place, observation)
         if (known := self._buffer.setdefault(key, author)) is not author:
             known.merge(author)
         if self._buffered_bytes > MAX_BUFFERED_BYTES:
@@ -85,37 +92,47 @@ class Authors:
         return key
 
     def records(self) -> Iterator[Record]:
-        """In the order of first sight."""
+        """One per author, in the order in which the authors first appeared."""
         if self._needs_originals:
             self._index_originals()
         for key, author in self._merged_authors():
-            postings = list(author.postings.values())
-            for posting in postings:
+            for posting in author.postings.values():
                 if posting.needs_original:
                     posting.text = self._original_text(posting.reshare_of) or posting.text
-            account = account_of(author.profile, author.seen_at, postings)
-            fields = {column_key(name): value for name, value in (author.fields or {}).items()}
-            yield Record(
-                author.place,
-                account,
-                fields,
-                postings=postings,
-                key=key,
-                has_default_avatar=author.profile.has_default_avatar,
-            )
+            yield self._record_of(key, author)
+
+    def single_record(self, place: str, observation: Observation) -> Record:
+        """The record for this observation alone. Nothing is stored."""
+        key = observation.author_key or self._anonymous_key(observation)
+        return self._record_of(key, author_of(place, observation))
 
     def close(self) -> None:
         self._database.close()
 
-    def _fallback_key(self, observation: Observation) -> str:
-        """The handle. Failing that, a post by nobody known is an account of its own."""
-        profile = observation.profile
-        if profile.screen_name:
-            return f"@{profile.screen_name.casefold()}"
+    def _record_of(self, key: str, author: Author) -> Record:
+        postings = list(author.postings.values())
+        account = account_within_limits(author.profile, author.seen_at, postings)
+        if len(account.posts) < len(postings):
+            self._log.note(
+                f"{(account.screen_name or account.id)[:80]} has {len(postings):,} posts, over the "
+                f"limits on one account; it is classified by the latest {len(account.posts):,}"
+            )
+        fields = {column_key(name): value for name, value in (author.fields or {}).items()}
+        return Record(
+            author.place,
+            account,
+            fields,
+            postings=postings,
+            key=key,
+            has_default_avatar=author.profile.has_default_avatar,
+        )
+
+    def _anonymous_key(self, observation: Observation) -> str:
+        """A post with no known author is an account of its own, and gives that account its id."""
         self._unnamed += 1
         post_id = observation.posting and observation.posting.id
-        profile.id = post_id or str(self._unnamed)
-        return f"post {post_id or self._unnamed}"
+        observation.profile.id = post_id or str(self._unnamed)
+        return f"{observation.network} post {observation.profile.id}"
 
     def _spill(self) -> None:
         rows = ((key, encode(author)) for key, author in self._buffer.items())

@@ -18,7 +18,7 @@ class Avatars:
         }
 
     def attach(self, record: Record) -> None:
-        """An account's own picture stays. One that has its network's default is given none."""
+        """Does nothing if the account has a picture, or has its network's default one."""
         account = record.account
         names = (name.lstrip("@").casefold() for name in (account.id, account.screen_name) if name)
         path = next((self._files[name] for name in names if name in self._files), None)

@@ -28,13 +28,15 @@ class Profile(Struct, array_like=True, gc=False):
 
     @property
     def fullness(self) -> int:
-        """Networks name an author in full, in brief or by id alone. The fuller form wins."""
+        """0 for an id alone, up to 3 for a full profile. The fullest of an author's is used."""
         if self.followers is not None:
             return 3
         return 2 if self.name or self.description else 1 if self.screen_name else 0
 
 
 class Posting(Struct, array_like=True, gc=False):
+    """A post, with more detail than the contract's `Post` holds."""
+
     id: str
     text: str
     created_at: float | None = None
@@ -45,13 +47,27 @@ class Posting(Struct, array_like=True, gc=False):
 
 
 class Observation(Struct, gc=False):
-    network: str  # Within which ids are unique.
+    """A profile, and perhaps one post, as one input record shows them."""
+
+    network: str  # Ids are unique only within a network.
     profile: Profile
     posting: Posting | None = None
     seen_at: float | None = None
     fields: dict[str, Any] | None = None  # What else a stand-alone record had, such as a label.
-    key: str = ""  # If the id and the handle do not tell who this is.
-    trust_post_id: bool = True  # Or else its time and text tell copies of the post apart.
+    key: str = ""  # Identifies the author, where the id and the handle do not.
+    trust_post_id: bool = True  # If not, duplicates of the post are found by time and text.
+    is_user_record: bool = False  # Any posting is only the latest status, which came with it.
+
+    @property
+    def is_post(self) -> bool:
+        return self.posting is not None and not self.is_user_record
+
+    @property
+    def author_key(self) -> str:
+        """What an author's observations share, or "" if this one names no author."""
+        handle = self.profile.screen_name and f"@{self.profile.screen_name.casefold()}"
+        name = self.key or self.profile.id or handle
+        return name and f"{self.network} {name}"
 
 
 def with_original(

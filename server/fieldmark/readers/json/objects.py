@@ -42,7 +42,7 @@ def json_objects(
 
 
 class ObjectScanner:
-    """Text that is not one object on one line. It is read until an object and a line both end."""
+    """The slow path, for text that is not one object per line. It stops at the end of a line."""
 
     def __init__(self, text: str, rest: Iterator[str], line: int) -> None:
         self.line = line
@@ -137,7 +137,7 @@ class ObjectScanner:
 
 
 def is_truncated(error: Exception, text: str) -> bool:
-    """Whether the only trouble may be that the text stops."""
+    """Whether more text could fix this error."""
     return isinstance(error, json.JSONDecodeError) and (
         error.msg.startswith("Unterminated") or error.pos >= len(text) - MAX_TOKEN_LENGTH
     )

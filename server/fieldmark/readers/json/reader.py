@@ -1,4 +1,4 @@
-"""A JSON file's records, each read as what it turns out to be."""
+"""A JSON file's records, each parsed by the format that it matches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from fieldmark.readers.tables.row_reader import RowReader
 
 ReadItems = Iterator[tuple[str, Record | Observation]]  # Each with its place.
 
-SHAPE_ERRORS = (AttributeError, TypeError, KeyError)
+SHAPE_ERRORS = (AttributeError, TypeError, KeyError)  # From a missing or wrongly typed field.
 
 
 @dataclass
@@ -48,7 +48,7 @@ class JsonReader:
     def _contents(
         self, record: Any, place: str, line: int, convert: Convert | None, in_page: bool = False
     ) -> Sequence[Record | Observation]:
-        """A bad record costs only itself, even within a page."""
+        """A bad record is skipped alone, even within a page of API results."""
         contents: Sequence[Record | Observation]
         try:
             if not isinstance(record, dict):
@@ -61,12 +61,15 @@ class JsonReader:
             else:
                 contents = [self._flat(record, place, line)]
         except ValueError as error:
-            self.log.skip(f"{place}: {error}")
+            return self._skip(record, place, str(error))
         except SHAPE_ERRORS as error:
-            self.log.skip(f"{place}: a field is missing or has the wrong type ({error})")
-        else:
-            self.log.read += 1
-            return contents
+            return self._skip(record, place, f"a field is missing or has the wrong type ({error})")
+        self.log.count_read()
+        return contents
+
+    def _skip(self, record: Any, place: str, cause: str) -> Sequence[Record]:
+        """Returns what takes the bad record's place."""
+        self.log.skip(f"{place}: {cause}")
         return ()
 
     def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Observation:

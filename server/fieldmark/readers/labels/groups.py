@@ -23,7 +23,7 @@ def check_group_column(given: str | None, found: set[str]) -> None:
 
 
 def group_keys(record: Record, columns: Sequence[str]) -> Iterator[Hashable]:
-    """Rows that share any of these are related. The first is the widest."""
+    """Rows that share any of these are related. The first is the coarsest grouping."""
     for column in columns:
         if value := cell_text(record.fields.get(column)):
             yield column, value.casefold()

@@ -106,7 +106,7 @@ def labelled_rows(path: Path, column: str, model: str | None, log: ReadLog) -> l
         rows = sample_rows(path, rows, column, model, log)
     if rows is None or (rows and column not in rows[0].cells):
         raise FieldmarkError(f'{path} has no "{column}" column')
-    rows = filled(rows, column)
+    rows = filled_rows(rows, column)
     if not rows:
         raise FieldmarkError(f'the "{column}" column of {path} is blank')
     if not rows[0].cells.keys() & {*ID_COLUMNS, *HANDLE_COLUMNS}:
@@ -114,7 +114,7 @@ def labelled_rows(path: Path, column: str, model: str | None, log: ReadLog) -> l
     return rows
 
 
-def filled(rows: Sequence[Row], column: str) -> list[Row]:
+def filled_rows(rows: Sequence[Row], column: str) -> list[Row]:
     return [row for row in rows if cell_text(row.cells.get(column))]
 
 
@@ -123,8 +123,8 @@ def sample_rows(
 ) -> list[Row]:
     """A sample's rows with their labels in `column`. Labels that name no class are skipped."""
     source = column
-    if column == LABEL and not filled(rows, LABEL):
-        used = [name for name in SAMPLE_MODELS if filled(rows, name)]
+    if column == LABEL and not filled_rows(rows, LABEL):
+        used = [name for name in SAMPLE_MODELS if filled_rows(rows, name)]
         if model in SAMPLE_MODELS:
             if model not in used:
                 raise FieldmarkError(f'the "{model}" column of {path} is blank')

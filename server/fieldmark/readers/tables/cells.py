@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from dateutil import parser
 
-MAX_COUNT = 2**32 - 1  # That the contract's counts hold.
+MAX_COUNT = 2**32 - 1  # The contract's counts are uint32.
 BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
 # As people and databases write them, and as spreadsheets do in their commoner languages.
 YES = "true t yes y 1 1.0 1,0 wahr vrai verdadero verdadeiro vero waar prawda истина"
@@ -142,7 +142,7 @@ def parse_written_datetime(text: str, order: Literal["dmy", "mdy"] | None) -> da
         )
     moment = parser.parse(
         UTC_OFFSET.sub("", text),
-        default=datetime.min,  # Or what the text leaves out would come from today's date.
+        default=datetime.min,  # Otherwise missing parts come from today's date.
         dayfirst=bool(numeric) and order == "dmy",
         tzinfos=zone_offset,
     )

@@ -33,7 +33,7 @@ POST = {
     "reshares": "retweet_count retweets retweets_count repost_count reposts reblogs_count",
 }
 OWNERS = ("user", "author", "account")
-# Beside posts, these say something of the post unless they name an owner.
+# In a table of posts, these describe the post unless they have a prefix from `OWNERS`.
 POST_OR_ACCOUNT = (
     "id id_str created_at created like_count likes_count likes favourites favorites picture "
 )
@@ -43,7 +43,7 @@ POST_OR_ACCOUNT += "photo image image_path img_path"
 MASTODON_COLUMNS = (
     "note display_name statuses_count locked discoverable last_status_at avatar_static"
 )
-# A table with none but these may be about anything.
+# A table needs one of these to count as accounts or posts.
 IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
 
 

@@ -36,7 +36,7 @@ THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
 
 class NamedColumns(ABC):
-    """What the two kinds of table share."""
+    """The base of the readers of cascade tables and hashtag tables."""
 
     names: Mapping[str, str]  # Each field's usual column names.
     needed: tuple[str, ...]
@@ -67,7 +67,7 @@ class NamedColumns(ABC):
             except ValueError as error:
                 log.skip(f"{table.name}:{line}: {error}")
             else:
-                log.read += 1
+                log.count_read()
         return True
 
     @abstractmethod
@@ -76,7 +76,7 @@ class NamedColumns(ABC):
 
 
 class UnusableTable(ValueError):
-    """Skipping the rows with this flaw would leave wrong results."""
+    """A row error that fails the whole table, since skipping such rows would bias the results."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 DATES = ("created_at", "observed_at", "posted_at")
 PROFILE = ("description", "followers", "avatar")
 TEXT_IDS = ("id", "id_str", "tweet_id", "post_id")
-NETWORK_ID_DIGITS = 7  # A shorter id may be only a row's number, and so another's in another file.
+NETWORK_ID_DIGITS = 7  # A shorter id may be a row number, which other files reuse.
 
 
 class NotAccounts(FieldmarkError):
@@ -38,7 +38,7 @@ class NotAccounts(FieldmarkError):
 class RowReader:
     columns: dict[str, str]
     name: str
-    scope: str  # Within which short ids are unique.
+    scope: str  # Short ids are unique only within one scope.
     folder: Location | None  # Where pictures are looked for.
     options: ReadOptions
     log: ReadLog
@@ -56,7 +56,7 @@ class RowReader:
         try:
             return record._replace(postings=[self._posting(cells)])
         except ValueError as error:  # The text is all that a classifier needs.
-            return record._replace(parse_error=str(error))
+            return record._replace(postings_error=str(error))
 
     def observation(self, place: str, number: int, cells: Mapping[str, str]) -> Observation:
         picture = self._cell(cells, "avatar", parse_text)
@@ -91,7 +91,7 @@ class RowReader:
         return Observation(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
 
     def _key(self, profile: Profile) -> str:
-        """Who this is, or "" if the row does not say."""
+        """The key that groups this author's rows, or "" if the row names no author."""
         handle = profile.screen_name and f"@{profile.screen_name.casefold()}"
         if is_rounded(profile.id):
             outcome = "handles stand in for them" if handle else "each row is an account of its own"

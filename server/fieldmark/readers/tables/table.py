@@ -1,4 +1,4 @@
-"""Tables, as people and spreadsheets save them: find the header, and give the rows under it."""
+"""Find a table's header, and read the rows under it."""
 
 import csv
 from collections import Counter
@@ -50,7 +50,7 @@ def is_likely_header(header: Header, is_known: IsKnown, text_column: str = "text
 
 
 def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:
-    """The first line that names known columns. A title with one such word yields to a header."""
+    """The first line that names known columns. A real header beats a title with one such word."""
     found = [(sum(map(is_known, set(each.columns))), each) for each in candidates]
 
     def rank(candidate: tuple[int, Header]) -> tuple[bool, bool, int, int]:

@@ -1,0 +1,36 @@
+"""Everything that Fieldmark does, as functions. The commands and the web app call these.
+
+A function imports its slow dependencies itself, so that it loads only what it needs.
+"""
+
+from fieldmark.analysis.classifiers import SHIPPED, Classifier
+from fieldmark.api.classification import classify, classify_frame, classify_to_file, explain
+from fieldmark.api.inputs import open_input, read
+from fieldmark.api.labelling import evaluate, labels, train
+from fieldmark.api.lookups import read_handles
+from fieldmark.api.models import open_models
+from fieldmark.api.reports import analyze, write_report
+from fieldmark.api.spread import cascades, forecast, influence
+from fieldmark.readers.reading import Reading
+
+__all__ = [
+    "SHIPPED",
+    "Classifier",
+    "Reading",
+    "analyze",
+    "cascades",
+    "classify",
+    "classify_frame",
+    "classify_to_file",
+    "evaluate",
+    "explain",
+    "forecast",
+    "influence",
+    "labels",
+    "open_input",
+    "open_models",
+    "read",
+    "read_handles",
+    "train",
+    "write_report",
+]

@@ -1,0 +1,161 @@
+"""Classify accounts: to an iterator, a file or a DataFrame."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fieldmark.analysis.classifiers import Classifier
+from fieldmark.analysis.explanation import Attribution, find_attributions
+from fieldmark.api.inputs import FilePath, Source, as_tuple, open_input
+from fieldmark.api.lookups import look_up
+from fieldmark.api.models import open_models
+from fieldmark.errors import InvalidInput, InvalidOption
+from fieldmark.output.formats import STANDARD_OUTPUT, choose_rows_format
+from fieldmark.output.result_columns import columns_of, row_of
+from fieldmark.output.results import journal_to_parquet, write_results
+from fieldmark.output.resume import skip_written
+from fieldmark.output.rows import open_output
+from fieldmark.readers.frames import read_frame
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import Record, text_record
+from fieldmark_client import Account, Credentials, Result
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from fieldmark.inference.session import Device
+
+
+class ResultCounts(NamedTuple):
+    written: int
+    kept: int  # From the run that was resumed.
+    unlabelled: dict[str, int]  # By model, among those written.
+
+
+def classify(
+    accounts: Source = (),
+    models: Sequence[str] | str = (),
+    own_models: FilePath | None = None,
+    *,
+    texts: Sequence[str] | str = (),
+    handles: Sequence[str] | str = (),
+    x_token: str | None = None,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    **options: Any,
+) -> Iterator[Result]:
+    """A result for each account, in order, and then one for each author of posts.
+
+    A dict that cannot be read gets a result with an `error`. `options` are those of `open_input`.
+    """
+    reading = open_input(accounts, **options)
+    records = records_to_classify(reading, texts, handles, x_token)
+    with ExitStack() as stack:  # A wrong model or address raises now, not at the first result.
+        connect = stack.enter_context(open_models(models, own_models, device, server, credentials))
+        classifier, connection = connect(), stack.pop_all()
+
+    def results() -> Iterator[Result]:
+        with connection:
+            yield from (result for result, _ in classifier.with_records(records))
+        reading.finish()
+
+    return results()
+
+
+def classify_to_file(
+    accounts: Source,
+    output: FilePath,
+    models: Sequence[str] | str = (),
+    own_models: FilePath | None = None,
+    *,
+    format: str | None = None,
+    resume: bool = False,
+    texts: Sequence[str] | str = (),
+    handles: Sequence[str] | str = (),
+    x_token: str | None = None,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    **options: Any,
+) -> ResultCounts:
+    """Write what `classify` gives, as it comes. `resume` keeps the results that the file has."""
+    reading, output = open_input(accounts, **options), Path(output)
+    reading.exclude(output)
+    format = choose_rows_format(format, output, reading.files)
+    if resume and (output == STANDARD_OUTPUT or format == "table"):
+        raise InvalidOption("--resume needs -o FILE, as jsonl, csv or parquet")
+    # Parquet cannot be appended to, so results go to a journal until they are all there.
+    target = output.with_name(f".{output.name}.partial") if format == "parquet" else output
+    records = records_to_classify(reading, texts, handles, x_token)
+    with open_models(models, own_models, device, server, credentials) as connect:
+        classifier = connect()
+        ids = (record.account.id for record in records)
+        kept = skip_written(target, format == "csv", ids, classifier.models) if resume else 0
+        unlabelled = Counter({model.name: 0 for model in classifier.models})
+        pairs = count_unlabelled(classifier.with_records(records), unlabelled)
+        results = ((result, record.account.screen_name) for result, record in pairs)
+        with open_output(target, reading.files, append=kept > 0) as file:
+            write_results(file, format, results, classifier.models, kept > 0)
+    if format == "parquet":
+        journal_to_parquet(target, output, classifier.models)
+    reading.finish()
+    return ResultCounts(reading.log.accounts - kept, kept, dict(unlabelled))
+
+
+def classify_frame(
+    frame: "DataFrame",
+    models: Sequence[str] | str = (),
+    own_models: FilePath | None = None,
+    *,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    **options: Any,
+) -> "DataFrame":
+    """Results with the frame's own index, ready to join. A post's row gets its author's result."""
+    import pandas
+
+    reading = open_input((), **options)
+    with open_models(models, own_models, device, server, credentials) as connect:
+        classifier = connect()
+        records, positions = read_frame(frame, reading.options, reading.log)
+        rows = [
+            row_of(result, record.account.screen_name, classifier.models)
+            for result, record in classifier.with_records(records)
+        ]
+    table = pandas.DataFrame(rows, columns=list(columns_of(classifier.models)))
+    return table.reindex(positions).set_axis(frame.index)
+
+
+def explain(
+    account: Account, classifier: Classifier
+) -> tuple[Result, dict[str, list[Attribution]]]:
+    """Its result, and by model, the name, words and emojis that count most towards the label."""
+    (result,) = classifier.classify([account])
+    if result.HasField("error"):
+        raise InvalidInput(result.error.message)
+    return result, find_attributions(account, result, classifier)
+
+
+def records_to_classify(
+    reading: Reading, texts: Sequence[str] | str, handles: Sequence[str] | str, x_token: str | None
+) -> Iterator[Record]:
+    for number, text in enumerate(as_tuple(texts), start=1):
+        reading.log.count_read()
+        reading.log.count_account()
+        yield text_record("--text", text, str(number), {})
+    yield from look_up(as_tuple(handles), x_token, reading)
+    yield from reading.records(one_for_one=True)
+
+
+def count_unlabelled(
+    pairs: Iterable[tuple[Result, Record]], counts: Counter[str]
+) -> Iterator[tuple[Result, Record]]:
+    """Yields the pairs, and adds each result that has no label to its model's count."""
+    for result, record in pairs:
+        for name in counts:
+            counts[name] += name not in result.predictions or not result.predictions[name].label
+        yield result, record

@@ -1,0 +1,144 @@
+"""A user's own labels: list accounts to label, score a model on them, and train on them."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fieldmark.analysis.blank_sheet import HEADER, SAMPLE_HEADER, listed_row, sampled_row
+from fieldmark.analysis.classifiers import SHIPPED
+from fieldmark.analysis.sample import draw_sample, identity_of
+from fieldmark.api.inputs import FilePath, Source, open_input, optional_path
+from fieldmark.api.models import engine_for
+from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
+from fieldmark.inference.folders import SHIPPED_MODELS
+from fieldmark.output.formats import STANDARD_OUTPUT
+from fieldmark.output.rows import Cell, open_output, write_csv
+from fieldmark.readers.labels.groups import check_group_column, group_columns, group_of
+from fieldmark_client import Account
+
+if TYPE_CHECKING:
+    from fieldmark.analysis.evaluation import Intervals as Intervals
+    from fieldmark.analysis.evaluation import Scores as Scores
+    from fieldmark.inference.session import Device
+    from fieldmark_export.custom.shipped import ShippedScores
+
+MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
+
+
+class TrainedModel(NamedTuple):
+    folder: Path
+    report: Path
+    scores: "Scores"  # From nested cross-validation.
+    shipped: "ShippedScores | None"  # On the same rows, if a shipped model has these labels.
+
+
+def labels(
+    source: Source, output: FilePath, *, sample: int | None = None, seed: int = 0, **options: Any
+) -> int:
+    """Write the accounts, or a random sample of them, as a CSV to label. Returns how many."""
+    reading, output = open_input(source, **options), Path(output)
+    if output.is_file() and output.stat().st_size:
+        raise FieldmarkError(f"{output} exists, and may hold labels; write to another file")
+    reading.exclude(output)
+    accounts = (record.account for record in reading.records())
+    rows: Iterable[Sequence[Cell]] = map(listed_row, accounts)
+    if sample:
+        rows = [sampled_row(*drawn) for drawn in draw_sample(accounts, identity_of, sample, seed)]
+        reading.check()  # A sample of only some of the files would be labelled in vain.
+    rows = iter(rows)
+    first = list(islice(rows, 1))  # An error in reading must leave no file behind.
+    with open_output(output, reading.files) as file:
+        if output != STANDARD_OUTPUT:
+            file.write("\ufeff")  # Excel reads a CSV as UTF-8 only after a byte-order mark.
+        write_csv(file, SAMPLE_HEADER if sample else HEADER, chain(first, rows))
+    reading.finish()
+    return min(sample or reading.log.accounts, reading.log.accounts)
+
+
+def evaluate(
+    source: Source,
+    model: str,
+    *,
+    threshold: float | None = None,
+    labels: FilePath | None = None,
+    label_column: str = "label",
+    group_column: str | None = None,
+    own_models: FilePath | None = None,
+    device: "Device" = "auto",
+    **options: Any,
+) -> "Scores":
+    """Score a model on labelled accounts or texts. `labels` is a table of ids and labels."""
+    from fieldmark.analysis.evaluation import LabelledPrediction, label_spellings, score
+
+    reading = open_input(source, **options)
+    engine = engine_for([model], own_models, device)
+    manifest = engine.models[model].manifest
+    if threshold is not None and len(manifest.labels) != 2:
+        raise InvalidOption("--threshold needs a model with two labels")
+    spellings = label_spellings(manifest.labels, manifest.other_labels)
+    expected = f"a label that is one of {', '.join([*manifest.labels, *manifest.other_labels])}"
+    grouped_by = group_columns(group_column, label_column)
+    columns: set[str] = set()
+    waiting: deque[tuple[str, Hashable]] = deque()
+
+    def labelled_accounts() -> Iterator[Account]:
+        for record, label in reading.labelled(label_column, optional_path(labels), model):
+            if truth := spellings.get(label.casefold()):
+                columns.update(record.fields)
+                waiting.append((truth, group_of(record, grouped_by)))
+                yield record.account
+            else:
+                reading.log.skip(f"{record.place}: expected {expected}")
+
+    predictions = []
+    for result in engine.classify_all(labelled_accounts()):
+        truth, group = waiting.popleft()
+        predictions.append(LabelledPrediction.of(truth, result, model, group))
+    if not predictions:
+        where = ", ".join(map(str, reading.files)) or "the input"
+        raise FieldmarkError(f"no account in {where} has {expected}")
+    check_group_column(group_column, columns)
+    return score(manifest.labels, predictions, manifest.other_labels, threshold)
+
+
+def train(
+    source: Source,
+    name: str,
+    out: FilePath,
+    *,
+    base: str | None = None,
+    labels: FilePath | None = None,
+    label_column: str = "label",
+    group_column: str | None = None,
+    plain_text: bool = False,
+    tune: bool = False,
+    trials: int = 30,
+    seed: int = 0,
+    on_read: Callable[[int], object] = lambda _: None,
+    **options: Any,
+) -> TrainedModel:
+    """Train on labelled accounts or texts, and write the model and its report to `out`/`name`.
+
+    `on_read` is given the number of labelled rows, before training starts.
+    """
+    if not MODEL_NAME.fullmatch(name):
+        raise InvalidOption("--name: use letters, digits, _, . and - only")
+    check_choice("--base", base, (None, *SHIPPED))
+    from fieldmark.inference.manifest import read_manifest
+    from fieldmark_export.custom.dataset import build_dataset
+    from fieldmark_export.custom.train import TrainOptions, train_custom
+    from fieldmark_export.files import REPORT, check_replaceable
+
+    reading, folder = open_input(source, **options), Path(out, name)
+    check_replaceable(folder)
+    rows = list(reading.labelled(label_column, optional_path(labels), base))
+    on_read(len(rows))
+    check_group_column(group_column, {key for record, _ in rows for key in record.fields})
+    start = SHIPPED_MODELS / base if base else None
+    grouped_by = group_columns(group_column, label_column)
+    dataset = build_dataset(rows, grouped_by, seed, read_manifest(start) if start else None)
+    settings = TrainOptions(plain_text, trials if tune else 0, seed, start)
+    return TrainedModel(folder, folder / REPORT, *train_custom(dataset, folder, settings))

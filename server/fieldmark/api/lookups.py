@@ -1,0 +1,70 @@
+"""Look accounts up on their networks, by handle."""
+
+import asyncio
+import time
+from collections.abc import Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fieldmark.api.inputs import FilePath
+from fieldmark.errors import FieldmarkError
+from fieldmark.lookup.errors import BadHandle, LookupFailed, NoSuchAccount, RateLimited
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import Record
+from fieldmark.readers.sources import opened, text_chunks
+from fieldmark.readers.tables.table import checked_lines
+
+MAX_WAIT_SECONDS = 16 * 60  # X's limits reset every quarter of an hour.
+HEADINGS = ("handle", "handles", "username", "screen_name")
+
+Value = TypeVar("Value")
+
+
+def read_handles(path: FilePath, encoding: str = "utf-8") -> list[str]:
+    """The handles in a file that has one per line, perhaps under a heading."""
+    with opened(Path(path)) as file:
+        lines = checked_lines(text_chunks(file, encoding), str(path))
+        listed = [text for line in lines if (text := line.strip(' \t\r\n,;"'))]
+    handles = listed[1:] if listed and listed[0].casefold() in HEADINGS else listed
+    if not handles:
+        raise FieldmarkError(f"no handles in {path}: expected one per line")
+    return handles
+
+
+def look_up(handles: Sequence[str], x_token: str | None, reading: Reading) -> Iterator[Record]:
+    """A handle that names no account is skipped. Any other error is also a failure of `reading`."""
+    if not handles:
+        return
+    from fieldmark.lookup.networks import Lookups
+
+    lookups, log, found = Lookups(x_token=x_token), reading.log, False
+    for handle in dict.fromkeys(handles):
+        try:
+            try:
+                account, notes = run_in_thread(lookups.find(handle))
+            except RateLimited as limit:
+                if limit.seconds > MAX_WAIT_SECONDS:
+                    raise
+                log.warn(f"{limit}; waiting")
+                time.sleep(limit.seconds + 1)
+                account, notes = run_in_thread(lookups.find(handle))
+        except LookupFailed as error:
+            log.skip(f"{handle}: {error}")
+            if not isinstance(error, NoSuchAccount | BadHandle):
+                reading.failures[:] = ["some handles could not be looked up"]
+            continue
+        for note in notes:
+            log.note(f"{handle}: {note}")
+        found = True
+        log.count_read()
+        log.count_account()
+        yield Record(handle, account, {})
+    if not found:
+        reading.failures[:] = ["no handle could be looked up"]
+
+
+def run_in_thread(coroutine: Coroutine[Any, Any, Value]) -> Value:
+    """`asyncio.run` fails on a thread that already runs an event loop, as a notebook's does."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()

@@ -1,0 +1,86 @@
+"""Load the models into this process, or connect to a server that has them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fieldmark.analysis.classifiers import Classifier
+from fieldmark.api.inputs import FilePath, as_tuple, logger, optional_path
+from fieldmark.errors import InvalidOption, ServerDown, UnknownModel, check_choice, chosen_models
+from fieldmark.inference.folders import MANIFEST, find_models
+from fieldmark_client import Client, Credentials, RequestError
+from fieldmark_client.backoff import RETRY_SECONDS
+
+if TYPE_CHECKING:
+    from fieldmark.inference.engine import Engine
+    from fieldmark.inference.session import Device
+
+CONNECT_SECONDS = 10
+
+Connect = Callable[[], Classifier]
+
+
+@contextmanager
+def open_models(
+    models: Sequence[str] | str = (),
+    own_models: FilePath | None = None,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    retry_seconds: float = RETRY_SECONDS,
+) -> Iterator[Connect]:
+    """A function that gives the classifier. Nothing is loaded or asked for until it is called."""
+    names = as_tuple(models)
+    if not server:
+        yield cache(partial(local_classifier, names, own_models, device))
+        return
+    if own_models or device != "auto":
+        raise InvalidOption("with --server, give --models and --device to `fieldmark serve`")
+    with Client(server, credentials or Credentials(), retry_seconds) as client:
+        yield partial(remote_classifier, client, server, names)
+
+
+def remote_classifier(client: Client, address: str, names: Sequence[str]) -> Classifier:
+    try:
+        served = {model.name: model for model in client.list_models(CONNECT_SECONDS)}
+    except RequestError as error:
+        raise ServerDown(f"cannot use the Fieldmark server at {address} ({error})") from error
+    chosen = [served[name] for name in chosen_models(names, served)]
+    return Classifier(chosen, partial(client.classify, models=names))
+
+
+def local_classifier(
+    names: Sequence[str], own_models: FilePath | None, device: "Device"
+) -> Classifier:
+    engine = engine_for(names, own_models, device)
+    return Classifier([model.describe() for model in engine.select(())], engine.classify_all)
+
+
+def engine_for(names: Sequence[str], own_models: FilePath | None, device: "Device") -> "Engine":
+    from fieldmark.inference.engine import load_engine
+
+    check_choice("--device", device, ("auto", "cpu", "cuda"))
+    if not (folder := optional_path(own_models)):
+        return shipped_engine(tuple(names), device)
+    check_own_models(folder, names)
+    return load_engine(folder, device, names)  # Not cached, since they may be trained again.
+
+
+@lru_cache(maxsize=1)
+def shipped_engine(names: tuple[str, ...], device: "Device") -> "Engine":
+    from fieldmark.inference.engine import load_engine
+
+    return load_engine(None, device, names)
+
+
+def check_own_models(folder: Path, names: Sequence[str]) -> None:
+    """An empty folder is an error if a model is needed from it, and otherwise a warning."""
+    available = find_models(folder)
+    if any(path.is_relative_to(folder) for path in available.values()):
+        return
+    for name in names:
+        if name not in available:
+            raise UnknownModel(f"no model in {folder}: expected {name[:80]}/{MANIFEST} inside it")
+    logger.warning(f"no model in {folder}, so the shipped ones are used: expected NAME/{MANIFEST}")

@@ -1,0 +1,93 @@
+"""A whole dump's report and tables."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fieldmark.analysis.classifiers import SHIPPED
+from fieldmark.api.inputs import FilePath, Source, open_input, optional_path
+from fieldmark.api.models import Connect, open_models
+from fieldmark.errors import FieldmarkError, check_choice
+from fieldmark.output.formats import choose_rows_format
+from fieldmark.readers.reading import Reading
+from fieldmark_client import Credentials
+
+if TYPE_CHECKING:
+    from fieldmark.analysis.shares import ModelShares
+    from fieldmark.inference.session import Device
+
+
+class Report(NamedTuple):
+    path: Path  # Of the page. The tables are beside it.
+    accounts: int
+    shares: dict[str, "ModelShares"]  # By model.
+    summary: list[str]  # Sentences on how the shares were reached.
+
+
+def analyze(
+    source: Source,
+    out: FilePath,
+    *,
+    format: str = "csv",
+    labels: FilePath | None = None,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    on_classified: Callable[[], object] = lambda: None,
+    **options: Any,
+) -> Report:
+    """Write a report on a dump's accounts, cascades and hashtags, with a table of each, in `out`.
+
+    `labels` is a labelled sample from `fieldmark.labels`, which corrects the shares.
+    `on_classified` is called when only the fitting and writing remain.
+    """
+    reading = open_input(source, **options)
+    names = [path.name for path in reading.files] or ["records from Python"]
+    with open_models(SHIPPED, None, device, server, credentials) as connect:
+        sample = optional_path(labels)
+        return write_report(reading, names, connect, Path(out), on_classified, format, sample)
+
+
+def write_report(
+    reading: Reading,
+    source_names: list[str],
+    connect: Connect,
+    out: Path,
+    on_classified: Callable[[], object],
+    table_format: str = "csv",
+    sample: Path | None = None,
+) -> Report:
+    """`analyze`, for a caller that keeps its models open and names the sources itself."""
+    from fieldmark.analysis.dump import DumpAnalysis
+    from fieldmark.analysis.sample_sheet import SampleSheet
+    from fieldmark.report.folder import REPORT, write_folder
+    from fieldmark.report.page import plotting_library
+    from fieldmark.report.wording import closing_lines
+
+    plotting_library()  # A missing extra raises now, and not after the work.
+    check_paths(reading.files, out, table_format, sample)
+    reading.exclude(out)
+    sheet = SampleSheet(sample, reading.log) if sample else None
+    analysis = DumpAnalysis(reading.records(), connect(), reading.log, sheet)
+    reading.finish()
+    if not analysis.accounts:
+        raise FieldmarkError("there are no accounts to report on")
+    on_classified()
+    write_folder(out, analysis, source_names, reading.log, table_format)
+    shares = analysis.shares
+    return Report(out / REPORT, len(analysis.accounts), shares, list(closing_lines(shares)))
+
+
+def check_paths(files: Sequence[Path], out: Path, table_format: str, sample: Path | None) -> None:
+    """Refuse to overwrite a user's file, or to read the sample as part of the dump."""
+    from fieldmark.report.folder import REPORT, TABLES
+
+    check_choice("--format", table_format, ("csv", "jsonl", "parquet"))
+    if out.is_dir() and any(path.is_dir() and path.samefile(out) for path in files):
+        raise FieldmarkError(f"{out} is also an input; write to another folder")
+    if sample and any(sample.resolve().is_relative_to(path.resolve()) for path in files):
+        raise FieldmarkError(f"{sample} would be read as part of the dump; keep it elsewhere")
+    for table in (out / f"{name}.{table_format}" for name in TABLES):
+        choose_rows_format(table_format, table, (*files, sample) if sample else files)
+        if table.exists() and not (out / REPORT).exists():
+            raise FieldmarkError(f"{table} is not from an earlier report; write to another folder")

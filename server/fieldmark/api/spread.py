@@ -1,0 +1,172 @@
+"""How far posts and hashtags spread: cascades, influence and forecasts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from fieldmark.api.inputs import FilePath, Source, as_tuple, open_input
+from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
+from fieldmark.output.formats import choose_rows_format
+from fieldmark.output.rows import Cell, Columns, write_rows
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.tables.cells import parse_datetime
+
+if TYPE_CHECKING:
+    from fieldmark.diffusion import Cascade
+
+MAX_TABLE_COLUMNS = 11  # The Hawkes parameters after these would not fit a terminal.
+CASCADES_PLOTTED, ACCOUNTS_PAIRED, HASHTAGS_STUDIED = 10, 100, 10  # By default.
+
+
+@dataclass
+class Rows(Iterator[dict[str, Cell]]):
+    """A table whose rows are computed as they are read. Iterate over it, or write it, once."""
+
+    columns: Columns
+    _cells: Iterator[Sequence[Cell]]
+    _inputs: Sequence[Path]
+
+    def __next__(self) -> dict[str, Cell]:
+        return dict(zip(self.columns, next(self._cells), strict=True))
+
+    def write(self, output: FilePath = "-", format: str | None = None) -> int:
+        """Returns the number of rows."""
+        format = choose_rows_format(format, Path(output), self._inputs)
+        return write_rows(Path(output), format, self.columns, self._cells, MAX_TABLE_COLUMNS)
+
+
+def cascades(
+    source: Source,
+    *,
+    observe: float | None = None,
+    hawkes: str | None = "mPL",
+    by: str = "cascade",
+    top: int | None = None,
+    plot: FilePath | None = None,
+    **options: Any,
+) -> Rows:
+    """Fit and predict cascades. `by` gives a row per "cascade", "account" or "pair" of accounts."""
+    from fieldmark.analysis import cascades as analysis
+    from fieldmark.diffusion import fit, model_distance
+
+    model = None if hawkes == "none" else hawkes
+    check_choice("--by", by, ("cascade", "account", "pair"))
+    if not model and (plot or by != "cascade"):
+        raise InvalidOption("--plot and --by need a Hawkes model")
+    reading = open_input(source, **options)
+    found = read_cascades(reading, observe)
+    largest = sorted(found, key=len, reverse=True)
+    if plot and model:
+        from fieldmark.analysis.plots import save_cascade_figures
+
+        save_cascade_figures(largest[: top or CASCADES_PLOTTED], model, Path(plot))
+    if by == "cascade" or not model:
+        columns = analysis.cascade_columns(model)
+        rows = analysis.cascade_rows(largest[:top] if top else found, model)
+    elif not (owned := list(analysis.by_owner(found).items())):
+        raise FieldmarkError(f"--by {by} needs a user_id column")
+    elif by == "account":
+        columns = analysis.ACCOUNT_COLUMNS
+        rows = (analysis.account_row(owner, own, fit(own, model)) for owner, own in owned[:top])
+    else:
+        fits = {owner: fit(own, model) for owner, own in owned[: top or ACCOUNTS_PAIRED]}
+        columns = analysis.PAIR_COLUMNS
+        rows = ([a, b, model_distance(fits[a], fits[b])] for a, b in combinations(fits, 2))
+    return Rows(columns, rows, reading.files)
+
+
+def influence(
+    source: Source,
+    *,
+    theta: float = 6.8e-5,
+    beta: float = 1.0,
+    per_event: bool = False,
+    from_event: tuple[str, int] | None = None,
+    **options: Any,
+) -> Rows:
+    """Rank accounts by how many events descend, on average, from each of theirs.
+
+    `from_event` is a cascade's id and an event's number in it, where the root is 0.
+    """
+    from fieldmark.analysis.cascades import EVENT_COLUMNS, INFLUENCE_COLUMNS, event_rows
+    from fieldmark.diffusion import account_influence, event_influence, pairwise_influence
+
+    reading = open_input(source, **options)
+    found = read_cascades(reading)
+    if from_event:
+        cascade_id, event = from_event
+        if not (chosen := next((each for each in found if each.id == cascade_id), None)):
+            raise FieldmarkError(f"there is no cascade {cascade_id!r}")
+        scores = pairwise_influence(chosen, event, theta, beta).tolist()
+        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), reading.files)
+    if per_event:
+        parts = (event_rows(each, event_influence(each, theta, beta).tolist()) for each in found)
+        return Rows(EVENT_COLUMNS, (row for part in parts for row in part), reading.files)
+    if not (accounts := account_influence(found, theta, beta)):
+        raise FieldmarkError("no event has a user_id; --per-event needs none")
+    return Rows(INFLUENCE_COLUMNS, iter(accounts), reading.files)
+
+
+def forecast(
+    source: Source,
+    *,
+    hashtags: Sequence[str] | str = (),
+    timezone: str | None = None,
+    study: FilePath | None = None,
+    splits: Sequence[str] | str = (),
+    **options: Any,
+) -> Rows:
+    """Predict each hashtag's next hour. `study` is a folder for a regression study."""
+    from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HashtagCollector, forecast_rows
+
+    if study:  # A missing extra raises before the files are read.
+        from fieldmark.analysis.study_report import write_study
+    collector = HashtagCollector(parse_zone(timezone) if timezone else None)
+    reading = open_input(source, **options)
+    for record in reading.records(collector.tables):
+        collector.add(record)
+    reading.finish()
+    if not (series := collector.series(reading.log)):
+        raise FieldmarkError(f"found nothing to forecast: expected {collector.tables.expected}")
+    if wanted := {name.lstrip("#").casefold() for name in as_tuple(hashtags)}:
+        series = [each for each in series if each.hours.name.casefold() in wanted]
+        if missing := wanted - {each.hours.name.casefold() for each in series}:
+            raise FieldmarkError(f"there is no hashtag {min(missing)!r}")
+    zone = series[0].hours.zone or UTC
+    moments = sorted(parse_split(str(split), zone) for split in as_tuple(splits))
+    if study:
+        busiest = sorted(series, key=lambda each: -each.total)[:HASHTAGS_STUDIED]
+        write_study(Path(study), series if wanted else busiest, moments)
+    return Rows(FORECAST_COLUMNS, forecast_rows(series), reading.files)
+
+
+def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:
+    from fieldmark.analysis.cascades import CascadeCollector
+
+    collector = CascadeCollector()
+    for record in reading.records(collector.tables):
+        collector.add(record)
+    reading.finish()
+    if not (found := collector.cascades(reading.log, observe)):
+        raise FieldmarkError(f"found no cascades: expected {collector.tables.expected}")
+    return found
+
+
+def parse_zone(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InvalidOption(f"--timezone: {name!r} is not a zone such as Europe/Paris") from None
+
+
+def parse_split(text: str, zone: tzinfo) -> datetime:
+    try:
+        if moment := parse_datetime(text, zone=zone):
+            return moment
+        raise ValueError("it is blank")
+    except ValueError as error:
+        raise InvalidOption(f"--split: {error}") from None
