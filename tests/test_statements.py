@@ -1,5 +1,6 @@
 import json
 import shutil
+from cProfile import Profile
 
 import pytest
 from hypothesis import given
@@ -196,9 +197,30 @@ def test_statements_do_not_depend_on_the_batch_or_its_alphabet(accounts):
 @pytest.mark.parametrize(
     "filler", ["a", " ", "it/", "it ", "news ", "bot-x ", "@a.", "(", "\u0301"]
 )
-def test_statements_are_found_at_the_end_of_the_longest_bio(filler):
-    bio = filler * (131_000 // len(filler)) + "\n\nTea.\nthey/them. I'm a bot"
+def test_statements_are_found_after_a_long_bio(filler):
+    repeats = 90 if filler.startswith("it") else 4_900 // len(filler)
+    bio = filler * repeats + "\n\nTea.\nthey/them. I'm a bot"
     assert (pronouns_of(description=bio), is_declared(description=bio)) == ("other", True)
+
+
+def test_a_statement_is_not_cut_short_at_the_end_of_what_is_read():
+    for start in range(4_980, 5_120):
+        gap = "\n" * start
+        assert pronouns_of(description=gap + "she/her/they") == ("other" if start < 5_000 else None)
+        assert not is_declared(description=gap + "I am a botanist")
+
+
+@pytest.mark.parametrize("field", ["name", "description"])
+@pytest.mark.parametrize("phrase", ["he/him bot ", "not a bot. ", "not i am a bot ", "(he) "])
+def test_repeated_phrases_cost_a_bounded_number_of_python_calls(field, phrase):
+    def calls(length):
+        batch = AccountBatch([Account(**{field: phrase * (length // len(phrase))})])
+        with Profile() as profile:
+            stated_pronouns(batch), declared_automation(batch)
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(100)  # Loads the kernels.
+    assert 0 < calls(131_000) < 10_000
 
 
 def test_statements_decide_the_label_of_a_model_that_asks_for_them(tmp_path):

@@ -23,6 +23,7 @@ class Session:
         # spin between calls and ignore CPU quotas.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
+        options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=[provider], enable_fallback=False

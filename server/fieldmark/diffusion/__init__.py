@@ -1,4 +1,4 @@
-"""How far posts and hashtags spread. It knows arrays only, and every cost is linear in events."""
+"""How far posts and hashtags spread. It takes arrays only, in time linear in the events."""
 
 from fieldmark.diffusion.accounts import model_distance, summarise
 from fieldmark.diffusion.cascade import Cascade

@@ -9,11 +9,11 @@ from fieldmark.errors import InvalidInput
 
 Floats = NDArray[np.float64]
 
-LARGEST = 1e12  # For a time or a mark. Beyond it, products of the two would overflow in a fit.
+MAX_VALUE = 1e12  # For a time or a mark. Beyond it, products of the two would overflow in a fit.
 
 
 class Cascade:
-    """Events in order of time, the root first at 0, watched until `horizon`.
+    """Events in order of time, the root first at 0, observed until `horizon`.
 
     Times are seconds from any origin, in any order. Marks are followers. The horizon counts from
     the root: by default it is the last event, and events after a given one are left out.
@@ -35,8 +35,10 @@ class Cascade:
             raise InvalidInput("a cascade needs at least its root")
         if marks.shape != times.shape or len(users) not in (0, len(times)):
             raise InvalidInput("a cascade needs as many marks, and users, as times")
-        if not (np.abs(times).max() <= LARGEST and 0 <= marks.min() <= marks.max() <= LARGEST):
-            raise InvalidInput(f"times and marks must be numbers under {LARGEST:g}; marks, from 0")
+        if not (np.abs(times).max() <= MAX_VALUE and 0 <= marks.min() <= marks.max() <= MAX_VALUE):
+            raise InvalidInput(
+                f"times and marks must be numbers under {MAX_VALUE:g}; marks, from 0"
+            )
         if horizon is not None and not horizon >= 0:
             raise InvalidInput("the time watched must be 0 or more")
         order = times.argsort(kind="stable")
@@ -64,5 +66,5 @@ class Cascade:
 
 
 def finite(value: float) -> float | None:
-    """JSON has no infinity, and a spreadsheet would take it for text."""
+    """None if infinite. JSON has no infinity, and a spreadsheet would take it for text."""
     return value if np.isfinite(value) else None

@@ -11,14 +11,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fieldmark.diffusion.cascade import Cascade, Floats
-from fieldmark.diffusion.hawkes import MARK_TAIL, Hawkes, check_model
+from fieldmark.diffusion.hawkes import PARETO_SHAPE, Hawkes, check_model
 from fieldmark.diffusion.likelihood import Events
 
 STARTS = 3
-LARGEST_K, LARGEST_THETA, LARGEST_C = 1e4, 300, 300
-SMALLEST_RATE, SMALLEST_POWER, SMALLEST_C = 1e-9, 1e-3, 1e-3
-LARGEST_BETA = MARK_TAIL - 1e-6
-LARGEST_N = 1e6  # Times the largest cascade.
+MAX_K, MAX_THETA, MAX_C = 1e4, 300, 300
+MIN_RATE, MIN_POWER, MIN_C = 1e-9, 1e-3, 1e-3
+MAX_BETA = PARETO_SHAPE - 1e-6
+MAX_N_RATIO = 1e6  # Times the largest cascade.
 
 
 class Search:
@@ -29,13 +29,13 @@ class Search:
         self._model = model
         self._power_law, self._finite = "PL" in model, model.endswith("N")
         largest = math.log(events.largest)
-        smallest_theta = SMALLEST_POWER if self._power_law else SMALLEST_RATE
+        smallest_theta = MIN_POWER if self._power_law else MIN_RATE
         self._bounds = np.array(
             [
-                (0, LARGEST_BETA if model.startswith("m") else 0),
-                np.log([smallest_theta, LARGEST_THETA]),
-                np.log([SMALLEST_C, LARGEST_C]) if self._power_law else (0, 0),
-                (largest, largest + math.log(LARGEST_N) * self._finite),
+                (0, MAX_BETA if model.startswith("m") else 0),
+                np.log([smallest_theta, MAX_THETA]),
+                np.log([MIN_C, MAX_C]) if self._power_law else (0, 0),
+                (largest, largest + math.log(MAX_N_RATIO) * self._finite),
             ]
         )
 
@@ -72,7 +72,7 @@ class Search:
     def _shape(self, point: Floats) -> tuple[float, float, float, float]:
         theta, c, N = np.exp(point[1:]).tolist()
         N = max(N, self._events.largest) if self._finite else math.inf
-        return float(point[0]), min(theta, LARGEST_THETA), min(c, LARGEST_C), N
+        return float(point[0]), min(theta, MAX_THETA), min(c, MAX_C), N
 
     def _log_fertility(
         self, integral: Floats, beta: float, theta: float, c: float
@@ -81,12 +81,14 @@ class Search:
         best = math.log(self._events.reshares / max(integral[0], 1e-300))
         choices = [(best, (0.0, 0.0, 0.0, 0.0))]
         if self._power_law:
-            ceiling = math.log(LARGEST_K / theta) - theta * math.log(c)
+            ceiling = math.log(MAX_K / theta) - theta * math.log(c)
             choices.append((ceiling, (0, -1 / theta - math.log(c), -theta / c, 0)))
         else:
-            choices.append((math.log(LARGEST_K), (0, 0, 0, 0)))
+            choices.append((math.log(MAX_K), (0, 0, 0, 0)))
         if not self._finite:
-            choices.append((math.log1p(-beta / MARK_TAIL), (-1 / (MARK_TAIL - beta), 0, 0, 0)))
+            choices.append(
+                (math.log1p(-beta / PARETO_SHAPE), (-1 / (PARETO_SHAPE - beta), 0, 0, 0))
+            )
         return min(choices)
 
     def _objective(self, point: Floats) -> tuple[float, Floats]:

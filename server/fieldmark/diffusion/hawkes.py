@@ -12,7 +12,7 @@ from fieldmark.diffusion.recursions import exponential_sums, power_law_terms
 from fieldmark.errors import InvalidInput
 
 MODELS = ("EXP", "mEXP", "PL", "mPL", "EXPN", "mEXPN", "PLN", "mPLN")
-MARK_TAIL = 1.016  # Marks are taken to be Pareto, with exponent 2.016.
+PARETO_SHAPE = 1.016  # Marks are taken to be Pareto, with exponent 2.016.
 CRITICAL = 1 - 1e-9  # A fit that stops at its bound of 1 may be a rounding error short of it.
 
 
@@ -42,9 +42,9 @@ class Hawkes:
         for name, value in unused.items():
             object.__setattr__(self, name, value)
         finite = 0 <= self.K < math.inf and 0 < self.theta < math.inf and 0 < self.c < math.inf
-        if not (finite and 0 <= self.beta < MARK_TAIL and self.N >= 1):
+        if not (finite and 0 <= self.beta < PARETO_SHAPE and self.N >= 1):
             raise InvalidInput(
-                f"it needs K ≥ 0, theta > 0, c > 0, 0 ≤ beta < {MARK_TAIL} and N ≥ 1"
+                f"it needs K ≥ 0, theta > 0, c > 0, 0 ≤ beta < {PARETO_SHAPE} and N ≥ 1"
             )
 
     @property
@@ -60,14 +60,14 @@ class Hawkes:
 
     @property
     def branching_factor(self) -> float:
-        return self.fertility * MARK_TAIL / (MARK_TAIL - self.beta)
+        return self.fertility * PARETO_SHAPE / (PARETO_SHAPE - self.beta)
 
     @property
     def is_supercritical(self) -> bool:
         return self.branching_factor >= CRITICAL
 
     def viral_score(self, mark: float) -> float:
-        """The reshares expected of a new post with this mark, in an endless population."""
+        """The reshares expected of a new post with this mark, in an infinite population."""
         if self.is_supercritical:
             return math.inf
         return float(max(mark, 1) ** self.beta * self.fertility / (1 - self.branching_factor))

@@ -24,17 +24,17 @@ class AccountInfluence(NamedTuple):
     events: int
 
 
-def descent_chances(cascade: Cascade, theta: float, beta: float) -> Floats:
+def descent_probabilities(cascade: Cascade, theta: float, beta: float) -> Floats:
     if not (0 <= theta <= 1e3 and 0 <= beta <= 1e3):
         raise InvalidInput("theta and beta must be from 0 to 1,000")
     weights = beta * np.log(cascade.pulls) + theta * cascade.times
-    chances: Floats = np.exp(weights - np.logaddexp.accumulate(weights))
-    return chances
+    probabilities: Floats = np.exp(weights - np.logaddexp.accumulate(weights))
+    return probabilities
 
 
 def event_influence(cascade: Cascade, theta: float = THETA, beta: float = BETA) -> Floats:
     """The expected size of each event's subtree, itself included."""
-    return 1 + descent_chances(cascade, theta, beta) * np.arange(len(cascade) - 1, -1, -1)
+    return 1 + descent_probabilities(cascade, theta, beta) * np.arange(len(cascade) - 1, -1, -1)
 
 
 def pairwise_influence(
@@ -43,9 +43,10 @@ def pairwise_influence(
     """The chance that each event is this one, or descends from it. The root is event 0."""
     if not 0 <= event < len(cascade):
         raise InvalidInput(f"there is no event {event}: they are 0 to {len(cascade) - 1:,}")
-    chances = np.zeros(len(cascade))
-    chances[event], chances[event + 1 :] = 1, descent_chances(cascade, theta, beta)[event]
-    return chances
+    probabilities = np.zeros(len(cascade))
+    probabilities[event] = 1
+    probabilities[event + 1 :] = descent_probabilities(cascade, theta, beta)[event]
+    return probabilities
 
 
 def account_influence(

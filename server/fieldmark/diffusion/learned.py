@@ -1,4 +1,4 @@
-"""The shipped graphs, each of which gives the 10%, 50% and 90% points of a logarithm of growth."""
+"""The shipped graphs, each of which gives the 10%, 50% and 90% quantiles of log growth."""
 
 from functools import cache
 from pathlib import Path
@@ -24,7 +24,7 @@ def session_for(graph: Path) -> Session:
 
 
 def growth(graph: Path, features: Floats) -> Floats:
-    """Rows of (median, low, high). The three were fitted apart, so they may need uncrossing."""
+    """Rows of (median, low, high). The quantiles were fitted apart, so they may cross."""
     points = session_for(graph).run({"features": features.astype(np.float32)})
     low, median, high = np.exp(points.astype(np.float64)).T
     return np.column_stack([median, np.minimum(low, median), np.maximum(high, median)])

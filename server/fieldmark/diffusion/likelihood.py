@@ -12,10 +12,10 @@ from fieldmark.diffusion.hawkes import Hawkes
 from fieldmark.diffusion.recursions import exponential_pass, power_law_pass, power_law_terms
 from fieldmark.errors import InvalidInput
 
-FOREVER = 1e300  # Stands for an endless watch, whose tail times its own logarithm must be 0.
+MAX_HORIZON = 1e300  # Replaces infinity, so that a tail of 0 times its logarithm is 0, not NaN.
 
 
-class Parts(NamedTuple):
+class LikelihoodParts(NamedTuple):
     """At fertility A, the negative log-likelihood is A × integral - reshares × log A - logs.
 
     Each part is its value, then its derivatives by β, θ, c and N.
@@ -35,7 +35,7 @@ class Events:
         sizes = np.array(list(map(len, cascades)), dtype=np.int64)
         self.times = np.concatenate([cascade.times for cascade in cascades])
         self.log_marks = np.log(np.concatenate([cascade.pulls for cascade in cascades]))
-        horizons = np.minimum([cascade.horizon for cascade in cascades], FOREVER)
+        horizons = np.minimum([cascade.horizon for cascade in cascades], MAX_HORIZON)
         self.ages = horizons.repeat(sizes) - self.times
         self.sizes = sizes.repeat(sizes)
         earlier = np.arange(len(self.times)) - (sizes.cumsum() - sizes).repeat(sizes)
@@ -45,9 +45,11 @@ class Events:
         self.largest = int(sizes.max())
         self.longest = float(self.times.max())
 
-    def parts(self, power_law: bool, beta: float, theta: float, c: float, N: float) -> Parts:
-        logs, spent = self.sums(power_law, beta, theta, c, math.inf > N)
-        # The share of each event's kernel that fell within the watch, with its derivatives.
+    def parts(
+        self, power_law: bool, beta: float, theta: float, c: float, N: float
+    ) -> LikelihoodParts:
+        logs, integrated = self.sums(power_law, beta, theta, c, math.inf > N)
+        # The share of each event's kernel that fell before the horizon, with its derivatives.
         spans = np.log1p(self.ages / c) if power_law else self.ages
         tails = np.exp(-theta * spans)
         within = -np.expm1(-theta * spans)
@@ -57,13 +59,13 @@ class Events:
         # integrals, at the horizon and at each event.
         left = weights * (1 - self.sizes / N)
         at_horizon = np.array([within, within * self.log_marks, spans * tails, by_c]) @ left
-        integral = np.append(at_horizon + spent / N, 0.0)
+        integral = np.append(at_horizon + integrated / N, 0.0)
         logs = np.append(logs, 0.0)
         if math.inf > N:
-            integral[4] = (weights * self.sizes @ within - spent[0]) / N**2
+            integral[4] = (weights * self.sizes @ within - integrated[0]) / N**2
             logs[0] += np.log1p(-self.earlier / N).sum()
             logs[4] = (self.earlier / (N * (N - self.earlier))).sum()
-        return Parts(integral, logs)
+        return LikelihoodParts(integral, logs)
 
     def sums(self, power_law: bool, beta: float, theta: float, c: float, finite: bool) -> Floats:
         given = self.times, self.log_marks, self.roots, float(beta)

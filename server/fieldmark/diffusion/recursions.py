@@ -8,8 +8,8 @@ from scipy.special import gammainccinv, gammaincinv
 from fieldmark.diffusion.cascade import Floats
 from fieldmark.jit import inline_kernel, kernel
 
-TAIL = 1e-9  # The relative error that each end of the quadrature may add.
-TINY = 1e-300
+TAIL_ERROR = 1e-9  # The relative error that each end of the quadrature may add.
+MIN_INTENSITY = 1e-300
 
 
 def power_law_terms(theta: float, c: float, longest: float) -> tuple[Floats, Floats]:
@@ -20,8 +20,8 @@ def power_law_terms(theta: float, c: float, longest: float) -> tuple[Floats, Flo
     """
     power = 1 + theta
     step = 2 * math.pi / math.sqrt(180 + 46 * power)
-    low = math.log(gammaincinv(power, TAIL) / (1 + longest / c))
-    high = math.log(gammainccinv(power, TAIL))
+    low = math.log(gammaincinv(power, TAIL_ERROR) / (1 + longest / c))
+    high = math.log(gammainccinv(power, TAIL_ERROR))
     logs = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
     nodes = np.exp(logs)
     return nodes / c, theta / c * step * np.exp(power * logs - nodes - math.lgamma(power))
@@ -49,25 +49,28 @@ def exponential_pass(
     times: Floats, log_marks: Floats, roots: Floats, beta: float, theta: float
 ) -> Floats:
     out = np.zeros((2, 4))
-    plain = by_mark = by_lag = spent = spent_by_mark = 0.0
+    excitation = by_mark = by_lag = integrated = integrated_by_mark = 0.0
     for event in range(len(times)):
         if roots[event]:
-            plain = by_mark = by_lag = spent = spent_by_mark = 0.0
+            excitation = by_mark = by_lag = integrated = integrated_by_mark = 0.0
         else:
             gap = times[event] - times[event - 1]
-            by_lag += gap * plain
+            by_lag += gap * excitation
             if times[event] > 0:  # Before the decay, which may underflow.
-                out[0, 0] += math.log(theta * plain) - theta * gap
-                out[0, 1] += by_mark / plain
-                out[0, 2] += 1 / theta - by_lag / plain
-            used = -math.expm1(-theta * gap)
-            spent, spent_by_mark = spent + used * plain, spent_by_mark + used * by_mark
-            plain, by_mark, by_lag = plain * (1 - used), by_mark * (1 - used), by_lag * (1 - used)
-            out[1, 0] += spent
-            out[1, 1] += spent_by_mark
+                out[0, 0] += math.log(theta * excitation) - theta * gap
+                out[0, 1] += by_mark / excitation
+                out[0, 2] += 1 / theta - by_lag / excitation
+            decayed = -math.expm1(-theta * gap)
+            integrated += decayed * excitation
+            integrated_by_mark += decayed * by_mark
+            excitation *= 1 - decayed
+            by_mark *= 1 - decayed
+            by_lag *= 1 - decayed
+            out[1, 0] += integrated
+            out[1, 1] += integrated_by_mark
             out[1, 2] += by_lag
         weight = math.exp(beta * log_marks[event])
-        plain += weight
+        excitation += weight
         by_mark += weight * log_marks[event]
     return out
 
@@ -83,36 +86,36 @@ def power_law_pass(
     finite: bool,
 ) -> Floats:
     """`shares` has three rows: the terms' shares, and their derivatives by θ and by c."""
-    out, now, spent = np.zeros((2, 4)), np.zeros(4), np.zeros(4)
-    plain, by_mark = np.zeros(len(rates)), np.zeros(len(rates))
+    out, now, integrated = np.zeros((2, 4)), np.zeros(4), np.zeros(4)
+    excitation, by_mark = np.zeros(len(rates)), np.zeros(len(rates))
     for event in range(len(times)):
         if roots[event]:
-            plain[:] = by_mark[:] = spent[:] = 0
+            excitation[:] = by_mark[:] = integrated[:] = 0
             continue
         gap = times[event] - times[event - 1]
         weight = math.exp(beta * log_marks[event - 1])
         now[:] = 0
         for term in range(len(rates)):
-            plain[term] += weight
+            excitation[term] += weight
             by_mark[term] += weight * log_marks[event - 1]
             if finite:
                 area = -math.expm1(-rates[term] * gap) / rates[term]
-                add_term(spent, shares, term, area * plain[term], area * by_mark[term])
+                add_term(integrated, shares, term, area * excitation[term], area * by_mark[term])
             decay = math.exp(-rates[term] * gap)
-            plain[term] *= decay
+            excitation[term] *= decay
             by_mark[term] *= decay
-            add_term(now, shares, term, plain[term], by_mark[term])
+            add_term(now, shares, term, excitation[term], by_mark[term])
         for column in range(4):
-            out[1, column] += spent[column]
+            out[1, column] += integrated[column]
             if times[event] > 0:
-                intensity = max(now[0], TINY)
+                intensity = max(now[0], MIN_INTENSITY)
                 out[0, column] += now[column] / intensity if column else math.log(intensity)
     return out
 
 
 @inline_kernel
-def add_term(sums: Floats, shares: Floats, term: int, plain: float, by_mark: float) -> None:
-    sums[0] += shares[0, term] * plain
+def add_term(sums: Floats, shares: Floats, term: int, excitation: float, by_mark: float) -> None:
+    sums[0] += shares[0, term] * excitation
     sums[1] += shares[0, term] * by_mark
-    sums[2] += shares[1, term] * plain
-    sums[3] += shares[2, term] * plain
+    sums[2] += shares[1, term] * excitation
+    sums[3] += shares[2, term] * excitation

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.diffusion.cascade import LARGEST, Cascade, Floats
+from fieldmark.diffusion.cascade import MAX_VALUE, Cascade, Floats
 
 THETA, PLATEAU, PLATEAU_SECONDS = 0.2314843, 0.0006265725, 300
-SHORTEST_WINDOW, LONGEST_WINDOW, FEWEST_IN_WINDOW = 300, 7200, 5
+MIN_WINDOW, MAX_WINDOW, MIN_WINDOW_EVENTS = 300, 7200, 5
 MEAN_DEGREE = 100
 
 
@@ -19,26 +19,26 @@ class Seismic(NamedTuple):
 
 
 def seismic(cascade: Cascade, mean_degree: float = MEAN_DEGREE) -> Seismic:
-    times, now = cascade.times, min(cascade.horizon, LARGEST)
-    window = min(max(now / 2, SHORTEST_WINDOW), LONGEST_WINDOW)
-    if np.count_nonzero(times >= now - window) < FEWEST_IN_WINDOW:
-        window = now - times[max(len(times) - FEWEST_IN_WINDOW - 1, 0)]
+    times, now = cascade.times, min(cascade.horizon, MAX_VALUE)
+    window = min(max(now / 2, MIN_WINDOW), MAX_WINDOW)
+    if np.count_nonzero(times >= now - window) < MIN_WINDOW_EVENTS:
+        window = now - times[max(len(times) - MIN_WINDOW_EVENTS - 1, 0)]
     if not window:
         return Seismic(0, 0, len(cascade))
-    opens = now - window  # It is open at the other end: an event at that instant is not in it.
-    first, last = np.maximum(opens - times, 0), now - times
+    window_start = now - window  # An event at exactly `now` is outside the window.
+    first, last = np.maximum(window_start - times, 0), now - times
     # The weight of a moment is linear in its lag, so its integral needs two moments of the lag.
-    mass, moment = reacted(last) - reacted(first), lag_moment(last) - lag_moment(first)
-    exposure = float(cascade.marks @ (moment + (times - opens) * mass))
-    reshared = float(np.maximum(times[1 : times.searchsorted(now)] - opens, 0).sum())
+    mass, moment = reaction_cdf(last) - reaction_cdf(first), lag_moment(last) - lag_moment(first)
+    exposure = float(cascade.marks @ (moment + (times - window_start) * mass))
+    reshared = float(np.maximum(times[1 : times.searchsorted(now)] - window_start, 0).sum())
     infectiousness = reshared / exposure if exposure > 0 else 0.0
-    awaited = infectiousness * float(cascade.marks @ np.maximum(1 - reacted(last), 0))
+    awaited = infectiousness * float(cascade.marks @ np.maximum(1 - reaction_cdf(last), 0))
     growth = infectiousness * mean_degree
     size = len(cascade) + awaited / (1 - growth) if growth < 1 else math.inf
     return Seismic(infectiousness, awaited, size)
 
 
-def reacted(lags: Floats) -> Floats:
+def reaction_cdf(lags: Floats) -> Floats:
     """The share of reactions that come within each lag."""
     late = np.maximum(lags / PLATEAU_SECONDS, 1)
     tail = PLATEAU_SECONDS * (1 - late**-THETA) / THETA

@@ -4,11 +4,11 @@ import heapq
 import math
 from random import Random
 
-from fieldmark.diffusion.cascade import LARGEST, Cascade
-from fieldmark.diffusion.hawkes import MARK_TAIL, Hawkes
+from fieldmark.diffusion.cascade import MAX_VALUE, Cascade
+from fieldmark.diffusion.hawkes import PARETO_SHAPE, Hawkes
 
-MOST_EVENTS = 1_000_000
-MOST_TRIES = 20  # Per event allowed. A population that is nearly used up refuses most reshares.
+MAX_EVENTS = 1_000_000
+MAX_TRIES = 20  # Per event allowed. A population that is nearly used up refuses most reshares.
 
 
 def simulate(
@@ -16,7 +16,7 @@ def simulate(
     seen: Cascade | None = None,
     horizon: float = math.inf,
     seed: int = 0,
-    most_events: int = MOST_EVENTS,
+    most_events: int = MAX_EVENTS,
 ) -> Cascade:
     """Continue `seen` from its horizon, or else a root with mark 1. New marks are Pareto.
 
@@ -28,28 +28,28 @@ def simulate(
     fertility = hawkes.fertility
     # One entry per event: the time of its next reshare, its own time, and the reshares expected
     # of it in all and after that one.
-    coming: list[tuple[float, float, float, float]] = []
+    pending: list[tuple[float, float, float, float]] = []
 
-    def schedule(born: float, expected: float, left: float) -> None:
+    def schedule(event_time: float, expected: float, left: float) -> None:
         if (left := left - random.expovariate(1)) > 0:
             span = math.log(expected / left) / hawkes.theta
             lag = hawkes.c * math.expm1(min(span, 100)) if hawkes.is_power_law else span
-            heapq.heappush(coming, (born + lag, born, expected, left))
+            heapq.heappush(pending, (event_time + lag, event_time, expected, left))
 
     tails = hawkes.survival(seen.horizon - seen.times).tolist()
-    for born, mark, tail in zip(times, marks, tails, strict=True):
+    for event_time, mark, tail in zip(times, marks, tails, strict=True):
         expected = fertility * max(mark, 1) ** hawkes.beta
-        schedule(born, expected, expected * tail)
-    for _ in range(MOST_TRIES * most_events):
-        if not coming or coming[0][0] > min(horizon, LARGEST) or len(times) >= hawkes.N:
+        schedule(event_time, expected, expected * tail)
+    for _ in range(MAX_TRIES * most_events):
+        if not pending or pending[0][0] > min(horizon, MAX_VALUE) or len(times) >= hawkes.N:
             return Cascade(times, marks, max(horizon, seen.horizon), id=seen.id)
         if len(times) >= most_events:
             break
-        now, *parent = heapq.heappop(coming)
+        now, *parent = heapq.heappop(pending)
         schedule(*parent)
         if random.random() >= len(times) / hawkes.N:
             times.append(max(now, times[-1]))
-            marks.append(min(random.paretovariate(MARK_TAIL), LARGEST) if hawkes.beta else 1)
+            marks.append(min(random.paretovariate(PARETO_SHAPE), MAX_VALUE) if hawkes.beta else 1)
             expected = fertility * marks[-1] ** hawkes.beta
             schedule(now, expected, expected)
     return Cascade(times, marks, id=seen.id)

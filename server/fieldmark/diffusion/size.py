@@ -1,4 +1,4 @@
-"""A cascade's final size: a learned correction to what Hawkes models and SEISMIC make of it.
+"""A cascade's final size: a learned correction to the Hawkes and SEISMIC estimates.
 
 A free fit to the few events of a young cascade often ends at a branching factor of 1. So the
 kernels here have fixed shapes, only their strength is fitted, and trees learn how far to trust it.
@@ -14,35 +14,35 @@ from fieldmark.diffusion.learned import GRAPHS, Estimate, growth, rounded
 from fieldmark.diffusion.seismic import seismic
 
 GRAPH = GRAPHS / "size.onnx"
-LONGEST_WATCH = 7 * 86_400  # What "final" meant in the training data.
+MAX_HORIZON = 7 * 86_400  # What "final" meant in the training data.
 # The β, θ and c of marked power-law kernels, as columns.
 BETAS, THETAS, CUTOFFS = np.array([(0, 0.5, 60), (0.5, 0.3, 120), (1, 0.8, 300)]).T[..., None]
-# The trees learn log(log(growth) + SLIGHT), so that 10% against 30% matters beside 10 times.
+# The trees learn log(log(growth) + SLIGHT), so that small growth weighs as much as large.
 SLIGHT = 0.05
-RECENT = np.array([0.75, 0.5, 0.25, 0.1])  # Shares of the watch, at its end.
+RECENT = np.array([0.75, 0.5, 0.25, 0.1])  # Shares of the observed time, at its end.
 
 
 def size_features(cascade: Cascade) -> Floats:
     times, marks, size = cascade.times, cascade.pulls, len(cascade)
     now = max(cascade.horizon, 1.0)
-    if now > times[-1] + LONGEST_WATCH:
-        now = times[-1] + LONGEST_WATCH
+    if now > times[-1] + MAX_HORIZON:
+        now = times[-1] + MAX_HORIZON
     weights = marks**BETAS
     tails = (weights * (1 + (now - times) / CUTOFFS) ** -THETAS).sum(axis=1)
-    spent = weights.sum(axis=1) - tails + 1e-6
-    awaited = (size - 0.5) * tails / spent
+    integrated = weights.sum(axis=1) - tails + 1e-6
+    awaited = (size - 0.5) * tails / integrated
     estimate = seismic(cascade.until(now))
     since = times.searchsorted(now * (1 - RECENT))
     recent = (size - np.maximum(since, 1) + 0.5) / size
     reach = np.append(marks[::-1].cumsum()[::-1], 0)
-    quiet = now - times[[-1, max(size - 3, 0), size // 2, min(1, size - 1)]]
+    elapsed = now - times[[-1, max(size - 3, 0), size // 2, min(1, size - 1)]]
     positive = [
         [size, now, marks[0], marks[1:].max(initial=1), np.median(marks), reach[0] / marks[0]],
         [estimate.infectiousness + 1e-8, (estimate.awaited + 0.1) / size, size / marks[0]],
         awaited / size + 1e-6,
         recent,
         (reach[since[1:3]] + 1) / reach[0],
-        (quiet + 1) / now,
+        (elapsed + 1) / now,
     ]
     return np.log(np.concatenate(positive))
 

@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fieldmark.diffusion.cascade import LARGEST, Floats
+from fieldmark.diffusion.cascade import MAX_VALUE, Floats
 from fieldmark.diffusion.learned import GRAPHS, Estimate, growth, rounded
 from fieldmark.errors import InvalidInput
 
 # Without the hour of the day, and with it.
 GRAPH_NAMES = {False: "volume.onnx", True: "volume-by-hour.onnx"}
 HOURS = 6
-BUSY = 300  # Posts an hour. So few hours pass it that trees would learn those by heart.
+MAX_LEVEL = 300  # Posts an hour. So few hours pass it that trees would overfit them.
 
 
 def last_hours(counts: ArrayLike) -> Floats:
     """A history shorter than six hours is taken to have been level before it began."""
     counts = np.asarray(counts, dtype=np.float64)
-    if counts.ndim != 1 or not len(counts) or not 0 <= counts.min() <= counts.max() <= LARGEST:
+    if counts.ndim != 1 or not len(counts) or not 0 <= counts.min() <= counts.max() <= MAX_VALUE:
         raise InvalidInput("a history needs at least one hour's count, and none below 0")
     return np.concatenate([np.full(HOURS, counts[0]), counts[-HOURS:]])[-HOURS:]
 
@@ -30,8 +30,8 @@ def volume_features(hours: Floats) -> Floats:
     last, steps = logs[:, -1:], np.diff(logs)
     summaries = [np.median(logs, axis=1), logs.max(axis=1), logs.min(axis=1), logs.mean(axis=1)]
     ratios = np.column_stack([logs[:, :-2], *summaries]) - last
-    level, bend = np.minimum(last, np.log(BUSY)), steps[:, -1] - steps[:, -2]
-    return np.column_stack([level, steps, ratios, bend, steps.std(axis=1)])
+    level, curvature = np.minimum(last, np.log(MAX_LEVEL)), steps[:, -1] - steps[:, -2]
+    return np.column_stack([level, steps, ratios, curvature, steps.std(axis=1)])
 
 
 def forecast_volumes(

@@ -1,9 +1,7 @@
-"""A batch of accounts, which remembers what has been computed from it."""
+"""A batch of accounts, with a cache of what has been computed from it."""
 
 import copy
-import html
 import re
-import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -12,8 +10,10 @@ import regex
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import LATEST, AlphabetVersion
+from fieldmark.features.entities import unescape
 from fieldmark.features.picture import UnreadablePicture, decode_picture
 from fieldmark.features.tokens import Offsets, Tokens, tokenise
+from fieldmark.unicode import normalize
 from fieldmark_client.v1.classifier_pb2 import Account
 
 Value = TypeVar("Value")
@@ -27,7 +27,7 @@ RESHARE_MARK = re.compile(r"RT @[^\s:]+:?\s*")
 NOT_PLAIN = re.compile(r"(?:https?://|pic\.twitter\.com/)\S*|[^\x00-\x7f]+")
 EMOJI_CODE = re.compile(r":\w{2,}:", re.ASCII)
 FAMILY_NAME_FIRST = regex.compile(r"(\p{Lu}[\p{Lu}' -]{2,}) (\p{Lu}\p{Ll}.*)")
-LONGEST_NAME = 200  # Characters. It also bounds normalisation, which is quadratic in marks.
+MAX_NAME_LENGTH = 200  # The characters that are read of a name or a handle.
 WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -81,14 +81,14 @@ def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
 
 def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
     if field == "names":
-        display_name = str if batch.alphabet == 1 else plain_name
+        display_name, end = (str, None) if batch.alphabet == 1 else (plain_name, MAX_NAME_LENGTH)
         return [
-            [display_name(account.name), WORD_START.sub(" ", bare_handle(account.screen_name))]
-            for account in batch.accounts
+            [display_name(each.name), WORD_START.sub(" ", bare_handle(each.screen_name)[:end])]
+            for each in batch.accounts
         ]
     if field == "description":
-        return [[html.unescape(account.description)] for account in batch.accounts]
-    posts = batch.once(sorted_posts)
+        return [[unescape(account.description)] for account in batch.accounts]
+    posts = batch.once(split_posts)
     if field == "all_posts":
         return [own + shared for own, shared in zip(posts["posts"], posts["reshares"], strict=True)]
     if field == "plain_posts":
@@ -102,9 +102,9 @@ def plain_name(name: str) -> str:
     """Without Mastodon's `:emoji:` codes, with letters that are typed in parts composed, and
     with a family name last if capitals mark it, as in "SATO Yui".
     """
-    name = name[:LONGEST_NAME]
+    name = name[:MAX_NAME_LENGTH]
     name = EMOJI_CODE.sub(" ", name) if ":" in name else name
-    name = name if name.isascii() else unicodedata.normalize("NFKC", name)
+    name = name if name.isascii() else normalize("NFKC", name)[:MAX_NAME_LENGTH]
     if name[:2].isupper() and (marked := FAMILY_NAME_FIRST.fullmatch(name)):
         return f"{marked[2]} {marked[1]}"
     return name
@@ -115,15 +115,15 @@ def bare_handle(screen_name: str) -> str:
     return screen_name.strip().lstrip("@").partition("@")[0].removesuffix(".bsky.social")
 
 
-def sorted_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
-    """Each account's own words, apart from the words of others that it reshared."""
+def split_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
+    """Each account's own posts and its reshares, as separate lists of texts."""
     posts: list[list[str]] = [[] for _ in batch.accounts]
     reshares: list[list[str]] = [[] for _ in batch.accounts]
     for account, own, reshared in zip(batch.accounts, posts, reshares, strict=True):
         for post in account.posts:
             text = post.text
             if "&" in text:  # Twitter's API writes & as &amp;.
-                text = html.unescape(text)
+                text = unescape(text)
             if text[:4] == "RT @" and (mark := RESHARE_MARK.match(text)):
                 reshared.append(text[mark.end() :])
             elif text and not text.isspace():
@@ -133,7 +133,7 @@ def sorted_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
 
 def post_counts(batch: AccountBatch) -> Offsets:
     """How many posts each account came with, reshares included."""
-    posts = batch.once(sorted_posts)
+    posts = batch.once(split_posts)
     pairs = zip(posts["posts"], posts["reshares"], strict=True)
     return np.array([len(own) + len(reshared) for own, reshared in pairs], dtype=np.int64)
 

@@ -1,6 +1,6 @@
 """The pictures that networks give to accounts that chose none, which say nothing of an owner.
 
-They are told by their looks and not by their bytes, since callers resize and recompress them.
+They are recognised by appearance and not by their bytes, since callers resize and recompress them.
 """
 
 from functools import cache
@@ -18,9 +18,9 @@ DOWN, ACROSS = (np.mgrid[:GRID, :GRID] + 0.5) / GRID
 
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 FILL_SAMPLES, FILL_LEVELS = 30, 2  # So many samples, this close in brightness, are one flat fill.
-LEAST_FILLED = 0.35  # Of a drawing, even a small JPEG of one.
+MIN_FILLED_SHARE = 0.35  # Of a drawing, even a small JPEG of one.
 BLANK_DEVIATION = 3
-FAINT_DEVIATION, FAINT_CHROMA, BLACK_INK, WHITE_GROUND = 50, 50, 24, 240
+FAINT_DEVIATION, FAINT_CHROMA, BLACK_LEVEL, WHITE_BACKGROUND = 50, 50, 24, 240
 FIGURE_CORRELATION = 0.93
 IDENTICON_CELLS = slice(GRID // 4, 3 * GRID // 4)
 IDENTICON_BLEND, IDENTICON_ERROR, IDENTICON_WHITE = 50, 7, 205
@@ -49,24 +49,30 @@ def is_drawing(samples: Samples) -> bool:
     """Made of flat fills, as a photograph is not, however dim or grey."""
     levels = np.sort(LUMA @ samples.reshape(3, -1))
     spans = levels[FILL_SAMPLES:] - levels[:-FILL_SAMPLES]
-    return bool(np.count_nonzero(spans <= FILL_LEVELS) >= LEAST_FILLED * len(spans))
+    return bool(np.count_nonzero(spans <= FILL_LEVELS) >= MIN_FILLED_SHARE * len(spans))
 
 
 def is_faint(samples: Samples) -> bool:
-    """A blank, or a dull drawing on a greyish ground, as of Mastodon, X, GoToSocial and Gravatar.
+    """A blank, or a low-contrast drawing on grey, as of Mastodon, X, GoToSocial and Gravatar.
 
-    Logos have more contrast or colour, or black ink, or a white ground.
+    Logos have more contrast or colour, or black, or a white background.
     """
     channels = samples.reshape(3, -1)
     centred = channels - channels.sum(axis=1, keepdims=True) / GRID**2
     deviation = float(np.vdot(centred, centred) / centred.size) ** 0.5
     if deviation < BLANK_DEVIATION:
         return True
-    ground = samples[:, 0, 0].tolist()
-    if deviation > FAINT_DEVIATION or min(ground) > WHITE_GROUND or channels.min() < BLACK_INK:
+    background = samples[:, 0, 0].tolist()
+    if (
+        deviation > FAINT_DEVIATION
+        or min(background) > WHITE_BACKGROUND
+        or channels.min() < BLACK_LEVEL
+    ):
         return False
     chroma = channels.max(axis=0) - channels.min(axis=0)
-    return bool(max(ground) - min(ground) <= FAINT_CHROMA and chroma.max() <= 2 * FAINT_CHROMA)
+    return bool(
+        max(background) - min(background) <= FAINT_CHROMA and chroma.max() <= 2 * FAINT_CHROMA
+    )
 
 
 def ellipse(down: float, height: float, width: float | NDArray[np.float64]) -> NDArray[np.bool_]:

@@ -67,7 +67,7 @@ class NgramFeaturiser(Settings):
 
 
 class NameWordsFeaturiser(Settings):
-    """A sparse row of n-grams for each slot of `name_words`, and a dense outline per account."""
+    """A sparse row of n-grams for each slot of `name_words`, and a dense row per account."""
 
     kind: Literal["name_words"] = "name_words"
     families: tuple[Ngrams, ...]
@@ -130,22 +130,22 @@ class MeasureFeaturiser(Settings):
         parts += [batch.once(term_shares, terms.field, terms.lists) for terms in self.terms]
         parts += [batch.once(phrase_counts, each.field, each.lists) for each in self.phrases]
         table = np.concatenate(parts, axis=1, dtype=np.float32)
-        deciding = table.shape[1]
+        required = table.shape[1]
         if self.extras:
             extras = [batch.once(MEASURES[name]) for name in self.extras]
             table = np.concatenate([table, *extras], axis=1, dtype=np.float32)
-        present, known = known_rows(np.ascontiguousarray(table), deciding, wanted)
+        present, known = known_rows(np.ascontiguousarray(table), required, wanted)
         return Features(present, {"features": known})
 
 
 @kernel
 def known_rows(
-    table: NDArray[np.float32], deciding: int, wanted: Mask
+    table: NDArray[np.float32], required: int, wanted: Mask
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """The wanted rows with a number in their first `deciding` columns, and those without NaN."""
+    """The wanted rows with a number in their first `required` columns, and their filled values."""
     runs = wanted.copy()
     for row in range(len(table)):
-        runs[row] &= not np.isnan(table[row, :deciding]).all()
+        runs[row] &= not np.isnan(table[row, :required]).all()
     return np.flatnonzero(runs), np.fmax(table[runs], np.float32(UNKNOWN))
 
 

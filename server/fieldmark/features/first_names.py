@@ -1,4 +1,4 @@
-"""What a name suggests, by US Social Security birth counts for 1930 to 2020 (public domain)."""
+"""The gender of first names, from US Social Security births of 1930 to 2020 (public domain)."""
 
 from functools import cache
 from pathlib import Path
@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fieldmark.features.hashing import MULTIPLIER
 from fieldmark.features.tokens import Offsets, Symbols, Tokens
 from fieldmark.jit import inline_kernel, kernel
 
 BIRTHS = Path(__file__).with_name("us-first-names.csv.gz")
-SHORTEST, LONGEST = 3, 12
-READ_AT_MOST = 64  # Characters. Later ones are a slogan, not a name.
+MIN_LETTERS, MAX_LETTERS = 3, 12
+MAX_LENGTH = 64  # Characters. Later ones are a slogan, not a name.
 TITLES = (
     "mr",
     "mrs",
@@ -28,15 +29,16 @@ TITLES = (
     "dj",
 )
 BEFORE_A, Z = ord("a") - 1, ord("z")
-SLOTS = 2**18 - 5  # A prime, well above the number of names.
+SLOT_BITS = 18
+SLOTS = 1 << SLOT_BITS  # Well above the number of names.
 
-Figures = NDArray[np.float64]
+Values = NDArray[np.float64]
 
 
 def keys_of(names: ArrayLike) -> Offsets:
     """Up to twelve letters as one number, five bits each."""
-    letters = np.asarray(names, dtype=f"S{LONGEST}").view(np.uint8).reshape(-1, LONGEST)
-    keys: Offsets = (letters & 31).astype(np.int64) @ (1 << 5 * np.arange(LONGEST))
+    letters = np.asarray(names, dtype=f"S{MAX_LETTERS}").view(np.uint8).reshape(-1, MAX_LETTERS)
+    keys: Offsets = (letters & 31).astype(np.int64) @ (1 << 5 * np.arange(MAX_LETTERS))
     return keys
 
 
@@ -44,20 +46,20 @@ TITLE_KEYS = tuple(keys_of(TITLES).tolist())
 
 
 @cache
-def birth_table() -> tuple[Offsets, Figures]:
+def birth_table() -> tuple[Offsets, Values]:
     """A hash table of names, and beside each its femaleness and the log of its births."""
     columns = [("name", "S32"), ("girls", "i8"), ("boys", "i8")]
     rows = np.loadtxt(BIRTHS, columns, delimiter=",", skiprows=1)
-    rows = rows[np.char.str_len(rows["name"]) <= LONGEST]
+    rows = rows[np.char.str_len(rows["name"]) <= MAX_LETTERS]
     births = rows["girls"] + rows["boys"]
-    figures = np.column_stack([(rows["girls"] - rows["boys"]) / births, np.log10(births)])
-    return build_table(keys_of(rows["name"]), figures)
+    values = np.column_stack([(rows["girls"] - rows["boys"]) / births, np.log10(births)])
+    return build_table(keys_of(rows["name"]), values)
 
 
-def name_scores(tokens: Tokens) -> Figures:
+def name_scores(tokens: Tokens) -> Values:
     """Per text, the name that it starts with and the likeliest name anywhere in it.
 
-    Each has four figures: femaleness, from -1 if only boys get it to 1 if only girls do; the log
+    Each has four values: femaleness, from -1 if only boys get it to 1 if only girls do; the log
     of its births; its length; and whether it is a whole word. All are 0 if no name was found.
     """
     return find_names(tokens.characters, tokens.character_offsets, *birth_table())
@@ -65,19 +67,20 @@ def name_scores(tokens: Tokens) -> Figures:
 
 @inline_kernel
 def slot_of(key: int, table: Offsets) -> int:
-    slot = key % SLOTS
+    slot = (key * np.int64(MULTIPLIER) >> 64 - SLOT_BITS) & (SLOTS - 1)
     while table[slot] and table[slot] != key:
-        slot = (slot + 1) % SLOTS
-    return slot
+        slot = (slot + 1) & (SLOTS - 1)
+    return int(slot)
 
 
 @kernel
-def build_table(keys: Offsets, figures: Figures) -> tuple[Offsets, Figures]:
-    table, beside = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
+def build_table(keys: Offsets, values: Values) -> tuple[Offsets, Values]:
+    table, slot_values = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
     for row, key in enumerate(keys):
         slot = slot_of(key, table)
-        table[slot], beside[slot, 0], beside[slot, 1] = key, figures[row, 0], figures[row, 1]
-    return table, beside
+        table[slot] = key
+        slot_values[slot, 0], slot_values[slot, 1] = values[row, 0], values[row, 1]
+    return table, slot_values
 
 
 @kernel
@@ -87,7 +90,7 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
     for place in range(len(text) + 1):
         if place < len(text) and BEFORE_A < text[place] <= Z:
             letters[written + length] = text[place] - BEFORE_A
-            key |= letters[written + length] << 5 * min(length, LONGEST - 1)
+            key |= letters[written + length] << 5 * min(length, MAX_LETTERS - 1)
             length += 1
         elif length:
             if key not in TITLE_KEYS:
@@ -100,33 +103,33 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
 
 
 @kernel
-def find_names(characters: Symbols, offsets: Offsets, table: Offsets, figures: Figures) -> Figures:
+def find_names(characters: Symbols, offsets: Offsets, table: Offsets, values: Values) -> Values:
     found = np.zeros((len(offsets) - 1, 2, 4))
-    letters, ends = np.empty(READ_AT_MOST, np.int64), np.zeros(READ_AT_MOST + 1, np.int64)
-    fits = np.empty(2)
+    letters, ends = np.empty(MAX_LENGTH, np.int64), np.zeros(MAX_LENGTH + 1, np.int64)
+    best_scores = np.empty(2)
     for text in range(len(found)):
         folded = characters[offsets[text] : offsets[text + 1]]
         if not len(folded):
             found[text] = np.nan
-        fits[:] = 0
-        for place in range(split_words(folded[:READ_AT_MOST], letters, ends)):
+        best_scores[:] = 0
+        for place in range(split_words(folded[:MAX_LENGTH], letters, ends)):
             first, last = ends[place], ends[place + 1]
-            for start in range(first, max(last - SHORTEST, first) + 1):
+            for start in range(first, max(last - MIN_LETTERS, first) + 1):
                 key = 0
-                for length in range(1, min(LONGEST, last - start) + 1):
+                for length in range(1, min(MAX_LETTERS, last - start) + 1):
                     key |= letters[start + length - 1] << 5 * (length - 1)
-                    if length < min(SHORTEST, last - first):
+                    if length < min(MIN_LETTERS, last - first):
                         continue
                     slot = slot_of(key, table)
                     if not table[slot]:
                         continue
                     at_edges = (start == first) + (start + length == last)
                     # Long, common names at a word's edge are the least likely to be accidents.
-                    fit = length + figures[slot, 1] + at_edges - (place > 0) - (start > first)
+                    score = length + values[slot, 1] + at_edges - (place > 0) - (start > first)
                     for kind in range(0 if start == 0 else 1, 2):
-                        if fit > fits[kind]:
-                            fits[kind] = fit
-                            found[text, kind, 0] = figures[slot, 0]
-                            found[text, kind, 1] = figures[slot, 1]
+                        if score > best_scores[kind]:
+                            best_scores[kind] = score
+                            found[text, kind, 0] = values[slot, 0]
+                            found[text, kind, 1] = values[slot, 1]
                             found[text, kind, 2], found[text, kind, 3] = length, at_edges == 2
     return found

@@ -1,24 +1,24 @@
-"""How an account writes: what n-grams miss, such as repeating itself from post to post."""
+"""Writing-style statistics that n-grams miss, such as repetition from post to post."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
-from fieldmark.features.ngrams import HALF, MULTIPLIER
-from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Symbols, Tokens
+from fieldmark.features.hashing import HALF, MULTIPLIER, SALT, distinct_share
+from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Spans, Symbols, Tokens
 from fieldmark.jit import inline_kernel, kernel
 
 PER_TEXT = 12
-LENGTH, WORD_LENGTH, CAPITALS = 0, 1, 8  # Positions among those figures.
-SEQUENCES = 7
-COLUMNS = 2 * PER_TEXT + SEQUENCES
+LENGTH, WORD_LENGTH, CAPITALS = 0, 1, 8  # Positions among those values.
+DISTINCT_SHARES = 7
+COLUMNS = 2 * PER_TEXT + DISTINCT_SHARES
 
 
 def habits(batch: AccountBatch, field: TextField) -> NDArray[np.float64]:
-    """The mean and spread of twelve figures about each text, then seven shares of variety."""
+    """The mean and spread of twelve values per text, then seven shares of distinct items."""
     tokens, text_offsets, _ = batch.once(field_tokens, field)
-    return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds)
+    return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds, SALT)
 
 
 @kernel
@@ -26,20 +26,21 @@ def measure_habits(
     characters: Symbols,
     character_offsets: Offsets,
     hashes: Symbols,
-    spans: Offsets,
+    spans: Spans,
     token_offsets: Offsets,
     capitals: Offsets,
     text_offsets: Offsets,
     kinds: NDArray[np.uint8],
+    salt: np.int64,
 ) -> NDArray[np.float64]:
     table = np.full((len(text_offsets) - 1, COLUMNS), np.nan)
     for account in range(len(table)):
         first, last = text_offsets[account], text_offsets[account + 1]
         if token_offsets[first] == token_offsets[last]:
             continue
-        figures = np.zeros((PER_TEXT, last - first))
+        values = np.zeros((PER_TEXT, last - first))
         # Hashes of each text's opening, its ending, its words and its shape.
-        outlines = np.zeros((4, last - first), np.uint64)
+        signatures = np.zeros((4, last - first), np.uint64)
         for text in range(first, last):
             start, end = token_offsets[text], token_offsets[text + 1]
             if start == end:
@@ -57,57 +58,44 @@ def measure_habits(
                 emojis += kind == EMOJI
                 symbols += kind == SYMBOL
                 if kind == LETTER:
-                    words = mixed(words, hashes[token])
+                    words = hash_step(words, hashes[token])
                 elif kind != DIGIT:
-                    shape = mixed(shape, hashes[token])
-            opener, closer = characters[spans[start, 0]], characters[spans[end - 1, 0]]
+                    shape = hash_step(shape, hashes[token])
+            first_initial, last_initial = characters[spans[start, 0]], characters[spans[end - 1, 0]]
             row = text - first
-            figures[0, row], figures[1, row] = length, length / (end - start)
-            figures[2, row], figures[3, row], figures[4, row] = links, mentions, hashtags
-            figures[5, row], figures[6, row], figures[7, row] = numbers, emojis, symbols
-            figures[8, row], figures[9, row] = capitals[text] / length, opener == MENTION
-            figures[10, row], figures[11, row] = closer == LINK, kinds[closer] == SYMBOL
-            outlines[0, row] = mixed(mixed(0, hashes[start]), hashes[min(start + 1, end - 1)])
-            outlines[1, row] = mixed(mixed(0, hashes[end - 1]), hashes[max(end - 2, start)])
-            outlines[2, row], outlines[3, row] = words, shape
-        for figure in range(PER_TEXT):
-            table[account, figure] = figures[figure].mean()
-            table[account, PER_TEXT + figure] = figures[figure].std()
-        for outline in range(4):
-            table[account, 2 * PER_TEXT + outline] = distinct_share(outlines[outline])
+            values[0, row], values[1, row] = length, length / (end - start)
+            values[2, row], values[3, row], values[4, row] = links, mentions, hashtags
+            values[5, row], values[6, row], values[7, row] = numbers, emojis, symbols
+            values[8, row], values[9, row] = capitals[text] / length, first_initial == MENTION
+            values[10, row], values[11, row] = last_initial == LINK, kinds[last_initial] == SYMBOL
+            signatures[0, row] = hash_step(
+                hash_step(0, hashes[start]), hashes[min(start + 1, end - 1)]
+            )
+            signatures[1, row] = hash_step(
+                hash_step(0, hashes[end - 1]), hashes[max(end - 2, start)]
+            )
+            signatures[2, row], signatures[3, row] = words, shape
+        for column in range(PER_TEXT):
+            table[account, column] = values[column].mean()
+            table[account, PER_TEXT + column] = values[column].std()
+        for signature in range(4):
+            table[account, 2 * PER_TEXT + signature] = distinct_share(signatures[signature], salt)
         own = hashes[token_offsets[first] : token_offsets[last]]
         runs = np.zeros(len(own), np.uint64)
         for size in range(3):  # Words, then pairs, then triples.
             for token in range(len(own)):
-                runs[token] = mixed(runs[token], own[min(token + size, len(own) - 1)])
-            table[account, 2 * PER_TEXT + 4 + size] = distinct_share(runs)
+                runs[token] = hash_step(runs[token], own[min(token + size, len(own) - 1)])
+            table[account, 2 * PER_TEXT + 4 + size] = distinct_share(runs, salt)
     return table
 
 
 @inline_kernel
-def mixed(digest: int | np.uint64, symbol: np.uint32) -> np.uint64:
+def hash_step(digest: int | np.uint64, symbol: np.uint32) -> np.uint64:
     state = np.uint64(digest)
     return ((state ^ (state >> HALF)) + np.uint64(symbol) + np.uint64(1)) * MULTIPLIER
 
 
-@kernel
-def distinct_share(digests: NDArray[np.uint64]) -> float:
-    slots = 2
-    while slots < 2 * len(digests):
-        slots *= 2
-    seen = np.zeros(slots, np.uint64)
-    distinct = 0
-    for digest in digests:
-        key = digest | np.uint64(1)  # Zero marks an empty slot.
-        slot = np.int64(digest >> HALF) & (slots - 1)
-        while seen[slot] and seen[slot] != key:
-            slot = (slot + 1) & (slots - 1)
-        distinct += not seen[slot]
-        seen[slot] = key
-    return distinct / len(digests)
-
-
-def text_figures(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64]:
+def text_statistics(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64]:
     """Per text: its length, words, digits, share of capitals, emojis, symbols, links, mentions
     and hashtags.
     """
@@ -119,7 +107,7 @@ def measure_texts(
     characters: Symbols,
     character_offsets: Offsets,
     hashes: Symbols,
-    spans: Offsets,
+    spans: Spans,
     token_offsets: Offsets,
     capitals: Offsets,
     kinds: NDArray[np.uint8],

@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import AlphabetVersion
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
+from fieldmark.features.hashing import SALT, distinct_share
 from fieldmark.features.scripts import HAN, HANGUL, KANA, NO_SCRIPT, SCRIPTS, script_table
-from fieldmark.features.tokens import Offsets, Symbols, hash_terms
+from fieldmark.features.tokens import Offsets, Spans, Symbols, hash_terms
 from fieldmark.jit import kernel
 
 Mask = NDArray[np.bool_]
 
-MOST_FOREIGN = 1 / 3  # Share of letters.
+MAX_FOREIGN_SHARE = 1 / 3  # Share of letters.
 LETTERS_PER_SYLLABLE = 3  # What one character of Chinese, Japanese or Korean counts for.
 MARGIN = 1.5  # Standard deviations, so that a short text is not ruled out by chance.
 # Below this share of distinct tokens, posts are copies, which add no evidence of their language.
-REPETITIVE = 0.1
+MIN_DISTINCT_SHARE = 0.1
 SLOTS = 1 << 14
 
 
@@ -27,7 +28,7 @@ SLOTS = 1 << 14
 class Languages:
     field: TextField
     scripts: tuple[str, ...]
-    common_words: str = ""  # Separated by blanks. They tell apart the languages of one script.
+    common_words: str = ""  # Separated by spaces. They tell apart the languages of one script.
     least_common: float = 0  # The share of a text's words that should be among them.
 
     def __post_init__(self) -> None:
@@ -46,7 +47,7 @@ def familiar_in(batch: AccountBatch, languages: Languages) -> Mask:
     """True where the field has no letters, since nothing is then in another language."""
     known, common = tables_of(languages, batch.alphabet)
     tokens, text_offsets, _ = batch.once(field_tokens, languages.field)
-    tables = (script_table(), known, common, float(languages.least_common))
+    tables = (script_table(), known, common, float(languages.least_common), SALT)
     return find_familiar(
         tokens.characters, tokens.hashes, tokens.spans, tokens.token_offsets, text_offsets, *tables
     )
@@ -65,13 +66,14 @@ def tables_of(languages: Languages, version: AlphabetVersion) -> tuple[Mask, Sym
 def find_familiar(
     characters: Symbols,
     hashes: Symbols,
-    spans: Offsets,
+    spans: Spans,
     token_offsets: Offsets,
     text_offsets: Offsets,
     scripts: NDArray[np.uint8],
     known: Mask,
     common: Symbols,
     least_common: float,
+    salt: np.int64,
 ) -> Mask:
     starts = token_offsets[text_offsets]
     familiar = np.empty(len(starts) - 1, np.bool_)
@@ -88,11 +90,11 @@ def find_familiar(
             foreign += 0 if known[script] else length
             words += 1
             matches += common[hashes[token] % SLOTS] == hashes[token]
-        familiar[account] = foreign <= MOST_FOREIGN * letters
+        familiar[account] = foreign <= MAX_FOREIGN_SHARE * letters
         if familiar[account] and matches < least_common * words:
             own = hashes[starts[account] : starts[account + 1]]
-            variety = len(np.unique(own)) / len(own)
-            sample = words * variety if variety < REPETITIVE else words
+            distinct = distinct_share(own, salt)
+            sample = words * distinct if distinct < MIN_DISTINCT_SHARE else words
             familiar[account] = matches / words >= least_common - MARGIN * np.sqrt(
                 least_common / sample
             )

@@ -1,6 +1,5 @@
 """Named numbers about an account. Each measure gives a row of columns, NaN where unknown."""
 
-import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -16,9 +15,17 @@ from fieldmark.features.batch import (
 )
 from fieldmark.features.default_avatars import real_avatars
 from fieldmark.features.first_names import name_scores
-from fieldmark.features.habits import CAPITALS, LENGTH, PER_TEXT, WORD_LENGTH, habits, text_figures
+from fieldmark.features.habits import (
+    CAPITALS,
+    LENGTH,
+    PER_TEXT,
+    WORD_LENGTH,
+    habits,
+    text_statistics,
+)
 from fieldmark.features.languages import Languages, familiar_in
 from fieldmark.features.picture import SIDE, brightness
+from fieldmark.unicode import normalize
 from fieldmark_client import Account
 
 Columns = NDArray[np.float64]
@@ -46,7 +53,7 @@ def counts(batch: AccountBatch) -> Columns:
 
 
 def names_found(batch: AccountBatch) -> Columns:
-    """Accounts x (display name, screen name) x (leading, likeliest) x four figures."""
+    """Accounts x (display name, screen name) x (leading, likeliest) x four values."""
     return name_scores(batch.once(field_tokens, "names").tokens).reshape(len(batch), 2, 2, -1)
 
 
@@ -72,7 +79,7 @@ def name_shapes(batch: AccountBatch) -> Columns:
     def shape(name: str) -> tuple[float, ...]:
         if not name:
             return (np.nan,) * 4
-        name = unicodedata.normalize("NFC", name)
+        name = normalize("NFC", name)
         gaps = name.count(" ") + name.count("\xa0") + name.count("_")
         return len(name), sum(map(str.isdigit, name)), sum(map(str.isupper, name)), gaps
 
@@ -119,15 +126,15 @@ def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> 
 
 @measure
 def name_styles(batch: AccountBatch) -> Columns:
-    """`text_figures` of the display name and the handle. Unknown unless they are in Latin."""
-    figures = text_figures(batch.once(field_tokens, "names").tokens, batch.alphabet)
-    return if_latin(batch, "names", figures.reshape(len(batch), -1))
+    """`text_statistics` of the display name and the handle. Unknown unless they are in Latin."""
+    values = text_statistics(batch.once(field_tokens, "names").tokens, batch.alphabet)
+    return if_latin(batch, "names", values.reshape(len(batch), -1))
 
 
 @measure
 def latin_bio_style(batch: AccountBatch) -> Columns:
-    figures = text_figures(batch.once(field_tokens, "description").tokens, batch.alphabet)
-    return if_latin(batch, "description", figures)
+    values = text_statistics(batch.once(field_tokens, "description").tokens, batch.alphabet)
+    return if_latin(batch, "description", values)
 
 
 def if_latin(batch: AccountBatch, field: TextField, columns: Columns) -> Columns:

@@ -17,11 +17,11 @@ from fieldmark.jit import kernel
 
 # The display name's first, second, last but one and last word; the handle's first and last.
 SLOTS = 6
-READ_AT_MOST = 80  # Characters. Later ones are a slogan, not a name.
+MAX_LENGTH = 80  # Characters. Later ones are a slogan, not a name.
 # The groups of scripts that a model tells apart. Indic scripts are all read in Latin letters.
 GROUPS = (*SCRIPTS[LATIN : SCRIPTS.index("Devanagari")], "Indic")
 GROUP_OF_SCRIPT = np.clip(np.arange(len(SCRIPTS)) - LATIN, 0, len(GROUPS) - 1)
-# The other scripts omit vowels or stand for meanings, so Latin letters would only mislead.
+# The other scripts omit vowels or stand for meanings, so Latin letters would mislead.
 ROMANISED = set(map(SCRIPTS.index, ("Cyrillic", "Greek", "Armenian", "Georgian", "Kana", "Thai")))
 
 TITLES = {
@@ -51,13 +51,13 @@ def name_words(batch: AccountBatch) -> NameWords:
         slots += in_slots(words, 4)
         slots += in_slots(words_of(handle.replace("-", " ")), 2)
         shapes.append((len(words), 0 if name.isascii() else group_of(words)))
-    outline = outlines(np.array(list(map(len, slots))), np.array(shapes))
+    outline = name_shape_table(np.array(list(map(len, slots))), np.array(shapes))
     spelled = [word if word.isascii() else spellings(word) for word in slots]
     return NameWords(tokenise(spelled), outline)
 
 
 @kernel
-def outlines(lengths: Offsets, shapes: Offsets) -> NDArray[np.float32]:
+def name_shape_table(lengths: Offsets, shapes: Offsets) -> NDArray[np.float32]:
     """Per account, the logs of its slots' lengths and its number of words; a 1 for its group."""
     table = np.zeros((len(shapes), SLOTS + 1 + len(GROUPS)), np.float32)
     for account, row in enumerate(table):
@@ -73,11 +73,11 @@ def folded_texts(tokens: Tokens) -> list[str]:
 
 def words_of(name: str) -> list[str]:
     """Hyphens join, since Jean-Marie is not a Marie. Titles and initials would only take slots."""
-    name = name[:READ_AT_MOST].replace("-", "")
+    name = name[:MAX_LENGTH].replace("-", "")
     words: list[str] = (ASCII_WORD if name.isascii() else WORD).findall(name)
     words = [word for word in words if word not in TITLES and (len(word) > 1 or not word.isascii())]
     if len(words) == 1 and not name.isascii() and UNSPACED.fullmatch(words[0]):
-        # Chinese, Japanese and Korean names end in the given name, with no blank before it.
+        # Chinese, Japanese and Korean names end in the given name, with no space before it.
         return [words[0][:-2], words[0][-2:]]
     return words
 
@@ -97,7 +97,7 @@ def in_slots(words: Sequence[str], slots: int) -> list[str]:
 
 
 def spellings(word: str) -> str:
-    """The forms in which a word is looked at, separated by a blank."""
+    """The forms in which a word is looked at, separated by a space."""
     script = script_table()[ord(word[0])]
     if script == LATIN or is_indic(word[0]):
         return romanise(word)

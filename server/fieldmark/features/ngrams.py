@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
+from fieldmark.features.hashing import HALF, MULTIPLIER, SALT, table_bits
 from fieldmark.features.subwords import SIZE, subwords_of
 from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points
 from fieldmark.jit import kernel
+from fieldmark.unicode import normalize
 
-MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-HALF = np.uint64(32)
 CHUNK = 16
 UNHASHED = 32  # As a number of bits: each symbol is its own column.
 
@@ -57,19 +56,20 @@ class SparseRows(NamedTuple):
 def ngram_rows(batch: AccountBatch, family: Ngrams | Subwords, wanted: bytes) -> SparseRows:
     """Each wanted account's n-grams, weighted by 1 + log(count) and scaled to unit length.
 
-    `wanted` is a mask as bytes, so that the batch can remember the answer by it.
+    `wanted` is a mask as bytes, so that the batch can use it in a cache key.
     """
     tokens, text_offsets, _ = batch.once(field_tokens, family.field)
     mask = np.frombuffer(wanted, dtype=np.bool_)
     if isinstance(family, Subwords):
-        return SparseRows(*count_ngrams(*subwords_of(tokens), text_offsets, mask, 1, 1, UNHASHED))
+        subwords = subwords_of(tokens)
+        return SparseRows(*count_ngrams(*subwords, text_offsets, mask, 1, 1, UNHASHED, SALT))
     if family.unit != "verbatim":
         return token_ngrams(tokens, family, text_offsets, mask)
     texts = chain.from_iterable(field_texts(batch, family.field))
     points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
     sizes = (family.shortest, family.longest, family.bits)
     offsets = np.append(0, lengths.cumsum())
-    return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *sizes))
+    return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *sizes, SALT))
 
 
 def token_ngrams(
@@ -80,7 +80,7 @@ def token_ngrams(
     else:
         symbols, offsets = tokens.characters, tokens.character_offsets
     sizes = (family.shortest, family.longest, family.bits)
-    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *sizes))
+    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *sizes, SALT))
 
 
 @kernel
@@ -109,19 +109,21 @@ def count_ngrams(
     shortest: int,
     longest: int,
     bits: int,
+    salt: np.int64,
 ) -> tuple[Offsets, Offsets, NDArray[np.float32]]:
     sizes = longest - shortest + 1
-    most = wanted * (np.minimum(sizes * np.diff(symbol_offsets[text_offsets]), 1 << bits) + CHUNK)
-    rows = np.empty(most.sum() // CHUNK, np.int64)
-    columns = np.empty(most.sum(), np.int64)
-    values = np.empty(most.sum(), np.float32)
+    lengths = np.diff(symbol_offsets[text_offsets])
+    capacity = wanted * (np.minimum(sizes * lengths, 1 << bits) + CHUNK)
+    rows = np.empty(capacity.sum() // CHUNK, np.int64)
+    columns = np.empty(capacity.sum(), np.int64)
+    values = np.empty(capacity.sum(), np.float32)
     shift = np.uint64(64 - bits)
     written = 0
     for account in np.flatnonzero(wanted):
-        # A table sized to the account: clearing one slot per column would dwarf a short bio.
-        slots = 1
-        while slots < min(2 * most[account], 1 << bits):
-            slots *= 2
+        # A table sized to the account: clearing one slot per column costs more than a short bio.
+        # At full size it has no collisions, since an odd multiplier only permutes the columns.
+        slot_bits = min(table_bits(capacity[account]), bits)
+        slots = 1 << slot_bits
         entry_at = np.full(slots, -1, np.int32)
         first = written
         for text in range(text_offsets[account], text_offsets[account + 1]):
@@ -133,7 +135,7 @@ def count_ngrams(
                     if length < shortest:
                         continue
                     column = np.int64(symbols[start] if bits == UNHASHED else digest >> shift)
-                    slot = column & (slots - 1)
+                    slot = (column * salt >> bits - slot_bits) & (slots - 1)
                     while entry_at[slot] >= 0 and columns[first + entry_at[slot]] != column:
                         slot = (slot + 1) & (slots - 1)
                     if entry_at[slot] < 0:

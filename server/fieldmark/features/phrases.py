@@ -7,10 +7,17 @@ from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import LETTER, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
-from fieldmark.features.tokens import BLANK, FNV_PRIME, FNV_START, Offsets, Symbols, tokenise
+from fieldmark.features.tokens import (
+    FNV_PRIME,
+    FNV_START,
+    SPACE_CHARACTER,
+    Offsets,
+    Symbols,
+    tokenise,
+)
 from fieldmark.jit import inline_kernel, kernel
 
-# Each is its phrases, separated by blanks. `_` is a blank within one, and `*` is any letters.
+# Each is its phrases, separated by spaces. `_` is a space within one, and `*` is any letters.
 PhraseLists = tuple[str, ...]
 Table = NDArray[np.uint32]
 
@@ -63,7 +70,7 @@ def count_phrases(
         for start in range(starts[account], end):
             digest, found = FNV_START, 0
             for point in characters[start:end]:
-                letter = point if kinds[point] == LETTER else BLANK
+                letter = point if kinds[point] == LETTER else SPACE_CHARACTER
                 digest = ((digest ^ letter) * FNV_PRIME) & 0xFFFFFFFF
                 slot = slot_of(digest, table)
                 if not table[slot, 0]:

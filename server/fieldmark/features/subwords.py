@@ -11,11 +11,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldmark.features.tokens import FNV_PRIME, FNV_START, Offsets, Symbols, Tokens, tokenise
+from fieldmark.features.tokens import (
+    FNV_PRIME,
+    FNV_START,
+    Offsets,
+    Spans,
+    Symbols,
+    Tokens,
+    tokenise,
+)
 from fieldmark.jit import inline_kernel, kernel
 
 VOCABULARY = Path(__file__).with_name("subwords.txt.gz")
-LONGEST = 16
+MAX_LENGTH = 16
 SLOTS = 1 << 19
 SIZE = 196_919
 
@@ -32,7 +40,7 @@ def subword_table() -> NDArray[np.uint32]:
 
 def subwords_of(tokens: Tokens) -> tuple[Symbols, Offsets]:
     """The subwords' line numbers, and the offsets of each text's."""
-    return cut_tokens(tokens.characters, tokens.spans, tokens.token_offsets, subword_table())
+    return split_tokens(tokens.characters, tokens.spans, tokens.token_offsets, subword_table())
 
 
 @inline_kernel
@@ -53,18 +61,18 @@ def build_table(hashes: Symbols) -> NDArray[np.uint32]:
 
 
 @kernel
-def cut_tokens(
-    characters: Symbols, spans: Offsets, token_offsets: Offsets, table: NDArray[np.uint32]
+def split_tokens(
+    characters: Symbols, spans: Spans, token_offsets: Offsets, table: NDArray[np.uint32]
 ) -> tuple[Symbols, Offsets]:
     lines = np.empty(len(characters), np.uint32)
     offsets = np.zeros(len(token_offsets), np.int64)
-    digests = np.full(LONGEST + 1, FNV_START, np.int64)  # Of each prefix.
+    digests = np.full(MAX_LENGTH + 1, FNV_START, np.int64)  # Of each prefix.
     count = 0
     for text in range(len(offsets) - 1):
         for token in range(token_offsets[text], token_offsets[text + 1]):
             start, end = spans[token, 0], spans[token, 1]
             while start < end:
-                length = min(LONGEST, end - start)
+                length = min(MAX_LENGTH, end - start)
                 for place in range(length):
                     mixed = digests[place] ^ characters[start + place]
                     digests[place + 1] = (mixed * FNV_PRIME) & 0xFFFFFFFF

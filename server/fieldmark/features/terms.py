@@ -10,25 +10,28 @@ from fieldmark.features.batch import AccountBatch, TextField, field_tokens
 from fieldmark.features.tokens import Offsets, Symbols, hash_terms
 from fieldmark.jit import kernel
 
-TermLists = tuple[str, ...]  # Each is its terms, separated by blanks.
+TermLists = tuple[str, ...]  # Each is its terms, separated by spaces.
+Mask = NDArray[np.bool_]
+
+SLOTS = 1 << 14  # Of a filter that spares most tokens the binary search.
 
 
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
     tokens, text_offsets, _ = batch.once(field_tokens, field)
-    terms, columns = index_terms(lists, batch.alphabet)
-    return count_terms(
-        tokens.hashes, tokens.token_offsets, text_offsets, terms, columns, len(lists)
-    )
+    index = index_terms(lists, batch.alphabet)
+    return count_terms(tokens.hashes, tokens.token_offsets, text_offsets, *index, len(lists))
 
 
 @cache
-def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Offsets]:
-    """Every term's hash, in rising order, and the list that it came from."""
+def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Offsets, Mask]:
+    """Every term's hash, in rising order; the list that it came from; and the slots in use."""
     hashes = hash_terms([term for terms in lists for term in terms.split()], version)
     columns = np.repeat(np.arange(len(lists)), [len(terms.split()) for terms in lists])
     order = np.argsort(hashes)
-    return hashes[order], columns[order]
+    used = np.zeros(SLOTS, dtype=np.bool_)
+    used[hashes % SLOTS] = True
+    return hashes[order], columns[order], used
 
 
 @kernel
@@ -38,6 +41,7 @@ def count_terms(
     text_offsets: Offsets,
     terms: Symbols,
     columns: Offsets,
+    used: Mask,
     width: int,
 ) -> NDArray[np.float32]:
     shares = np.zeros((len(text_offsets) - 1, width), np.float32)
@@ -46,6 +50,8 @@ def count_terms(
         first, end = text_offsets[account], text_offsets[account + 1]
         for text in range(first, end):
             for token in hashes[token_offsets[text] : token_offsets[text + 1]]:
+                if not used[token % SLOTS]:
+                    continue
                 term = np.searchsorted(terms, token)
                 while term < len(terms) and terms[term] == token:
                     if last_text[columns[term]] != text:

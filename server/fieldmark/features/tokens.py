@@ -23,10 +23,11 @@ from fieldmark.jit import inline_kernel, kernel
 
 Symbols = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
+Spans = NDArray[np.int32]  # The largest array of a batch, so it is kept narrow.
 
 # Control characters never survive folding, so these cannot clash with real text.
 LINK, MENTION = 1, 2
-BLANK, AT, HASH, APOSTROPHE, UNDERSCORE = map(ord, " @#'_")
+SPACE_CHARACTER, AT, HASH, APOSTROPHE, UNDERSCORE = map(ord, " @#'_")
 FNV_START, FNV_PRIME = 0x811C9DC5, 0x01000193  # Tokens are hashed with FNV-1a.
 FIRST_CAPITAL, LAST_CAPITAL = map(ord, "AZ")
 HTTP, HTTPS = (np.array([*map(ord, scheme)], dtype=np.uint32) for scheme in ("http://", "https://"))
@@ -35,10 +36,10 @@ HTTP, HTTPS = (np.array([*map(ord, scheme)], dtype=np.uint32) for scheme in ("ht
 class Tokens(NamedTuple):
     """Each `*_offsets` array starts at 0, and item `i` spans `offsets[i]:offsets[i + 1]`."""
 
-    characters: Symbols  # Folded text, with one blank before, between and after its words.
+    characters: Symbols  # Folded text, with one space before, between and after its words.
     character_offsets: Offsets  # Per text.
     hashes: Symbols  # Per token.
-    spans: Offsets  # Per token, its start and end in `characters`.
+    spans: Spans  # Per token, its start and end in `characters`.
     token_offsets: Offsets  # Per text.
     capitals: Offsets  # Per text, outside links and mentions.
 
@@ -73,15 +74,15 @@ def hash_terms(terms: Sequence[str], version: AlphabetVersion = LATEST) -> Symbo
 @kernel
 def scan(
     points: Symbols, lengths: Offsets, folded: Symbols, kinds: NDArray[np.uint8]
-) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets, Offsets]:
+) -> tuple[Symbols, Offsets, Symbols, Spans, Offsets, Offsets]:
     characters = np.empty(len(points) + 2 * len(lengths), np.uint32)
     hashes = np.empty(len(points), np.uint32)
-    spans = np.empty((len(points), 2), np.int64)
+    spans = np.empty((len(points), 2), np.int32)
     character_offsets = np.zeros(len(lengths) + 1, np.int64)
     token_offsets = np.zeros(len(lengths) + 1, np.int64)
     capitals = np.zeros(len(lengths), np.int64)
-    text = np.empty(len(points), np.uint32)
-    is_capital = np.empty(len(points), np.bool_)
+    longest = lengths.max() if len(lengths) else 0
+    text, is_capital = np.empty(longest, np.uint32), np.empty(longest, np.bool_)
     read = written = count = 0
     for number, length in enumerate(lengths):
         size = 0
@@ -90,18 +91,18 @@ def scan(
                 text[size], is_capital[size] = folded[point], FIRST_CAPITAL <= point <= LAST_CAPITAL
                 size += 1
         read += length
-        position, after_blank = 0, True
+        position, after_space = 0, True
         while position < size:
             if kinds[text[position]] == SPACE:
-                position, after_blank = position + 1, True
+                position, after_space = position + 1, True
                 continue
-            end, stand_in = token_end(text, position, size, kinds)
-            if after_blank:
-                characters[written] = BLANK
+            end, placeholder = token_end(text, position, size, kinds)
+            if after_space:
+                characters[written] = SPACE_CHARACTER
                 written += 1
-            if stand_in:
+            if placeholder:
                 position = end - 1
-                text[position], is_capital[position] = stand_in, False
+                text[position], is_capital[position] = placeholder, False
             spans[count, 0] = written
             digest = FNV_START
             for index in range(position, end):
@@ -111,9 +112,9 @@ def scan(
                 digest = ((digest ^ text[index]) * FNV_PRIME) & 0xFFFFFFFF
             spans[count, 1], hashes[count] = written, digest
             count += 1
-            position, after_blank = end, False
+            position, after_space = end, False
         if count > token_offsets[number]:
-            characters[written] = BLANK
+            characters[written] = SPACE_CHARACTER
             written += 1
         character_offsets[number + 1], token_offsets[number + 1] = written, count
     return (
@@ -128,7 +129,7 @@ def scan(
 
 @inline_kernel
 def token_end(text: Symbols, start: int, size: int, kinds: NDArray[np.uint8]) -> tuple[int, int]:
-    """Where the token at `start` ends, and the character that stands in for it, if any."""
+    """Where the token at `start` ends, and the placeholder that replaces it, if any."""
     kind, end = kinds[text[start]], start + 1
     if kind == LETTER:
         if starts_with(text, start, size, HTTP) or starts_with(text, start, size, HTTPS):
@@ -177,35 +178,40 @@ def drop_tag_words(
     characters: Symbols,
     character_offsets: Offsets,
     hashes: Symbols,
-    spans: Offsets,
+    spans: Spans,
     token_offsets: Offsets,
     capitals: Offsets,
     kinds: NDArray[np.uint8],
-) -> tuple[Symbols, Offsets, Symbols, Offsets, Offsets, Offsets]:
+) -> tuple[Symbols, Offsets, Symbols, Spans, Offsets, Offsets]:
     """The same tokens with each hashtag folded to `#`, so that its topic is not learned."""
-    kept = np.ones(len(characters), np.bool_)
-    tag_end = -1
-    for start, end in spans:
-        initial = characters[start]
-        if start == tag_end and (LETTER <= kinds[initial] <= DIGIT or initial == UNDERSCORE):
-            kept[start:end], tag_end = False, end
-        elif initial == HASH:
-            tag_end = end
-    kept_tokens = kept[spans[:, 0]]
-    character_at, token_at = kept_before(kept), kept_before(kept_tokens)
+    new_characters, new_character_offsets = np.empty_like(characters), character_offsets.copy()
+    new_hashes, new_spans = np.empty_like(hashes), np.empty_like(spans)
+    new_token_offsets = token_offsets.copy()
+    written = count = 0
+    for text in range(len(capitals)):
+        previous_end, in_tag = character_offsets[text], False
+        for token in range(token_offsets[text], token_offsets[text + 1]):
+            start, end = spans[token, 0], spans[token, 1]
+            initial = characters[start]
+            is_word = LETTER <= kinds[initial] <= DIGIT or initial == UNDERSCORE
+            if not (in_tag and is_word and start == previous_end):
+                for index in range(previous_end, end):
+                    new_characters[written] = characters[index]
+                    written += 1
+                new_spans[count, 0], new_spans[count, 1] = written - (end - start), written
+                new_hashes[count] = hashes[token]
+                count += 1
+                in_tag = initial == HASH
+            previous_end = end
+        if token_offsets[text] < token_offsets[text + 1]:
+            new_characters[written] = SPACE_CHARACTER
+            written += 1
+        new_character_offsets[text + 1], new_token_offsets[text + 1] = written, count
     return (
-        characters[kept],
-        character_at[character_offsets],
-        hashes[kept_tokens],
-        character_at[spans[kept_tokens].ravel()].reshape(-1, 2),
-        token_at[token_offsets],
+        new_characters[:written],
+        new_character_offsets,
+        new_hashes[:count],
+        new_spans[:count],
+        new_token_offsets,
         capitals,
     )
-
-
-@kernel
-def kept_before(kept: NDArray[np.bool_]) -> Offsets:
-    before = np.zeros(len(kept) + 1, np.int64)
-    for index in range(len(kept)):
-        before[index + 1] = before[index] + kept[index]
-    return before

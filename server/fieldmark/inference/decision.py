@@ -31,7 +31,7 @@ REASON_BY_STATEMENT = {
 
 
 class Overrides(NamedTuple):
-    """What can set the combiner's answer aside."""
+    """What can override the combiner's answer."""
 
     familiar: Mask  # Per account: false if its language kept a branch from running.
     statements: dict[int, str]  # By row: what the account says that it is.
@@ -50,13 +50,13 @@ def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
 
 
 def decide(
-    manifest: Manifest, combined: NDArray[np.float32], heard: Mask, overrides: Overrides
+    manifest: Manifest, combined: NDArray[np.float32], has_evidence: Mask, overrides: Overrides
 ) -> Decisions:
     probabilities = combined.astype(np.float64).round(DECIMALS)
     labels = probabilities.argmax(axis=1)
     reasons = np.zeros(len(labels), dtype=np.intp)
-    for row in (~(heard & overrides.familiar)).nonzero()[0].tolist():
-        if not heard[row] or probabilities[row, labels[row]] < manifest.least_confidence:
+    for row in (~(has_evidence & overrides.familiar)).nonzero()[0].tolist():
+        if not has_evidence[row] or probabilities[row, labels[row]] < manifest.least_confidence:
             labels[row] = NO_LABEL
             reasons[row] = NO_INPUT if overrides.familiar[row] else UNFAMILIAR_LANGUAGE
     for row, stated in overrides.statements.items():

@@ -10,7 +10,7 @@ from fieldmark.inference.engine import Engine
 from fieldmark_client import Account, Prediction, Result
 
 # The CPU's graph is int8 and CUDA's is fp16, so single doubtful pictures may differ a good deal.
-MEAN_GAP_ALLOWED = 0.05
+MAX_MEAN_GAP = 0.05
 
 
 class Comparison(NamedTuple):
@@ -24,7 +24,7 @@ class Comparison(NamedTuple):
 
     @property
     def agrees(self) -> bool:
-        return self.mean_gap <= MEAN_GAP_ALLOWED
+        return self.mean_gap <= MAX_MEAN_GAP
 
 
 def compare(cpu: Engine, device: Engine, name: str, accounts: Sequence[Account]) -> Comparison:
@@ -37,8 +37,8 @@ def compare(cpu: Engine, device: Engine, name: str, accounts: Sequence[Account])
     gaps = [gap_between(*pair) for pair in pairs]
     same_label = float(np.mean([one.label == other.label for one, other in pairs]))
     provider = device.models[name].provider
-    figures = (same_label, float(np.mean(gaps)), float(np.max(gaps)), cpu_rate, device_rate)
-    return Comparison(name, provider, *figures)
+    measurements = (same_label, float(np.mean(gaps)), float(np.max(gaps)), cpu_rate, device_rate)
+    return Comparison(name, provider, *measurements)
 
 
 def timed(engine: Engine, name: str, accounts: Sequence[Account]) -> tuple[list[Result], float]:

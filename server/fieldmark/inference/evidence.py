@@ -1,4 +1,4 @@
-"""What the combiner is told about each branch. Training and serving share it."""
+"""The combiner's input, from the branches' outputs. Training and serving share it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,8 +10,8 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, MeasureFeaturiser
 from fieldmark.features.languages import familiar_rows
 
-FLOOR = 1e-3  # No branch is believed beyond a thousand to one.
-SILENT = 0.9  # A branch this sure of "nothing" counts as not having run.
+SMOOTHING = 1e-3  # Added to probabilities, which caps a branch's odds at about a thousand to one.
+ABSTAIN_PROBABILITY = 0.9  # A branch this sure of "nothing" counts as not having run.
 
 
 class BranchOutput(NamedTuple):
@@ -19,14 +19,14 @@ class BranchOutput(NamedTuple):
     probabilities: NDArray[np.float32]
 
 
-class Opinions(NamedTuple):
+class BranchScores(NamedTuple):
     probabilities: NDArray[np.float32]  # Accounts x branches x (the labels, then "nothing").
     ran: NDArray[np.bool_]  # Accounts x branches.
 
 
 class Evidence(NamedTuple):
     table: NDArray[np.float32]
-    heard: NDArray[np.bool_]  # Per account: whether any branch had something to say.
+    has_evidence: NDArray[np.bool_]  # Per account: whether any branch ran and did not abstain.
 
 
 def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) -> Features:
@@ -35,7 +35,7 @@ def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) 
     return featuriser(batch, batch.once(familiar_rows, ()))
 
 
-def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) -> Opinions:
+def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) -> BranchScores:
     probabilities = np.zeros((accounts, len(outputs), labels + 1), dtype=np.float32)
     ran = np.zeros((accounts, len(outputs)), dtype=np.bool_)
     for branch, (rows, own) in enumerate(outputs):
@@ -43,14 +43,14 @@ def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) 
             where = slice(None) if len(rows) == accounts else rows
             probabilities[where, branch, : own.shape[1]] = own
             ran[where, branch] = True
-    return Opinions(probabilities, ran)
+    return BranchScores(probabilities, ran)
 
 
-def gather_evidence(opinions: Opinions, context: NDArray[np.float32]) -> Evidence:
-    """Per branch, centred log-probabilities and a voice from 0 to 1 that scales them."""
-    nothing = opinions.probabilities[..., -1]
-    voice = (1 - nothing) * (opinions.ran & (nothing < SILENT))
-    logs = np.log(opinions.probabilities[..., :-1] + np.float32(FLOOR))
-    leanings = (logs - logs.mean(axis=2, keepdims=True)) * voice[..., None]
-    table = np.concatenate([leanings.reshape(len(context), -1), voice, context], axis=1)
-    return Evidence(table, voice.sum(axis=1) > 0)
+def gather_evidence(scores: BranchScores, context: NDArray[np.float32]) -> Evidence:
+    """Per branch, centred log-probabilities and a weight from 0 to 1 that scales them."""
+    nothing = scores.probabilities[..., -1]
+    weight = (1 - nothing) * (scores.ran & (nothing < ABSTAIN_PROBABILITY))
+    logs = np.log(scores.probabilities[..., :-1] + np.float32(SMOOTHING))
+    logits = (logs - logs.mean(axis=2, keepdims=True)) * weight[..., None]
+    table = np.concatenate([logits.reshape(len(context), -1), weight, context], axis=1)
+    return Evidence(table, weight.sum(axis=1) > 0)

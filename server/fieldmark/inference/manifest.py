@@ -37,9 +37,9 @@ class BranchInput(Settings):
         return self.featuriser(batch, wanted)
 
 
-def with_posts(batch: AccountBatch, least: int, most: int | None) -> Mask:
+def with_posts(batch: AccountBatch, minimum: int, maximum: int | None) -> Mask:
     posts = batch.once(post_counts)
-    return posts >= least if most is None else (posts >= least) & (posts <= most)
+    return posts >= minimum if maximum is None else (posts >= minimum) & (posts <= maximum)
 
 
 class BranchSpec(Settings):
@@ -62,7 +62,7 @@ class Credit(Settings):
 
 
 class ShareCalibration(Settings):
-    """The contract's message of this name explains the fields."""
+    """The protobuf message of this name explains the fields."""
 
     base_rates: tuple[float, ...]
     damping: float
@@ -94,7 +94,7 @@ class Manifest(Settings):
 
     @cached_property
     def languages(self) -> tuple[Languages, ...]:
-        """All that its branches ask for."""
+        """The language conditions of all its branches."""
         return tuple({each: None for branch in self.branches for each in branch.input.languages})
 
 

@@ -69,11 +69,11 @@ class Model:
         return self.combine(list(map(run_branch, self.sessions, inputs.branches)), inputs)
 
     def combine(self, outputs: Sequence[BranchOutput], inputs: ModelInputs) -> list[bytes]:
-        opinions = stack_opinions(outputs, len(inputs.context.rows), len(self.manifest.labels))
-        evidence = gather_evidence(opinions, inputs.context.inputs["features"])
+        scores = stack_opinions(outputs, len(inputs.context.rows), len(self.manifest.labels))
+        evidence = gather_evidence(scores, inputs.context.inputs["features"])
         combined = self.combiner.run({"features": evidence.table})
-        decisions = decide(self.manifest, combined, evidence.heard, inputs.overrides)
-        return self._writer.write(opinions, decisions)
+        decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)
+        return self._writer.write(scores, decisions)
 
     def _open(self, branch: BranchSpec, device: Device) -> Session:
         if branch.cuda_graph and device != "cpu" and cuda_is_installed():

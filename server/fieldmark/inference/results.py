@@ -14,23 +14,25 @@ from operator import itemgetter
 import numpy as np
 
 from fieldmark.inference.decision import DECIMALS, NO_LABEL, REASONS, Decisions
-from fieldmark.inference.evidence import Opinions
+from fieldmark.inference.evidence import BranchScores
 from fieldmark.inference.manifest import Manifest
 from fieldmark_client.v1.classifier_pb2 import Result
 
 DOUBLE = struct.Struct("<d")
 
 
-def marker(column: int) -> float:
-    """A stand-in whose bytes end in 0xC0, which no UTF-8 label or name can contain."""
+def placeholder(column: int) -> float:
+    """A value whose bytes end in 0xC0, which no UTF-8 label or name can contain."""
     return -2.0 - column
 
 
 class Layout:
-    def __init__(self, marked: bytes, columns: Iterable[int]) -> None:
-        places = sorted((marked.index(DOUBLE.pack(marker(column))), column) for column in columns)
-        edges = [-DOUBLE.size, *(place for place, _ in places), len(marked)]
-        gaps = [marked[start + DOUBLE.size : end] for start, end in pairwise(edges)]
+    def __init__(self, template: bytes, columns: Iterable[int]) -> None:
+        places = sorted(
+            (template.index(DOUBLE.pack(placeholder(column))), column) for column in columns
+        )
+        edges = [-DOUBLE.size, *(place for place, _ in places), len(template)]
+        gaps = [template[start + DOUBLE.size : end] for start, end in pairwise(edges)]
         # Two spare columns, so that it gives a tuple however few there are.
         self._pick = itemgetter(*(column for _, column in places), 0, 0)
         self._struct = struct.Struct("<" + "d".join(f"{len(gap)}s" for gap in gaps))
@@ -47,19 +49,19 @@ class PredictionWriter:
     def __init__(self, name: str, manifest: Manifest) -> None:
         self._name = name
         self._manifest = manifest
-        self._layout = cache(self._lay_out)
+        self._layout = cache(self._build_layout)
         self._branch_bits = 1 << np.arange(len(manifest.branches))
 
-    def write(self, opinions: Opinions, decisions: Decisions) -> list[bytes]:
+    def write(self, scores: BranchScores, decisions: Decisions) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
         combined, labels, reasons = decisions
-        flat = opinions.probabilities.reshape(len(combined), -1)
+        flat = scores.probabilities.reshape(len(combined), -1)
         values = np.concatenate([combined, flat], axis=1, dtype=np.float64).round(DECIMALS)
-        branches = opinions.ran @ self._branch_bits
+        branches = scores.ran @ self._branch_bits
         layouts = map(self._layout, labels.tolist(), reasons.tolist(), branches.tolist())
         return list(map(Layout.fill, layouts, values.tolist()))
 
-    def _lay_out(self, label: int, reason: int, branches: int) -> Layout:
+    def _build_layout(self, label: int, reason: int, branches: int) -> Layout:
         labels = self._manifest.labels
         result = Result()
         prediction = result.predictions[self._name]
@@ -76,6 +78,6 @@ class PredictionWriter:
         columns = []
         for probabilities, classes, first in maps:
             for column, name in enumerate(classes, first):
-                probabilities[name] = marker(column)
+                probabilities[name] = placeholder(column)
                 columns.append(column)
         return Layout(result.SerializeToString(deterministic=True), columns)

@@ -1,12 +1,12 @@
-"""What an account says of itself: its pronouns, and that it is automated."""
+"""Statements in an account's name or bio: its pronouns, and that it is automated."""
 
-import html
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from fieldmark.features.alphabet import LATEST
-from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.batch import MAX_NAME_LENGTH, AccountBatch, field_tokens
+from fieldmark.features.entities import unescape
 from fieldmark.features.statements.automation import declarations_in_bio, find_automation_in_name
-from fieldmark.features.statements.folding import FoldedText
+from fieldmark.features.statements.folding import FoldedText, Statement
 from fieldmark.features.statements.prefilter import (
     texts_with_automation_cues,
     texts_with_pronoun_cues,
@@ -15,14 +15,18 @@ from fieldmark.features.statements.pronouns import combined, find_pronouns
 from fieldmark.features.tokens import Tokens, tokenise
 
 Prefilter = Callable[[Tokens], list[int]]
+Finder = Callable[[FoldedText], Iterable[Statement]]
+
+MAX_BIO_LENGTH = 5_000  # Characters within which a statement must start.
+MARGIN = 100  # Read past a limit, so that "a botanist" is not cut to "a bot".
 
 
 def stated_pronouns(batch: AccountBatch) -> dict[int, str]:
     """By row: "female", "male" or "other". Accounts that state none are absent."""
     genders: dict[int, set[str]] = {}
-    for texts in (candidate_names, candidate_bios):
-        for row, text in texts(batch, texts_with_pronoun_cues):
-            for statement in find_pronouns(text):
+    for search in (search_names, search_bios):
+        for row, statements in search(batch, texts_with_pronoun_cues, find_pronouns):
+            for statement in statements:
                 genders.setdefault(row, set()).add(statement.value)
     return {row: combined(own) for row, own in genders.items()}
 
@@ -30,29 +34,41 @@ def stated_pronouns(batch: AccountBatch) -> dict[int, str]:
 def declared_automation(batch: AccountBatch) -> dict[int, str]:
     """By row: "bot". Accounts that declare nothing are absent."""
     declared = {row: "bot" for row, account in enumerate(batch.accounts) if account.declared_bot}
-    for texts, find in (
-        (candidate_names, find_automation_in_name),
-        (candidate_bios, declarations_in_bio),
+    for search, find in (
+        (search_names, find_automation_in_name),
+        (search_bios, declarations_in_bio),
     ):
-        for row, text in texts(batch, texts_with_automation_cues):
-            if row not in declared and any(find(text)):
+        for row, statements in search(batch, texts_with_automation_cues, find):
+            if row not in declared and any(statements):
                 declared[row] = "bot"
     return declared
 
 
-def candidate_names(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:
-    for row in prefilter(batch.once(whole_name_tokens)):
-        yield row, FoldedText(batch.accounts[row].name)
+def search_names(
+    batch: AccountBatch, prefilter: Prefilter, find: Finder
+) -> Iterator[tuple[int, Iterator[Statement]]]:
+    for row in prefilter(batch.once(raw_name_tokens)):
+        yield row, statements_within(MAX_NAME_LENGTH, batch.accounts[row].name, find)
 
 
-def whole_name_tokens(batch: AccountBatch) -> Tokens:
+def raw_name_tokens(batch: AccountBatch) -> Tokens:
     """The models' tokens of a name leave out emoji codes, such as `:she_her:` and `:bot:`."""
-    return tokenise([account.name for account in batch.accounts])
+    return tokenise([account.name[: MAX_NAME_LENGTH + MARGIN] for account in batch.accounts])
 
 
-def candidate_bios(batch: AccountBatch, prefilter: Prefilter) -> Iterator[tuple[int, FoldedText]]:
+def search_bios(
+    batch: AccountBatch, prefilter: Prefilter, find: Finder
+) -> Iterator[tuple[int, Iterator[Statement]]]:
     for row in prefilter(batch.with_alphabet(LATEST).once(field_tokens, "description").tokens):
-        yield row, FoldedText(html.unescape(batch.accounts[row].description))
+        bio = unescape(batch.accounts[row].description)
+        yield row, statements_within(MAX_BIO_LENGTH, bio, find)
+
+
+def statements_within(limit: int, text: str, find: Finder) -> Iterator[Statement]:
+    folded = FoldedText(text[: limit + MARGIN])
+    for statement in find(folded):
+        if len(text) <= limit or folded.source_span(statement.start, statement.end)[0] < limit:
+            yield statement
 
 
 STATEMENTS: dict[str, Callable[[AccountBatch], dict[int, str]]] = {

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from fieldmark.features.statements import automation_phrases as phrases
@@ -16,6 +17,7 @@ from fieldmark.features.statements.folding import (
 )
 from fieldmark.features.statements.scanning import CueTable, cue_table, find_cues
 
+MAX_CLAUSES = 20  # With a cue, that are read in one text. Each costs Python calls.
 CONTEXT = 40  # Characters that are read before a phrase.
 # Words and what may stand between them. Other punctuation, emoji and line breaks end a clause.
 CLAUSE = re.compile(
@@ -65,7 +67,7 @@ def find_automation_in_bio(folded: FoldedText) -> list[Statement]:
 
 def declarations_in_bio(folded: FoldedText) -> Iterator[Statement]:
     """Lazily, since one is enough to decide."""
-    for start, end in clauses_with_cues(folded):
+    for start, end in islice(clauses_with_cues(folded), MAX_CLAUSES):
         for match in phrases_in_clause(folded.text, start, end):
             if not is_denied(folded.text, match):
                 yield Statement("bot", *match.span())
@@ -75,7 +77,9 @@ def phrases_in_clause(text: str, start: int, end: int) -> Iterator[re.Match[str]
     if "?" in text[max(start, end - 2) : end]:
         return
     match = patterns().opening.match(text, start, end)
-    if match and not (names_another(text, match) or patterns().abbreviation.match(text, start)):
+    if match and not (
+        describes_another_account(text, match) or patterns().abbreviation.match(text, start)
+    ):
         yield match
     yield from patterns().anywhere.finditer(text, start, end)
 
@@ -90,16 +94,16 @@ def clauses_with_cues(folded: FoldedText) -> Iterator[tuple[int, int]]:
                 yield start, end
 
 
-def names_another(text: str, match: re.Match[str]) -> bool:
+def describes_another_account(text: str, match: re.Match[str]) -> bool:
     before = precedes(ACCOUNT_BEFORE, text, match.start(), 2 * CONTEXT)
     return bool(before or ACCOUNT_AFTER.match(text, match.end()))
 
 
 def is_denied(text: str, match: re.Match[str]) -> bool:
     """`match.pos` and `match.endpos` are the bounds of the clause."""
-    reach = max(match.pos, match.start() - CONTEXT)
-    reach = max(reach, text.rfind(",", reach, match.start()))
+    context_start = max(match.pos, match.start() - CONTEXT)
+    context_start = max(context_start, text.rfind(",", context_start, match.start()))
     return bool(
-        patterns().denial_before.search(text, reach, match.start())
+        patterns().denial_before.search(text, context_start, match.start())
         or patterns().denial_after.match(text, match.end(), match.endpos)
     )

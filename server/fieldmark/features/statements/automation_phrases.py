@@ -8,7 +8,7 @@ def any_of(words: str) -> str:
     return f"(?:{'|'.join(words.split())})"
 
 
-# Every phrase holds one of these, and only a clause that holds one is searched.
+# Keywords. Every phrase holds one of these, and only a clause that holds one is searched.
 # A cue that ends in "$" may not be followed by a Latin letter.
 CUES = """
     bot$ botti$ botem$ botaccount automate automatic automatis automatiz automatit automatiq
@@ -93,7 +93,7 @@ ANYWHERE = (
     # Arabic, Hebrew, Hindi.
     r"(?:أنا|هذا) بوت\b|אני בוט\b|मैं (?:एक )?बॉट हूँ|स्वचालित (?:खाता|अकाउंट)",
 )
-# The same, for Japanese, Chinese, Korean and Thai, where no blank marks the start of a word.
+# The same, for Japanese, Chinese, Korean and Thai, where no space marks the start of a word.
 WITHIN_WORDS = (
     r"(?<![a-zロ])(?:bot|ボット)(?:です|アカウントです|だよ|である|になります)",
     r"(?:非公式|自動(?:投稿|ツイート|トゥート|ポスト|つぶやき|更新|返信)?) ?(?:bot|ボット)"

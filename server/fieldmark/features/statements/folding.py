@@ -1,4 +1,4 @@
-"""Text folded as the tokeniser folds it, but with its line breaks and a way back to the source."""
+"""Text folded as the tokeniser folds it, but with its line breaks and its source positions."""
 
 import re
 from typing import NamedTuple
@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import IGNORED, LATEST, SPACE, alphabet
-from fieldmark.features.tokens import BLANK, Offsets, Symbols
+from fieldmark.features.tokens import SPACE_CHARACTER, Offsets, Symbols
 from fieldmark.jit import kernel
 
 LINE_BREAKS = "\r\v\f\x85\u2028\u2029"
 LINE_FEED = ord("\n")
 LINE_ENDS = (LINE_FEED, *map(ord, LINE_BREAKS))
-# A word character, but not of Thai, Chinese, Japanese or Korean, which Latin joins with no blank.
+# A word character, but not of Thai, Chinese, Japanese or Korean, which Latin joins with no space.
 SPACED_WORD = r"[^\W\u0e00-\u0e7f\u2e80-\ud7af]"
 
 
@@ -24,7 +24,7 @@ class Statement(NamedTuple):
 
 
 class FoldedText:
-    """In `text`, all white space is a blank or a line feed."""
+    """In `text`, all white space is a space or a line feed."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -50,7 +50,7 @@ def fold_points(
         if kinds[point] != IGNORED:
             text[size], positions[size] = folded[point], position
             if kinds[point] == SPACE:
-                text[size] = LINE_FEED if point in LINE_ENDS else BLANK
+                text[size] = LINE_FEED if point in LINE_ENDS else SPACE_CHARACTER
             size += 1
     positions[size] = len(points)
     return text[:size], positions[: size + 1]

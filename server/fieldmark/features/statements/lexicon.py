@@ -8,7 +8,7 @@ from fieldmark.features.statements import pronoun_words as words
 from fieldmark.features.statements.folding import fold_words
 from fieldmark.features.statements.scanning import WordTable, word_table
 
-FORM, SUBJECT, CLEAR_SUBJECT, BRACKETED, ENOUGH = (1 << bit for bit in range(5))
+FORM, SUBJECT, CLEAR_SUBJECT, BRACKETED, SUFFICIENT = (1 << bit for bit in range(5))
 WORD_AFTER = re.compile(r"[ -](?!https?:|(?:or|and|but|oder|ou|please)\b)[^\W\d_]")
 
 
@@ -27,8 +27,8 @@ class Lexicon:
                 subjects, others = (frozenset(fold_words(part)) for part in line.split(":"))
                 self.subjects |= subjects
                 for form in subjects | others:
-                    own = PronounSet(gender, subjects, subjects | others)
-                    self.sets.setdefault(form, []).append(own)
+                    pronoun_set = PronounSet(gender, subjects, subjects | others)
+                    self.sets.setdefault(form, []).append(pronoun_set)
         self.ambiguous = set(fold_words(words.AMBIGUOUS))
         self.clear_objects = set(fold_words(words.CLEAR_OBJECTS))
         self.stand_alone = set(fold_words(words.STAND_ALONE))
@@ -53,7 +53,7 @@ class Lexicon:
             (SUBJECT, self.subjects | self.clear_objects),
             (CLEAR_SUBJECT, self.subjects - self.ambiguous),
             (BRACKETED, self.bracketed),
-            (ENOUGH, {*self.labels, *self.run_together, *self.stand_alone}),
+            (SUFFICIENT, {*self.labels, *self.run_together, *self.stand_alone}),
         ):
             for term in terms:
                 flags[term] |= flag

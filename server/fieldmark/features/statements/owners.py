@@ -65,14 +65,14 @@ def follows_another_person(folded: FoldedText, start: int, gender: str) -> bool:
     """Pronouns that fit the owner's own word, as in "Mum of Ann (she/her)", are followed."""
     known, text = relations(), folded.text
     if related := precedes(known.to_someone, text, start, CONTEXT):
-        return known.genders[related[1]] != gender and may_have(folded, related, gender)
+        return known.genders[related[1]] != gender and may_use_pronouns(folded, related, gender)
     if mine := precedes(known.my_relative, text, start, CONTEXT):
         return OPPOSITE.get(known.genders[mine[1]]) != gender
     named = precedes(known.to_named, text, start, CONTEXT)
     return bool(named and is_name(folded, named, 1))
 
 
-def may_have(folded: FoldedText, related: re.Match[str], gender: str) -> bool:
+def may_use_pronouns(folded: FoldedText, related: re.Match[str], gender: str) -> bool:
     """Whether the match ends in one person, who may have these pronouns. "Dad of two" does not."""
     known, phrase = relations(), related[2].split()
     if phrase[-1] in known.genders:

@@ -6,16 +6,16 @@ from fieldmark.features.statements.automation import cues
 from fieldmark.features.statements.lexicon import (
     BRACKETED,
     CLEAR_SUBJECT,
-    ENOUGH,
     FORM,
     SUBJECT,
+    SUFFICIENT,
     lexicon,
 )
 from fieldmark.features.statements.scanning import find_cues, find_words_in_tokens
-from fieldmark.features.tokens import BLANK, Offsets, Symbols, Tokens
+from fieldmark.features.tokens import SPACE_CHARACTER, Offsets, Symbols, Tokens
 from fieldmark.jit import kernel
 
-LONGEST_JOINER = 4  # Two symbols, with a blank on each side.
+MAX_JOINER_LENGTH = 4  # Two symbols, with a space on each side.
 OPENING_BRACKETS = tuple(map(ord, "([{【"))
 
 
@@ -42,13 +42,13 @@ def likely_statements(text: Symbols, words: Offsets) -> Offsets:
     likely = np.zeros(len(words), np.bool_)
     for row in range(len(words)):
         start, end, own = words[row, 0], words[row, 1], words[row, 2]
-        before = text[start - 1 - (text[start - 1] == BLANK)]
-        hit = own & ENOUGH or (own & BRACKETED and before in OPENING_BRACKETS)
+        before = text[start - 1 - (text[start - 1] == SPACE_CHARACTER)]
+        hit = own & SUFFICIENT or (own & BRACKETED and before in OPENING_BRACKETS)
         if not hit and row + 1 < len(words):
             gap, other = words[row + 1, 0] - end, words[row + 1, 2]
-            if gap == 0 or (gap == 1 and text[end] == BLANK):
+            if gap == 0 or (gap == 1 and text[end] == SPACE_CHARACTER):
                 hit = own & CLEAR_SUBJECT and other & FORM
-            elif gap <= LONGEST_JOINER:
+            elif gap <= MAX_JOINER_LENGTH:
                 hit = own & other & FORM and (own | other) & SUBJECT
         likely[row] = bool(hit)
     return words[:, 0][likely]

@@ -94,7 +94,7 @@ ACCENTED = {"hän": "", "hán": "other"}
 AMBIGUOUS = "it any all es de on go ho e em ae ve ne ze die hen ile ta ono oni ich le la lo את"
 # These are rare outside statements, so they count even with another set's subject: "she/them".
 CLEAR_OBJECTS = "him his her hers them theirs hir zir xem faer"
-# A statement with a blank or a hyphen for the slash, wherever it stands.
+# A statement with a space or a hyphen for the slash, wherever it stands.
 CLEAR_PAIRS = ("he him", "she her", "they them")
 # A statement alone between separators: "Nurse | she | Leeds".
 STAND_ALONE = "he she they iel ielle xier"

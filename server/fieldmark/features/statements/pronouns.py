@@ -15,7 +15,8 @@ from fieldmark.features.statements.lexicon import WORD_AFTER, PronounSet, lexico
 from fieldmark.features.statements.owners import is_own
 from fieldmark.features.statements.scanning import find_words
 
-LONGEST_REMEMBERED = 40  # Characters of a run. Nearly every statement is one of a few short ones.
+MAX_WORDS = 100  # Pronouns and their labels that are read in one text. Each costs Python calls.
+MAX_CACHED_LENGTH = 40  # Characters of a run. Nearly every statement is one of a few short ones.
 SLASH = re.compile(r" ?(?:[/\\⁄∕╱⧸]{1,2}) ?|\|")
 OTHER_JOINER = re.compile(r" ?[^\w\s()\[\]]? ?|_")
 ALTERNATIVE = re.compile(r" ?(?:[,&+|;]|,? (?:or|and|oder|ou)) ?")
@@ -68,7 +69,7 @@ def known_words(folded: FoldedText) -> list[Word]:
     lex, text = lexicon(), folded.text
     return [
         Word(word, start, end)
-        for start, end, _ in find_words(folded.points, *lex.table).tolist()
+        for start, end, _ in find_words(folded.points, *lex.table)[:MAX_WORDS].tolist()
         if (word := text[start:end]) in lex.known  # Another word may have the same hash.
     ]
 
@@ -103,8 +104,8 @@ def gender_of_run(folded: FoldedText, run: list[Word], labelled: bool) -> str:
     lex, text = lexicon(), folded.text
     spelled = tuple([word.text for word in run])
     written = tuple([folded.as_written(word.start, word.end) for word in run])
-    is_short = sum(map(len, written)) <= LONGEST_REMEMBERED
-    genders, paired = (remembered_genders if is_short else genders_in)(spelled, written)
+    is_short = sum(map(len, written)) <= MAX_CACHED_LENGTH
+    genders, paired = (cached_genders if is_short else genders_in)(spelled, written)
     opens, closes = not follows_word(text, run[0].start), not WORD_AFTER.match(text, run[-1].end)
     english = not (lex.stand_alone.isdisjoint(spelled) and lex.clear_objects.isdisjoint(spelled))
     clear = not lex.ambiguous.issuperset(spelled)
@@ -146,7 +147,7 @@ def genders_in(spelled: Sequence[str], as_written: Sequence[str]) -> tuple[tuple
     for word, written in zip(spelled, as_written, strict=True):
         if word in explained:
             continue
-        own = max(lex.sets[word], key=lambda each: fit(each, word, distinct))
+        own = max(lex.sets[word], key=lambda each: overlap_score(each, word, distinct))
         shared = own.forms & distinct
         ambiguous = word in lex.ambiguous
         if len(shared) > 1 and (shared & own.subjects or shared <= lex.clear_objects):
@@ -161,10 +162,10 @@ def genders_in(spelled: Sequence[str], as_written: Sequence[str]) -> tuple[tuple
     return tuple(genders), paired
 
 
-remembered_genders = lru_cache(maxsize=1024)(genders_in)
+cached_genders = lru_cache(maxsize=1024)(genders_in)
 
 
-def fit(pronouns: PronounSet, word: str, run: set[str]) -> tuple[int, bool]:
+def overlap_score(pronouns: PronounSet, word: str, run: set[str]) -> tuple[int, bool]:
     return len(pronouns.forms & run), word in pronouns.subjects
 
 

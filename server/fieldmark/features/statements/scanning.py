@@ -12,6 +12,7 @@ from fieldmark.features.tokens import (
     FNV_PRIME,
     FNV_START,
     Offsets,
+    Spans,
     Symbols,
     code_points,
     hash_terms,
@@ -33,8 +34,8 @@ class WordTable(NamedTuple):
 
 
 class CueTable(NamedTuple):
-    starts: Flags  # By slot, whether a cue starts with that pair of characters.
-    cues: Symbols  # End to end.
+    starts: Flags  # By the slot of a pair of characters: the first cue that starts so, plus one.
+    cues: Symbols  # Sorted, and end to end.
     offsets: Offsets
 
 
@@ -47,9 +48,9 @@ def word_table(flags: Mapping[str, int]) -> WordTable:
 
 
 def cue_table(cues: Sequence[str]) -> CueTable:
-    starts = np.zeros(SLOTS, np.uint8)
-    for cue in cues:
-        starts[pair_slot(ord(cue[0]), ord(cue[1]) if len(cue) > 1 else 0)] = 1
+    cues, starts = sorted(cues), np.zeros(SLOTS, np.uint8)
+    for number, cue in reversed(list(enumerate(cues, 1))):
+        starts[pair_slot(ord(cue[0]), ord(cue[1]) if len(cue) > 1 else 0)] = number
     points, lengths = code_points(cues)
     return CueTable(starts, points, np.r_[0, lengths.cumsum()])
 
@@ -69,7 +70,7 @@ def find_words(text: Symbols, slots: Flags, hashes: Symbols, flags: Flags, kinds
 @kernel
 def find_words_in_tokens(
     text: Symbols,
-    spans: Offsets,
+    spans: Spans,
     token_hashes: Symbols,
     slots: Flags,
     hashes: Symbols,
@@ -122,11 +123,12 @@ def add_if_known(
 
 @kernel
 def find_cues(text: Symbols, starts: Flags, cues: Symbols, offsets: Offsets) -> Offsets:
-    """Where cues start. That may be inside a word, since Japanese and Chinese have no blanks."""
+    """Where cues start. That may be inside a word, since Japanese and Chinese have no spaces."""
     found, count = np.empty(len(text), np.int64), 0
     for position in range(len(text)):
         second = text[min(position + 1, len(text) - 1)]
-        if starts[pair_slot(text[position], second)] and starts_cue(text, position, cues, offsets):
+        first = starts[pair_slot(text[position], second)]
+        if first and starts_cue(text, position, cues, offsets, first - 1):
             found[count] = position
             count += 1
     return found[:count]
@@ -138,9 +140,11 @@ def pair_slot(first: int, second: int) -> int:
     return (first * 251 + (second if first < 0xAC00 else 0)) & (SLOTS - 1)
 
 
-@kernel
-def starts_cue(text: Symbols, start: int, cues: Symbols, offsets: Offsets) -> bool:
-    for cue in range(len(offsets) - 1):
+@inline_kernel
+def starts_cue(text: Symbols, start: int, cues: Symbols, offsets: Offsets, first: int) -> bool:
+    for cue in range(first, len(offsets) - 1):
+        if cues[offsets[cue]] > text[start]:
+            break
         wanted, position, last = offsets[cue], start, offsets[cue + 1]
         while wanted < last and position < len(text) and cues[wanted] == text[position] != WORD_END:
             wanted, position = wanted + 1, position + 1
