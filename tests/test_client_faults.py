@@ -239,6 +239,20 @@ def test_leaving_the_loop_early_leaves_the_client_usable(client):
     assert ids(client.classify(numbered(3))) == [0, 1, 2]
 
 
+def test_the_callers_thread_makes_no_grpc_call_that_ctrl_c_could_interrupt(mock):
+    modules = set()
+    with Client(mock.address) as client:
+        results = client.classify(numbered(2000))
+        gc.collect()  # Otherwise an earlier test's call might be finalised on this thread.
+        sys.setprofile(lambda frame, *_: modules.add(frame.f_globals.get("__name__")))
+        try:
+            assert ids(itertools.islice(results, 2000)) == list(range(2000))
+        finally:
+            sys.setprofile(None)
+    assert "fieldmark_client.client" in modules
+    assert "grpc._channel" not in modules
+
+
 def test_a_closed_client_raises_a_request_error(client):
     unfinished = client.classify(numbered())
     next(unfinished)
@@ -342,7 +356,7 @@ def test_closing_the_asyncio_client_stops_a_stream_that_was_left_open(mock):
 PROGRAMS = {
     "blocking": """
 with Client(address) as client:
-    for result in client.classify(itertools.chain([{}], sys.stdin)):
+    for result in client.classify(itertools.chain([{}], sys.stdin.buffer)):
         print("answered", flush=True)
 """,
     "asyncio": """

@@ -1,10 +1,12 @@
 """The blocking client."""
 
-import threading
+import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from queue import SimpleQueue
+from threading import Condition, RLock, Thread
 from typing import Any, Self
 
 import grpc
@@ -106,48 +108,50 @@ class Client:
 
 
 class Driver:
-    """Runs a `ClassifyState` on three threads: ours reads, gRPC's sends, the caller's receives."""
+    """Runs a `ClassifyState` on three threads: one reads, one (gRPC's) sends, one receives.
+
+    The caller's thread only takes results from a queue. If Ctrl-C interrupted it inside gRPC, a
+    lock could stay held, and closing the call would then hang.
+    """
 
     def __init__(self, state: ClassifyState, open_call: Callable[[Iterator[bytes]], Any]) -> None:
         self._state = state
         self._open_call = open_call
-        self._changed = threading.Condition()  # Guards the state, and tells of changes to it.
-        self._stream = 0
+        # Guards the state. Entered directly, since Ctrl-C can interrupt a Condition's `with`.
+        self._lock = RLock()
+        self._changed = Condition(self._lock)
         self._call: Any = None  # gRPC has no public type for a call that is also an iterator.
+        self._received: SimpleQueue[list[Result] | BaseException | None] = SimpleQueue()
 
     def start(self, source: Iterable[AccountLike]) -> None:
-        # A daemon, since a source that blocks cannot be interrupted and must not prevent exit.
-        threading.Thread(
-            target=self._read_source, args=[source], name="fieldmark-source", daemon=True
-        ).start()
+        # Daemons, since a source that blocks cannot be interrupted and must not prevent exit.
+        Thread(target=self._read_source, args=[source], name="fieldmark-read", daemon=True).start()
+        Thread(target=self._run_streams, name="fieldmark-receive", daemon=True).start()
 
     def next_results(self) -> list[Result] | None:
         """The results of the next response, or None after the last."""
-        while self._call is not None or self._open_stream():
-            try:
-                with request_errors():
-                    response = next(self._call, None)
-                if response is not None:
-                    with self._changed:
-                        self._changed.notify_all()
-                        return self._state.receive(self._stream, response)
-            except RequestError as error:
-                self._end_stream(error)
-            else:
-                self._end_stream(None)
-        return None
+        received = self._received.get()
+        with self._lock:
+            self._changed.notify_all()
+        if isinstance(received, BaseException):
+            raise received
+        return received
 
     def close(self) -> None:
-        with self._changed:
+        if sys.is_finalizing():  # Daemon threads have been stopped, perhaps holding locks.
+            return
+        with self._lock:
             self._state.close()
             self._changed.notify_all()
             if self._call is not None:
                 self._call.cancel()
 
     def _read_source(self, source: Iterable[AccountLike]) -> None:
+        # Python aborts at exit if it frees `sys.stdin` while this thread is blocked reading it.
+        _stdin = sys.stdin
         try:
             for account in map(pack_account, source):
-                with self._changed:
+                with self._lock:
                     self._state.add(account)
                     self._changed.notify_all()
                     self._changed.wait_for(self._state.can_add)
@@ -159,27 +163,50 @@ class Driver:
             self._end_source(None)
 
     def _end_source(self, error: BaseException | None) -> None:
-        with self._changed:
+        with self._lock:
             self._state.end_source(error)
             self._changed.notify_all()
 
     def _next_request(self, stream: int) -> bytes | None:
-        with self._changed:
+        with self._lock:
             self._changed.wait_for(lambda: self._state.can_send(stream))
             self._changed.notify_all()
             return self._state.next_request(stream)
 
-    def _open_stream(self) -> bool:
-        with self._changed:
+    def _run_streams(self) -> None:
+        try:
+            while (stream := self._open_stream()) is not None:
+                self._end_stream(self._receive_responses(stream))
+        except BaseException as error:
+            self._received.put(error)
+        else:
+            self._received.put(None)
+
+    def _open_stream(self) -> int | None:
+        with self._lock:
             self._changed.wait_for(self._state.can_open)
-            if (stream := self._state.open_stream()) is None:
-                return False
-            self._stream = stream
-            self._call = self._open_call(iter(partial(self._next_request, stream), None))
-            return True
+            if (stream := self._state.open_stream()) is not None:
+                self._call = self._open_call(iter(partial(self._next_request, stream), None))
+            return stream
+
+    def _receive_responses(self, stream: int) -> RequestError | None:
+        """Returns the error that ended the stream, if any did."""
+        try:
+            with request_errors():
+                for response in self._call:
+                    self._receive(stream, response)
+        except RequestError as error:
+            return error
+        return None
+
+    def _receive(self, stream: int, response: bytes) -> None:
+        with self._lock:
+            self._changed.wait_for(lambda: self._received.empty() or self._state.is_closed())
+            self._received.put(self._state.receive(stream, response))
+            self._changed.notify_all()
 
     def _end_stream(self, error: RequestError | None) -> None:
-        with self._changed:
+        with self._lock:
             self._call.cancel()
             self._call = None
             delay = self._state.end_stream(error, time.monotonic())
