@@ -1,5 +1,6 @@
 """The Python API gives what the commands give."""
 
+import asyncio
 import csv
 import json
 import subprocess
@@ -14,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invent_dump import invent_dump
 from invented_dumps import ANN, BOB, STORIES, USERS, v1, v1_user
-from support import EXAMPLES, run, written
+from support import EXAMPLES, read, run, written
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
@@ -103,6 +104,15 @@ def test_python_values_are_read_as_their_json_is():
     assert classified([native | {"avatar": bytes(range(3))}]) == [expected]
 
 
+@pytest.mark.parametrize(
+    "text", ["2016-03-21", "21 March 2016", "2016-03-21 01:00:00+0100", "21/03/2016", 1458518400]
+)
+def test_an_accounts_dates_may_be_written_as_in_a_table(tmp_path, text):
+    fields = {"name": "Ann", "created_at": text, "posts": [{"text": "Hi", "created_at": text}]}
+    (account,) = fieldmark.read(written(tmp_path / "in", fields))
+    assert account.created_at.seconds == account.posts[0].created_at.seconds == 1458518400
+
+
 def test_a_refilled_account_is_classified_as_it_was_yielded():
     def refilled():
         account = Account()
@@ -120,6 +130,16 @@ def test_files_options_and_a_server(tmp_path, server):
     options = {"encoding": "cp1252", "texts": "Hi"}
     assert classified(list(map(str, files)), device="cpu", **options) == expected
     assert classified(iter(files), server=server.address, **options) == expected
+
+
+def test_handles_are_looked_up_even_inside_an_event_loop(networks, monkeypatch):
+    monkeypatch.setattr("fieldmark.lookup.networks.Lookups", networks.lookups)
+
+    async def notebook_cell():
+        return classified((), handles="ann.bsky.social")
+
+    (result,) = asyncio.run(notebook_cell())
+    assert result["predictions"]["role"]["label"] == "female"
 
 
 def test_a_bad_file_raises_after_the_others_unless_told_to_keep_going(tmp_path):
@@ -188,9 +208,8 @@ def prolific(posts, text):
 
 @pytest.mark.parametrize(("posts", "length", "kept"), [(20_003, 5, 20_000), (90, 100_000, 83)])
 def test_a_prolific_author_keeps_the_latest_posts_that_fit(tmp_path, posts, length, kept):
-    notes = []
-    path = written(tmp_path / "in", *prolific(posts, "rye, " * (length // 5)))
-    (account,) = fieldmark.read(path, warn=notes.append)
+    (record,), notes = read(written(tmp_path / "in", *prolific(posts, "rye, " * (length // 5))))
+    account = record.account
     assert sorted(int(post.id) for post in account.posts) == list(range(posts - kept, posts))
     (note,) = notes
     assert f"ann has {posts:,} posts" in note
@@ -221,8 +240,8 @@ def test_a_long_run_of_marks_never_reaches_the_quadratic_normaliser(tmp_path, mo
         lambda form, text: lengths.append(len(text)) or normalize(form, text),
     )
     (tmp_path / "t.csv").write_text(f"hashtag,hour,tweets\na{marks},1,5\n", "utf-8")
-    for source in (tmp_path / "t.csv", prolific(130, f"#a{marks}")):
-        assert len(list(fieldmark.forecast(source))) == 1
+    for path in (tmp_path / "t.csv", written(tmp_path / "in", *prolific(130, f"#a{marks}"))):
+        assert len(command_rows("forecast", path)) == 1
     assert 0 < max(lengths) < 100
 
 

@@ -42,13 +42,13 @@ def look_up(handles: Sequence[str], x_token: str | None, reading: Reading) -> It
     for handle in dict.fromkeys(handles):
         try:
             try:
-                account, notes = run_in_thread(lookups.find(handle))
+                account, notes = run_coroutine(lookups.find(handle))
             except RateLimited as limit:
                 if limit.seconds > MAX_WAIT_SECONDS:
                     raise
                 log.warn(f"{limit}; waiting")
                 time.sleep(limit.seconds + 1)
-                account, notes = run_in_thread(lookups.find(handle))
+                account, notes = run_coroutine(lookups.find(handle))
         except LookupFailed as error:
             log.skip(f"{handle}: {error}")
             if not isinstance(error, NoSuchAccount | BadHandle):
@@ -64,7 +64,11 @@ def look_up(handles: Sequence[str], x_token: str | None, reading: Reading) -> It
         reading.failures[:] = ["no handle could be looked up"]
 
 
-def run_in_thread(coroutine: Coroutine[Any, Any, Value]) -> Value:
+def run_coroutine(coroutine: Coroutine[Any, Any, Value]) -> Value:
     """`asyncio.run` fails on a thread that already runs an event loop, as a notebook's does."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return asyncio.run(coroutine)  # On this thread, so that Ctrl-C cancels it.
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, coroutine).result()

@@ -7,6 +7,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fieldmark.readers.formats.detection import native_account
 from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
@@ -14,7 +15,6 @@ from fieldmark.readers.json.reader import ReadItems
 from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.tables.row_reader import read_table
 from fieldmark.readers.tables.table import Row, Table
-from fieldmark_client import to_account
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,7 +31,7 @@ def read_frame(
     rows = [dict(zip(columns, row, strict=True)) for row in values]
     found: ReadItems
     if any(isinstance(row.get("posts"), list) for row in rows):
-        found = native_accounts(rows, log)
+        found = native_accounts(rows, options, log)
     else:
         cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
         table = Table("row", columns, starmap(Row, enumerate(cells)))
@@ -53,12 +53,14 @@ def read_frame(
     return records, [places.get(keys.get(f"row:{row}", ""), SKIPPED) for row in range(len(frame))]
 
 
-def native_accounts(rows: Sequence[dict[str, Any]], log: ReadLog) -> ReadItems:
+def native_accounts(
+    rows: Sequence[dict[str, Any]], options: ReadOptions, log: ReadLog
+) -> ReadItems:
     """Accounts in Fieldmark's own form, as `pandas.read_json` gives them."""
     for number, row in enumerate(rows):
         place = f"row:{number}"
         try:
-            yield place, Record(place, to_account(row), {})
+            yield place, Record(place, native_account(row, options.date_order), {})
         except ValueError as error:
             log.skip(f"{place}: {error}")
 

@@ -14,7 +14,8 @@ from fieldmark.readers.formats import (
 )
 from fieldmark.readers.formats.values import Json, dig
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.records import Record, column_key, text_record
+from fieldmark.readers.records import DateOrder, ReadOptions, Record, column_key, text_record
+from fieldmark.readers.tables.cells import cell_text, parse_datetime
 from fieldmark_client import Account, to_account
 
 Convert = Callable[[Json], list[Observation]]
@@ -39,6 +40,7 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
 ACCOUNT_FIELDS = {
     name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)
 }
+DATE_FIELDS = ("created_at", "createdAt", "observed_at", "observedAt")
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
 
@@ -74,10 +76,10 @@ def page_items(record: Json) -> list[Any] | None:
     return next((items for find in PAGES if (items := find(record)) is not None), None)
 
 
-def native_record(fields: dict[str, Any], place: str, number: int, text_column: str) -> Record:
+def native_record(fields: dict[str, Any], place: str, number: int, options: ReadOptions) -> Record:
     """An account in Fieldmark's own form, or a lone text."""
     keyed = {column_key(key): value for key, value in fields.items()}
-    text = keyed.get(column_key(text_column))
+    text = keyed.get(column_key(options.text_column))
     if isinstance(text, str) and "posts" not in fields:
         if not fields.keys() & (ACCOUNT_FIELDS - {"id", "created_at"}):
             return text_record(place, text, str(fields.get("id", number)), keyed)
@@ -86,7 +88,29 @@ def native_record(fields: dict[str, Any], place: str, number: int, text_column: 
         raise ValueError("this is a result, not an account")
     if not fields.keys() & ACCOUNT_FIELDS:
         raise ValueError(api_error(fields) or "none of its fields is an account's or a post's")
-    return Record(place, to_account(fields), keyed)
+    return Record(place, native_account(fields, options.date_order), keyed)
+
+
+def native_account(fields: dict[str, Any], date_order: DateOrder | None) -> Account:
+    """Its dates may be written in any way that a table's may."""
+    try:
+        return to_account(fields)  # Most have standard dates, and parsing each twice is slow.
+    except ValueError:
+        fields = with_standard_dates(fields, date_order)
+    if isinstance(posts := fields.get("posts"), list):
+        fields["posts"] = [with_standard_dates(post, date_order) for post in posts]
+    return to_account(fields)
+
+
+def with_standard_dates(record: Any, date_order: DateOrder | None) -> Any:
+    if not isinstance(record, dict):
+        return record
+    moments = {
+        key: parse_datetime(cell_text(record[key]), date_order)
+        for key in DATE_FIELDS
+        if isinstance(record.get(key), str | int | float)
+    }
+    return record | {key: moment and moment.isoformat() for key, moment in moments.items()}
 
 
 def api_error(record: Json) -> str | None:

@@ -86,7 +86,7 @@ class JsonReader:
                     return reader.observation(place, line, cells)
                 if column_key(self.options.text_column) not in cells:
                     return reader.text(place, line, cells)
-        return native_record(record, place, line, self.options.text_column)
+        return native_record(record, place, line, self.options)
 
 
 def with_declared_bot(observations: list[Observation], record: dict[str, Any]) -> list[Observation]:
