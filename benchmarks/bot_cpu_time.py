@@ -44,7 +44,7 @@ def main(path: Path) -> None:
 
     def milliseconds(classify: Callable[[list[Account]], object]) -> float:
         started = time.process_time()
-        for batch, _ in split_by_cost(accounts):
+        for batch in split_by_cost(accounts):
             classify(batch)
         return (time.process_time() - started) / len(accounts) * 1e3
 

@@ -41,7 +41,7 @@ async def saturate(running: Running, accounts: Sequence[Account]) -> tuple[Measu
 
 def in_process_rate(engine: Engine, accounts: Sequence[Account]) -> float:
     begun = time.perf_counter()
-    for batch, _ in split_by_cost(accounts):
+    for batch in split_by_cost(accounts):
         engine.classify(batch, engine.select(()))
     return len(accounts) / (time.perf_counter() - begun)
 
@@ -66,7 +66,7 @@ def stages(engine: Engine, accounts: Sequence[Account]) -> dict[str, float]:
         yield
         spent[name] += 1e6 * (time.perf_counter() - begun) / len(accounts)
 
-    for part, _ in split_by_cost(accounts):
+    for part in split_by_cost(accounts):
         batch = AccountBatch(part)
         with stage("read posts from protobuf"):
             batch.once(post_counts)

@@ -47,7 +47,11 @@ class Running:
         return sum(sum(process.cpu_times()[:4]) for process in self.tree())
 
     def memory(self) -> int:
-        return sum(process.memory_info().rss for process in self.tree())
+        total = 0
+        for process in self.tree():
+            with suppress(psutil.NoSuchProcess):  # A worker may end meanwhile.
+                total += process.memory_info().rss
+        return total
 
     def tree(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
@@ -62,10 +66,8 @@ class Running:
 
 
 @asynccontextmanager
-async def started(server: Server) -> AsyncIterator[Running]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+async def started(server: Server, port: int | None = None) -> AsyncIterator[Running]:
+    port = port or free_port()
     command = [part.format(port=port) for part in server.command]
     environment = {**os.environ, **ONE_THREAD, **server.environment, "PEER_PORT": str(port)}
     with (
@@ -91,6 +93,12 @@ async def started(server: Server) -> AsyncIterator[Running]:
                 process.send_signal(signal.SIGINT)
                 for straggler in psutil.wait_procs(tree, timeout=3)[1]:
                     straggler.kill()
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 async def answers(running: Running) -> bool:

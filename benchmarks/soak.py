@@ -1,80 +1,170 @@
-"""Ten minutes of 200 streams, with random cancels and bad input. Fails if memory grows by 5%."""
+"""A million accounts through two replicas, while faults and hostile callers take turns.
+
+Every answer is compared with the engine's own. It fails if one is lost, doubled or crossed, or if
+the memory of the replica that is never killed does not stay level.
+"""
 
 import asyncio
+import signal
 import statistics
 import sys
-import time
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
+from itertools import count
 from random import Random
 from typing import Any
 
 import grpc
-from servers import fieldmark_server, started
+import hostile_inputs
+from servers import Running, fieldmark_server, free_port, started
 
+from fieldmark.inference.engine import load_engine
 from fieldmark.loadtest.accounts import as_messages, generate
-from fieldmark.loadtest.target import METHODS
-from fieldmark_client import Account
-from fieldmark_client.messages import MAX_ACCOUNTS, MAX_TEXT
-from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
+from fieldmark.loadtest.load import Run
+from fieldmark.loadtest.target import METHODS, connect
+from fieldmark_client import Account, AsyncClient, Result
+from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
-STREAMS, MINUTES, WARM_UP_MINUTES = 200, 10, 2
-PAUSE, CANCELLED, BAD = 3.0, 0.05, 0.1  # Mean seconds between requests, and shares of them.
-MOST_GROWTH = 0.05
-BAD_REQUESTS = [
-    ClassifyRequest(models=["nope"]),
-    ClassifyRequest(accounts=[Account()] * (MAX_ACCOUNTS + 1)),
-    ClassifyRequest(accounts=[Account(avatar=b"\xff\xd8\xff" + bytes(50_000))]),
-    ClassifyRequest(accounts=[Account(name="x" * (MAX_TEXT + 1)), Account(name="Ann")]),
-]
+ACCOUNTS, STREAMS, ACCOUNTS_PER_SECOND = 1_000_000, 4, 2500
+CANCELLING_STREAMS, OVERLOAD, OVERLOAD_SECONDS, PER_CALL = 50, 10, 5, 256
+MAX_GROWTH = 0.1  # From the second round of faults to the last.
+MIX = {"profile": 1000, "timeline": 20, "full": 3}
 
 
-async def caller(address: str, good: list[bytes], seed: int, outcomes: Counter[str]) -> None:
-    random = Random(seed)
-    bad = [b"\xff\xff", *(request.SerializeToString() for request in BAD_REQUESTS)]
-    own_connection = [("grpc.use_local_subchannel_pool", 1)]
-    while True:
-        async with grpc.aio.insecure_channel(address, own_connection) as channel:
-            call: Any = channel.stream_stream(METHODS + "ClassifyStream")()
-            while True:
-                await asyncio.sleep(random.expovariate(1 / PAUSE))
-                is_bad = random.random() < BAD
-                await call.write(random.choice(bad if is_bad else good))
-                if random.random() < CANCELLED:
-                    await asyncio.sleep(random.uniform(0, 0.02))
-                    call.cancel()
-                    outcomes["cancelled"] += 1
-                    break
-                reply = await call.read()
-                assert isinstance(reply, bytes)
-                results = ClassifyResponse.FromString(reply).results
-                answered = bool(results) and all(result.predictions for result in results)
-                outcomes["bad" if is_bad else "answered" if answered else "FAILED"] += 1
+class Soak:
+    replicas: list[Running]
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.accounts = [each for kind, size in MIX.items() for each in generate(kind, size)]
+        Random(0).shuffle(self.accounts)
+        self.hostile = list(hostile_inputs.requests().values())
+        self.flood = as_messages(self.accounts[:PER_CALL], PER_CALL)
+        self.expected = list(load_engine(None, "cpu").classify_all(self.accounts))
+        self.ports = [free_port(), free_port()]
+        self.killed_replica = AsyncExitStack()
+
+    async def stream(self, name: int) -> None:
+        async def source() -> AsyncIterator[Account]:
+            loop = asyncio.get_running_loop()
+            begun = loop.time()
+            for number in range(ACCOUNTS // STREAMS):
+                account = self.accounts[(number + name) % len(self.accounts)]
+                account.id = f"{name}-{number}"
+                yield account
+                if number % 64 == 0:
+                    due = begun + number * STREAMS / ACCOUNTS_PER_SECOND
+                    await asyncio.sleep(due - loop.time())
+
+        number, expected = 0, Result()
+        addresses = ",".join(f"127.0.0.1:{port}" for port in self.ports)
+        # In parts, since a stream stays on one replica and the next may open on the other.
+        async with AsyncClient(f"ipv4:{addresses}") as client:
+            accounts = source()
+            while number < ACCOUNTS // STREAMS:
+                async for result in client.classify(take(accounts, 10_000)):
+                    expected.CopyFrom(self.expected[(number + name) % len(self.accounts)])
+                    expected.id = f"{name}-{number}"
+                    self.counts["right" if result == expected else "WRONG"] += 1
+                    number += 1
+
+    async def cancelling_stream(self, seed: int) -> None:
+        random, own_connection = Random(seed), [("grpc.use_local_subchannel_pool", 1)]
+        messages = [b"\xff\xff", *as_messages(self.accounts[:64], 16)]
+        while True:
+            await asyncio.sleep(random.expovariate(1 / 5))
+            address = random.choice(self.replicas).address
+            async with grpc.aio.insecure_channel(address, own_connection) as channel:
+                open_stream: Any = channel.stream_stream(METHODS + "ClassifyStream")
+                call = open_stream(iter(messages))
+                await asyncio.sleep(random.uniform(0, 0.05))
+                self.counts["cancelled streams"] += call.cancel()
+
+    async def send_hostile(self, replica: Running) -> None:
+        async with connect(replica.address) as send:
+            for message in self.hostile:
+                results = ClassifyResponse.FromString(await send(message)).results
+                ids = [result.id for result in results]
+                fine = all(each.predictions or "posts" in each.error.message for each in results)
+                in_order = ids and ids == list(map(str, range(len(ids))))
+                self.counts["hostile requests" if fine and in_order else "WRONG"] += 1
+
+    async def overload(self, replica: Running, peak_rate: float) -> None:
+        async with connect(replica.address, unary=True) as call:
+            expected = await call(self.flood[0])
+
+            async def send(message: bytes) -> bytes:
+                try:
+                    response = await call(message)
+                except grpc.aio.AioRpcError as error:
+                    is_refusal = error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+                    self.counts["calls refused" if is_refusal else "WRONG"] += 1
+                    raise
+                self.counts["calls answered" if response == expected else "WRONG"] += 1
+                return response
+
+            await Run(send, self.flood, PER_CALL).open_loop(OVERLOAD * peak_rate, OVERLOAD_SECONDS)
+
+    async def faults(self, peak_rate: float) -> None:
+        """One round. Every fault but a replica's death falls on both replicas."""
+        for replica in self.replicas:
+            for number in (signal.SIGKILL, signal.SIGSTOP, signal.SIGHUP):
+                target = replica.process.children()[0]
+                (replica.process if number == signal.SIGHUP else target).send_signal(number)
+                self.counts[number.name] += 1
+                await asyncio.sleep(9 if number == signal.SIGSTOP else 4)
+            await self.send_hostile(replica)
+            await self.overload(replica, peak_rate)
+        self.replicas[1].process.kill()
+        self.counts["replicas killed"] += 1
+        await self.killed_replica.aclose()
+        self.replicas[1] = await self.start_second()
+
+    async def start_second(self) -> Running:
+        replica = started(fieldmark_server(), self.ports[1])
+        return await self.killed_replica.enter_async_context(replica)
+
+    async def run(self) -> None:
+        async with started(fieldmark_server(), self.ports[0]) as first, self.killed_replica:
+            self.replicas = [first, await self.start_second()]
+            async with connect(first.address, unary=True) as call:
+                peak = await Run(call, self.flood, PER_CALL).closed_loop(6, 3)
+            samples: list[tuple[int, int]] = []
+
+            async def sample_memory() -> None:
+                while True:
+                    samples.append((first.process.memory_info().rss, first.memory()))
+                    await asyncio.sleep(0.5)
+
+            background = [sample_memory(), *map(self.cancelling_stream, range(CANCELLING_STREAMS))]
+            async with asyncio.TaskGroup() as group:
+                endless = [group.create_task(each) for each in background]
+                streams = [group.create_task(self.stream(name)) for name in range(STREAMS)]
+                medians = []
+                for number in count(1):
+                    samples.clear()
+                    await self.faults(peak.rate)
+                    fronts, totals = zip(*samples, strict=True)
+                    medians.append((statistics.median(fronts), statistics.median(totals)))
+                    front, total, most = (round(each / 1e6) for each in (*medians[-1], max(totals)))
+                    memory = f"front {front} MB, in all {total} MB, at most {most} MB"
+                    print(f"round {number}: {memory}; {dict(self.counts)}", flush=True)
+                    if all(stream.done() for stream in streams):
+                        break
+                for task in endless:
+                    task.cancel()
+        growths = [last / second - 1 for last, second in zip(medians[-1], medians[1], strict=True)]
+        print("memory grew by {:.1%} in the front process, and {:.1%} in all".format(*growths))
+        is_right = self.counts["right"] == ACCOUNTS and not self.counts["WRONG"]
+        sys.exit(not is_right or max(growths) > MAX_GROWTH)
 
 
-async def main() -> None:
-    sizes = {"profile": (4096, 16), "timeline": (512, 4), "full": (128, 2)}
-    good = [
-        m for kind, (count, size) in sizes.items() for m in as_messages(generate(kind, count), size)
-    ]
-    outcomes: Counter[str] = Counter()
-    medians = []
-    async with started(fieldmark_server()) as running, asyncio.TaskGroup() as group:
-        callers = [
-            group.create_task(caller(running.address, good, n, outcomes)) for n in range(STREAMS)
-        ]
-        for minute in range(1, MINUTES + 1):
-            samples, end = [], time.monotonic() + 60
-            while time.monotonic() < end:
-                await asyncio.sleep(1)
-                samples.append(running.memory())
-            medians.append(statistics.median(samples))
-            print(f"minute {minute}: {medians[-1] / 1e6:.0f} MB, {dict(outcomes)}", flush=True)
-        for task in callers:
-            task.cancel()
-    growth = medians[-1] / medians[WARM_UP_MINUTES] - 1
-    print(f"memory grew by {growth:.1%} after {WARM_UP_MINUTES} minutes of warm-up")
-    sys.exit(growth >= MOST_GROWTH or outcomes["FAILED"] > 0)
+async def take(accounts: AsyncIterator[Account], size: int) -> AsyncIterator[Account]:
+    with suppress(StopAsyncIteration):
+        for _ in range(size):
+            yield await anext(accounts)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(Soak().run())

@@ -2,7 +2,7 @@
 FROM python:3.11-slim
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[cpu]"
 USER 10001:10001
-ENV FIELDMARK_HOST=0.0.0.0 FIELDMARK_DEVICE=cpu FIELDMARK_LOG_FORMAT=json NUMBA_CACHE_DIR=/tmp/numba
+ENV FIELDMARK_HOST=0.0.0.0 FIELDMARK_DEVICE=cpu FIELDMARK_LOG_FORMAT=json
 EXPOSE 50051 9464
 ENTRYPOINT ["fieldmark"]
 CMD ["serve"]

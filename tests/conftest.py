@@ -38,20 +38,20 @@ def browser():
 @pytest.fixture
 def page(browser):
     """It fails the test on any script error, dialog or request that would leave the machine."""
-    troubles = []
+    problems = []
 
     def check(route):
         if route.request.url.startswith(("file:", "http://127.0.0.1:")):
             return route.continue_()
-        troubles.append(route.request.url)
+        problems.append(route.request.url)
         return route.abort()
 
     with browser.new_context() as context:
         context.route("**/*", check)
-        context.on("weberror", lambda error: troubles.append(error.error))
-        context.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        context.on("weberror", lambda error: problems.append(error.error))
+        context.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         yield context.new_page()
-    assert not troubles
+    assert not problems
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,15 @@
-"""Real server processes that are killed, reloaded, stopped and swamped."""
+"""Real server processes that are killed, frozen, reloaded and stopped."""
 
 import asyncio
 import itertools
+import json
 import os
+import queue
 import shutil
 import signal
 import socket
 import subprocess
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,29 +18,29 @@ import grpc
 import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from support import ServerProcess, free_port, invented_accounts, program, wait_until
+from scripted_server import ScriptedServer, ids, profile, timeline, with_site
+from support import FIELDMARK, ServerProcess, free_port, invented_accounts, program, wait_until
 
 from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.loadtest.accounts import as_messages, generate
-from fieldmark.loadtest.load import Run
-from fieldmark.loadtest.target import connect
 from fieldmark_client import Account, AsyncClient, Client, RequestError
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
+from fieldmark_client.v1.diffusion_pb2 import FitCascadesRequest
+from fieldmark_client.v1.diffusion_pb2_grpc import DiffusionServiceStub
 
 ACCOUNTS = invented_accounts(101, pictures=0.01)
 REQUEST = ClassifyRequest(accounts=ACCOUNTS[:20], models=["role"])
-POISON = """
-import os, sys
-if "fieldmark.serving.worker" in sys.orig_argv:
-    from fieldmark.inference.engine import Engine
-    classify = Engine.classify
-    def crash(engine, accounts, models):
-        if "poison" in [account.id for account in accounts]:
-            os._exit(139)
-        return classify(engine, accounts, models)
-    Engine.classify = crash
+# Each stops the start-up at one stage, after writing a file to say so.
+PAUSE = """
+import pathlib, sys, time
+def pause(event, arguments):
+    is_worker = any(part.startswith("fieldmark.serving.worker") for part in sys.orig_argv)
+    if event == "import" and (is_worker, arguments[0]) == {stage}:
+        pathlib.Path(__file__).with_name("paused").touch()
+        time.sleep(600)
+sys.addaudithook(pause)
 """
+SERVING, NOT_SERVING = 1, 2
 
 
 def numbered(count):
@@ -148,16 +149,26 @@ def test_the_asyncio_client_outlasts_a_restart_but_not_a_server_that_stays_away(
 
 
 def test_old_streams_are_closed_with_nothing_lost_or_run_twice(is_right):
-    with ServerProcess("--max-connection-age", 1) as server, Client(server.address) as client:
-        with grpc.insecure_channel(server.address) as channel:
-            hold = threading.Event()
-            idle = ClassifierServiceStub(channel).ClassifyStream(iter(hold.wait, True))
-            count = 0
-            for count, result in enumerate(client.classify(numbered(12_000)), start=1):
-                assert is_right(count - 1, result)
-            assert idle.code() == grpc.StatusCode.UNAVAILABLE
-            hold.set()
-        assert count == server.metric("fieldmark_accounts_total", model="role") == 12_000
+    with (
+        ServerProcess("--max-connection-age", 1) as server,
+        Client(server.address) as client,
+        grpc.insecure_channel(server.address) as channel,
+    ):
+        hold, count = threading.Event(), 0
+
+        def accounts():
+            """Until two streams, opened one after the other, have been closed for their age."""
+            source = numbered(10**9)
+            for _ in range(2):
+                idle = ClassifierServiceStub(channel).ClassifyStream(iter(hold.wait, True))
+                while not idle.done():
+                    yield next(source)
+                assert idle.code() == grpc.StatusCode.UNAVAILABLE
+
+        for count, result in enumerate(client.classify(accounts()), start=1):
+            assert is_right(count - 1, result)
+        hold.set()
+        assert count == server.metric("fieldmark_accounts_total", model="role") > 0
 
 
 def test_reloads_and_a_dead_worker_fail_no_request(tmp_path):
@@ -189,72 +200,171 @@ def test_reloads_and_a_dead_worker_fail_no_request(tmp_path):
     assert server.process.returncode == 0
 
 
-def test_an_account_that_crashes_workers_fails_alone(tmp_path, is_right):
-    (tmp_path / "sitecustomize.py").write_text(POISON)
-    accounts = list(numbered(3))
-    accounts[1].id = "poison"
-    with (
-        ServerProcess(PYTHONPATH=str(tmp_path)) as server,
-        grpc.insecure_channel(server.address) as channel,
-    ):
-        first, poisoned, last = (
-            ClassifierServiceStub(channel).Classify(ClassifyRequest(accounts=accounts)).results
-        )
-    assert is_right(0, first)
-    assert is_right(2, last)
-    assert (poisoned.id, poisoned.error.code) == ("poison", grpc.StatusCode.INTERNAL.value[0])
+def test_reloads_follow_the_folder_and_never_drop_a_damaged_model(tmp_path):
+    manifest = tmp_path / "own/manifest.json"
+    with ServerProcess("--models", tmp_path) as server, Client(server.address) as client:
+
+        def version_after_reload(outcome):
+            count = server.metric("fieldmark_reloads_total", outcome=outcome)
+            server.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: server.metric("fieldmark_reloads_total", outcome=outcome) > count)
+            return {model.name: model.version for model in client.list_models()}.get("own")
+
+        shutil.copytree(SHIPPED_MODELS / "bot", manifest.parent)
+        first = version_after_reload("done")
+        content = json.loads(manifest.read_text())
+        manifest.write_text(json.dumps(content | {"labels": content["labels"][::-1]}))
+        second = version_after_reload("done")
+        assert first and second and first != second
+        for doomed in ([manifest], manifest.parent.iterdir()):
+            for path in doomed:
+                path.unlink()
+            assert version_after_reload("failed") == second
+        manifest.parent.rmdir()
+        assert version_after_reload("done") is None
+        assert "own is no longer served" in server.log
+
+
+def test_only_the_account_that_crashes_workers_gets_an_error():
+    with ScriptedServer() as server:
+        innocent = server.hold("a")
+        server.workers[0].kill()
+        server.wait_for_run("hold a", times=2)
+        mixed = server.send(timeline("before"), timeline("crash"), timeline("after"))
+        wait_until(lambda: server.metric("fieldmark_worker_deaths_total") >= 2)
+        server.release("a")
+        assert ids(innocent.result()) == ["hold a"]
+        codes = [(result.id, result.error.code) for result in mixed.result().results]
+        assert codes == [("<before>", 0), ("<crash>", 13), ("<after>", 0)]
+        assert server.metric("fieldmark_errors_total", cause="internal") == 1
+
+
+@contextmanager
+def stopped_workers(server):
+    workers = server.workers
+    for worker in workers:
+        worker.suspend()
+    try:
+        yield
+        assert not any(map(is_alive, workers))
+    finally:
+        for worker in filter(is_alive, workers):
+            worker.kill()
+
+
+def test_a_stopped_worker_is_replaced_and_blocks_no_reload():
+    with ScriptedServer("--workers", 1) as server:
+        statuses = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
+        assert next(statuses).status == SERVING
+        with stopped_workers(server):
+            assert ids(server.send(profile("first")).result(timeout=60)) == ["first"]
+        assert [next(statuses).status, next(statuses).status] == [NOT_SERVING, SERVING]
+
+        held = server.hold("a")
+        with stopped_workers(server):
+            server.release("a")
+            server.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: server.log.count("model role") == 2)
+            server.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: server.metric("fieldmark_reloads_total", outcome="done") == 2)
+        assert ids(held.result()) == ["hold a"]
+
+
+def test_a_stopped_worker_does_not_block_the_exit():
+    with ScriptedServer("--grace", 0) as server:
+        held = server.hold("a")
+        with stopped_workers(server):
+            server.release("a")
+            server.process.terminate()
+            assert server.process.wait(timeout=60) == 0
+        assert ids(held.result()) == ["hold a"]
+
+
+def test_an_abandoned_diffusion_call_is_stopped():
+    with ScriptedServer() as server:
+        stub = DiffusionServiceStub(server.channel)
+
+        def abandon(name):
+            call = stub.FitCascades.future(fit_request(f"<hold {name}>"))
+            server.wait_for_run(f"hold {name}")
+            call.cancel()
+
+        abandon("a")
+        assert stub.FitCascades(fit_request("next"), timeout=60).fit.model.name == "mPL"
+        abandon("b")
+        assert server.metric("fieldmark_worker_deaths_total") == 0
+    assert server.process.returncode == 0
+
+
+def fit_request(cascade_id):
+    return FitCascadesRequest(cascades=[{"id": cascade_id, "times": [0, 1, 5, 9]}])
 
 
 def test_sigterm_answers_all_that_was_accepted():
-    pictures = ClassifyRequest(accounts=invented_accounts(1, pictures=1) * 600)
-    with ServerProcess("--grace", 1) as server, grpc.insecure_channel(server.address) as channel:
-        stub = ClassifierServiceStub(channel)
-        health = health_pb2_grpc.HealthStub(channel).Watch(health_pb2.HealthCheckRequest())
-        assert next(health).status == health_pb2.HealthCheckResponse.SERVING
-        backlog = stub.Classify.future(pictures)
-        endless = stub.ClassifyStream(
-            itertools.repeat(ClassifyRequest(accounts=ACCOUNTS, models=["bot"]))
-        )
-        next(endless)
-        wait_until(lambda: server.metric("fieldmark_accounts_total", model="role"))
-        # As systemd does it: to every process at once.
-        for process in (*server.workers, server.process):
+    with ScriptedServer("--grace", 0, "--workers", 1) as server:
+        statuses = health_pb2_grpc.HealthStub(server.channel).Watch(health_pb2.HealthCheckRequest())
+        assert next(statuses).status == SERVING
+        running, queued = server.hold("a"), server.queue(profile("queued"))
+        feed = queue.Queue()
+        stream = server.stub.ClassifyStream(iter(feed.get, None))
+        feed.put(ClassifyRequest(accounts=[profile("streamed")]))
+        server.wait_for_depth(2)
+        for process in (*server.workers, server.process):  # As systemd does it.
             os.kill(process.pid, signal.SIGTERM)
-        assert next(health).status == health_pb2.HealthCheckResponse.NOT_SERVING
-        answered = 1
-        with pytest.raises(grpc.RpcError) as ending:
-            for response in endless:
-                answered += len(response.results) == len(ACCOUNTS)
-        assert ending.value.code() == grpc.StatusCode.UNAVAILABLE
-        assert "send what is unanswered" in ending.value.details()
-        assert len(backlog.result().results) == 600
+        assert next(statuses).status == NOT_SERVING
+        wait_until(lambda: server.send().code() == grpc.StatusCode.UNAVAILABLE)
+        server.release("a")
+        answers = [ids(running.result()), ids(queued.result()), ids(next(stream))]
+        assert answers == [["hold a"], ["queued"], ["streamed"]]
+        assert stream.code() == grpc.StatusCode.UNAVAILABLE
+        assert "send what is unanswered" in stream.details()
+        feed.put(None)
         assert server.process.wait(timeout=60) == 0
-        assert answered > 5
 
 
-def test_at_five_times_its_capacity_memory_levels_off_and_no_work_is_wasted():
-    messages = as_messages(generate("full", 64), 8)
-    outcomes = Counter()
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("stage", [(False, "click"), (True, "numba")], ids=["imports", "models"])
+def test_a_signal_during_start_up_ends_it_cleanly(tmp_path, stage, number):
+    """Status 0 shows that there was a handler, without which PID 1 would never get the signal."""
+    shutil.copytree(SHIPPED_MODELS / "bot", tmp_path / "models/own")
+    (temporary := tmp_path / "temporary").mkdir()
+    environment = os.environ | with_site(tmp_path, PAUSE.format(stage=stage))
+    command = [*FIELDMARK, "serve", "--port", "0", "--models", tmp_path / "models"]
+    with subprocess.Popen(
+        command, env=environment | {"TMPDIR": str(temporary)}, stderr=subprocess.PIPE
+    ) as process:
+        wait_until((tmp_path / "paused").exists)
+        workers = psutil.Process(process.pid).children()
+        process.send_signal(number)
+        try:
+            assert process.wait(timeout=60) == 0
+            assert not any(map(is_alive, workers))
+        finally:
+            for worker in filter(is_alive, workers):
+                worker.kill()
+        assert process.stderr.read() == b""
+    assert not list(temporary.iterdir())
 
-    async def scenario(server):
-        async with connect(server.address, unary=True) as classify:
 
-            async def send(message):
-                call = classify(message)
-                outcomes[await call.code()] += 1
-                return await call
+def test_callers_that_disconnect_mid_call_leave_nothing_in_the_log(server):
+    requests = [ClassifyRequest(accounts=[Account(id="x" * 50_000)]), ClassifyRequest(models=["?"])]
 
-            peak = await Run(send, messages, 8).closed_loop(6, 2)
-            memory = []
-            for _ in range(3):
-                await Run(send, messages, 8).open_loop(5 * peak.rate, 2)
-                memory.append(server.metric("process_resident_memory_bytes"))
-            return memory
+    async def disconnect(number):
+        own_connection = [("grpc.use_local_subchannel_pool", 1)]
+        async with grpc.aio.insecure_channel(server.address, own_connection) as channel:
+            stub = ClassifierServiceStub(channel)
+            stream = stub.ClassifyStream(itertools.cycle(requests))
+            calls = [stub.Classify(request) for request in requests * 5]
+            for _ in range(1 + number % 7):
+                await stream.read()
+            for call in calls:
+                call.cancel()
 
-    with ServerProcess("--queue-accounts", 128) as server:
-        first, *_, last = asyncio.run(scenario(server))
-        assert last < 1.1 * first
-        good, refused = grpc.StatusCode.OK, grpc.StatusCode.RESOURCE_EXHAUSTED
-        assert outcomes.keys() == {good, refused}
-        assert server.metric("fieldmark_accounts_total", model="role") == 8 * outcomes[good]
-        assert server.metric("fieldmark_errors_total", cause="overloaded") == outcomes[refused]
+    async def scenario():
+        for start in range(0, 120, 8):
+            await asyncio.gather(*map(disconnect, range(start, start + 8)))
+
+    before = server.log
+    asyncio.run(scenario())
+    wait_until(lambda: server.metric("fieldmark_open_streams") == 0)
+    assert server.log == before

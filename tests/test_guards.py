@@ -5,11 +5,13 @@ import math
 import queue
 import re
 import urllib.request
+from pathlib import Path
 from random import Random
 
 import grpc
 import pytest
 from certificates import certify
+from google.protobuf.wrappers_pb2 import BytesValue
 from grpc import StatusCode
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from hypothesis import given
@@ -114,12 +116,48 @@ def test_health_needs_no_token_and_its_own_port_serves_nothing_else(secured, goo
         Client(plain).list_models()
 
 
-@pytest.mark.parametrize("count", [MAX_ACCOUNTS + 1, MAX_MESSAGE_BYTES // 2])
-def test_too_many_accounts(raw, secured, count):
-    before = secured.metric("process_resident_memory_bytes")
-    (response,) = map(ClassifyResponse.FromString, raw(iter([b"\n\0" * count])))
+def peak_memory(server):
+    """In kB, of the server's processes."""
+    pids = [process.pid for process in (server.process, *server.workers)]
+    statuses = (Path(f"/proc/{pid}/status").read_text() for pid in pids)
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
+
+
+@pytest.mark.parametrize("first", [b"", b"\x1a\1x", b"\x78\1"], ids=["none", "id", "unknown"])
+@pytest.mark.parametrize("count", [MAX_ACCOUNTS + 1, 16_000_000])
+def test_too_many_accounts_whichever_field_is_first(raw, secured, first, count):
+    before = peak_memory(secured)
+    (response,) = map(ClassifyResponse.FromString, raw(iter([first + b"\n\0" * count])))
     assert "the most is 1,024" in response.error.message
-    assert secured.metric("process_resident_memory_bytes") < before + 200e6
+    assert peak_memory(secured) < before + 200_000
+
+
+@pytest.mark.parametrize("id_first", [True, False])
+@pytest.mark.parametrize("count", [20_001, 3_000_000])
+def test_too_many_posts_cost_only_that_account(raw, secured, id_first, count):
+    posts = Account(posts=[Post(text="hi")]).SerializeToString() * count
+    parts = [Account(id="many").SerializeToString(), posts]
+    account = BytesValue(value=b"".join(parts if id_first else parts[::-1])).SerializeToString()
+    neighbour = ClassifyRequest(accounts=[Account(name="Ann")]).SerializeToString()
+    before = peak_memory(secured)
+    (response,) = map(ClassifyResponse.FromString, raw(iter([neighbour + account + neighbour])))
+    first, refused, last = response.results
+    assert (refused.id, refused.error.code) == ("many", 3)
+    assert "posts; the most is 20,000" in refused.error.message
+    assert first == last and first.predictions
+    assert peak_memory(secured) < before + 200_000
+
+
+def test_the_limits_are_the_same_in_process(classify):
+    posts = [Post(text="hi")] * 20_000
+    at_limit, too_many, too_long = classify(
+        Account(posts=posts),
+        Account(posts=[*posts, Post()]),
+        Account(posts=[Post(text="é" * 100_000)] * 50),
+    )
+    assert at_limit.predictions
+    assert too_many.error.message == "20,001 posts; the most is 20,000"
+    assert "the most is 8,388,608" in too_long.error.message
 
 
 def test_too_many_bytes(raw):

@@ -14,6 +14,10 @@ BREACHES = {
     "fieldmark.web": "fieldmark.readers.reading",
     "fieldmark_client": "fieldmark.errors",
     "fieldmark.features": "torch",
+    "fieldmark.serving.scheduler": "grpc",
+    "fieldmark.serving.workers": "fieldmark_client",
+    "fieldmark.serving.grpc": "fieldmark.serving.server",
+    "fieldmark.serving": "PIL",
 }
 
 

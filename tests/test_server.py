@@ -187,6 +187,7 @@ def test_the_server_listens_on_loopback_and_stops_cleanly():
     [
         ("fieldmark.cli.main, fieldmark.serving.server", ["torch", "sklearn", "fieldmark_export"]),
         ("fieldmark.cli.main, fieldmark.serving.server", ["numba", "onnxruntime", "httpx"]),
+        ("fieldmark.serving.scheduler.scheduler", ["grpc", "psutil", "fieldmark_client"]),
         ("fieldmark_client", ["fieldmark", "numpy", "pydantic"]),
     ],
 )

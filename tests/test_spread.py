@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 
 import grpc
 import numpy as np
@@ -263,7 +264,7 @@ def test_the_service_refuses_what_is_past_its_limits(stub, fields, cause):
 def test_a_stuck_fit_does_not_stall_classification(stub, server):
     request = wire.FitCascadesRequest(cascades=[{"times": [0, 1, 5]}])
     expected = stub.FitCascades(request)
-    (worker,) = (each for each in server.workers if each.nice() == 19)
+    (worker,) = (each for each in server.workers if each.nice() > os.nice(0))
     worker.suspend()
     try:
         stuck, abandoned = (stub.FitCascades.future(request) for _ in range(2))

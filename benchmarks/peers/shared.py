@@ -9,7 +9,7 @@ from itertools import islice
 
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.workload import split_by_cost
-from fieldmark.serving.wire import as_response
+from fieldmark.wire import as_response
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
 PORT = int(os.environ["PEER_PORT"])
@@ -26,8 +26,8 @@ class Answerer:
         requests = [ClassifyRequest.FromString(message) for message in messages]
         accounts = (account for request in requests for account in request.accounts)
         results = (
-            result
-            for batch, _ in split_by_cost(accounts)
+            as_response(result)
+            for batch in split_by_cost(accounts)
             for result in self._engine.classify(batch, self._engine.select(())).serialised
         )
-        return [as_response(islice(results, len(request.accounts))) for request in requests]
+        return [b"".join(islice(results, len(request.accounts))) for request in requests]

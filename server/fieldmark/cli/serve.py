@@ -25,7 +25,7 @@ COUNT = click.IntRange(min=1)
 @options.device_option
 @click.option("--workers", type=COUNT, help="Batches run at once. One per core by default.")
 @click.option(
-    "--queue-accounts", type=COUNT, default=Settings.queue_accounts, help="The most in each queue."
+    "--queue-accounts", type=COUNT, default=Settings.queue_accounts, help="The most queued at once."
 )
 @click.option("--queue-mib", type=COUNT, default=Settings.queue_mib, help="Likewise, in MiB.")
 @click.option("--max-streams", type=COUNT, default=Settings.max_streams, help="Open at once.")
@@ -56,9 +56,13 @@ def serve(token_file: Path | None, **given: Any) -> None:
     """Serve the models over gRPC. The port opens once they are warm. SIGHUP reloads them."""
     import uvloop
 
-    from fieldmark.serving.server import serve_until_signalled
+    from fieldmark.serving.server import Server
 
     chosen = {name: value for name, value in given.items() if value is not None}
     settings = Settings(tokens=read_tokens(token_file), **chosen)
     configure_logging(settings.log_format)
-    uvloop.run(serve_until_signalled(settings))
+
+    async def run() -> None:
+        await Server(settings).run()
+
+    uvloop.run(run())

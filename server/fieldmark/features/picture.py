@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
+from fieldmark.features.picture_header import MAX_PIXELS, declared_size
+
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 SIDE = 96
-MAX_PIXELS = 25_000_000
+SMALL_PIXELS = 500_000  # Cheap to decode, whatever the header declared.
 LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.
 
 
@@ -18,10 +20,13 @@ class UnreadablePicture(ValueError):
 
 def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
     """Return `side` x `side` x 3 pixels, upright and opaque."""
+    _, declared = declared_size(data)
     try:
-        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-        if image.width * image.height > MAX_PIXELS:
+        if declared > MAX_PIXELS:
             raise Image.DecompressionBombError
+        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > max(declared, SMALL_PIXELS):  # Its cost was underestimated.
+            raise ValueError("it is larger than its header says")
         image.draft("RGB", (side, side))
         ImageOps.exif_transpose(image, in_place=True)
         return np.asarray(to_square(image, side))

@@ -10,7 +10,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from grpc import StatusCode
 from loky import cpu_count
 from PIL import Image
 
@@ -20,19 +19,20 @@ from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
 from fieldmark.inference.session import Device, require_cuda
 from fieldmark.inference.workload import split_by_cost
-from fieldmark_client.messages import MAX_TEXT, error_of
-from fieldmark_client.v1.classifier_pb2 import Account, Post, Result
+from fieldmark.status import Code
+from fieldmark_client.limits import limit_exceeded
+from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
 
 logger = logging.getLogger(__name__)
 
 
-class TextTooLong(ValueError):
+class LimitExceeded(ValueError):
     pass
 
 
 class Outcome(NamedTuple):
     serialised: list[bytes]  # One `Result` per account.
-    troubles: Counter[str]  # Accounts failed and avatars set aside, by cause.
+    error_counts: Counter[str]  # Accounts failed and avatars set aside, by cause.
     featurise_seconds: float = 0
     inference_seconds: float = 0
 
@@ -73,7 +73,7 @@ class Engine:
         models, workers = self.select(names), cpu_count()
         running: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(workers) as pool:
-            for batch, _ in split_by_cost(accounts):
+            for batch in split_by_cost(accounts):
                 running.append(pool.submit(self.classify, batch, models))
                 if len(running) > workers:
                     yield from running.popleft().result().results
@@ -82,7 +82,9 @@ class Engine:
 
     def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
         started = time.perf_counter()
-        check_lengths(accounts)
+        for account in accounts:
+            if exceeded := limit_exceeded(account, account.ByteSize()):
+                raise LimitExceeded(exceeded)
         batch = AccountBatch(accounts)
         features = [model.featurise(batch) for model in models]
         featurised = time.perf_counter()
@@ -96,23 +98,15 @@ class Engine:
         return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds)
 
 
-def check_lengths(accounts: Iterable[Account]) -> None:
-    for account in accounts:
-        if account.ByteSize() > MAX_TEXT:
-            texts = [account.name, account.screen_name, account.description]
-            if (longest := max(map(len, texts + [post.text for post in account.posts]))) > MAX_TEXT:
-                raise TextTooLong(f"a text of {longest:,} characters; the most is {MAX_TEXT:,}")
-
-
 def failure(account: Account, error: Exception) -> Outcome:
-    if isinstance(error, TextTooLong):
-        cause, code, message = "text_too_long", StatusCode.INVALID_ARGUMENT, str(error)
+    if isinstance(error, LimitExceeded):
+        cause, code, message = "text_too_long", Code.INVALID_ARGUMENT, str(error)
     else:
         # The type alone: an exception's message may quote the account.
         message = f"could not classify this account ({type(error).__name__})"
-        cause, code = "internal", StatusCode.INTERNAL
+        cause, code = "internal", Code.INTERNAL
         logger.error(message)
-    result = Result(id=account.id, error=error_of(code, message))
+    result = Result(id=account.id, error=Error(code=code, message=message))
     return Outcome([result.SerializeToString()], Counter([cause]))
 
 

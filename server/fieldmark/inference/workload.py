@@ -1,32 +1,42 @@
-"""What accounts cost to classify."""
+"""What accounts cost to classify, in rough microseconds of one core. Only the ratios matter."""
 
 from collections.abc import Iterable, Iterator
 
+from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
 
-# Costs are rough microseconds of one core. Only their ratios matter.
-ACCOUNT_COST, POST_COST, PICTURE_COST = 100, 8, 3_000
-PICTURE_BYTES_PER_COST = 64
 BATCH_COST = 25_000
+ACCOUNT_COST, POST_COST, PICTURE_COST = 80, 2, 2_500
+TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 16, 64
+USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: many branches read it.
+JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fraction of its size.
 
 
-def cost_of(account: Account) -> int:
-    cost = ACCOUNT_COST + POST_COST * len(account.posts)
-    if size := len(account.avatar):
-        cost += PICTURE_COST + size // PICTURE_BYTES_PER_COST
+def cost_of(account: Account, size: int) -> int:
+    """`size` is the account's serialised size."""
+    avatar = account.avatar
+    text_bytes = size - len(avatar)
+    cost = ACCOUNT_COST + POST_COST * len(account.posts) + text_bytes // TEXT_BYTES_PER_COST
+    if text_bytes > USUAL_PROFILE:
+        profile = len(account.name) + len(account.screen_name) + len(account.description)
+        cost += max(profile - USUAL_PROFILE, 0)
+    file_format, pixels = declared_size(avatar) if avatar else ("", 0)
+    if file_format and pixels <= MAX_PIXELS:  # Any other is set aside without being decoded.
+        cost += PICTURE_COST + len(avatar) // PICTURE_BYTES_PER_COST
+        cost += pixels // (JPEG_PIXELS_PER_COST if file_format == "JPEG" else PIXELS_PER_COST)
     return cost
 
 
-def split_by_cost(accounts: Iterable[Account]) -> Iterator[tuple[list[Account], int]]:
-    """Runs of accounts, each with its cost, which passes `BATCH_COST` only for a lone account."""
-    run: list[Account] = []
+def split_by_cost(accounts: Iterable[Account]) -> Iterator[list[Account]]:
+    """Batches, whose cost passes `BATCH_COST` only for a lone account."""
+    batch: list[Account] = []
     total = 0
     for account in accounts:
-        cost = cost_of(account)
-        if run and total + cost > BATCH_COST:
-            yield run, total
-            run, total = [], 0
-        run.append(account)
+        cost = cost_of(account, account.ByteSize())
+        if batch and total + cost > BATCH_COST:
+            yield batch
+            batch, total = [], 0
+        batch.append(account)
         total += cost
-    if run:
-        yield run, total
+    if batch:
+        yield batch

@@ -1,5 +1,1 @@
-"""The gRPC services, their queues, worker processes and metrics.
-
-The process that holds the connections loads no model, so gRPC never waits for the GIL, and an
-input that crashes a decoder takes no connection with it.
-"""
+"""The server. Its front process holds the connections and the queue, and loads no model."""

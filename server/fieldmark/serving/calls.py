@@ -2,64 +2,58 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from random import uniform
 
-from grpc import StatusCode
-
-from fieldmark.serving.admission import Refusal
+from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.settings import Settings
 
 
-class Calls:
+class OpenCalls:
     def __init__(self, settings: Settings) -> None:
-        self.streams = 0
-        self._open = 0
+        self.streams = self._calls = 0
         self._settings = settings
-        self._reading: set[asyncio.Timeout] = set()
-        self._stopped = False
-        self._none_open = asyncio.Event()
-        self._none_open.set()
+        self._lifetimes: set[asyncio.Timeout] = set()
+        self._is_stopping = False
+        self._last_closed = asyncio.Event()
 
     @contextmanager
-    def one(self, stream: bool = False) -> Iterator[None]:
-        if self._stopped:
-            raise Refusal("stopping", StatusCode.UNAVAILABLE, "the server is stopping")
-        if stream and self.streams >= (most := self._settings.max_streams):
-            reason = f"the server has its limit of {most:,} open streams"
-            raise Refusal("overloaded", StatusCode.RESOURCE_EXHAUSTED, reason)
-        self._open += 1
-        self.streams += stream
-        self._none_open.clear()
+    def open(self, is_stream: bool = False) -> Iterator[None]:
+        if self._is_stopping:
+            raise RequestRefused("stopping", "the server is stopping")
+        if is_stream and self.streams >= (limit := self._settings.max_streams):
+            raise RequestRefused("overloaded", f"the limit of {limit:,} open streams is reached")
+        self._calls += 1
+        self.streams += is_stream
+        self._last_closed.clear()
         try:
             yield
         finally:
-            self._open -= 1
-            self.streams -= stream
-            if not self._open:
-                self._none_open.set()
+            self._calls -= 1
+            self.streams -= is_stream
+            if not self._calls:
+                self._last_closed.set()
 
     @asynccontextmanager
-    async def reading(self) -> AsyncIterator[None]:
+    async def stream_lifetime(self) -> AsyncIterator[None]:
         """Raises TimeoutError when the stream is too old, or the server stops."""
         age = self._settings.max_connection_age
         # Spread out, or streams that began together would all move together.
-        seconds = 0 if self._stopped else age and age * uniform(0.9, 1.1)
-        async with asyncio.timeout(seconds) as limit:
-            self._reading.add(limit)
+        seconds = 0 if self._is_stopping else age and age * uniform(0.9, 1.1)
+        async with asyncio.timeout(seconds) as lifetime:
+            self._lifetimes.add(lifetime)
             try:
                 yield
             finally:
-                self._reading.discard(limit)
+                self._lifetimes.discard(lifetime)
 
     def stop_accepting(self) -> None:
-        self._stopped = True
-        for limit in self._reading:
-            if not limit.expired():
-                limit.reschedule(0)
+        self._is_stopping = True
+        for lifetime in self._lifetimes:
+            if not lifetime.expired():
+                lifetime.reschedule(0)
 
-    async def finished(self, within: float) -> None:
-        try:
-            await asyncio.wait_for(self._none_open.wait(), within)
-        except TimeoutError:
-            return
+    async def all_closed(self, timeout: float) -> None:
+        if self._calls:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._last_closed.wait(), timeout)

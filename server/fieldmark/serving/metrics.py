@@ -1,125 +1,78 @@
 """Prometheus metrics. No label ever holds anything that a caller sent."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    Metric,
-    ProcessCollector,
-)
+import psutil
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 
-from fieldmark.serving.reports import Report, ServedModel
+from fieldmark.serving.errors import CODES
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
-FAILURES = ("text_too_long", "internal")
-CAUSES = (
-    "unknown_model",
-    "malformed_request",
-    "too_many_accounts",
-    "overloaded",
-    "stopping",
-    "unauthenticated",
-    "unreadable_avatar",
-    *FAILURES,
-)
+BATCH_SIZES = [2**power for power in range(9)]
+CAUSES = (*CODES, "unauthenticated", "unreadable_avatar", "text_too_long")
 
 
-class TreeCollector(ProcessCollector):
+class ProcessTreeCollector(ProcessCollector):
     """The usual process metrics, with the workers' memory and CPU time added in."""
 
-    SUMMED = ("process_resident_memory_bytes", "process_cpu_seconds")
-
-    def __init__(self, worker_ids: set[int], registry: CollectorRegistry) -> None:
-        self._worker_ids = worker_ids
-        self._cpu_seconds: dict[int, float] = {}  # Kept after a worker ends: a counter only rises.
-        super().__init__(registry=registry)
+    _cpu_seconds = 0.0
 
     def collect(self) -> Iterable[Metric]:
-        memory = 0.0
-        for pid in self._worker_ids.copy():
-            own = ProcessCollector(pid=pid.__int__, registry=None).collect()
-            if values := {metric.name: metric.samples[0].value for metric in own}:
-                memory += values.get("process_resident_memory_bytes", 0)
-                self._cpu_seconds[pid] = values.get("process_cpu_seconds", 0)
-        added = dict(zip(self.SUMMED, (memory, sum(self._cpu_seconds.values())), strict=True))
+        front = psutil.Process()
+        memory, cpu_seconds = 0, 0.0
+        for process in (front, *front.children()):
+            with suppress(psutil.NoSuchProcess):
+                memory += process.memory_info().rss
+                cpu_seconds += sum(process.cpu_times()[:4])  # With that of workers that have ended.
+        self._cpu_seconds = max(self._cpu_seconds, cpu_seconds)  # One may have ended meanwhile.
+        totals = {"process_resident_memory_bytes": memory, "process_cpu_seconds": self._cpu_seconds}
         for metric in super().collect():
             sample = metric.samples[0]
-            metric.samples[0] = sample._replace(value=sample.value + added.get(metric.name, 0))
+            metric.samples[0] = sample._replace(value=totals.get(metric.name, sample.value))
             yield metric
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        self.worker_ids: set[int] = set()
-        TreeCollector(self.worker_ids, registry)
-        self.accounts = Counter(
-            "fieldmark_accounts", "Accounts classified.", ["model"], registry=registry
+        self.registry = CollectorRegistry()
+        ProcessTreeCollector(registry=self.registry)
+        counter = partial(Counter, namespace="fieldmark", registry=self.registry)
+        gauge = partial(Gauge, namespace="fieldmark", registry=self.registry)
+        histogram = partial(
+            Histogram, namespace="fieldmark", registry=self.registry, buckets=SECONDS
         )
-        self.errors = self._tally(
-            "errors", "Requests refused, accounts failed and avatars set aside.", "cause", CAUSES
+        self.accounts = counter("accounts", "Accounts classified.", ["model"])
+        self.errors = counter("errors", "Refusals, failed accounts and bad avatars.", ["cause"])
+        self.reloads = counter("reloads", "Reloads of the models.", ["outcome"])
+        self.worker_deaths = counter("worker_deaths", "Worker processes that died or hung.")
+        self.open_streams = gauge("open_streams", "Streams open.")
+        self.queue_depth = gauge("queue_depth", "Accounts waiting for a worker.")
+        self.model_info = gauge("model_info", "1 per model.", ["model", "version", "provider"])
+        self.batch_size = histogram("batch_size", "Accounts per batch.", buckets=BATCH_SIZES)
+        self.queue_seconds = histogram("queue_seconds", "The longest wait in each batch.")
+        self.featurise_seconds = histogram("featurise_seconds", "Time to featurise a batch.")
+        self.inference_seconds = histogram("inference_seconds", "Time to run a batch's graphs.")
+        self.diffusion_seconds = histogram(
+            "diffusion_seconds", "Time to run a call.", ["method"], buckets=(*SECONDS, 30)
         )
-        self.reloads = self._tally(
-            "reloads", "Reloads of the models.", "outcome", ("done", "failed")
-        )
-        self.worker_deaths = Counter(
-            "fieldmark_worker_deaths", "Worker processes that died.", registry=registry
-        )
-        self.open_streams = Gauge("fieldmark_open_streams", "Streams open.", registry=registry)
-        self.queue_depth = Gauge(
-            "fieldmark_queue_depth", "Accounts waiting for a worker.", registry=registry
-        )
-        self.batch_size = Histogram(
-            "fieldmark_batch_size",
-            "Accounts per batch.",
-            buckets=[2**power for power in range(9)],
-            registry=registry,
-        )
-        self.queue_seconds = self._timer("queue", "Time that a batch's oldest account waited.")
-        self.featurise_seconds = self._timer("featurise", "Time to featurise a batch.")
-        self.inference_seconds = self._timer(
-            "inference", "Time to run a batch's graphs and write its results."
-        )
-        self.diffusion_seconds = Histogram(
-            "fieldmark_diffusion_seconds",
-            "Time to run a DiffusionService call.",
-            ["method"],
-            buckets=(*SECONDS, 30),
-            registry=registry,
-        )
-        self.model_info = Gauge(
-            "fieldmark_model_info",
-            "1 for each model served, with the ONNX Runtime provider in use.",
-            ["model", "version", "provider"],
-            registry=registry,
-        )
+        for cause in CAUSES:  # A series that first appears at 1 has no rate to alert on.
+            self.errors.labels(cause)
+        for outcome in ("done", "failed"):
+            self.reloads.labels(outcome)
 
-    def record_models(self, models: Mapping[str, ServedModel]) -> None:
-        self.model_info.clear()
-        for name, model in models.items():
-            self.model_info.labels(name, model.version, model.provider).set(1)
-            self.accounts.labels(name)
-
-    def record_batch(self, size: int, waited: float, report: Report, models: Sequence[str]) -> None:
+    def record_batch(self, models: Sequence[str], waited: float, statistics: Any) -> None:
+        size, error_counts, featurise_seconds, inference_seconds = statistics
         self.batch_size.observe(size)
         self.queue_seconds.observe(waited)
-        self.featurise_seconds.observe(report.featurise_seconds)
-        self.inference_seconds.observe(report.inference_seconds)
-        for cause, count in (+report.troubles).items():
+        self.featurise_seconds.observe(featurise_seconds)
+        self.inference_seconds.observe(inference_seconds)
+        for cause, count in error_counts.items():
             self.errors.labels(cause).inc(count)
-        classified = size - sum(report.troubles[cause] for cause in FAILURES)
         for model in models:
-            self.accounts.labels(model).inc(classified)
+            self.accounts.labels(model).inc(size - error_counts["internal"])
 
-    def _tally(self, name: str, meaning: str, label: str, values: Iterable[str]) -> Counter:
-        counter = Counter(f"fieldmark_{name}", meaning, [label], registry=self.registry)
-        for value in values:  # A series that first appears at 1 has no rate to alert on.
-            counter.labels(value)
-        return counter
-
-    def _timer(self, stage: str, meaning: str) -> Histogram:
-        name = f"fieldmark_{stage}_seconds"
-        return Histogram(name, meaning, buckets=SECONDS, registry=self.registry)
+    def record_diffusion(self, method: str, _waited: float, seconds: float) -> None:
+        self.diffusion_seconds.labels(method).observe(seconds)

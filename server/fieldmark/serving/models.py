@@ -1,96 +1,103 @@
 """The models being served, and their replacement while the server runs."""
 
 import logging
-import math
 import shutil
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fieldmark.errors import FieldmarkError
-from fieldmark.inference.folders import SHIPPED_MODELS, find_models
-from fieldmark.serving.batcher import Batcher
+from fieldmark.errors import FieldmarkError, UnknownModel, chosen_models
+from fieldmark.inference.folders import MANIFEST, SHIPPED_MODELS, find_models
+from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.metrics import Metrics
-from fieldmark.serving.pool import Pool
+from fieldmark.serving.scheduler.scheduler import Route, Scheduler
 from fieldmark.serving.settings import Settings
-from fieldmark.serving.worker import Trade
+from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
+from fieldmark.serving.workers.process import WorkerSpec
+from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
-# Python's share of the work lets one process's threads fill about two cores on profiles, and
-# all of them on pictures. Past eight processes, the one that feeds them is the limit.
-CORES_PER_PROCESS, MOST_PROCESSES = 2, 8
+LOADER = "fieldmark.handlers.classify:load"
+BATCH_SECONDS = 20  # The costliest account within the limits takes a few.
 
 logger = logging.getLogger(__name__)
 
 
-class Models:
-    batcher: Batcher
+class ServedModels:
+    pool: WorkerPool
+    infos: list[ModelInfo]
 
-    def __init__(self, settings: Settings, metrics: Metrics, on_lost: Callable[[], None]) -> None:
-        self._settings = settings
-        self._metrics = metrics
-        self._on_lost = on_lost
-        self._cleanup = ExitStack()
+    def __init__(
+        self, settings: Settings, metrics: Metrics, on_event: Callable[[PoolEvent], None]
+    ) -> None:
+        self._settings, self._metrics, self._on_event = settings, metrics, on_event
+        self._folders: dict[str, Path] = {}
+        self._cleanup = AsyncExitStack()
+
+    def route(self, names: Sequence[str]) -> Route:
+        try:
+            return Route(self.pool.run, tuple(chosen_models(names, self._folders)))
+        except UnknownModel as error:
+            raise RequestRefused("unknown_model", str(error)) from None
 
     async def load(self) -> None:
-        with ExitStack() as cleanup:
-            self.batcher = await self._start(cleanup)
-            self._cleanup = cleanup.pop_all()
-        self._metrics.record_models(self.batcher.models)
-        for name, model in self.batcher.models.items():
-            logger.info("model %s %s on %s", name, model.version, model.provider)
+        """Start workers, and once they are warm, route new requests to them."""
+        folders = find_models(self._settings.own_models)
+        for folder in set(self._folders.values()) - set(folders.values()):
+            if folder.exists() and not (folder / MANIFEST).exists():
+                raise FieldmarkError(f"{folder} has lost its {MANIFEST}")
+        async with AsyncExitStack() as cleanup:
+            self.pool = await self._start_pool(folders, cleanup)
+            self._folders, self._cleanup = folders, cleanup.pop_all()
+        self.infos = [ModelInfo.FromString(info) for info, _ in self.pool.description]
+        self._metrics.model_info.clear()
+        for info, (_, provider) in zip(self.infos, self.pool.description, strict=True):
+            self._metrics.model_info.labels(info.name, info.version, provider).set(1)
+            self._metrics.accounts.labels(info.name)
+            logger.info("model %s %s on %s", info.name, info.version, provider)
+        self._on_event("started")
 
-    async def reload(self) -> None:
-        """New workers are warmed beside the old, which then finish what they were given."""
-        old, cleanup = self.batcher, self._cleanup
+    async def reload(self, scheduler: Scheduler) -> None:
+        """The old workers finish what they were given."""
+        old_pool, old_cleanup, old_names = self.pool, self._cleanup, self._folders.keys()
         try:
             await self.load()
         except (FieldmarkError, OSError) as error:
             self._metrics.reloads.labels("failed").inc()
             logger.error("reload failed, so the old models stay: %s", error)
             return
-        with cleanup:
-            await old.drained()
+        for name in old_names - self._folders.keys():
+            logger.warning("model %s is no longer served: its folder has gone", name)
+        async with old_cleanup:
+            await scheduler.drained(old_pool.run)
         self._metrics.reloads.labels("done").inc()
         logger.info("reloaded")
 
-    def close(self) -> None:
-        self._cleanup.close()
+    async def close(self) -> None:
+        await self._cleanup.aclose()
 
-    async def _start(self, cleanup: ExitStack) -> Batcher:
-        settings = self._settings
-        folders = find_models(settings.own_models)
+    async def _start_pool(self, folders: dict[str, Path], cleanup: AsyncExitStack) -> WorkerPool:
         # Workers read copies, so that a replacement loads what the others did, whatever has
         # become of the user's folder since.
-        copies = {
-            name: copy_of(folder, cleanup)
-            for name, folder in folders.items()
-            if folder.parent != SHIPPED_MODELS
-        }
+        own = {name: folder for name, folder in folders.items() if folder.parent != SHIPPED_MODELS}
+        copies = {name: copy_of(folder, cleanup) for name, folder in own.items()}
+        settings, threads = self._settings, self._settings.threads_per_process
         arguments = (folders | copies, settings.device)
-        trade = Trade("fieldmark.serving.classifying:load", arguments, settings.log_format)
-        pool = Pool(trade, threads_per_process(settings.workers), self._metrics, self._on_lost)
+        spec = WorkerSpec(LOADER, arguments, settings.log_format, BATCH_SECONDS)
+        pool = WorkerPool(spec, len(threads), self._on_event)
+        cleanup.push_async_callback(pool.close)
         try:
-            models = await pool.start()
+            await pool.start(threads)
         except FieldmarkError as error:
             reason = str(error)
             for name, copy in copies.items():
-                reason = reason.replace(str(copy), str(folders[name]))
+                reason = reason.replace(str(copy), str(own[name]))
             raise FieldmarkError(reason) from None
-        batcher = Batcher(pool, models, self._metrics, settings.workers)
-        cleanup.callback(batcher.close)
-        return batcher
+        return pool
 
 
-def copy_of(folder: Path, cleanup: ExitStack) -> Path:
-    copy = cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-"))
-    for path in folder.iterdir():
-        if path.is_file():
-            shutil.copyfile(path, Path(copy, path.name))
-    return Path(copy)
-
-
-def threads_per_process(workers: int) -> list[int]:
-    """Each worker has a thread for heavy batches and one for light."""
-    processes = min(math.ceil(workers / CORES_PER_PROCESS), MOST_PROCESSES)
-    return [2 * len(range(first, workers, processes)) for first in range(processes)]
+def copy_of(folder: Path, cleanup: AsyncExitStack) -> Path:
+    copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-")))
+    for path in filter(Path.is_file, folder.iterdir()):
+        shutil.copyfile(path, copy / path.name)
+    return copy

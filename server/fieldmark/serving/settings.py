@@ -1,9 +1,14 @@
 """What `fieldmark serve` can be told."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from loky import cpu_count
+
+# The GIL lets one process's threads fill about two cores on profiles, and all of them on
+# pictures. Past eight processes, the front process is the limit.
+CORES_PER_PROCESS, MAX_PROCESSES = 2, 8
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,12 @@ class Settings:
     tokens: tuple[str, ...] = field(default=(), repr=False)
     insecure: bool = False
     log_format: str = "text"
+
+    @property
+    def threads_per_process(self) -> list[int]:
+        """For each shared worker process: a light and a heavy thread for each of its cores."""
+        processes = min(math.ceil(self.workers / CORES_PER_PROCESS), MAX_PROCESSES)
+        return [2 * len(range(first, self.workers, processes)) for first in range(processes)]
+
+    def address(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

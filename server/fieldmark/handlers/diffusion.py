@@ -1,12 +1,13 @@
-"""What the diffusion worker does."""
+"""Runs `DiffusionService` calls."""
 
 import math
 import os
+import time
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from grpc import StatusCode
 
 from fieldmark import diffusion
 from fieldmark.diffusion import Cascade, Hawkes, influence, volume
@@ -14,24 +15,35 @@ from fieldmark.diffusion.accounts import typical_root
 from fieldmark.diffusion.cascade import finite
 from fieldmark.diffusion.hawkes import check_model
 from fieldmark.errors import InvalidInput
-from fieldmark.serving.wire import SWARM, is_a_swarm
-from fieldmark_client.messages import MAX_ACCOUNTS, error_of
+from fieldmark.status import Code
+from fieldmark.wire import MAX_FIELDS, fields
+from fieldmark_client.messages import MAX_ACCOUNTS
 from fieldmark_client.v1 import diffusion_pb2 as wire
+from fieldmark_client.v1.classifier_pb2 import Error
 
-MOST_EVENTS, MOST_FITTED = 1_000_000, 100_000
-LOWEST_PRIORITY = 19
+MAX_EVENTS, MAX_FITTED = 1_000_000, 100_000
+NICENESS = 10
 
 
-def load() -> tuple[None, Callable[[str, bytes], bytes | str]]:
-    os.nice(LOWEST_PRIORITY)
-    return None, answer
+def load() -> tuple[None, Callable[..., object]]:
+    # Compiles the kernels now. In a call, a caller who gave up would have it start over each time.
+    cascade = wire.Cascade(times=[0, 1, 2], user_ids=["a", "b", "c"])
+    fit(wire.FitCascadesRequest(cascades=[cascade]))
+    rank(wire.RankInfluenceRequest(cascades=[cascade]))
+    os.nice(NICENESS)
+    return None, handle
+
+
+def handle(method: str, messages: Sequence[bytes]) -> tuple[list[bytes | str], float]:
+    started = time.perf_counter()
+    return [answer(method, message) for message in messages], time.perf_counter() - started
 
 
 def answer(method: str, message: bytes) -> bytes | str:
     """A serialised response, or the reason that the request is not valid."""
-    if is_a_swarm(message):
-        return f"over {SWARM:,} items in one request; the most is {MAX_ACCOUNTS:,}"
     try:
+        if any(islice(fields(message), MAX_FIELDS, None)):
+            return f"over {MAX_FIELDS:,} items in one request; the most is {MAX_ACCOUNTS:,}"
         request = getattr(wire, f"{method}Request").FromString(message)
         response: bytes = METHODS[method](request).SerializeToString()
     except DecodeError:
@@ -42,7 +54,7 @@ def answer(method: str, message: bytes) -> bytes | str:
 
 
 def predict(request: wire.PredictCascadesRequest) -> wire.PredictCascadesResponse:
-    check_sizes(request.cascades, MOST_FITTED if request.hawkes_model else MOST_EVENTS)
+    check_sizes(request.cascades, MAX_FITTED if request.hawkes_model else MAX_EVENTS)
     check_model(request.hawkes_model or "mPL")
     response = wire.PredictCascadesResponse()
     for given in request.cascades:
@@ -50,7 +62,7 @@ def predict(request: wire.PredictCascadesRequest) -> wire.PredictCascadesRespons
         try:
             cascade = cascade_of(given)
         except InvalidInput as error:
-            prediction.error.CopyFrom(error_of(StatusCode.INVALID_ARGUMENT, str(error)))
+            prediction.error.CopyFrom(Error(code=Code.INVALID_ARGUMENT, message=str(error)))
             continue
         ((size, low, high),) = diffusion.predict_sizes([cascade])
         hawkes = diffusion.fit(cascade, request.hawkes_model) if request.hawkes_model else None
@@ -68,7 +80,7 @@ def predict(request: wire.PredictCascadesRequest) -> wire.PredictCascadesRespons
 
 
 def fit(request: wire.FitCascadesRequest) -> wire.FitCascadesResponse:
-    check_sizes(request.cascades, MOST_FITTED)
+    check_sizes(request.cascades, MAX_FITTED)
     cascades = list(map(cascade_of, request.cascades))
     hawkes = diffusion.fit(cascades, request.hawkes_model or "mPL")
     points = diffusion.summarise(cascades).items()
@@ -77,7 +89,7 @@ def fit(request: wire.FitCascadesRequest) -> wire.FitCascadesResponse:
 
 
 def simulate(request: wire.SimulateCascadeRequest) -> wire.SimulateCascadeResponse:
-    check_sizes([request.seen], MOST_FITTED)
+    check_sizes([request.seen], MAX_FITTED)
     model = request.model
     c, population = given_or(model, "c", 1), given_or(model, "n", math.inf)
     cascade = diffusion.simulate(
@@ -85,7 +97,7 @@ def simulate(request: wire.SimulateCascadeRequest) -> wire.SimulateCascadeRespon
         cascade_of(request.seen) if request.HasField("seen") else None,
         given_or(request, "until_seconds", math.inf),
         request.seed,
-        MOST_FITTED,
+        MAX_FITTED,
     )
     drawn = wire.Cascade(
         id=cascade.id,
@@ -97,7 +109,7 @@ def simulate(request: wire.SimulateCascadeRequest) -> wire.SimulateCascadeRespon
 
 
 def rank(request: wire.RankInfluenceRequest) -> wire.RankInfluenceResponse:
-    check_sizes(request.cascades, MOST_EVENTS)
+    check_sizes(request.cascades, MAX_EVENTS)
     cascades = list(map(cascade_of, request.cascades))
     kernel = given_or(request, "theta", influence.THETA), given_or(request, "beta", influence.BETA)
     response = wire.RankInfluenceResponse()
@@ -121,7 +133,7 @@ def forecast(request: wire.ForecastHashtagsRequest) -> wire.ForecastHashtagsResp
             (estimate,) = diffusion.forecast_volumes([history.tweets[-volume.HOURS :]], [hour])
             response.forecasts.add(hashtag=history.hashtag, **estimate._asdict())
         except InvalidInput as error:
-            refusal = error_of(StatusCode.INVALID_ARGUMENT, str(error))
+            refusal = Error(code=Code.INVALID_ARGUMENT, message=str(error))
             response.forecasts.add(hashtag=history.hashtag, error=refusal)
     return response
 

@@ -1,0 +1,25 @@
+"""Why a request was refused or a batch was lost, in terms that suit any transport."""
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.status import Code
+
+CODES = {
+    "unknown_model": Code.NOT_FOUND,
+    "malformed_request": Code.INVALID_ARGUMENT,
+    "too_many_accounts": Code.INVALID_ARGUMENT,
+    "overloaded": Code.RESOURCE_EXHAUSTED,
+    "stopping": Code.UNAVAILABLE,
+    "internal": Code.INTERNAL,
+}
+
+
+class RequestRefused(Exception):
+    """`cause` labels it in the metrics."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause, self.code = cause, CODES[cause]
+
+
+class WorkerLost(FieldmarkError):
+    """A worker process died or hung before it answered."""

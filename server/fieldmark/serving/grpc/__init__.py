@@ -1,0 +1,1 @@
+"""The gRPC services. Each parses, submits to a scheduler and answers."""

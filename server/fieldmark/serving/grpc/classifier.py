@@ -1,0 +1,101 @@
+"""`fieldmark.v1.ClassifierService`. Messages stay serialised between the socket and the worker."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NoReturn
+
+import grpc
+
+from fieldmark.serving.calls import OpenCalls
+from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.grpc.window import Window
+from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.models import ServedModels
+from fieldmark.serving.requests import ParsedRequest
+from fieldmark.serving.scheduler.queue import Caller
+from fieldmark.serving.scheduler.scheduler import Scheduler
+from fieldmark_client.v1.classifier_pb2 import DESCRIPTOR, Error, ListModelsResponse
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+SERVICE = DESCRIPTOR.services_by_name["ClassifierService"]
+STATUS_CODES = {status.value[0]: status for status in grpc.StatusCode}
+
+
+@dataclass
+class ClassifierService:
+    scheduler: Scheduler
+    models: ServedModels
+    calls: OpenCalls
+    metrics: Metrics
+
+    def handlers(self) -> grpc.GenericRpcHandler:
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Classify": grpc.unary_unary_rpc_method_handler(self.classify),
+            "ClassifyStream": grpc.stream_stream_rpc_method_handler(self.classify_stream),
+            "ListModels": grpc.unary_unary_rpc_method_handler(self.list_models),
+        }
+        return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
+
+    async def classify(self, message: bytes, context: Context) -> bytes:
+        request = ParsedRequest()
+        check_room = partial(self.scheduler.check_room, seconds_left=context.time_remaining())
+        try:
+            with self.calls.open():
+                await request.parse(message, check_room)
+                await self._submit(request, Caller())
+                return await request.response(self.metrics)
+        except RequestRefused as refusal:
+            await abort(context, refusal, self.metrics)
+
+    async def classify_stream(self, messages: AsyncIterator[bytes], context: Context) -> None:
+        window = Window()
+        try:
+            with self.calls.open(is_stream=True):
+                reader = asyncio.create_task(self._read_stream(messages, window))
+                try:
+                    while request := await window.requests.get():
+                        await context.write(await request.response(self.metrics))
+                        window.release(request)
+                    if not await reader:
+                        reason = "this stream is closed; send what is unanswered on a new one"
+                        await context.abort(grpc.StatusCode.UNAVAILABLE, reason)
+                finally:
+                    reader.cancel()
+                    window.cancel()
+        except RequestRefused as refusal:
+            await abort(context, refusal, self.metrics)
+
+    async def list_models(self, _message: bytes, _context: Context) -> bytes:
+        return ListModelsResponse(models=self.models.infos).SerializeToString()
+
+    async def _read_stream(self, messages: AsyncIterator[bytes], window: Window) -> bool:
+        """False if it ends before the caller does: the stream is too old, or the server stops."""
+        caller = Caller(is_stream=True)
+        try:
+            async with self.calls.stream_lifetime():
+                async for message in messages:
+                    request = ParsedRequest()
+                    try:
+                        await request.parse(message, check_room=lambda _: None)  # It waits instead.
+                        await self._submit(request, caller)
+                    except RequestRefused as refusal:
+                        self.metrics.errors.labels(refusal.cause).inc()
+                        request.error = Error(code=refusal.code, message=str(refusal))
+                    await window.add(request)
+        except TimeoutError:
+            return False
+        finally:
+            window.requests.put_nowait(None)
+        return True
+
+    async def _submit(self, request: ParsedRequest, caller: Caller) -> None:
+        route = self.models.route(request.models)
+        request.results = await self.scheduler.submit(request.items, route, caller)
+
+
+async def abort(context: Context, refusal: RequestRefused, metrics: Metrics) -> NoReturn:
+    metrics.errors.labels(refusal.cause).inc()
+    await context.abort(STATUS_CODES[refusal.code], str(refusal))

@@ -1,0 +1,84 @@
+"""The gRPC ports, with health checks and reflection."""
+
+import logging
+from contextlib import AsyncExitStack
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.serving.grpc import classifier, diffusion
+from fieldmark.serving.grpc.security import TokenCheck, check_exposure, credentials_for
+from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.settings import Settings
+from fieldmark_client.messages import MAX_MESSAGE_BYTES
+
+SERVICES = (classifier.SERVICE.full_name, diffusion.SERVICE.full_name)
+OPTIONS = (
+    ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 60_000),  # Frees the streams of callers that vanished.
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # Lets callers do likewise.
+)
+
+logger = logging.getLogger(__name__)
+
+
+class GrpcListener:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        check_exposure(settings)
+        self._credentials = credentials_for(settings)
+        self._settings, self._metrics = settings, metrics
+        self._health = health.aio.HealthServicer()
+        for name in ("grpc._cython.cygrpc", "asyncio"):
+            logging.getLogger(name).addFilter(is_not_a_disconnect)
+
+    async def start(self, handlers: list[grpc.GenericRpcHandler], cleanup: AsyncExitStack) -> str:
+        """Returns the address."""
+        settings, options = self._settings, list(OPTIONS)
+        await self.set_serving(True)
+        if age := settings.max_connection_age:
+            options.append(("grpc.max_connection_age_ms", int(1000 * age)))
+        checks = [TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
+        server = grpc.aio.server(handlers=handlers, interceptors=checks, options=options)
+        services = (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        reflection.enable_server_reflection(services, server)
+        address = await self._listen(server, settings.port, self._credentials, cleanup)
+        if (port := settings.health_port) is not None:
+            plain = await self._listen(grpc.aio.server(options=OPTIONS[:1]), port, None, cleanup)
+            logger.info("health checks on %s", plain)
+        return address
+
+    async def set_serving(self, is_serving: bool) -> None:
+        response = health_pb2.HealthCheckResponse
+        status = response.SERVING if is_serving else response.NOT_SERVING
+        for service in ("", *SERVICES):
+            await self._health.set(service, status)
+
+    async def _listen(
+        self,
+        server: grpc.aio.Server,
+        port: int,
+        credentials: grpc.ServerCredentials | None,
+        cleanup: AsyncExitStack,
+    ) -> str:
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        wanted = self._settings.address(port)
+        try:
+            if credentials:
+                port = server.add_secure_port(wanted, credentials)
+            else:
+                port = server.add_insecure_port(wanted)
+        except RuntimeError:
+            raise FieldmarkError(
+                f"cannot listen on {wanted}: the port is taken, or the host is not this machine's"
+            ) from None
+        cleanup.push_async_callback(server.stop, 1)
+        await server.start()
+        return self._settings.address(port)
+
+
+def is_not_a_disconnect(record: logging.LogRecord) -> bool:
+    """grpcio logs a traceback when it writes to a caller who has gone before it heard so."""
+    return not (record.exc_info and isinstance(record.exc_info[1], grpc.aio.InternalError))

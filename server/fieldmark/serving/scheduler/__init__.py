@@ -1,0 +1,1 @@
+"""Bounds, fairness and batches. No transport and no processes."""

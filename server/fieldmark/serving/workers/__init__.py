@@ -1,0 +1,1 @@
+"""Processes that run a function, and their watchdog. They know nothing of accounts."""

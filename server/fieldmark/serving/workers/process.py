@@ -1,0 +1,136 @@
+"""One worker process, as the front process sees it, and its watchdog."""
+
+import asyncio
+import math
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.serving.errors import WorkerLost
+from fieldmark.serving.workers.main import LENGTH, frame
+
+STALL_SECONDS = 5  # With no CPU time used, while it has a call or is stopped.
+ABANDONED_SECONDS = 1  # For a call whose caller has left to end by itself, which saves a restart.
+# Cores are filled by workers. BLAS's own threads would only spin beside them.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# A terminal or systemd signals every process, and the server needs its workers to finish.
+BLOCKED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+class WorkerSpec(NamedTuple):
+    loader: str  # "module:function", which returns a description and the handler to call.
+    arguments: tuple[Any, ...] = ()
+    log_format: str = "text"
+    call_seconds: float = math.inf  # A call that takes longer has hung.
+    idle_seconds: float = 60  # Then an isolated worker ends, and its memory is freed.
+
+
+class Worker:
+    def __init__(self, spec: WorkerSpec, threads: int, on_free: Callable[[], None]) -> None:
+        self.idle_links: list[Link] = []  # One for each thread that is free.
+        self._spec, self._on_free = spec, on_free
+        self._links: list[Link] = []
+        # The watchdog counts its own ticks, so that a suspended machine is not taken for a hang.
+        self._now = self._last_used = 0
+        self._deadlines: dict[Link, float] = {}
+        self._abandoned: set[Link] = set()
+        self._sockets, theirs = zip(*(socket.socketpair() for _ in range(threads + 1)), strict=True)
+        numbers = [end.fileno() for end in theirs]
+        command = [sys.executable, "-P", "-m", f"{__package__}.main", *map(str, numbers)]
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, BLOCKED_SIGNALS)  # The child inherits it.
+        try:  # Not asyncio's subprocess: under uvloop that forks, which gRPC does not allow.
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=numbers, env=ONE_THREAD | os.environ
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            for end in theirs:
+                end.close()
+
+    async def load(self) -> Any:
+        """Returns the worker's description of what it loaded."""
+        for end in self._sockets:
+            self._links.append(await asyncio.open_unix_connection(sock=end, limit=2**20))
+        description = await exchange(self._links[0], self._spec[:3])
+        if isinstance(description, FieldmarkError):
+            raise description
+        self.idle_links, self._last_used = self._links[1:], self._now
+        return description
+
+    async def call(self, *arguments: object) -> Any:
+        link = self.idle_links.pop()
+        self._deadlines[link] = self._now + self._spec.call_seconds
+        try:
+            reply = await asyncio.shield(self._call(link, arguments))
+        except asyncio.CancelledError:
+            if link in self._deadlines:
+                self._deadlines[link] = self._now + ABANDONED_SECONDS
+                self._abandoned.add(link)
+            raise
+        if isinstance(reply, WorkerLost):
+            raise reply
+        return reply
+
+    async def exited(self) -> None:
+        with suppress(OSError):
+            await self._links[0][0].read()
+
+    async def watch(self, is_isolated: bool) -> str | None:
+        """Returns when the process should be killed: with its fault, if it has one."""
+        process, cpu_seconds, stalled = psutil.Process(self.process.pid), 0.0, 0
+        while True:
+            await asyncio.sleep(1)
+            self._now += 1
+            before, cpu_seconds = cpu_seconds, sum(process.cpu_times()[:2])
+            is_blocked = self._deadlines or process.status() == psutil.STATUS_STOPPED
+            stalled = stalled + 1 if is_blocked and cpu_seconds == before else 0
+            if stalled >= STALL_SECONDS:
+                return f"made no progress for {stalled} s"
+            for link, deadline in self._deadlines.items():
+                if self._now > deadline:
+                    return None if link in self._abandoned else "took too long over one call"
+            is_idle = self.idle_links and self._now > self._last_used + self._spec.idle_seconds
+            if is_isolated and is_idle:
+                return None
+
+    def kill(self) -> None:
+        """Its calls raise `WorkerLost`."""
+        self.idle_links = []
+        self.process.kill()
+        for _, writer in self._links:
+            writer.transport.abort()
+
+    async def _call(self, link: Link, arguments: object) -> Any:
+        reply = await exchange(link, arguments)
+        del self._deadlines[link]
+        self._abandoned.discard(link)
+        self._last_used = self._now
+        if isinstance(reply, WorkerLost) or link[1].is_closing():
+            self.idle_links = []
+        else:
+            self.idle_links.append(link)
+            self._on_free()
+        return reply
+
+
+async def exchange(link: Link, value: object) -> Any:
+    """The reply, or a `WorkerLost`. That is not raised, since nobody may be waiting for it."""
+    reader, writer = link
+    try:
+        if not writer.is_closing():  # uvloop would raise RuntimeError.
+            writer.write(frame(value))
+        (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+        return pickle.loads(await reader.readexactly(length))
+    except (EOFError, OSError):
+        return WorkerLost("its worker process died or hung")

@@ -1,0 +1,43 @@
+"""Protobuf's wire form, in which a message is read field by field and joined messages merge."""
+
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError
+from google.protobuf.wrappers_pb2 import BytesValue
+
+VARINT, LENGTH_DELIMITED = 0, 2
+FIRST_FIELD_TAG = 1 << 3 | LENGTH_DELIMITED  # A request's `accounts`.
+FIXED_SIZES = {1: 8, 5: 4}
+MAX_FIELDS = 100_000  # Parsing millions of empty items, to count them, would take gigabytes.
+
+
+def fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:
+    """Each field's tag, its start, its value's start and its end, in whatever order they come."""
+    end = 0
+    while (start := end) < len(message):
+        tag, value = varint(message, start)
+        if (wire_type := tag & 7) == LENGTH_DELIMITED:
+            length, value = varint(message, value)
+            end = value + length
+        elif wire_type == VARINT:
+            end = varint(message, value)[1]
+        else:
+            end = value + FIXED_SIZES.get(wire_type, len(message))
+        if end > len(message):
+            raise DecodeError
+        yield tag, start, value, end
+
+
+def varint(message: bytes, start: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
+    value = 0
+    for place, byte in enumerate(message[start : start + 10]):
+        value |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return value, start + place + 1
+    raise DecodeError
+
+
+def as_response(result: bytes) -> bytes:
+    """A serialised `ClassifyResponse` of one result, which is field 1, as in a `BytesValue`."""
+    return BytesValue(value=result).SerializeToString()
