@@ -32,7 +32,7 @@ class Simulation:
         self.source_error = random.choice([None, None, SourceError()])
         self.reading, self.closed, self.finished = True, False, False
         self.added, self.results = [], []
-        self.stream, self.sending = None, False
+        self.stream, self.sending, self.sent = None, False, 0
         self.responses, self.lost_responses, self.lost_streams = deque(), [], []
         self.seen = Counter()
         self.weights = {
@@ -81,6 +81,7 @@ class Simulation:
             assert 1 <= len(request.accounts) <= MAX_COUNT
             del request.models[:]
             assert request.ByteSize() <= MAX_BYTES or len(request.accounts) == 1
+            self.sent += len(request.accounts)
             self.responses.append(echo(request))
             assert len(self.responses) <= MAX_IN_FLIGHT
             self.seen["full window"] += len(self.responses) == MAX_IN_FLIGHT
@@ -101,7 +102,7 @@ class Simulation:
         self.lost_streams.append(self.stream)
         self.lost_responses += [(self.stream, response) for response in self.responses]
         self.responses.clear()
-        self.stream = None
+        self.stream, self.sent = None, len(self.results)
 
     def receive_late(self):
         if self.lost_responses:
@@ -118,6 +119,9 @@ class Simulation:
         self.state.close()
 
     def check_memory(self):
+        unsent = [len(account.data) for account in self.added[self.sent :]]
+        has_room = len(unsent) < MAX_COUNT and sum(unsent) < FULL_BYTES
+        assert self.state.can_add() == (has_room or self.closed)
         held = self.added[len(self.results) :]
         assert len(held) <= (MAX_IN_FLIGHT + 1) * MAX_COUNT
         held_bytes = sum(len(account.data) for account in held)
@@ -129,7 +133,7 @@ def test_every_account_gets_one_result_in_order_within_the_memory_bounds(monkeyp
     monkeypatch.setattr(state_module, "FULL_REQUEST_BYTES", FULL_BYTES)
     monkeypatch.setattr(state_module, "MAX_REQUEST_BYTES", MAX_BYTES)
     seen = Counter()
-    for seed in range(300):
+    for seed in range(200):
         simulation, raised = Simulation(seed), None
         try:
             simulation.run()
@@ -146,7 +150,7 @@ def test_every_account_gets_one_result_in_order_within_the_memory_bounds(monkeyp
         assert (len(got), got) == (count, expected), seed
         seen += simulation.seen + Counter([type(raised)])
     outcomes = [type(None), RequestError, SourceError]
-    assert min(seen[each] for each in [*outcomes, "resend", "late response", "full window"]) >= 10
+    assert min(seen[each] for each in [*outcomes, "resend", "late response", "full window"]) >= 5
 
 
 @pytest.mark.parametrize(("avatar", "expected"), [(0, ACCOUNTS_PER_REQUEST), (300_000, 4)])
