@@ -7,6 +7,7 @@ import subprocess
 import sys
 from datetime import date, datetime
 from itertools import count, islice
+from random import Random
 
 import numpy as np
 import pandas
@@ -15,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from invent_dump import invent_dump
 from invented_dumps import ANN, BOB, STORIES, USERS, v1, v1_user
-from support import EXAMPLES, read, run, written
+from support import EXAMPLES, invented_picture, read, run, written
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
@@ -255,3 +256,12 @@ def test_a_long_run_of_marks_never_reaches_the_quadratic_normaliser(tmp_path, mo
 def test_slow_modules_are_imported_only_when_used(code, unwanted):
     command = [sys.executable, "-c", f"import sys; {code}; print(*sys.modules)"]
     assert set(unwanted.split()).isdisjoint(subprocess.check_output(command, text=True).split())
+
+
+def test_a_dict_names_a_local_picture_only_with_a_folder_of_avatars(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    invented_picture(Random(0)).save("ann.png")
+    record = {"username": "ann", "photo": "ann.png"}
+    for options, is_read in [({}, False), ({"avatars": tmp_path}, True)]:
+        (found,) = fieldmark.open_input([record], **options).records()
+        assert bool(found.account.avatar) == is_read

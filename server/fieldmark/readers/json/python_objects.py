@@ -44,6 +44,9 @@ class ObjectReader(JsonReader):
             return self._skip(None, place, str(error))
         return self._contents(record, place, number, None)
 
+    def _picture_folder(self) -> None:
+        """A dict may come from a stranger, so it names no local file unless `avatars` is given."""
+
     def _skip(self, record: Any, place: str, cause: str) -> Sequence[Record]:
         super()._skip(record, place, cause)
         return [Record(place, Account(id=cell_text(dig(record, "id"))), {}, error=cause)]

@@ -72,12 +72,15 @@ class JsonReader:
         self.log.skip(f"{place}: {cause}")
         return ()
 
+    def _picture_folder(self) -> Location | None:
+        return folder_of(self.location)
+
     def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Observation:
         """Fieldmark's own form, or a table's row that was saved as JSON."""
         if may_be_a_row(record):
             cells = {column_key(key): cell_text(value) for key, value in record.items()}
             columns = find_columns(cells, self.options.text_column)
-            name, folder = name_of(self.location), folder_of(self.location)
+            name, folder = name_of(self.location), self._picture_folder()
             reader = RowReader(
                 columns, name, self.scope, folder, self.options, self.log, self.options.date_order
             )
