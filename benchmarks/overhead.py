@@ -19,11 +19,11 @@ from fieldmark.inference.engine import Engine, load_engine
 from fieldmark.inference.evidence import context_features
 from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.inference.model import ModelInputs, run_branch
-from fieldmark.inference.session import Session
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
 from fieldmark.output.rows import Cell, write_table
+from fieldmark.runtime import Session
 from fieldmark_client import Account
 
 ROUNDS, SECONDS, SIZE = 3, 2.5, 64
@@ -69,12 +69,12 @@ def stages(engine: Engine, accounts: Sequence[Account]) -> dict[str, float]:
     for part in split_by_cost(accounts):
         batch = AccountBatch(part)
         with stage("read posts from protobuf"):
-            batch.once(post_counts)
+            batch.cached(post_counts)
         with stage("tokenise"):
             for field in ("names", "description", "posts", "reshares", "untagged_posts"):
-                batch.once(field_tokens, field)
+                batch.cached(field_tokens, field)
         with stage("decode the picture"):
-            batch.once(avatars, SIDE)
+            batch.cached(avatars, SIDE)
         for model in engine.select(()):
             features = []
             for branch in model.manifest.branches:

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 
 from fieldmark.diffusion import Cascade, Hawkes, event_influence, simulate
 from fieldmark.diffusion.cascade import Floats
-from fieldmark.diffusion.fitting import Search
+from fieldmark.diffusion.fitting import ShapeSearch
 from fieldmark.diffusion.influence import THETA
 from fieldmark.diffusion.likelihood import Events
 
@@ -21,7 +21,7 @@ from fieldmark.diffusion.likelihood import Events
 def matrix_influence(cascade: Cascade) -> Floats:
     """At its best: one triangular solve, which is quadratic, where birdspotter's is cubic."""
     lags = np.abs(cascade.times[None, :] - cascade.times[:, None])
-    parents = np.triu(cascade.pulls[:, None] * np.exp(-THETA * lags), 1)
+    parents = np.triu(cascade.clipped_marks[:, None] * np.exp(-THETA * lags), 1)
     parents[:, 1:] /= parents[:, 1:].sum(axis=0)
     influence: Floats = solve_triangular(-parents, np.ones(len(cascade)), unit_diagonal=True)
     return influence
@@ -80,12 +80,14 @@ def main() -> None:
     tracemalloc.stop()
 
     truth = Hawkes("mPL", K=3.5, theta=0.6, beta=0.3, c=30)
-    large = simulate(truth, Cascade([0], [1e12]), most_events=15_000)
+    large = simulate(truth, Cascade([0], [1e12]), max_events=15_000)
     fits: list[Hawkes] = []
 
     def timed_fit(kind: type[Events]) -> float:
         kind(large.until(0.1)).sums(True, 0.3, 0.6, 30.0, False)  # Compiles it.
-        return seconds(lambda: fits.append(Search(kind(large), "mPL").best(starts=1, seed=0)), 1)
+        return seconds(
+            lambda: fits.append(ShapeSearch(kind(large), "mPL").best(starts=1, seed=0)), 1
+        )
 
     fast, direct = timed_fit(Events), timed_fit(DirectEvents)
     print(

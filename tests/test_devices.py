@@ -12,6 +12,7 @@ from fieldmark.inference import model, session
 from fieldmark.inference.device_check import compare
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.folders import SHIPPED_MODELS
+from fieldmark.runtime import Session
 
 HALF, INT8 = (
     (SHIPPED_MODELS / f"role/picture.{kind}.onnx").read_bytes() for kind in ("fp16", "int8")
@@ -24,7 +25,7 @@ without_cuda = pytest.mark.skipif(
 
 
 def test_batches_are_padded_to_the_warmed_sizes_and_keep_their_answers():
-    padded, plain = session.PaddedSession(INT8), session.Session(INT8)
+    padded, plain = session.PaddedSession(INT8), Session(INT8)
     padded.warm()
     batches = [{"pixels": PIXELS[count % 2 : count]} for count in range(2, 12)]
     with ThreadPoolExecutor(4) as pool:

@@ -69,7 +69,7 @@ def direct_likelihood(hawkes, cascade):
     """Straight from the definition, with a numerical integral."""
 
     def intensity(time, rows):
-        lags, marks = time - cascade.times[:rows], cascade.pulls[:rows]
+        lags, marks = time - cascade.times[:rows], cascade.clipped_marks[:rows]
         shape = hawkes.theta * np.exp(-hawkes.theta * lags)
         if "PL" in hawkes.model:
             shape = (lags + hawkes.c) ** -(1 + hawkes.theta)
@@ -116,8 +116,8 @@ def test_fitting_recovers_what_was_simulated(model):
     cascades = [simulate(truth, horizon=5000, seed=seed) for seed in range(count)]
     found = fit(cascades, model, starts=2)
     assert negative_log_likelihood(found, cascades) <= negative_log_likelihood(truth, cascades)
-    assert (found.fertility, found.theta, found.N) == approx(
-        (truth.fertility, theta, truth.N), rel=0.12
+    assert (found.productivity, found.theta, found.N) == approx(
+        (truth.productivity, theta, truth.N), rel=0.12
     )
     assert found.beta == approx(truth.beta, abs=0.04)
     assert "PL" not in model or found.c == approx(20, rel=0.2)
@@ -136,11 +136,11 @@ def test_continuations_average_to_the_final_size(model):
 
 
 def test_endless_growth_is_reported_and_bounded():
-    exploding = simulate(Hawkes("EXP", 3, 0.01), Cascade([0] * 5), most_events=500)
-    hawkes = fit(exploding, "EXP")
-    assert (len(exploding), hawkes.is_supercritical) == (500, True)
+    supercritical = simulate(Hawkes("EXP", 3, 0.01), Cascade([0] * 5), max_events=500)
+    hawkes = fit(supercritical, "EXP")
+    assert (len(supercritical), hawkes.is_supercritical) == (500, True)
     assert hawkes.branching_factor == approx(1)
-    assert hawkes.final_size(exploding) == hawkes.viral_score(1) == math.inf
+    assert hawkes.final_size(supercritical) == hawkes.viral_score(1) == math.inf
 
 
 EVENTS = st.lists(
@@ -177,7 +177,7 @@ def test_influence_is_that_of_the_matrix_form():
     random = np.random.default_rng(0)
     cascade = Cascade(random.integers(0, 10**5, 200), random.integers(0, 10**4, 200))
     lags = cascade.times[None, :] - cascade.times[:, None]
-    parents = np.triu(cascade.pulls[:, None] ** 0.7 * np.exp(-1e-4 * np.abs(lags)), 1)
+    parents = np.triu(cascade.clipped_marks[:, None] ** 0.7 * np.exp(-1e-4 * np.abs(lags)), 1)
     parents[:, 1:] /= parents[:, 1:].sum(axis=0)
     descent = np.linalg.inv(np.eye(200) - parents)
     assert diffusion.event_influence(cascade, 1e-4, 0.7) == approx(descent.sum(axis=1), rel=1e-10)

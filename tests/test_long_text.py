@@ -39,7 +39,7 @@ def test_every_field_takes_the_longest_text(all_models, start, repeated):
 
 
 def test_no_long_run_of_marks_reaches_the_quadratic_normaliser(monkeypatch):
-    AccountBatch([Account(name="Ann")]).once(MEASURES["name_styles"])  # Builds the tables.
+    AccountBatch([Account(name="Ann")]).cached(MEASURES["name_styles"])  # Builds the tables.
     lengths, normalize = [], unicodedata.normalize
 
     def spy(form, text):
@@ -49,8 +49,8 @@ def test_no_long_run_of_marks_reaches_the_quadratic_normaliser(monkeypatch):
     monkeypatch.setattr(unicodedata, "normalize", spy)
     text = MARKS * 20_000
     batch = AccountBatch([Account(name=text, screen_name=text, description=text)])
-    batch.once(MEASURES["name_shapes"])
-    batch.once(ngrams.ngram_rows, VERBATIM, b"\1")
+    batch.cached(MEASURES["name_shapes"])
+    batch.cached(ngrams.ngram_rows, VERBATIM, b"\1")
     assert sum(lengths) == 3 * len(text)
     assert max(lengths) == 30
 

@@ -9,7 +9,7 @@ from support import EXAMPLES, run
 from fieldmark.analysis.classifiers import Classifier
 from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.prediction_powered import share_from_labels
-from fieldmark.analysis.shares import Answers, SampleLabels, estimate_shares
+from fieldmark.analysis.shares import ModelResults, SampleLabels, estimate_shares
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadLog, Record
 from fieldmark.report.folder import write_folder
@@ -47,7 +47,7 @@ def model():
 
 
 def bots_in(model, dump, sample=None, of="accounts"):
-    answers = Answers(dump.probabilities, dump.reasons)
+    answers = ModelResults(dump.probabilities, dump.reasons)
     return estimate_shares(model, answers, dump.posts, sample).figures["bot"][of]
 
 
@@ -107,7 +107,7 @@ def test_scores_that_fit_no_mix_widen_the_interval_and_then_give_no_figure(model
         dump = scored("dump", 600, 1400, 2.5)
         odd = np.random.default_rng(0).permutation(2000)[:count]
         dump.probabilities[odd] = 0.2, 0.8
-        return estimate_shares(model, Answers(dump.probabilities, dump.reasons), dump.posts)
+        return estimate_shares(model, ModelResults(dump.probabilities, dump.reasons), dump.posts)
 
     usual, some, all_odd = map(with_odd_scores, (0, 450, 2000))
     assert (usual.widened, some.widened, all_odd.widened) == (False, True, False)

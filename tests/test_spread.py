@@ -55,7 +55,7 @@ def test_cascades_are_cut_at_the_time_observed(rows):
 
 
 def test_an_infinite_size_is_null_and_the_prediction_is_finite(rows):
-    times = diffusion.simulate(Hawkes("EXP", 3, 0.01), Cascade([0] * 5), most_events=300).times
+    times = diffusion.simulate(Hawkes("EXP", 3, 0.01), Cascade([0] * 5), max_events=300).times
     (row,) = rows("cascades", "cascade_id,time\n" + "".join(f"1,{time}\n" for time in times))
     assert (row["supercritical"], row["hawkes_size"], row["viral_score"]) == (True, None, None)
     assert 300 < row["predicted_size"] < 10**6

@@ -19,7 +19,7 @@ from fieldmark_client import Account, Post
 
 def spelled(text):
     tokens = tokenise([text])
-    return [tokens.spelled(token) for token in range(len(tokens.hashes))]
+    return [tokens.text_of(token) for token in range(len(tokens.hashes))]
 
 
 def posting(*texts):

@@ -28,9 +28,9 @@ def post_languages(authors: Sequence[Example], least_common: float) -> tuple[Lan
     words: dict[str, None] = {}
     for _, accounts in sorted(by_language.items()):
         batch = AccountBatch(accounts[:: len(accounts) // AUTHORS_READ + 1])
-        tokens = batch.once(field_tokens, "untagged_posts").tokens
+        tokens = batch.cached(field_tokens, "untagged_posts").tokens
         _, firsts, counts = np.unique(tokens.hashes, return_index=True, return_counts=True)
-        uses = Counter(dict(zip(map(tokens.spelled, firsts), counts, strict=True)))
+        uses = Counter(dict(zip(map(tokens.text_of, firsts), counts, strict=True)))
         spelled = [
             word for word, _ in uses.most_common() if word[0].isascii() and word[0].isalpha()
         ]

@@ -20,8 +20,8 @@ from fieldmark.analysis.score_shares import (
     Integers,
     activity_bands,
     adjusted_probabilities,
+    arcsine_shifted,
     misfit_of,
-    nudged,
     score_histogram,
     sharpened,
     shifted,
@@ -216,10 +216,12 @@ def fit_allowances(curves: Floats, mixes: Floats, weights: Floats) -> tuple[floa
     """
     estimates, candidates = estimates_at(0, curves), []
     for fixed in FIXED_ALLOWANCES:
-        to_reach = estimates.clip(nudged(mixes, -fixed), nudged(mixes, fixed))
+        to_reach = estimates.clip(arcsine_shifted(mixes, -fixed), arcsine_shifted(mixes, fixed))
         needed = [np.interp(*pair, SHIFTS) for pair in zip(to_reach, curves, strict=True)]
         shift = quantile(np.abs(needed), COVERAGE, weights)
-        low, high = (nudged(estimates_at(way * shift, curves), way * fixed) for way in (-1, 1))
+        low, high = (
+            arcsine_shifted(estimates_at(way * shift, curves), way * fixed) for way in (-1, 1)
+        )
         score = high - low + 2 / (1 - COVERAGE) * abs(mixes - mixes.clip(low, high))
         candidates.append((weights @ score, shift, fixed))
     return min(candidates)[1:]

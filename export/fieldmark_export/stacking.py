@@ -21,10 +21,10 @@ from fieldmark.inference.evidence import (
     BranchOutput,
     context_features,
     gather_evidence,
-    stack_opinions,
+    stack_branch_scores,
 )
 from fieldmark.inference.manifest import BranchInput, BranchSpec
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example, fingerprint, script_group
 from fieldmark_export.files import kept
@@ -185,7 +185,7 @@ class Stacker:
             ]
         )
         outputs = [branch.opinions for branch in branches]
-        opinions = stack_opinions(outputs, len(self.panel), len(self.task.labels))
+        opinions = stack_branch_scores(outputs, len(self.panel), len(self.task.labels))
         table, heard = gather_evidence(opinions, known)
         (rows,) = np.nonzero(heard)
         return Table(rows, table[rows], [self.panel[row] for row in rows.tolist()])

@@ -1,9 +1,9 @@
 """Accounts without what they say of themselves, so that a model learns to do without it."""
 
-import html
 import re
 from collections.abc import Callable
 
+from fieldmark.features.entities import unescape
 from fieldmark.features.statements.automation import find_automation_in_bio, find_automation_in_name
 from fieldmark.features.statements.folding import LINE_BREAKS, FoldedText, Statement
 from fieldmark.features.statements.prefilter import (
@@ -27,7 +27,7 @@ def without_statements(account: Account) -> Account:
     copy = Account()
     copy.CopyFrom(account)
     copy.ClearField("declared_bot")
-    bio = html.unescape(account.description)
+    bio = unescape(account.description)
     tokens = tokenise([account.name, bio])
     if not texts_with_pronoun_cues(tokens) and not texts_with_automation_cues(tokens):
         return copy

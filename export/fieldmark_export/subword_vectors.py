@@ -41,7 +41,7 @@ def encoder_subwords() -> Iterator[tuple[str, int, float]]:
     (whole,) = np.nonzero(np.diff(tokens.token_offsets) == 1)
     chosen: dict[str, int] = {}
     for number in sorted(whole.tolist(), key=lambda n: (texts[n][0] != WORD_START, -scores[n])):
-        subword = tokens.spelled(tokens.token_offsets[number])
+        subword = tokens.text_of(tokens.token_offsets[number])
         if subword > " " and not subword.isdigit():
             chosen.setdefault(subword, number)
     return ((subword, number, scores[number]) for subword, number in sorted(chosen.items()))

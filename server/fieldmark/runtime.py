@@ -1,4 +1,4 @@
-"""The only importer of ONNX Runtime, so that every session is opened with the same settings."""
+"""Opens every ONNX Runtime session, so that all have the same settings and no telemetry."""
 
 import os
 from typing import Any

@@ -27,7 +27,7 @@ def test_mishras_fit(cascades):
     hawkes = diffusion.Hawkes("mPL", K=1, beta=1.015493, c=250.657531, theta=1.338108)
     assert (len(cascade), len(cascade.until(600))) == (219, 43)
     assert diffusion.negative_log_likelihood(hawkes, cascade.until(590)) == approx(147.871090)
-    assert hawkes.awaited(cascade.until(600)) == approx(13.41345)
+    assert hawkes.expected_direct(cascade.until(600)) == approx(13.41345)
     assert diffusion.fit(cascade.until(600)).is_supercritical
 
 

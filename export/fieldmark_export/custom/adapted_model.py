@@ -19,7 +19,7 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.inference.decision import NO_LABEL, REASONS, decide, find_overrides
 from fieldmark.inference.evidence import BranchOutput, context_features
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 from fieldmark_export.custom.base_languages import AdaptedLanguages
 from fieldmark_export.custom.correction import Columns, Correction
 from fieldmark_export.custom.dataset import MIN_FOLDS, Dataset, plain_task

@@ -39,7 +39,7 @@ def widened(languages: Languages, examples: Sequence[Example]) -> Languages:
     """Any language, in the base's scripts or in one that several of the rows use."""
     rows: Counter[int] = Counter()
     for _, batch in batches(examples):
-        tokens, text_offsets, _ = batch.once(field_tokens, languages.field)
+        tokens, text_offsets, _ = batch.cached(field_tokens, languages.field)
         scripts = script_table()[tokens.characters]
         for start, end in pairwise(tokens.character_offsets[text_offsets]):
             rows.update(set(scripts[start:end].tolist()) - {NO_SCRIPT})

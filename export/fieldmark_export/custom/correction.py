@@ -15,7 +15,7 @@ from onnx import TensorProto, compose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.questions import Floats
 from fieldmark_export.stacking import Table

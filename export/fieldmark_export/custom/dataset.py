@@ -135,8 +135,8 @@ def find_groups(records: Sequence[Record], columns: Sequence[str]) -> list[int]:
 def content_of(account: Account) -> str:
     """What the account says, as the features see it: case, links and mentions do not count."""
     batch = AccountBatch([account])
-    words = batch.once(field_tokens, "all_posts").tokens.hashes.tobytes()
-    bio = batch.once(field_tokens, "description").tokens.hashes.tobytes()
+    words = batch.cached(field_tokens, "all_posts").tokens.hashes.tobytes()
+    bio = batch.cached(field_tokens, "description").tokens.hashes.tobytes()
     if words or bio:
         return checksum(words + b"|" + bio)
     bare = Account()

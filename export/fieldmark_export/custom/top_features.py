@@ -8,7 +8,7 @@ import numpy as np
 from fieldmark.features.batch import AccountBatch, field_tokens
 from fieldmark.features.featurisers import MeasureFeaturiser, NgramFeaturiser
 from fieldmark.features.measures import MEASURES
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 from fieldmark_client import Account, Post
 from fieldmark_export.examples import Example
 from fieldmark_export.stacking import TrainedBranch
@@ -36,14 +36,14 @@ def top_words(
     session: Session, featuriser: NgramFeaturiser, batch: AccountBatch, labels: Sequence[str]
 ) -> dict[str, list[str]]:
     """Score each common word as a text of its own, which counts its character n-grams too."""
-    tokens, text_offsets, _ = batch.once(field_tokens, featuriser.families[0].field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, featuriser.families[0].field)
     _, firsts, numbers = np.unique(tokens.hashes, return_index=True, return_inverse=True)
     rows = np.split(numbers, tokens.token_offsets[text_offsets][1:-1])
     users = Counter(number for own in rows for number in set(own.tolist()))
     common = {
         word: count
         for number, count in users.most_common(CANDIDATES)
-        if count >= MIN_ROWS and (word := tokens.spelled(firsts[number])) > " "
+        if count >= MIN_ROWS and (word := tokens.text_of(firsts[number])) > " "
     }
     if not common:
         return {}
@@ -69,7 +69,7 @@ def top_measures(
     order = np.random.default_rng(seed).permutation(len(table))
     moved, first = {}, 0
     for name in featuriser.measures:
-        own = slice(first, first + batch.once(MEASURES[name]).shape[1])
+        own = slice(first, first + batch.cached(MEASURES[name]).shape[1])
         shuffled = table.copy()
         shuffled[:, own] = table[order, own]
         moved[name] = np.abs(session.run({"features": shuffled}) - before).max(axis=1).mean()

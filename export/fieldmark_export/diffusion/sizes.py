@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldmark.analysis.cascades import CascadeCollector
 from fieldmark.diffusion import Cascade, fit, predict_sizes, seismic
-from fieldmark.diffusion.size import SLIGHT, size_features
+from fieldmark.diffusion.size import LOG_GROWTH_OFFSET, size_features
 from fieldmark.output.rows import Cell
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
@@ -65,7 +65,9 @@ def train_sizes(known: Sequence[Known], seed: int) -> bytes:
     random = Random(seed)
     seen = [(each, part) for each in known for part in glimpses(each.cascade, random)]
     features = np.array([size_features(part) for _, part in seen])
-    targets = np.log(np.log([len(each.cascade) / len(part) for each, part in seen]) + SLIGHT)
+    targets = np.log(
+        np.log([len(each.cascade) / len(part) for each, part in seen]) + LOG_GROWTH_OFFSET
+    )
     points = {LOW: ENDS, MEDIAN: MIDDLE, HIGH: ENDS}
     fitted = (
         boosted(point, seed, **settings).fit(features, targets)

@@ -15,7 +15,7 @@ from onnx import TensorProto
 from fieldmark.features.featurisers import Inputs
 from fieldmark.features.picture import SIDE
 from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.inference.session import Session
+from fieldmark.runtime import Session
 from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.dense import DenseLearner, add_head
 from fieldmark_export.questions import Floats, Task

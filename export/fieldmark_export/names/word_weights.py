@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from fieldmark.features.featurisers import NameWordsFeaturiser, sparse_inputs
-from fieldmark.features.name_words import spellings
+from fieldmark.features.name_words import word_forms
 from fieldmark.features.ngrams import Ngrams, token_ngrams
 from fieldmark.features.tokens import tokenise
 from fieldmark_export.learners.base import Matrix
@@ -86,9 +86,9 @@ def labelled_words(
 def word_matrix(texts: Sequence[str]) -> Matrix:
     parts = []
     for start in range(0, len(texts), STEP):
-        spelled = [t if t.isascii() else spellings(t) for t in texts[start : start + STEP]]
-        tokens, each = tokenise(spelled), np.arange(len(spelled) + 1)
-        wanted = np.ones(len(spelled), dtype=np.bool_)
+        forms = [t if t.isascii() else word_forms(t) for t in texts[start : start + STEP]]
+        tokens, each = tokenise(forms), np.arange(len(forms) + 1)
+        wanted = np.ones(len(forms), dtype=np.bool_)
         rows = [token_ngrams(tokens, family, each, wanted) for family in FEATURISER.families]
         inputs = sparse_inputs(FEATURISER.families, rows, each[:-1])
         parts.append(sparse_matrix(inputs, FEATURISER.width))

@@ -13,18 +13,22 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
+from torch import nn
+
+from fieldmark.features.featurisers import Inputs
+from fieldmark.inference.session import Probabilities
+from fieldmark.runtime import Session
+from fieldmark_export.graphs import IR_VERSION, OPSETS, ParityError, check_parity
+from fieldmark_export.pictures.network import PictureNetwork
+
+# isort: split
+# After `fieldmark.runtime`, which turns off the telemetry that this import would start.
 from onnxruntime.quantization import (
     CalibrationDataReader,
     CalibrationMethod,
     QuantType,
     quantize_static,
 )
-from torch import nn
-
-from fieldmark.features.featurisers import Inputs
-from fieldmark.inference.session import Probabilities, Session
-from fieldmark_export.graphs import IR_VERSION, OPSETS, ParityError, check_parity
-from fieldmark_export.pictures.network import PictureNetwork
 
 Pixels = NDArray[np.uint8]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldmark.analysis.prediction_powered import share_from_labels
 from fieldmark.analysis.score_shares import Floats, Share
-from fieldmark.analysis.shares import Answers, SampleLabels, estimate_shares
+from fieldmark.analysis.shares import ModelResults, SampleLabels, estimate_shares
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import Cell
 from fieldmark_client import ModelInfo
@@ -78,7 +78,7 @@ def outcomes_by_case(
 def outcome_of(
     model: ModelInfo, label: str, dump: LeftOutSet, random: np.random.Generator
 ) -> Outcome:
-    answers, is_label = Answers(dump.probabilities, dump.reasons), dump.truths == label
+    answers, is_label = ModelResults(dump.probabilities, dump.reasons), dump.truths == label
     rows = random.choice(len(is_label), LABELLED, replace=False)
     # "person" is in a dump only where brands are measured, and for them any other label will do.
     truths = np.where(np.isin(dump.truths, model.labels), dump.truths, model.labels[-1])

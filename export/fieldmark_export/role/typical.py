@@ -46,11 +46,11 @@ def typical_terms(examples: Sequence[Example], labels: Sequence[str]) -> Iterato
 def term_shares(examples: Sequence[Example]) -> tuple[Matrix, NDArray[np.object_]]:
     """Per account and term, the share of its posts that use the term; and the terms."""
     batch = AccountBatch([example.account for example in examples])
-    tokens, text_offsets, _ = batch.once(field_tokens, "posts")
+    tokens, text_offsets, _ = batch.cached(field_tokens, "posts")
     _, firsts, numbers = np.unique(tokens.hashes, return_index=True, return_inverse=True)
     by_post = sparse.csr_matrix((np.ones(len(numbers)), numbers, tokens.token_offsets))
     by_post.sum_duplicates()
     posts = np.diff(text_offsets)
     means = sparse.csr_matrix((1 / posts.repeat(posts), np.arange(posts.sum()), text_offsets))
-    terms = np.array([tokens.spelled(first) for first in firsts], dtype=object)
+    terms = np.array([tokens.text_of(first) for first in firsts], dtype=object)
     return means @ by_post.sign(), terms

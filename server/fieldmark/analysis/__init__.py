@@ -1,1 +1,1 @@
-"""What is worked out from many results together."""
+"""Statistics over many results: shares, evaluation, cascades and hashtags."""

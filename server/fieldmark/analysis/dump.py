@@ -13,7 +13,7 @@ from fieldmark.analysis.classifiers import SHIPPED, Classifier
 from fieldmark.analysis.hashtags import HashtagCollector, find_tags, forecast_rows
 from fieldmark.analysis.sample import identity_of
 from fieldmark.analysis.sample_sheet import SampleCandidate, SampleSheet
-from fieldmark.analysis.shares import Answers, ModelShares, estimate_shares
+from fieldmark.analysis.shares import ModelResults, ModelShares, estimate_shares
 from fieldmark.output.result_columns import columns_of, reason_columns, row_of
 from fieldmark.output.rows import Cell, Columns
 from fieldmark.readers.records import ReadLog, Record
@@ -87,7 +87,7 @@ class DumpAnalysis:
     def _shares_by(self, name: str) -> ModelShares:
         model = self._models[name]
         columns = [self.column(f"{name}_{label}") for label in model.labels]
-        answers = Answers(
+        answers = ModelResults(
             np.array(columns, dtype=np.float64).T, np.array(self.reasons(name), dtype=np.str_)
         )
         posts = np.array([account.posts for account in self.accounts], dtype=np.float64)

@@ -194,14 +194,14 @@ class ClassEstimates(NamedTuple):
         )
 
 
-def class_estimates(true: Mask, false: Mask, called: Mask, groups: Groups) -> ClassEstimates:
+def class_estimates(true: Mask, false: Mask, predicted: Mask, groups: Groups) -> ClassEstimates:
     """A row that is neither, such as a `person` when the class is `female`, is left out."""
     f1 = None
-    if overlap := proportion(true & called, true | (false & called), groups):
+    if overlap := proportion(true & predicted, true | (false & predicted), groups):
         value, low, high = (2 * share / (1 + share) for share in overlap[:3])
         f1 = Estimate(value, low, high, overlap.influence * 2 / (1 + overlap.value) ** 2)
-    precision = proportion(true, called & (true | false), groups)
-    return ClassEstimates(int(true.sum()), precision, proportion(called, true, groups), f1)
+    precision = proportion(true, predicted & (true | false), groups)
+    return ClassEstimates(int(true.sum()), precision, proportion(predicted, true, groups), f1)
 
 
 def two_class_auc(

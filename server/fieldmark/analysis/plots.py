@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from fieldmark.analysis.hashtags import Series
-from fieldmark.analysis.study import Pairs, hourly
+from fieldmark.analysis.study import HourPairs, hourly
 from fieldmark.diffusion import Cascade, Hawkes, fit
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
@@ -29,9 +29,13 @@ def cascade_figure(cascade: Cascade, hawkes: Hawkes) -> Figure:
     figure = Figure(figsize=(11, 4), layout="constrained")
     events, kernel = figure.subplots(1, 2, width_ratios=(2, 1))
     end = max(min(cascade.horizon, 1.2 * cascade.times[-1]), 60)
-    drawn = cascade.pulls.argsort()[-MAX_EVENTS_DRAWN:]
-    events.vlines(cascade.times[drawn] / 60, 1, cascade.pulls[drawn], BLUE, alpha=0.25, lw=0.7)
-    events.plot(cascade.times[drawn] / 60, cascade.pulls[drawn], ".", color=BLUE, markersize=4)
+    drawn = cascade.clipped_marks.argsort()[-MAX_EVENTS_DRAWN:]
+    events.vlines(
+        cascade.times[drawn] / 60, 1, cascade.clipped_marks[drawn], BLUE, alpha=0.25, lw=0.7
+    )
+    events.plot(
+        cascade.times[drawn] / 60, cascade.clipped_marks[drawn], ".", color=BLUE, markersize=4
+    )
     events.set(xlabel="Minutes since the post", yscale="log")
     events.set_ylabel("Followers", color=BLUE)
     events.set_title(f"Cascade {cascade.id[:60]}: {len(cascade):,} events", parse_math=False)
@@ -41,7 +45,7 @@ def cascade_figure(cascade: Cascade, hawkes: Hawkes) -> Figure:
     rate.set_ylabel("Fitted reshares per minute", color=ORANGE)
     rate.set_ylim(bottom=0)
     lags = np.geomspace(1, end, 200)
-    kernel.semilogx(lags, 60 * hawkes.kernel(lags, cascade.pulls[0]), color=ORANGE)
+    kernel.semilogx(lags, 60 * hawkes.kernel(lags, cascade.clipped_marks[0]), color=ORANGE)
     title = f"{hawkes.model} kernel; branching factor {hawkes.branching_factor:.2f}"
     kernel.set(
         xlabel="Seconds since the root", ylabel="Its direct reshares per minute", title=title
@@ -65,7 +69,7 @@ def hourly_figure(series: Series) -> Figure:
     return figure
 
 
-def scatter_figure(pairs: Pairs, names: Sequence[str]) -> Figure:
+def scatter_figure(pairs: HourPairs, names: Sequence[str]) -> Figure:
     figure = Figure(figsize=(9, 3), layout="constrained")
     panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, names, strict=True):

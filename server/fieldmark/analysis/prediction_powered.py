@@ -29,11 +29,11 @@ def share_from_labels(
     alone = corrected_share(truths, rows, np.zeros_like(scores), weights)
     if len(rows) < MIN_LABELS_TO_TUNE:
         return alone
-    powered = corrected_share(truths, rows, tuned(scores, truths, rows), weights)
-    return min(alone, powered, key=lambda share: share.high - share.low)
+    with_scores = corrected_share(truths, rows, power_tuned(scores, truths, rows), weights)
+    return min(alone, with_scores, key=lambda share: share.high - share.low)
 
 
-def tuned(scores: Floats, truths: Floats, rows: Integers) -> Floats:
+def power_tuned(scores: Floats, truths: Floats, rows: Integers) -> Floats:
     """The scores, scaled to leave the least error. Scores that say nothing get no weight."""
     (variance, covariance), _ = np.cov(scores[rows], truths)
     # A few odd scores that the sample missed must not be multiplied up.

@@ -103,7 +103,7 @@ def shifted(probabilities: Floats, shift: float) -> Floats:
     return moved
 
 
-def nudged(share: Floats, step: Floats | float) -> Floats:
+def arcsine_shifted(share: Floats, step: Floats | float) -> Floats:
     """Moved on the arcsine scale, where errors are of one size for rare and common classes."""
     angle = np.arcsin(np.sqrt(share.clip(0, 1)))
     moved: Floats = np.sin(np.clip(angle + step, 0, np.pi / 2)) ** 2
@@ -122,7 +122,9 @@ def shares_from_scores(
     estimates = weights @ sharp
     chance = NORMAL_95 * np.sqrt(weights**2 @ (adjusted * (1 - adjusted)))
     below, above = (
-        np.hypot(nudged(weights @ shifted(sharp, way * shift), way * fixed) - estimates, chance)
+        np.hypot(
+            arcsine_shifted(weights @ shifted(sharp, way * shift), way * fixed) - estimates, chance
+        )
         for way in (-1, 1)
     )
     ends = np.column_stack([estimates, estimates - below - misfit, estimates + above + misfit])

@@ -45,7 +45,7 @@ MAX_INTERVAL_WIDTH = 0.8
 
 
 @dataclass(frozen=True)
-class Answers:
+class ModelResults:
     """One model's results for every account."""
 
     probabilities: Floats  # Accounts by the model's labels. NaN where there is no label.
@@ -87,26 +87,26 @@ class SampleLabels(NamedTuple):
     possible: Sequence[frozenset[str]]
 
 
-class Figure(NamedTuple):
+class ShareFigure(NamedTuple):
     share: Share | None
     reason: BlankReason | Literal[""] = ""
 
 
 class ModelShares(NamedTuple):
-    figures: dict[str, dict[str, Figure]]  # By class, then by "accounts" or "posts".
+    figures: dict[str, dict[str, ShareFigure]]  # By class, then by "accounts" or "posts".
     counts: dict[str, int]
     labelled: int  # The size of the sample that corrected the figures, or 0.
     widened: bool  # Whether the scores' misfit widened any interval that is given.
 
 
 def estimate_shares(
-    model: ModelInfo, answers: Answers, posts: Floats, sample: SampleLabels | None = None
+    model: ModelInfo, answers: ModelResults, posts: Floats, sample: SampleLabels | None = None
 ) -> ModelShares:
     scores = adjusted_scores(model, answers, posts)
     misfit = 0.0
     if not sample and model.HasField("share_calibration") and answers.scored.any():
         misfit = excess_misfit(answers.probabilities[answers.scored], model.share_calibration)
-    figures: dict[str, dict[str, Figure]] = {}
+    figures: dict[str, dict[str, ShareFigure]] = {}
     for counted, weights in (("accounts", np.ones_like(posts)), ("posts", posts)):
         if counted == "posts" and not posts.any():
             continue
@@ -123,7 +123,7 @@ def estimate_shares(
     return ModelShares(figures, answers.counts(), len(sample.rows) if sample else 0, widened)
 
 
-def adjusted_scores(model: ModelInfo, answers: Answers, posts: Floats) -> Floats:
+def adjusted_scores(model: ModelInfo, answers: ModelResults, posts: Floats) -> Floats:
     """Each account's probabilities in this dump. Zero for people with other pronouns."""
     scores, scored = np.nan_to_num(answers.probabilities), answers.scored
     if scored.any() and model.HasField("share_calibration"):
@@ -136,33 +136,35 @@ def adjusted_scores(model: ModelInfo, answers: Answers, posts: Floats) -> Floats
 
 
 def figures_from_scores(
-    model: ModelInfo, answers: Answers, scores: Floats, weights: Floats, misfit: float
-) -> dict[str, Figure]:
+    model: ModelInfo, answers: ModelResults, scores: Floats, weights: Floats, misfit: float
+) -> dict[str, ShareFigure]:
     scored, calibration = answers.scored, model.share_calibration
     scored_weight, unknown = float(weights[scored].sum()), float(weights[answers.unanswered].sum())
-    figures: dict[str, Figure]
+    figures: dict[str, ShareFigure]
     if unknown > MAX_UNKNOWN or not weights.any():
-        figures = dict.fromkeys(model.labels, Figure(None, "mostly_unanswered"))
+        figures = dict.fromkeys(model.labels, ShareFigure(None, "mostly_unanswered"))
     elif scored_weight and not model.HasField("share_calibration"):
-        figures = dict.fromkeys(model.labels, Figure(None, "no_calibration"))
+        figures = dict.fromkeys(model.labels, ShareFigure(None, "no_calibration"))
     elif scored_weight * misfit > MAX_MISFIT:
-        figures = dict.fromkeys(model.labels, Figure(None, "unfamiliar_scores"))
+        figures = dict.fromkeys(model.labels, ShareFigure(None, "unfamiliar_scores"))
     else:
         parts = [Share(1 / len(model.labels), 0, 1)] * len(model.labels)
         if scored_weight:
             parts = shares_from_scores(scores[scored], weights[scored], calibration, misfit)
         known = (weights[answers.stated] @ scores[answers.stated]).tolist()
         figures = {
-            label: whole_figure(own, part, scored_weight, unknown)
+            label: whole_dump_figure(own, part, scored_weight, unknown)
             for label, own, part in zip(model.labels, known, parts, strict=True)
         }
     if answers.other_pronouns.any():
         stated = float(weights[answers.other_pronouns].sum())
-        figures[OTHER_PRONOUNS] = Figure(Share(stated, stated, stated))
+        figures[OTHER_PRONOUNS] = ShareFigure(Share(stated, stated, stated))
     return figures
 
 
-def whole_figure(known: float, among_scored: Share, scored: float, unanswered: float) -> Figure:
+def whole_dump_figure(
+    known: float, among_scored: Share, scored: float, unanswered: float
+) -> ShareFigure:
     """`known`, `scored` and `unanswered` are shares of the dump."""
     part, low, high = among_scored
     estimate = min(known + (scored + unanswered) * part, 1)
@@ -170,13 +172,17 @@ def whole_figure(known: float, among_scored: Share, scored: float, unanswered: f
     below = hypot(scored * (part - low), unanswered * part)
     above = hypot(scored * (high - part), unanswered * (1 - part))
     if below + above > MAX_INTERVAL_WIDTH:
-        return Figure(None, "too_uncertain")
-    return Figure(Share(estimate, max(estimate - below, 0), min(estimate + above, 1)))
+        return ShareFigure(None, "too_uncertain")
+    return ShareFigure(Share(estimate, max(estimate - below, 0), min(estimate + above, 1)))
 
 
 def figures_from_labels(
-    labels: Sequence[str], answers: Answers, scores: Floats, weights: Floats, sample: SampleLabels
-) -> dict[str, Figure]:
+    labels: Sequence[str],
+    answers: ModelResults,
+    scores: Floats,
+    weights: Floats,
+    sample: SampleLabels,
+) -> dict[str, ShareFigure]:
     """People who state other pronouns are counted. The sample's other accounts are still a simple
     random sample, of the rest."""
     rest = ~answers.other_pronouns
@@ -193,15 +199,15 @@ def figures_from_labels(
     }
     # Each class weighs the scores in its own way, so the estimates need not add up.
     total = sum(share.estimate for share in shares.values() if share) if all(shares.values()) else 1
-    figures = dict.fromkeys(shares, Figure(None, "too_few_labels"))
+    figures = dict.fromkeys(shares, ShareFigure(None, "too_few_labels"))
     if not rest.all():
-        figures.setdefault(OTHER_PRONOUNS, Figure(Share(stated, stated, stated)))
+        figures.setdefault(OTHER_PRONOUNS, ShareFigure(Share(stated, stated, stated)))
     for label, share in shares.items():
         if share:
             estimate = min(max(share.estimate / total, share.low), share.high)
             known = stated if label == OTHER_PRONOUNS else 0
             ends = (known + (1 - stated) * each for each in (estimate, share.low, share.high))
-            figures[label] = Figure(Share(*ends))
+            figures[label] = ShareFigure(Share(*ends))
     return figures
 
 
@@ -210,13 +216,13 @@ def bounded_share(
 ) -> Share | None:
     """Dropping unsure labels would bias the sample. The interval allows for none of them being in
     the class, and for all, and the estimate takes the model's scores for them."""
-    surely = np.array([each == {label} for each in possible], dtype=np.float64)
-    perhaps = np.array([label in each for each in possible], dtype=np.float64)
-    if (perhaps - surely).sum() > MAX_UNKNOWN * len(rows):
+    certain = np.array([each == {label} for each in possible], dtype=np.float64)
+    allowed = np.array([label in each for each in possible], dtype=np.float64)
+    if (allowed - certain).sum() > MAX_UNKNOWN * len(rows):
         return None
     low, middle, high = (
         share_from_labels(truths, rows, scores, weights)
-        for truths in (surely, np.clip(scores[rows], surely, perhaps), perhaps)
+        for truths in (certain, np.clip(scores[rows], certain, allowed), allowed)
     )
     if not (low and middle and high):
         return None

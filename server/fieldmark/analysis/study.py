@@ -46,7 +46,7 @@ class PeriodError:
 
 
 @dataclass
-class Pairs:
+class HourPairs:
     """Each hour's figures, with the tweets of the hour after it and when that one starts."""
 
     features: dict[str, Floats]
@@ -95,15 +95,15 @@ def hourly(series: Series) -> tuple[Floats, dict[str, Floats]]:
     return starts, columns
 
 
-def pairs_of(series: Series) -> Pairs:
+def hour_pairs(series: Series) -> HourPairs:
     starts, columns = hourly(series)
     hours = [datetime.fromtimestamp(start, series.hours.zone or UTC).hour for start in starts]
     columns["hour_of_day"] = np.array(hours, dtype=np.float64)
     features = {name: values[:-1] for name, values in columns.items()}
-    return Pairs(features, columns["tweets"][1:], starts[1:])
+    return HourPairs(features, columns["tweets"][1:], starts[1:])
 
 
-def regress(pairs: Pairs, names: Sequence[str]) -> Regression | None:
+def regress(pairs: HourPairs, names: Sequence[str]) -> Regression | None:
     design, scales = pairs.design(names)
     if len(design) <= design.shape[1]:
         return None
@@ -117,7 +117,7 @@ def regress(pairs: Pairs, names: Sequence[str]) -> Regression | None:
         return Regression(finite(float(fitted.rsquared)), terms)
 
 
-def period_errors(pairs: Pairs, splits: Sequence[datetime]) -> list[PeriodError]:
+def period_errors(pairs: HourPairs, splits: Sequence[datetime]) -> list[PeriodError]:
     """Errors of the basic regression, fitted and cross-validated within each period."""
     design, _ = pairs.design(pairs.basic)
     edges = [-np.inf, *(split.timestamp() for split in splits), np.inf]
@@ -133,8 +133,12 @@ def period_errors(pairs: Pairs, splits: Sequence[datetime]) -> list[PeriodError]
         for fold in range(FOLDS):
             held = folds == fold
             predicted[held] = table[held] @ np.linalg.lstsq(table[~held], truth[~held])[0]
-        misses = (np.abs(guess - truth) for guess in (predicted, pairs.features["tweets"][rows]))
-        errors.append(PeriodError(name, len(rows), *(float(miss.mean()) for miss in misses)))
+        differences = (
+            np.abs(guess - truth) for guess in (predicted, pairs.features["tweets"][rows])
+        )
+        errors.append(
+            PeriodError(name, len(rows), *(float(difference.mean()) for difference in differences))
+        )
     return errors
 
 
@@ -147,7 +151,7 @@ def period_names(splits: Sequence[datetime]) -> list[str]:
 
 def study(series: Series, splits: Sequence[datetime] = ()) -> Study:
     _, columns = hourly(series)
-    pairs, tweets = pairs_of(series), columns["tweets"]
+    pairs, tweets = hour_pairs(series), columns["tweets"]
 
     def per_tweet(name: str) -> float | None:
         return (
@@ -169,9 +173,9 @@ def study(series: Series, splits: Sequence[datetime] = ()) -> Study:
 
 def pooled_errors(series: Sequence[Series], splits: Sequence[datetime] = ()) -> list[PeriodError]:
     """One regression per period, over every hashtag's hours."""
-    each = list(map(pairs_of, series))
+    each = list(map(hour_pairs, series))
     shared = [name for name in each[0].features if all(name in own.features for own in each)]
-    pooled = Pairs(
+    pooled = HourPairs(
         {name: np.concatenate([own.features[name] for own in each]) for name in shared},
         np.concatenate([own.next_tweets for own in each]),
         np.concatenate([own.next_starts for own in each]),

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from fieldmark.analysis.hashtags import Series
 from fieldmark.analysis.plots import hourly_figure, scatter_figure
-from fieldmark.analysis.study import pairs_of, pooled_errors, study
+from fieldmark.analysis.study import hour_pairs, pooled_errors, study
 
 
 def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetime]) -> None:
@@ -21,7 +21,7 @@ def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetim
     sections = []
     for each, own in zip(series, studies, strict=True):
         best = own.rich or own.basic
-        scatter = best and embedded(scatter_figure(pairs_of(each), best.top_three))
+        scatter = best and embedded(scatter_figure(hour_pairs(each), best.top_three))
         sections.append((own, embedded(hourly_figure(each)), scatter))
     templates = Environment(loader=PackageLoader("fieldmark.analysis", "."), autoescape=True)
     page = templates.get_template("study.html").render(sections=sections, pooled=pooled)

@@ -8,23 +8,23 @@ import numpy as np
 from fieldmark.diffusion.cascade import Cascade, Floats
 from fieldmark.diffusion.hawkes import Hawkes
 
-POINTS = ("min", "q1", "median", "mean", "q3", "max")
-SUMMARY = tuple(f"{name}_{point}" for name in ("size", "gap", "mark") for point in POINTS)
+STATISTICS = ("min", "q1", "median", "mean", "q3", "max")
+SUMMARY = tuple(f"{name}_{point}" for name in ("size", "gap", "mark") for point in STATISTICS)
 LAGS = np.geomspace(1, 7 * 86_400, 200)
 
 
 def summarise(cascades: Sequence[Cascade]) -> dict[str, float | None]:
-    """Six points each of the sizes, of the gaps between events, and of the marks."""
+    """Six statistics each of the sizes, of the gaps between events, and of the marks."""
     sizes = np.array(list(map(len, cascades)), dtype=np.float64)
     gaps = np.concatenate([np.diff(cascade.times) for cascade in cascades])
     marks = np.concatenate([cascade.marks for cascade in cascades])
-    points = [point for values in (sizes, gaps, marks) for point in six_points(values)]
+    points = [point for values in (sizes, gaps, marks) for point in summary_statistics(values)]
     return dict(zip(SUMMARY, points, strict=True))
 
 
-def six_points(values: Floats) -> Sequence[float | None]:
+def summary_statistics(values: Floats) -> Sequence[float | None]:
     if len(values) < 2:
-        return [float(values[0]) if len(values) else None] * len(POINTS)
+        return [float(values[0]) if len(values) else None] * len(STATISTICS)
     # As np.quantile, at a tenth of its cost on the few values that most accounts have.
     ranks = np.array([0, 0.25, 0.5, 0.75, 1]) * (len(values) - 1)
     points: list[float] = np.interp(ranks, np.arange(len(values)), np.sort(values)).tolist()

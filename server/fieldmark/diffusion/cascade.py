@@ -57,7 +57,7 @@ class Cascade:
         return f"<Cascade {self.id!r}: {len(self):,} events in {self.horizon:g} s>"
 
     @property
-    def pulls(self) -> Floats:
+    def clipped_marks(self) -> Floats:
         """The marks, but at least 1: an account with no followers can still be reshared."""
         return np.maximum(self.marks, 1)
 

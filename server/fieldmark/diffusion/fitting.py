@@ -21,7 +21,7 @@ MAX_BETA = PARETO_SHAPE - 1e-6
 MAX_N_RATIO = 1e6  # Times the largest cascade.
 
 
-class Search:
+class ShapeSearch:
     """A point is β, then the logarithms of θ, c and N. A model's unused ones are pinned."""
 
     def __init__(self, events: Events, model: str) -> None:
@@ -54,7 +54,7 @@ class Search:
             for number in range(max(starts, 1))
         ]
         beta, theta, c, N = shape = self._shape(min(found, key=lambda each: each.fun).x)
-        log_k, _ = self._log_fertility(
+        log_k, _ = self._log_productivity(
             self._events.parts(self._power_law, *shape).integral, *shape[:3]
         )
         log_k += math.log(theta) + theta * math.log(c) if self._power_law else 0
@@ -74,7 +74,7 @@ class Search:
         N = max(N, self._events.largest) if self._finite else math.inf
         return float(point[0]), min(theta, MAX_THETA), min(c, MAX_C), N
 
-    def _log_fertility(
+    def _log_productivity(
         self, integral: Floats, beta: float, theta: float, c: float
     ) -> tuple[float, tuple[float, ...]]:
         """The best that the bounds allow, and the derivatives of the bound that it lies on."""
@@ -96,9 +96,9 @@ class Search:
         beta, theta, c, N = self._shape(point)
         reshares = self._events.reshares
         integral, logs = self._events.parts(self._power_law, beta, theta, c, N)
-        log_fertility, slopes = self._log_fertility(integral, beta, theta, c)
-        expected = math.exp(log_fertility) * integral
-        value = expected[0] - reshares * log_fertility - logs[0]
+        log_productivity, slopes = self._log_productivity(integral, beta, theta, c)
+        expected = math.exp(log_productivity) * integral
+        value = expected[0] - reshares * log_productivity - logs[0]
         gradient = expected[1:] - logs[1:] + (expected[0] - reshares) * np.array(slopes)
         return value / reshares, gradient * [1, theta, c, N if self._finite else 0] / reshares
 
@@ -114,4 +114,4 @@ def fit(
     events = Events(cascades)
     if not events.reshares:
         return Hawkes(model, K=0, theta=1, N=events.largest)
-    return Search(events, model).best(starts, seed)
+    return ShapeSearch(events, model).best(starts, seed)

@@ -52,7 +52,7 @@ class Hawkes:
         return "PL" in self.model
 
     @property
-    def fertility(self) -> float:
+    def productivity(self) -> float:
         """The direct reshares expected of an event with mark 1."""
         if not (self.is_power_law and self.K):
             return self.K
@@ -60,7 +60,7 @@ class Hawkes:
 
     @property
     def branching_factor(self) -> float:
-        return self.fertility * PARETO_SHAPE / (PARETO_SHAPE - self.beta)
+        return self.productivity * PARETO_SHAPE / (PARETO_SHAPE - self.beta)
 
     @property
     def is_supercritical(self) -> bool:
@@ -70,7 +70,7 @@ class Hawkes:
         """The reshares expected of a new post with this mark, in an infinite population."""
         if self.is_supercritical:
             return math.inf
-        return float(max(mark, 1) ** self.beta * self.fertility / (1 - self.branching_factor))
+        return float(max(mark, 1) ** self.beta * self.productivity / (1 - self.branching_factor))
 
     def survival(self, lags: ArrayLike) -> Floats:
         """The share of an event's direct reshares that come later than each lag."""
@@ -81,15 +81,15 @@ class Hawkes:
     def kernel(self, lags: ArrayLike, mark: float = 1) -> Floats:
         lags = np.asarray(lags, dtype=np.float64)
         hazard = self.theta / (lags + self.c) if self.is_power_law else self.theta
-        kernel: Floats = self.fertility * mark**self.beta * hazard * self.survival(lags)
+        kernel: Floats = self.productivity * mark**self.beta * hazard * self.survival(lags)
         return kernel
 
     def intensity(self, cascade: Cascade, at: ArrayLike) -> Floats:
         """The rate of reshares just before each of these times."""
         at = np.atleast_1d(np.asarray(at, dtype=np.float64))
-        # The times asked about go among the events, as events that excite nothing.
+        # The query times are merged into the events, with weight 0.
         times = np.concatenate([at, cascade.times])
-        weights = np.concatenate([np.zeros(len(at)), cascade.pulls**self.beta])
+        weights = np.concatenate([np.zeros(len(at)), cascade.clipped_marks**self.beta])
         order = times.argsort(kind="stable")
         if self.is_power_law:
             rates, shares = power_law_terms(self.theta, self.c, float(np.ptp(times)))
@@ -97,26 +97,26 @@ class Hawkes:
             rates = shares = np.array([self.theta], dtype=np.float64)
         sums = np.empty(len(times))
         sums[order] = exponential_sums(times[order], weights[order], rates, shares)
-        left = np.maximum(1 - cascade.times.searchsorted(at) / self.N, 0)
-        intensity: Floats = self.fertility * left * sums[: len(at)]
+        susceptible_share = np.maximum(1 - cascade.times.searchsorted(at) / self.N, 0)
+        intensity: Floats = self.productivity * susceptible_share * sums[: len(at)]
         return intensity
 
-    def awaited(self, cascade: Cascade) -> float:
+    def expected_direct(self, cascade: Cascade) -> float:
         """The direct reshares still expected of the events seen: evently's A1."""
         tails = self.survival(cascade.horizon - cascade.times)
-        return float(self.fertility * (cascade.pulls**self.beta @ tails))
+        return float(self.productivity * (cascade.clipped_marks**self.beta @ tails))
 
     def final_size(self, cascade: Cascade) -> float:
         """The expected size, root included. Infinite at a branching factor of 1, except in the
         finite-population models, where it solves an epidemic's final-size equation.
         """
-        size, awaited, factor = len(cascade), self.awaited(cascade), self.branching_factor
+        size, direct, factor = len(cascade), self.expected_direct(cascade), self.branching_factor
         if math.inf == self.N:
-            return math.inf if self.is_supercritical else size + awaited / (1 - factor)
-        if (left := self.N - size) <= 0 or not awaited:
+            return math.inf if self.is_supercritical else size + direct / (1 - factor)
+        if (susceptible := self.N - size) <= 0 or not direct:
             return size
 
-        def excess(more: float) -> float:
-            return more + left * math.expm1(-(awaited + factor * more) / self.N)
+        def excess(further: float) -> float:
+            return further + susceptible * math.expm1(-(direct + factor * further) / self.N)
 
-        return size + float(brentq(excess, 0, left))
+        return size + float(brentq(excess, 0, susceptible))

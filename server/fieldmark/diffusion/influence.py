@@ -27,7 +27,7 @@ class AccountInfluence(NamedTuple):
 def descent_probabilities(cascade: Cascade, theta: float, beta: float) -> Floats:
     if not (0 <= theta <= 1e3 and 0 <= beta <= 1e3):
         raise InvalidInput("theta and beta must be from 0 to 1,000")
-    weights = beta * np.log(cascade.pulls) + theta * cascade.times
+    weights = beta * np.log(cascade.clipped_marks) + theta * cascade.times
     probabilities: Floats = np.exp(weights - np.logaddexp.accumulate(weights))
     return probabilities
 

@@ -16,7 +16,7 @@ MAX_HORIZON = 1e300  # Replaces infinity, so that a tail of 0 times its logarith
 
 
 class LikelihoodParts(NamedTuple):
-    """At fertility A, the negative log-likelihood is A × integral - reshares × log A - logs.
+    """At productivity A, the negative log-likelihood is A × integral - reshares × log A - logs.
 
     Each part is its value, then its derivatives by β, θ, c and N.
     """
@@ -26,7 +26,7 @@ class LikelihoodParts(NamedTuple):
 
 
 class Events:
-    """Cascades laid end to end."""
+    """The events of several cascades, concatenated."""
 
     def __init__(self, cascades: Cascade | Sequence[Cascade]) -> None:
         cascades = [cascades] if isinstance(cascades, Cascade) else cascades
@@ -34,7 +34,7 @@ class Events:
             raise InvalidInput("a fit needs at least one cascade")
         sizes = np.array(list(map(len, cascades)), dtype=np.int64)
         self.times = np.concatenate([cascade.times for cascade in cascades])
-        self.log_marks = np.log(np.concatenate([cascade.pulls for cascade in cascades]))
+        self.log_marks = np.log(np.concatenate([cascade.clipped_marks for cascade in cascades]))
         horizons = np.minimum([cascade.horizon for cascade in cascades], MAX_HORIZON)
         self.ages = horizons.repeat(sizes) - self.times
         self.sizes = sizes.repeat(sizes)
@@ -86,15 +86,15 @@ def likelihood_and_gradient(
 ) -> tuple[float, dict[str, float]]:
     """The negative log-likelihood, and its derivative by each parameter."""
     events, theta, c = Events(cascades), hawkes.theta, hawkes.c
-    if events.largest > hawkes.N or not hawkes.fertility:
+    if events.largest > hawkes.N or not hawkes.productivity:
         possible = events.largest <= hawkes.N and not events.reshares
         return 0.0 if possible else math.inf, {}
     integral, logs = events.parts(hawkes.is_power_law, hawkes.beta, theta, c, hawkes.N)
-    value, *slopes = (hawkes.fertility * integral - logs).tolist()
+    value, *slopes = (hawkes.productivity * integral - logs).tolist()
     gradient = dict(zip(("beta", "theta", "c", "N"), slopes, strict=True))
-    by_log_fertility = hawkes.fertility * float(integral[0]) - events.reshares
-    gradient["K"] = by_log_fertility / hawkes.K
+    by_log_productivity = hawkes.productivity * float(integral[0]) - events.reshares
+    gradient["K"] = by_log_productivity / hawkes.K
     if hawkes.is_power_law:
-        gradient["theta"] -= by_log_fertility * (1 / theta + math.log(c))
-        gradient["c"] -= by_log_fertility * theta / c
-    return value - events.reshares * math.log(hawkes.fertility), gradient
+        gradient["theta"] -= by_log_productivity * (1 / theta + math.log(c))
+        gradient["c"] -= by_log_productivity * theta / c
+    return value - events.reshares * math.log(hawkes.productivity), gradient

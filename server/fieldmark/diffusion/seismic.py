@@ -14,7 +14,7 @@ MEAN_DEGREE = 100
 
 class Seismic(NamedTuple):
     infectiousness: float  # The chance that someone who sees the post reshares it.
-    awaited: float  # The direct reshares still expected of the events seen.
+    expected_direct: float  # The direct reshares still expected of the events seen.
     final_size: float  # With the root. Infinite if the cascade is supercritical.
 
 
@@ -32,10 +32,10 @@ def seismic(cascade: Cascade, mean_degree: float = MEAN_DEGREE) -> Seismic:
     exposure = float(cascade.marks @ (moment + (times - window_start) * mass))
     reshared = float(np.maximum(times[1 : times.searchsorted(now)] - window_start, 0).sum())
     infectiousness = reshared / exposure if exposure > 0 else 0.0
-    awaited = infectiousness * float(cascade.marks @ np.maximum(1 - reaction_cdf(last), 0))
+    expected_direct = infectiousness * float(cascade.marks @ np.maximum(1 - reaction_cdf(last), 0))
     growth = infectiousness * mean_degree
-    size = len(cascade) + awaited / (1 - growth) if growth < 1 else math.inf
-    return Seismic(infectiousness, awaited, size)
+    size = len(cascade) + expected_direct / (1 - growth) if growth < 1 else math.inf
+    return Seismic(infectiousness, expected_direct, size)
 
 
 def reaction_cdf(lags: Floats) -> Floats:

@@ -8,7 +8,7 @@ from fieldmark.diffusion.cascade import MAX_VALUE, Cascade
 from fieldmark.diffusion.hawkes import PARETO_SHAPE, Hawkes
 
 MAX_EVENTS = 1_000_000
-MAX_TRIES = 20  # Per event allowed. A population that is nearly used up refuses most reshares.
+MAX_TRIES = 20  # Per event allowed. In a nearly depleted population, most draws are rejected.
 
 
 def simulate(
@@ -16,16 +16,16 @@ def simulate(
     seen: Cascade | None = None,
     horizon: float = math.inf,
     seed: int = 0,
-    most_events: int = MAX_EVENTS,
+    max_events: int = MAX_EVENTS,
 ) -> Cascade:
     """Continue `seen` from its horizon, or else a root with mark 1. New marks are Pareto.
 
-    If `most_events` is reached, the result's horizon is its last event.
+    If `max_events` is reached, the result's horizon is its last event.
     """
     random = Random(seed)
     seen = seen or Cascade([0])
     times, marks = seen.times.tolist(), seen.marks.tolist()
-    fertility = hawkes.fertility
+    productivity = hawkes.productivity
     # One entry per event: the time of its next reshare, its own time, and the reshares expected
     # of it in all and after that one.
     pending: list[tuple[float, float, float, float]] = []
@@ -38,18 +38,18 @@ def simulate(
 
     tails = hawkes.survival(seen.horizon - seen.times).tolist()
     for event_time, mark, tail in zip(times, marks, tails, strict=True):
-        expected = fertility * max(mark, 1) ** hawkes.beta
+        expected = productivity * max(mark, 1) ** hawkes.beta
         schedule(event_time, expected, expected * tail)
-    for _ in range(MAX_TRIES * most_events):
+    for _ in range(MAX_TRIES * max_events):
         if not pending or pending[0][0] > min(horizon, MAX_VALUE) or len(times) >= hawkes.N:
             return Cascade(times, marks, max(horizon, seen.horizon), id=seen.id)
-        if len(times) >= most_events:
+        if len(times) >= max_events:
             break
         now, *parent = heapq.heappop(pending)
         schedule(*parent)
         if random.random() >= len(times) / hawkes.N:
             times.append(max(now, times[-1]))
             marks.append(min(random.paretovariate(PARETO_SHAPE), MAX_VALUE) if hawkes.beta else 1)
-            expected = fertility * marks[-1] ** hawkes.beta
+            expected = productivity * marks[-1] ** hawkes.beta
             schedule(now, expected, expected)
     return Cascade(times, marks, id=seen.id)

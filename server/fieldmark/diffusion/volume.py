@@ -17,7 +17,7 @@ MAX_LEVEL = 300  # Posts an hour. So few hours pass it that trees would overfit 
 
 
 def last_hours(counts: ArrayLike) -> Floats:
-    """A history shorter than six hours is taken to have been level before it began."""
+    """A history shorter than six hours is taken to have been constant before it began."""
     counts = np.asarray(counts, dtype=np.float64)
     if counts.ndim != 1 or not len(counts) or not 0 <= counts.min() <= counts.max() <= MAX_VALUE:
         raise InvalidInput("a history needs at least one hour's count, and none below 0")

@@ -47,7 +47,7 @@ class AccountBatch:
         batch.alphabet = version
         return batch
 
-    def once(self, compute: Callable[..., Value], *settings: Hashable) -> Value:
+    def cached(self, compute: Callable[..., Value], *settings: Hashable) -> Value:
         """`compute(batch, *settings)`, shared by every branch and model that asks for it."""
         key = (compute, settings, None if compute is avatars else self.alphabet)
         value: Value | None = self._computed.get(key)
@@ -70,7 +70,7 @@ class FieldTokens(NamedTuple):
 
 def field_tokens(batch: AccountBatch, field: TextField) -> FieldTokens:
     if field == "untagged_posts":
-        posts = batch.once(field_tokens, "posts")
+        posts = batch.cached(field_tokens, "posts")
         return posts._replace(tokens=posts.tokens.untagged(batch.alphabet))
     texts = field_texts(batch, field)
     tokens = tokenise([text for own in texts for text in own], batch.alphabet)
@@ -88,7 +88,7 @@ def field_texts(batch: AccountBatch, field: TextField) -> list[list[str]]:
         ]
     if field == "description":
         return [[unescape(account.description)] for account in batch.accounts]
-    posts = batch.once(split_posts)
+    posts = batch.cached(split_posts)
     if field == "all_posts":
         return [own + shared for own, shared in zip(posts["posts"], posts["reshares"], strict=True)]
     if field == "plain_posts":
@@ -133,7 +133,7 @@ def split_posts(batch: AccountBatch) -> dict[str, list[list[str]]]:
 
 def post_counts(batch: AccountBatch) -> Offsets:
     """How many posts each account came with, reshares included."""
-    posts = batch.once(split_posts)
+    posts = batch.cached(split_posts)
     pairs = zip(posts["posts"], posts["reshares"], strict=True)
     return np.array([len(own) + len(reshared) for own, reshared in pairs], dtype=np.int64)
 

@@ -28,7 +28,7 @@ IDENTICON_BLEND, IDENTICON_ERROR, IDENTICON_WHITE = 50, 7, 205
 
 def real_avatars(batch: AccountBatch, side: int) -> dict[int, Pixels]:
     """The pixels of each readable avatar that is not a default one, by row."""
-    decoded = batch.once(avatars, side)
+    decoded = batch.cached(avatars, side)
     return {row: pixels for row, pixels in decoded.items() if not is_default(pixels)}
 
 

@@ -58,11 +58,11 @@ class NgramFeaturiser(Settings):
         if not np.count_nonzero(wanted):
             return ABSENT
         fields = {family.field for family in self.families}
-        runs = wanted & reduce(or_, (batch.once(field_tokens, field).present for field in fields))
+        runs = wanted & reduce(or_, (batch.cached(field_tokens, field).present for field in fields))
         (present,) = runs.nonzero()
         if not len(present):
             return ABSENT
-        parts = [batch.once(ngram_rows, family, runs.tobytes()) for family in self.families]
+        parts = [batch.cached(ngram_rows, family, runs.tobytes()) for family in self.families]
         return Features(present, sparse_inputs(self.families, parts, present))
 
 
@@ -77,9 +77,9 @@ class NameWordsFeaturiser(Settings):
         return sum(family.width for family in self.families)
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        if not np.count_nonzero(wanted & batch.once(field_tokens, "names").present):
+        if not np.count_nonzero(wanted & batch.cached(field_tokens, "names").present):
             return ABSENT
-        tokens, outline = batch.once(name_words)
+        tokens, outline = batch.cached(name_words)
         runs = wanted & outline[:, :SLOTS].any(axis=1)
         slots = runs.repeat(SLOTS)
         each = np.arange(len(slots) + 1)
@@ -126,13 +126,13 @@ class MeasureFeaturiser(Settings):
         return self
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        parts: list[NDArray[Any]] = [batch.once(MEASURES[name]) for name in self.measures]
-        parts += [batch.once(term_shares, terms.field, terms.lists) for terms in self.terms]
-        parts += [batch.once(phrase_counts, each.field, each.lists) for each in self.phrases]
+        parts: list[NDArray[Any]] = [batch.cached(MEASURES[name]) for name in self.measures]
+        parts += [batch.cached(term_shares, terms.field, terms.lists) for terms in self.terms]
+        parts += [batch.cached(phrase_counts, each.field, each.lists) for each in self.phrases]
         table = np.concatenate(parts, axis=1, dtype=np.float32)
         required = table.shape[1]
         if self.extras:
-            extras = [batch.once(MEASURES[name]) for name in self.extras]
+            extras = [batch.cached(MEASURES[name]) for name in self.extras]
             table = np.concatenate([table, *extras], axis=1, dtype=np.float32)
         present, known = known_rows(np.ascontiguousarray(table), required, wanted)
         return Features(present, {"features": known})
@@ -155,7 +155,7 @@ class PictureFeaturiser(Settings):
     skip_defaults: bool = False  # Whether a network's default avatar counts as no picture.
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        pixels = batch.once(real_avatars if self.skip_defaults else avatars, self.side)
+        pixels = batch.cached(real_avatars if self.skip_defaults else avatars, self.side)
         rows = [row for row in pixels if wanted[row]]
         stacked = np.array([pixels[row] for row in rows], dtype=np.uint8)
         return Features(np.array(rows, dtype=np.intp), {"pixels": stacked})

@@ -12,7 +12,7 @@ from fieldmark.jit import inline_kernel, kernel
 
 BIRTHS = Path(__file__).with_name("us-first-names.csv.gz")
 MIN_LETTERS, MAX_LETTERS = 3, 12
-MAX_LENGTH = 64  # Characters. Later ones are a slogan, not a name.
+MAX_LENGTH = 64  # Characters. Text beyond this is seldom part of the name.
 TITLES = (
     "mr",
     "mrs",
@@ -28,7 +28,7 @@ TITLES = (
     "the",
     "dj",
 )
-BEFORE_A, Z = ord("a") - 1, ord("z")
+LETTER_BASE, Z = ord("a") - 1, ord("z")
 SLOT_BITS = 18
 SLOTS = 1 << SLOT_BITS  # Well above the number of names.
 
@@ -88,8 +88,8 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
     """Fill in the letters of the words that are not titles, and where each ends. Count them."""
     words = written = length = key = 0
     for place in range(len(text) + 1):
-        if place < len(text) and BEFORE_A < text[place] <= Z:
-            letters[written + length] = text[place] - BEFORE_A
+        if place < len(text) and LETTER_BASE < text[place] <= Z:
+            letters[written + length] = text[place] - LETTER_BASE
             key |= letters[written + length] << 5 * min(length, MAX_LETTERS - 1)
             length += 1
         elif length:

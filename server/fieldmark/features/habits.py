@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, AlphabetVersion, alphabet
 from fieldmark.features.batch import AccountBatch, TextField, field_tokens
-from fieldmark.features.hashing import HALF, MULTIPLIER, SALT, distinct_share
+from fieldmark.features.hashing import HALF_BITS, MULTIPLIER, SALT, distinct_share
 from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Spans, Symbols, Tokens
 from fieldmark.jit import inline_kernel, kernel
 
@@ -17,7 +17,7 @@ COLUMNS = 2 * PER_TEXT + DISTINCT_SHARES
 
 def habits(batch: AccountBatch, field: TextField) -> NDArray[np.float64]:
     """The mean and spread of twelve values per text, then seven shares of distinct items."""
-    tokens, text_offsets, _ = batch.once(field_tokens, field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, field)
     return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds, SALT)
 
 
@@ -92,7 +92,7 @@ def measure_habits(
 @inline_kernel
 def hash_step(digest: int | np.uint64, symbol: np.uint32) -> np.uint64:
     state = np.uint64(digest)
-    return ((state ^ (state >> HALF)) + np.uint64(symbol) + np.uint64(1)) * MULTIPLIER
+    return ((state ^ (state >> HALF_BITS)) + np.uint64(symbol) + np.uint64(1)) * MULTIPLIER
 
 
 def text_statistics(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64]:

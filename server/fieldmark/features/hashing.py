@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fieldmark.jit import inline_kernel, kernel
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
-HALF = np.uint64(32)
+HALF_BITS = np.uint64(32)
 # Picks the slots of tables that are filled from users' text, so that no text can be written to
 # collide in them. No result depends on it. Kernels take it as an argument, or it would be cached.
 SALT = np.int64(secrets.randbits(63) | 1)

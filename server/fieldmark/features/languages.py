@@ -40,13 +40,13 @@ def familiar_rows(batch: AccountBatch, fields: tuple[Languages, ...]) -> Mask:
     """Whether each account's text is familiar in every one of the fields."""
     if not fields:
         return np.ones(len(batch), dtype=np.bool_)
-    return reduce(and_, (batch.once(familiar_in, languages) for languages in fields))
+    return reduce(and_, (batch.cached(familiar_in, languages) for languages in fields))
 
 
 def familiar_in(batch: AccountBatch, languages: Languages) -> Mask:
     """True where the field has no letters, since nothing is then in another language."""
     known, common = tables_of(languages, batch.alphabet)
-    tokens, text_offsets, _ = batch.once(field_tokens, languages.field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, languages.field)
     tables = (script_table(), known, common, float(languages.least_common), SALT)
     return find_familiar(
         tokens.characters, tokens.hashes, tokens.spans, tokens.token_offsets, text_offsets, *tables

@@ -52,21 +52,21 @@ def counts(batch: AccountBatch) -> Columns:
     )
 
 
-def names_found(batch: AccountBatch) -> Columns:
+def first_name_matches(batch: AccountBatch) -> Columns:
     """Accounts x (display name, screen name) x (leading, likeliest) x four values."""
-    return name_scores(batch.once(field_tokens, "names").tokens).reshape(len(batch), 2, 2, -1)
+    return name_scores(batch.cached(field_tokens, "names").tokens).reshape(len(batch), 2, 2, -1)
 
 
 @measure
 def first_name_scores(batch: AccountBatch) -> Columns:
     """The display name's first name, and the likeliest name within the screen name."""
-    return batch.once(names_found)[:, (0, 1), (0, 1), 0]
+    return batch.cached(first_name_matches)[:, (0, 1), (0, 1), 0]
 
 
 @measure
 def first_name_evidence(batch: AccountBatch) -> Columns:
     """Every name found, with how common it is and how well it fits, then their weighted vote."""
-    found = batch.once(names_found).reshape(len(batch), 4, -1)
+    found = batch.cached(first_name_matches).reshape(len(batch), 4, -1)
     votes = found[..., 0] * found[..., 1] * (found[..., 2] + found[..., 3])
     vote = np.where(np.isnan(votes).all(axis=1), np.nan, np.nansum(votes, axis=1))
     return np.column_stack([found.reshape(len(batch), -1), vote])
@@ -94,7 +94,7 @@ def name_shapes(batch: AccountBatch) -> Columns:
 
 @measure
 def follower_ratio(batch: AccountBatch) -> Columns:
-    followers, following, *_ = batch.once(counts).T
+    followers, following, *_ = batch.cached(counts).T
     ratio: Columns = np.log((followers**2 + 1) / (following + 1))
     return ratio[:, None]
 
@@ -102,19 +102,19 @@ def follower_ratio(batch: AccountBatch) -> Columns:
 @measure
 def activity(batch: AccountBatch) -> Columns:
     """Logs of four counts, of followers per followed, and of likes and followers per post."""
-    followers, following, posts, likes, _ = np.log1p(batch.once(counts)).T
+    followers, following, posts, likes, _ = np.log1p(batch.cached(counts)).T
     ratios = [followers - following, likes - posts, followers - posts]
     return np.array([followers, following, posts, likes, *ratios]).T
 
 
 @measure
 def avatar_brightness(batch: AccountBatch) -> Columns:
-    return brightness_column(len(batch), batch.once(avatars, SIDE))
+    return brightness_column(len(batch), batch.cached(avatars, SIDE))
 
 
 @measure
 def real_avatar_brightness(batch: AccountBatch) -> Columns:
-    return brightness_column(len(batch), batch.once(real_avatars, SIDE))
+    return brightness_column(len(batch), batch.cached(real_avatars, SIDE))
 
 
 def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> Columns:
@@ -127,28 +127,28 @@ def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> 
 @measure
 def name_styles(batch: AccountBatch) -> Columns:
     """`text_statistics` of the display name and the handle. Unknown unless they are in Latin."""
-    values = text_statistics(batch.once(field_tokens, "names").tokens, batch.alphabet)
+    values = text_statistics(batch.cached(field_tokens, "names").tokens, batch.alphabet)
     return if_latin(batch, "names", values.reshape(len(batch), -1))
 
 
 @measure
 def latin_bio_style(batch: AccountBatch) -> Columns:
-    values = text_statistics(batch.once(field_tokens, "description").tokens, batch.alphabet)
+    values = text_statistics(batch.cached(field_tokens, "description").tokens, batch.alphabet)
     return if_latin(batch, "description", values)
 
 
 def if_latin(batch: AccountBatch, field: TextField, columns: Columns) -> Columns:
     """Lengths and capitals mean other things in other scripts."""
-    columns[~batch.once(familiar_in, Languages(field, ("Latin",)))] = np.nan
+    columns[~batch.cached(familiar_in, Languages(field, ("Latin",)))] = np.nan
     return columns
 
 
 @measure
 def amount_of_text(batch: AccountBatch) -> Columns:
     """Logs of the number of posts, and of the tokens in own posts and the bio. Never unknown."""
-    fields = [batch.once(field_tokens, field) for field in ("posts", "description")]
+    fields = [batch.cached(field_tokens, field) for field in ("posts", "description")]
     tokens = [field.counts for field in fields]
-    logs: Columns = np.log1p([batch.once(post_counts), *tokens]).T
+    logs: Columns = np.log1p([batch.cached(post_counts), *tokens]).T
     return logs
 
 
@@ -156,7 +156,7 @@ def amount_of_text(batch: AccountBatch) -> Columns:
 def rates(batch: AccountBatch) -> Columns:
     """Logs of the account's age in days, of each count per day, and of its lists."""
     days = np.array([age_in_days(account) for account in batch.accounts])[:, None]
-    own = batch.once(counts)
+    own = batch.cached(counts)
     logs: Columns = np.log(np.hstack([days, (own + 1) / days, own[:, -1:] + 1]))
     return logs
 
@@ -175,16 +175,16 @@ def age_in_days(account: Account) -> float:
 
 @measure
 def bio_style(batch: AccountBatch) -> Columns:
-    return batch.once(habits, "description")[:, :PER_TEXT]
+    return batch.cached(habits, "description")[:, :PER_TEXT]
 
 
 @measure
 def posting_habits(batch: AccountBatch) -> Columns:
     """The habits of own posts, their number, and the share of all posts that are reshares."""
-    given = batch.once(post_counts)
+    given = batch.cached(post_counts)
     posts = np.where(given > 0, given, np.nan)
-    own = np.diff(batch.once(field_tokens, "posts").text_offsets)
-    return np.column_stack([batch.once(habits, "posts"), np.log(posts), 1 - own / posts])
+    own = np.diff(batch.cached(field_tokens, "posts").text_offsets)
+    return np.column_stack([batch.cached(habits, "posts"), np.log(posts), 1 - own / posts])
 
 
 @measure
@@ -192,7 +192,7 @@ def habits_in_any_language(batch: AccountBatch) -> Columns:
     """`posting_habits` without the length of words, which tells Finnish from English. The length
     and capitals of posts are unknown unless they are in Latin.
     """
-    columns = batch.once(posting_habits).copy()
+    columns = batch.cached(posting_habits).copy()
     by_script = [place + spread for place in (LENGTH, CAPITALS) for spread in (0, PER_TEXT)]
     columns[:, by_script] = if_latin(batch, "posts", columns[:, by_script])
     return np.delete(columns, (WORD_LENGTH, PER_TEXT + WORD_LENGTH), axis=1)

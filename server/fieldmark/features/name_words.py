@@ -17,7 +17,7 @@ from fieldmark.jit import kernel
 
 # The display name's first, second, last but one and last word; the handle's first and last.
 SLOTS = 6
-MAX_LENGTH = 80  # Characters. Later ones are a slogan, not a name.
+MAX_LENGTH = 80  # Characters. Text beyond this is seldom part of the name.
 # The groups of scripts that a model tells apart. Indic scripts are all read in Latin letters.
 GROUPS = (*SCRIPTS[LATIN : SCRIPTS.index("Devanagari")], "Indic")
 GROUP_OF_SCRIPT = np.clip(np.arange(len(SCRIPTS)) - LATIN, 0, len(GROUPS) - 1)
@@ -43,7 +43,7 @@ class NameWords(NamedTuple):
 
 
 def name_words(batch: AccountBatch) -> NameWords:
-    texts = folded_texts(batch.once(field_tokens, "names").tokens)
+    texts = folded_texts(batch.cached(field_tokens, "names").tokens)
     slots: list[str] = []
     shapes = []
     for name, handle in zip(texts[::2], texts[1::2], strict=True):
@@ -52,8 +52,8 @@ def name_words(batch: AccountBatch) -> NameWords:
         slots += in_slots(words_of(handle.replace("-", " ")), 2)
         shapes.append((len(words), 0 if name.isascii() else group_of(words)))
     outline = name_shape_table(np.array(list(map(len, slots))), np.array(shapes))
-    spelled = [word if word.isascii() else spellings(word) for word in slots]
-    return NameWords(tokenise(spelled), outline)
+    forms = [word if word.isascii() else word_forms(word) for word in slots]
+    return NameWords(tokenise(forms), outline)
 
 
 @kernel
@@ -96,7 +96,7 @@ def in_slots(words: Sequence[str], slots: int) -> list[str]:
     return [*words[: slots // 2], *words[-slots // 2 :]]
 
 
-def spellings(word: str) -> str:
+def word_forms(word: str) -> str:
     """The forms in which a word is looked at, separated by a space."""
     script = script_table()[ord(word[0])]
     if script == LATIN or is_indic(word[0]):

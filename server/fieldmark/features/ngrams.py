@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
-from fieldmark.features.hashing import HALF, MULTIPLIER, SALT, table_bits
+from fieldmark.features.hashing import HALF_BITS, MULTIPLIER, SALT, table_bits
 from fieldmark.features.subwords import SIZE, subwords_of
 from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points
 from fieldmark.jit import kernel
@@ -58,7 +58,7 @@ def ngram_rows(batch: AccountBatch, family: Ngrams | Subwords, wanted: bytes) ->
 
     `wanted` is a mask as bytes, so that the batch can use it in a cache key.
     """
-    tokens, text_offsets, _ = batch.once(field_tokens, family.field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, family.field)
     mask = np.frombuffer(wanted, dtype=np.bool_)
     if isinstance(family, Subwords):
         subwords = subwords_of(tokens)
@@ -131,7 +131,9 @@ def count_ngrams(
             for start in range(symbol_offsets[text], end):
                 digest = MULTIPLIER
                 for length in range(1, min(longest, end - start) + 1):
-                    digest = (digest ^ (digest >> HALF) ^ symbols[start + length - 1]) * MULTIPLIER
+                    digest = (
+                        digest ^ (digest >> HALF_BITS) ^ symbols[start + length - 1]
+                    ) * MULTIPLIER
                     if length < shortest:
                         continue
                     column = np.int64(symbols[start] if bits == UNHASHED else digest >> shift)

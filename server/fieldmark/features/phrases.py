@@ -27,7 +27,7 @@ def phrase_counts(batch: AccountBatch, field: TextField, lists: PhraseLists) -> 
 
     An account with no phrase of any list has NaN, so that only their presence is evidence.
     """
-    tokens, text_offsets, _ = batch.once(field_tokens, field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, field)
     starts, kinds = tokens.character_offsets[text_offsets], alphabet(batch.alphabet).kinds
     table = prefix_table(lists, batch.alphabet)
     return count_phrases(tokens.characters, starts, kinds, table, len(lists))

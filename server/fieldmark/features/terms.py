@@ -18,7 +18,7 @@ SLOTS = 1 << 14  # Of a filter that spares most tokens the binary search.
 
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
-    tokens, text_offsets, _ = batch.once(field_tokens, field)
+    tokens, text_offsets, _ = batch.cached(field_tokens, field)
     index = index_terms(lists, batch.alphabet)
     return count_terms(tokens.hashes, tokens.token_offsets, text_offsets, *index, len(lists))
 

@@ -43,7 +43,7 @@ class Tokens(NamedTuple):
     token_offsets: Offsets  # Per text.
     capitals: Offsets  # Per text, outside links and mentions.
 
-    def spelled(self, token: int) -> str:
+    def text_of(self, token: int) -> str:
         start, end = self.spans[token]
         return self.characters[start:end].tobytes().decode("utf-32-le")
 

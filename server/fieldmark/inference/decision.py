@@ -44,8 +44,8 @@ class Decisions(NamedTuple):
 
 
 def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
-    familiar = batch.once(familiar_rows, manifest.languages)
-    stated = batch.once(STATEMENTS[manifest.statements]) if manifest.statements else {}
+    familiar = batch.cached(familiar_rows, manifest.languages)
+    stated = batch.cached(STATEMENTS[manifest.statements]) if manifest.statements else {}
     return Overrides(familiar, stated)
 
 

@@ -32,10 +32,12 @@ class Evidence(NamedTuple):
 def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) -> Features:
     if featuriser is None:
         return Features(np.arange(len(batch)), {"features": np.empty((len(batch), 0), np.float32)})
-    return featuriser(batch, batch.once(familiar_rows, ()))
+    return featuriser(batch, batch.cached(familiar_rows, ()))
 
 
-def stack_opinions(outputs: Sequence[BranchOutput], accounts: int, labels: int) -> BranchScores:
+def stack_branch_scores(
+    outputs: Sequence[BranchOutput], accounts: int, labels: int
+) -> BranchScores:
     probabilities = np.zeros((accounts, len(outputs), labels + 1), dtype=np.float32)
     ran = np.zeros((accounts, len(outputs)), dtype=np.bool_)
     for branch, (rows, own) in enumerate(outputs):

@@ -31,14 +31,14 @@ class BranchInput(Settings):
     languages: tuple[Languages, ...] = ()  # One per field. It does not run on text in others.
 
     def features(self, batch: AccountBatch) -> Features:
-        wanted = batch.once(familiar_rows, self.languages)
+        wanted = batch.cached(familiar_rows, self.languages)
         if self.min_posts or self.max_posts is not None:
-            wanted = wanted & batch.once(with_posts, self.min_posts, self.max_posts)
+            wanted = wanted & batch.cached(with_posts, self.min_posts, self.max_posts)
         return self.featuriser(batch, wanted)
 
 
 def with_posts(batch: AccountBatch, minimum: int, maximum: int | None) -> Mask:
-    posts = batch.once(post_counts)
+    posts = batch.cached(post_counts)
     return posts >= minimum if maximum is None else (posts >= minimum) & (posts <= maximum)
 
 

@@ -14,7 +14,7 @@ from fieldmark.inference.evidence import (
     BranchOutput,
     context_features,
     gather_evidence,
-    stack_opinions,
+    stack_branch_scores,
 )
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
 from fieldmark.inference.results import PredictionWriter
@@ -69,7 +69,7 @@ class Model:
         return self.combine(list(map(run_branch, self.sessions, inputs.branches)), inputs)
 
     def combine(self, outputs: Sequence[BranchOutput], inputs: ModelInputs) -> list[bytes]:
-        scores = stack_opinions(outputs, len(inputs.context.rows), len(self.manifest.labels))
+        scores = stack_branch_scores(outputs, len(inputs.context.rows), len(self.manifest.labels))
         evidence = gather_evidence(scores, inputs.context.inputs["features"])
         combined = self.combiner.run({"features": evidence.table})
         decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)

@@ -1,4 +1,4 @@
-"""Write results straight to their wire form.
+"""Serialise results without building protobuf messages.
 
 Setting a result's fifty map entries through protobuf costs more than computing them. Predictions
 with the same label and branches differ only in their doubles, so protobuf lays out each kind once,

@@ -8,8 +8,14 @@ from numpy.typing import NDArray
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.featurisers import Inputs
-from fieldmark.runtime import CPU, CUDA, cuda_is_installed, device_buffer, load_cuda_libraries
-from fieldmark.runtime import Session as Session
+from fieldmark.runtime import (
+    CPU,
+    CUDA,
+    Session,
+    cuda_is_installed,
+    device_buffer,
+    load_cuda_libraries,
+)
 
 Device = Literal["auto", "cpu", "cuda"]
 Probabilities = NDArray[np.float32]

@@ -47,14 +47,14 @@ class AccountMaker:
         return account
 
     def avatar(self) -> bytes:
-        """Blobs with some grain, which compress about as a photograph does."""
+        """Coarse and fine noise, which compress about as well as a photograph."""
         size = (AVATAR_SIDE, AVATAR_SIDE)
-        blobs, grain = (
+        coarse, fine = (
             Image.frombytes("RGB", (side, side), self._random.randbytes(3 * side**2)).resize(size)
             for side in (8, 100)
         )
         file = io.BytesIO()
-        Image.blend(blobs, grain, 0.15).save(file, "JPEG", quality=85)
+        Image.blend(coarse, fine, 0.15).save(file, "JPEG", quality=85)
         return file.getvalue()
 
     def _post(self) -> Post:

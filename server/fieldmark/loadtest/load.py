@@ -12,10 +12,10 @@ import numpy as np
 from fieldmark.loadtest.target import Send
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
-PATIENCE = 10  # Seconds after a run's end. What is still unanswered then counts as an error.
-MOST_IN_FLIGHT = 20_000  # Messages. Past this the server has lost, and the rest count as errors.
-BUSY_GENERATOR = 0.85
-TIMER_GRAIN = 0.002  # Seconds. The event loop cannot wake more exactly.
+GRACE_SECONDS = 10  # After a run's end. What is still unanswered then counts as an error.
+MAX_IN_FLIGHT = 20_000  # Messages. Further ones are not sent, and count as errors.
+MAX_GENERATOR_CORES = 0.85
+TIMER_RESOLUTION = 0.002  # Seconds. The event loop cannot wake more exactly.
 SEARCH_STEPS = 6
 
 
@@ -57,11 +57,12 @@ class Run:
                 if not await self._exchange(now):
                     await asyncio.sleep(0.01)  # A dead server fails at once; do not spin on it.
 
-        await finish([asyncio.create_task(caller()) for _ in range(in_flight)], seconds + PATIENCE)
+        callers = [asyncio.create_task(caller()) for _ in range(in_flight)]
+        await finish(callers, seconds + GRACE_SECONDS)
         return self._measurement(None, [0])
 
     async def open_loop(self, rate: float, seconds: float, seed: int = 0) -> Measurement:
-        """Poisson arrivals. Latency counts from the planned time, so a stall hides nothing."""
+        """Poisson arrivals. Latency counts from the planned time, to avoid coordinated omission."""
         random = Random(seed)
         in_flight: set[asyncio.Task[bool]] = set()
         lags: list[float] = []
@@ -71,15 +72,15 @@ class Run:
                 await asyncio.sleep(wait)
             lags.append(time.perf_counter() - planned)
             self._sent += self._size
-            if len(in_flight) < MOST_IN_FLIGHT:
+            if len(in_flight) < MAX_IN_FLIGHT:
                 task = asyncio.create_task(self._exchange(planned))
                 in_flight.add(task)
                 task.add_done_callback(in_flight.discard)
             planned += random.expovariate(rate / self._size)
-            if time.perf_counter() > self._started + seconds + PATIENCE:
+            if time.perf_counter() > self._started + seconds + GRACE_SECONDS:
                 break
         await asyncio.sleep(self._started + seconds - time.perf_counter())
-        await finish(in_flight, PATIENCE)
+        await finish(in_flight, GRACE_SECONDS)
         return self._measurement(rate, lags)
 
     async def _exchange(self, since: float) -> bool:
@@ -99,7 +100,7 @@ class Run:
         late = False
         if self._latencies:
             p50, p95, p99 = (1e3 * np.percentile(self._latencies, [50, 95, 99])).tolist()
-            late = bool(np.percentile(lags, 99) > max(p99 / 1e3 / 2, 2 * TIMER_GRAIN))
+            late = bool(np.percentile(lags, 99) > max(p99 / 1e3 / 2, 2 * TIMER_RESOLUTION))
         return Measurement(
             offered_rate=offered_rate,
             rate=self._answered / elapsed,
@@ -109,7 +110,7 @@ class Run:
             p95=p95,
             p99=p99,
             generator_cores=cores,
-            generator_limited=late or cores > BUSY_GENERATOR,
+            generator_limited=late or cores > MAX_GENERATOR_CORES,
         )
 
 

@@ -25,13 +25,13 @@ class Stream:
 
     def __init__(self, call: grpc.aio.StreamStreamCall[bytes, bytes]) -> None:
         self._call = call
-        self._turn = asyncio.Lock()
+        self._write_lock = asyncio.Lock()
         self._unanswered: deque[asyncio.Future[bytes]] = deque()
         self._reader = asyncio.create_task(self._read())
 
     async def send(self, message: bytes) -> bytes:
         reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-        async with self._turn:
+        async with self._write_lock:
             if self._reader.done():
                 raise ConnectionError("the stream has ended")
             self._unanswered.append(reply)

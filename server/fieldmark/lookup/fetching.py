@@ -17,7 +17,7 @@ from fieldmark.readers.tables.cells import parse_time
 
 MAX_BYTES, MAX_REDIRECTS = 8 * 2**20, 3
 CONNECT_SECONDS, READ_SECONDS = 4, 10
-ASSUMED_WAIT = 60  # Seconds, if a server that limits us does not say.
+DEFAULT_WAIT = 60  # Seconds, if a server that limits us does not say.
 RESETS = ("ratelimit-reset", "x-ratelimit-reset", "x-rate-limit-reset")  # Bluesky, Mastodon, X.
 # Not compressed, so that the limit on bytes is a limit on memory.
 HEADERS = {"user-agent": "Fieldmark", "accept-encoding": "identity"}
@@ -128,4 +128,4 @@ def seconds_to_wait(headers: httpx.Headers) -> float:
         with suppress(ValueError):
             if moment := parse_time(value):
                 return max(moment - time.time(), 1)
-    return ASSUMED_WAIT
+    return DEFAULT_WAIT

@@ -93,8 +93,8 @@ class Lookups:
                 raise NoSuchAccount(f"no such account on {handle.host}")
             return checked(reply)
 
-        finger = f"https://{handle.host}/.well-known/webfinger"
-        about = (await existing(finger, {"resource": f"acct:{address}"})).json()
+        webfinger_url = f"https://{handle.host}/.well-known/webfinger"
+        about = (await existing(webfinger_url, {"resource": f"acct:{address}"})).json()
         links = {link.get("rel"): link.get("href") for link in about["links"]}
         api = f"https://{urlsplit(links['self']).netloc}/api/v1/accounts"
         account = (await existing(f"{api}/lookup", {"acct": handle.name})).json()

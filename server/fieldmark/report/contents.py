@@ -29,15 +29,17 @@ def contents(analysis: DumpAnalysis) -> dict[str, Any]:
     }
     for name in RESULTS:
         whole = analysis.column(name)
-        columns[name] = [short(whole[row]) for row in shown]
+        columns[name] = [rounded_cell(whole[row]) for row in shown]
     for model in SHIPPED:
         reasons = analysis.reasons(model)
         columns[f"{model}_reason"] = [reasons[row] for row in shown]
-    columns["influence"] = [short(analysis.influence.get(account.id)) for account in accounts]
+    columns["influence"] = [
+        rounded_cell(analysis.influence.get(account.id)) for account in accounts
+    ]
     owners = [analysis.owners.get(account.id) for account in accounts]
     for name in FITTED:
         place = list(ACCOUNT_COLUMNS).index(name)
-        columns[name] = [short(row[place]) if row else None for row in owners]
+        columns[name] = [rounded_cell(row[place]) if row else None for row in owners]
     places = {account.id: place for place, account in enumerate(accounts)}
     spread = [cascade for cascade in analysis.cascades[:MAX_CASCADES] if len(cascade) > 1]
     joined: dict[str, list[int]] = defaultdict(list)
@@ -91,5 +93,5 @@ def hashtag_entry(series: Series, row: Sequence[Cell]) -> dict[str, Any]:
     }
 
 
-def short(cell: Cell) -> Cell:
+def rounded_cell(cell: Cell) -> Cell:
     return round(cell, 3) if isinstance(cell, float) else cell

@@ -1,6 +1,6 @@
 
 const { accounts, cascades, hashtags } = JSON.parse(byId("data").textContent);
-const everyone = accounts.id.map((_, row) => row);
+const allRows = accounts.id.map((_, row) => row);
 const colourOf = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 const ROLES = ["brand", "female", "male"];
 const WHY_NO_SCORES = {
@@ -11,7 +11,7 @@ const WHY_NO_SCORES = {
   declared_bot: "as the account declares, in its bio or by its network’s flag.",
 };
 const NAMES_LISTED = 10, CASCADES_LISTED = 10;
-const MOST_AS_SVG = 2000; // Beyond this, dots are drawn with WebGL.
+const MAX_SVG_POINTS = 2000; // Beyond this, dots are drawn with WebGL.
 
 const nameOf = (row) => accounts.name[row] || handleOf(row) || accounts.id[row] || "Unnamed";
 const handleOf = (row) => accounts.screen_name[row] && `@${accounts.screen_name[row]}`;
@@ -37,14 +37,14 @@ let searchable, selected, plotted = [];
 function matchingRows() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length) {
-    searchable ??= everyone.map((row) => {
+    searchable ??= allRows.map((row) => {
       const tags = accounts.hashtags[row].map((tag) => `#${tag}`);
       return [accounts.id[row], handleOf(row), accounts.name[row], accounts.bio[row], ...tags].join(" ").toLowerCase();
     });
   }
   const roles = new FormData(byId("filters")).getAll("role");
   const leastBot = byId("least-bot").value / 100;
-  return everyone.filter((row) =>
+  return allRows.filter((row) =>
     roles.includes(accounts.role[row] ?? "") &&
     accounts.bot_bot[row] >= leastBot &&
     words.every((word) => searchable[row].includes(word)));
@@ -54,7 +54,7 @@ function applyFilters() {
   const rows = matchingRows();
   const measure = byId("height").value, heights = accounts[measure];
   plotted = rows.filter((row) => accounts.bot_bot[row] !== null && heights[row] !== null);
-  const many = plotted.length > MOST_AS_SVG;
+  const many = plotted.length > MAX_SVG_POINTS;
   // One trace in order of rank, so that no class is painted over another.
   const dots = {
     type: many ? "scattergl" : "scatter",
@@ -70,7 +70,7 @@ function applyFilters() {
       cmin: 0, cmax: ROLES.length, size: many ? 5 : 8, opacity: 0.7,
     },
   };
-  // A set range holds still under the filters.
+  // A fixed range keeps the axes still when the filters change.
   const top = Math.log10(heights.reduce((most, height) => Math.max(most, height), 2));
   const layout = {
     xaxis: { title: { text: "Probability of being a bot" }, range: [-0.02, 1.02], tickformat: ".0%" },

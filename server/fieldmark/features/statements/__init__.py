@@ -47,7 +47,7 @@ def declared_automation(batch: AccountBatch) -> dict[int, str]:
 def search_names(
     batch: AccountBatch, prefilter: Prefilter, find: Finder
 ) -> Iterator[tuple[int, Iterator[Statement]]]:
-    for row in prefilter(batch.once(raw_name_tokens)):
+    for row in prefilter(batch.cached(raw_name_tokens)):
         yield row, statements_within(MAX_NAME_LENGTH, batch.accounts[row].name, find)
 
 
@@ -59,7 +59,7 @@ def raw_name_tokens(batch: AccountBatch) -> Tokens:
 def search_bios(
     batch: AccountBatch, prefilter: Prefilter, find: Finder
 ) -> Iterator[tuple[int, Iterator[Statement]]]:
-    for row in prefilter(batch.with_alphabet(LATEST).once(field_tokens, "description").tokens):
+    for row in prefilter(batch.with_alphabet(LATEST).cached(field_tokens, "description").tokens):
         bio = unescape(batch.accounts[row].description)
         yield row, statements_within(MAX_BIO_LENGTH, bio, find)
 

@@ -55,10 +55,10 @@ def is_prose(text: str, start: int, end: int) -> bool:
         return False
     if after[1] not in lexicon().labels:
         return before[1] in ("my", "our") and after[1] in relations().genders
-    goes_on = WORD_AFTER.match(text, after.end()) and not lexicon().approval.match(
+    continues = WORD_AFTER.match(text, after.end()) and not lexicon().approval.match(
         text, after.end()
     )
-    return before[1] in words.DISCUSSING or bool(goes_on and before[1] not in words.USING)
+    return before[1] in words.DISCUSSING or bool(continues and before[1] not in words.USING)
 
 
 def follows_another_person(folded: FoldedText, start: int, gender: str) -> bool:
@@ -66,8 +66,8 @@ def follows_another_person(folded: FoldedText, start: int, gender: str) -> bool:
     known, text = relations(), folded.text
     if related := precedes(known.to_someone, text, start, CONTEXT):
         return known.genders[related[1]] != gender and may_use_pronouns(folded, related, gender)
-    if mine := precedes(known.my_relative, text, start, CONTEXT):
-        return OPPOSITE.get(known.genders[mine[1]]) != gender
+    if own_relative := precedes(known.my_relative, text, start, CONTEXT):
+        return OPPOSITE.get(known.genders[own_relative[1]]) != gender
     named = precedes(known.to_named, text, start, CONTEXT)
     return bool(named and is_name(folded, named, 1))
 
@@ -79,8 +79,8 @@ def may_use_pronouns(folded: FoldedText, related: re.Match[str], gender: str) ->
         return OPPOSITE.get(known.genders[phrase[-1]]) != gender
     if phrase[0].isdigit() or phrase[0] in known.counts:
         return False
-    is_one = phrase[0] in words.SINGULAR or not known.genders.keys().isdisjoint(phrase)
-    return is_one or is_name(folded, related, 2)
+    is_singular = phrase[0] in words.SINGULAR or not known.genders.keys().isdisjoint(phrase)
+    return is_singular or is_name(folded, related, 2)
 
 
 def is_name(folded: FoldedText, match: re.Match[str], group: int) -> bool:

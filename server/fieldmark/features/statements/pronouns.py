@@ -102,49 +102,58 @@ def joiner(gap: str) -> str | None:
 def gender_of_run(folded: FoldedText, run: list[Word], labelled: bool) -> str:
     """The gender that these pronouns state, or "" if they read as prose."""
     lex, text = lexicon(), folded.text
-    spelled = tuple([word.text for word in run])
+    folded_words = tuple([word.text for word in run])
     written = tuple([folded.as_written(word.start, word.end) for word in run])
     is_short = sum(map(len, written)) <= MAX_CACHED_LENGTH
-    genders, paired = (cached_genders if is_short else genders_in)(spelled, written)
+    genders, paired = (cached_genders if is_short else genders_in)(folded_words, written)
     opens, closes = not follows_word(text, run[0].start), not WORD_AFTER.match(text, run[-1].end)
-    english = not (lex.stand_alone.isdisjoint(spelled) and lex.clear_objects.isdisjoint(spelled))
-    clear = not lex.ambiguous.issuperset(spelled)
+    english = not (
+        lex.stand_alone.isdisjoint(folded_words) and lex.clear_objects.isdisjoint(folded_words)
+    )
+    clear = not lex.ambiguous.issuperset(folded_words)
     if labelled:
         stated = clear or closes
     elif joiner(text[run[0].end : run[1].start]) != "/":
         stated = is_statement_without_slash(folded, run, paired, opens, closes)
     elif paired:
         stated = english or closes or (clear and opens)
-    elif len(genders) < 2 or spelled[0] not in lex.subjects:
+    elif len(genders) < 2 or folded_words[0] not in lex.subjects:
         stated = False
     elif {"female", "male"}.issubset(genders):  # "he/she" is also how prose speaks of anyone.
-        stated = closes and (opens or "they" in spelled)
+        stated = closes and (opens or "they" in folded_words)
     else:
-        stated = english or (lex.ambiguous.isdisjoint(spelled) and (opens or closes))
+        stated = english or (lex.ambiguous.isdisjoint(folded_words) and (opens or closes))
     return combined(set(genders) - {""}) if stated else ""
 
 
 def is_statement_without_slash(
     folded: FoldedText, run: list[Word], paired: bool, opens: bool, closes: bool
 ) -> bool:
-    lex, spelled = lexicon(), [word.text for word in run]
+    lex, folded_words = lexicon(), [word.text for word in run]
     gap = folded.text[run[0].end : run[1].start]
-    if " ".join(spelled[:2]) in words.CLEAR_PAIRS:
+    if " ".join(folded_words[:2]) in words.CLEAR_PAIRS:
         return closes or gap not in (", ", ". ")  # Not "she, her cat and I".
-    if not (opens and closes) or len(set(spelled)) < len(spelled):
+    if not (opens and closes) or len(set(folded_words)) < len(folded_words):
         return False
-    if lex.stand_alone.issuperset(spelled):
+    if lex.stand_alone.issuperset(folded_words):
         return True
     is_name = gap in " -" and folded.as_written(run[0].start, run[-1].end).istitle()  # "Ella La".
-    return paired and not is_name and spelled[0] in lex.subjects and spelled[0] not in lex.ambiguous
+    return (
+        paired
+        and not is_name
+        and folded_words[0] in lex.subjects
+        and folded_words[0] not in lex.ambiguous
+    )
 
 
-def genders_in(spelled: Sequence[str], as_written: Sequence[str]) -> tuple[tuple[str, ...], bool]:
+def genders_in(
+    folded_words: Sequence[str], as_written: Sequence[str]
+) -> tuple[tuple[str, ...], bool]:
     """The gender of each set that the words come from, and whether one set gave two of them."""
-    lex, distinct = lexicon(), set(spelled)
+    lex, distinct = lexicon(), set(folded_words)
     genders, paired = [], False
     explained: set[str] = set()
-    for word, written in zip(spelled, as_written, strict=True):
+    for word, written in zip(folded_words, as_written, strict=True):
         if word in explained:
             continue
         own = max(lex.sets[word], key=lambda each: overlap_score(each, word, distinct))
@@ -154,7 +163,7 @@ def genders_in(spelled: Sequence[str], as_written: Sequence[str]) -> tuple[tuple
             paired = True
             explained |= shared
         elif word in own.subjects and not (ambiguous and written.isupper()):
-            paired |= not ambiguous and spelled.count(word) > 1  # "elle/elle".
+            paired |= not ambiguous and folded_words.count(word) > 1  # "elle/elle".
         elif word not in lex.clear_objects:
             continue
         explained.add(word)

@@ -58,7 +58,9 @@ def is_account(record: Json) -> bool:
 
 
 def account_observations(account: Json) -> list[Observation]:
-    return keyed([Observation(MASTODON, profile_of(account), fields=plain_fields(account))])
+    return with_author_keys(
+        [Observation(MASTODON, profile_of(account), fields=plain_fields(account))]
+    )
 
 
 def is_status(record: Json) -> bool:
@@ -66,18 +68,18 @@ def is_status(record: Json) -> bool:
 
 
 def status_observations(status: Json) -> list[Observation]:
-    original = authored(status["reblog"]) if status.get("reblog") else None
-    return keyed(with_original(MASTODON, *authored(status), original))
+    original = profile_and_posting(status["reblog"]) if status.get("reblog") else None
+    return with_author_keys(with_original(MASTODON, *profile_and_posting(status), original))
 
 
-def keyed(observations: list[Observation]) -> list[Observation]:
+def with_author_keys(observations: list[Observation]) -> list[Observation]:
     """An id is unique only on the server that gave it."""
     for observation in observations:
         observation.key = f"{observation.profile.id} {observation.profile.screen_name}"
     return observations
 
 
-def authored(status: Json) -> tuple[Profile, Posting]:
+def profile_and_posting(status: Json) -> tuple[Profile, Posting]:
     parts = text_of(status.get("spoiler_text")), plain_text(status.get("content"))
     posting = Posting(
         id_of(status.get("id")),

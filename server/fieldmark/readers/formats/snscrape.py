@@ -20,7 +20,9 @@ def is_tweet(record: Json) -> bool:
 
 def tweet_observations(tweet: Json) -> list[Observation]:
     original = tweet.get("retweetedTweet")
-    return with_original(TWITTER, *authored(tweet), authored(original) if original else None)
+    return with_original(
+        TWITTER, *profile_and_posting(tweet), profile_and_posting(original) if original else None
+    )
 
 
 def is_user(record: Json) -> bool:
@@ -31,7 +33,7 @@ def user_observations(user: Json) -> list[Observation]:
     return [Observation(TWITTER, profile_of(user), fields=plain_fields(user))]
 
 
-def authored(tweet: Json) -> tuple[Profile, Posting]:
+def profile_and_posting(tweet: Json) -> tuple[Profile, Posting]:
     posting = Posting(
         id_of(tweet.get("id_str") or tweet.get("id")),
         text_of(tweet.get("rawContent") or tweet.get("content") or tweet.get("text")),

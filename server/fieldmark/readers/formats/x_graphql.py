@@ -6,7 +6,7 @@ from fieldmark.readers.formats.values import Json, dig, time_of
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
 # Where the newer layouts moved each of a user's `legacy` fields.
-MOVED = {
+MOVED_FIELDS = {
     "id_str": ("rest_id",),
     "screen_name": ("core", "screen_name"),
     "name": ("core", "name"),
@@ -44,11 +44,11 @@ def capture_observations(record: Json) -> list[Observation]:
         platform = str(record.get("source_platform", "X"))[:40]
         raise ValueError(f"a capture from {platform} that holds no X post or user")
     retweeted = dig(result, "legacy", "retweeted_status_result", "result")
-    original = authored(unwrapped(retweeted)) if retweeted else None
-    return with_original(TWITTER, *authored(result), original, seen_at)
+    original = profile_and_posting(unwrapped(retweeted)) if retweeted else None
+    return with_original(TWITTER, *profile_and_posting(result), original, seen_at)
 
 
-def authored(tweet: Json) -> tuple[Profile, Posting]:
+def profile_and_posting(tweet: Json) -> tuple[Profile, Posting]:
     legacy = tweet.get("legacy") or {}
     user = dig(tweet, "core", "user_results", "result") or {"legacy": tweet.get("user")}
     whole_text = dig(tweet, "note_tweet", "note_tweet_results", "result", "text")
@@ -58,7 +58,11 @@ def authored(tweet: Json) -> tuple[Profile, Posting]:
 
 
 def profile_of(user: Json) -> Profile:
-    moved = {name: value for name, path in MOVED.items() if (value := dig(user, *path)) is not None}
+    moved = {
+        name: value
+        for name, path in MOVED_FIELDS.items()
+        if (value := dig(user, *path)) is not None
+    }
     profile = twitter_v1.profile_of((user.get("legacy") or {}) | moved)
     # The same place holds a business's badge.
     if dig(user, "affiliates_highlighted_label", "label", "userLabelType") == "AutomatedLabel":

@@ -17,7 +17,7 @@ SPACING = re.compile(r"[\s'’_]")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.])\d{2,3})*?([,.])\d{3}(?:(?!\2)[,.]0+)?")
 MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
 ROUNDED_ID = re.compile(r"\d[.,]?\d*E\+?\d{2}", re.IGNORECASE)
-WRAPPED = re.compile(r"""="(.*)"|'(.*)""")  # The ways to keep a cell as text.
+TEXT_ESCAPE = re.compile(r"""="(.*)"|'(.*)""")  # The ways to keep a cell as text.
 NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(?:\d{4}|\d\d)\b")
 UTC_OFFSET = re.compile(r"\b(?:UTC|GMT)(?=[+-]\d)")  # dateutil would flip its sign, as POSIX does.
@@ -52,7 +52,7 @@ def parse_flag(text: str) -> bool | None:
 def parse_id(text: str) -> str:
     if text.isdecimal():
         return text
-    if wrapped := WRAPPED.fullmatch(text := text.strip()):
+    if wrapped := TEXT_ESCAPE.fullmatch(text := text.strip()):
         text = wrapped[1] or wrapped[2] or ""
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers with a gap in it.
         return text[:-2] if len(text) < 18 else f"{float(text):.14E}"

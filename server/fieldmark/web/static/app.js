@@ -24,13 +24,13 @@ const REASONS = {
   declared_bot: [null, "the account says that it is automated, in its bio or by its network’s flag."],
 };
 const TABLES = ["accounts", "cascades", "hashtags", "shares"];
-const MOST_PICTURE_BYTES = 10 * 2 ** 20;
+const MAX_PICTURE_BYTES = 10 * 2 ** 20;
 const POLL_MILLISECONDS = 400;
 
 const failure = (code, message) => Object.assign(new Error(message), { code });
 const appIsDown = () => failure("SERVER_DOWN", "the app does not answer. Is “fieldmark web” still running?");
 
-async function ask(query, variables) {
+async function graphql(query, variables) {
   const request = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify({ query, variables }) };
   const response = await fetch("/graphql", request).catch(() => Promise.reject(appIsDown()));
   if (!response.ok) throw failure("BAD_INPUT", await response.text());
@@ -65,8 +65,8 @@ async function addCard(subject, doing, work) {
 
 const pairsOf = ({ probabilities }) => probabilities.map(({ label, probability }) => [label, probability]);
 
-/** No odds and no votes: the model either withheld its guess, or the account's own word replaced it. */
-function reasonedVerdict({ model, label, reason }) {
+/** No odds and no votes: the model either withheld its guess, or the account's own statement replaced it. */
+function verdictWithReason({ model, label, reason }) {
   const [heading, why] = REASONS[reason] ?? REASONS.no_input;
   const question = model === "bot" ? "Bot or human" : "Brand, woman or man";
   return element(`section.${model}-verdict`, {},
@@ -75,7 +75,7 @@ function reasonedVerdict({ model, label, reason }) {
 }
 
 function verdict(prediction) {
-  if (prediction.reason || !prediction.label) return reasonedVerdict(prediction);
+  if (prediction.reason || !prediction.label) return verdictWithReason(prediction);
   const pairs = pairsOf(prediction);
   const chance = Math.max(...pairs.map(([, share]) => share));
   const how = chance >= 0.9 ? "Very likely" : chance >= 0.7 ? "Probably" : "Perhaps";
@@ -107,11 +107,11 @@ byId("lookup").onsubmit = (event) => {
   event.target.reset();
   if (!handle) return;
   const query = `query ($handle: String!) { answer: lookup(handle: $handle) { ${CARD} } }`;
-  addCard(handle, "Looking it up…", async () => accountCard(await ask(query, { handle })));
+  addCard(handle, "Looking it up…", async () => accountCard(await graphql(query, { handle })));
 };
 
 function inBase64(file) {
-  if (file.size > MOST_PICTURE_BYTES) throw failure("BAD_INPUT", "the picture is over 10 MB");
+  if (file.size > MAX_PICTURE_BYTES) throw failure("BAD_INPUT", "the picture is over 10 MB");
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1]);
@@ -133,7 +133,7 @@ byId("profile").onsubmit = (event) => {
   const query = `query ($account: AccountInput!) { answer: classify(account: $account) { ${CARD} } }`;
   addCard(account.name || account.screenName || "Your profile", "Classifying…", async () => {
     account.avatar = picture && (await inBase64(picture));
-    const card = await ask(query, { account });
+    const card = await graphql(query, { account });
     event.target.reset(); // Only now, so that a failure costs nothing that was typed.
     return accountCard(card);
   });
@@ -154,7 +154,7 @@ function upload(file, show) {
 async function makeReport(file, show) {
   const id = await upload(file, show);
   for (;;) {
-    const report = await ask(`query ($id: ID!) { answer: report(id: $id) { ${REPORT} } }`, { id });
+    const report = await graphql(`query ($id: ID!) { answer: report(id: $id) { ${REPORT} } }`, { id });
     if (!report) throw failure("SERVER_DOWN", "the app was restarted; drop the file again");
     if (report.failure) throw failure(report.failure.code, report.failure.message);
     if (report.url) return reportCard(file.name, report);
