@@ -38,7 +38,7 @@ def test_generated_accounts_are_distinct_and_of_their_kind(kind):
 
 
 @pytest.mark.parametrize("options", [[], ["--unary"], [EXAMPLES, "--rate", 200]])
-def test_the_count_is_the_servers_own(server, options):
+def test_the_count_matches_the_servers_metric(server, options):
     before = server.metric("fieldmark_accounts_total", model="role")
     (measured,) = bench(server, "--per-message", 4, *options)["runs"]
     served = server.metric("fieldmark_accounts_total", model="role") - before
@@ -57,7 +57,7 @@ def test_a_wrong_model_stops_the_bench(server):
     assert (outcome.exit_code, "no model named" in outcome.stderr) == (1, True)
 
 
-def test_a_stalled_generator_is_charged_and_owned_up_to():
+def test_a_generator_stall_counts_as_latency_and_is_reported():
     stalls = [0.3]
 
     async def send(_):
@@ -70,7 +70,7 @@ def test_a_stalled_generator_is_charged_and_owned_up_to():
     assert measured.errors == measured.accounts > 100
 
 
-def test_the_search_closes_in_on_the_bound():
+def test_the_search_converges_on_the_bound():
     async def measure(rate):
         return Measurement(rate, rate, 1, 0, 1, 1, 1000 / max(1000 - rate, 1), 0, False)
 

@@ -125,8 +125,8 @@ def test_a_fold_is_scored_by_a_model_that_never_saw_its_labels():
         model, branches = train_branches(
             replace(dataset, examples=examples), TrainOptions(trials=3)
         )
-        opinions = [outputs_by_fold(model.stacker, branch) for branch in branches]
-        pairs = list(zip(examples, cross_validate(model, branches, opinions), strict=True))
+        outputs = [outputs_by_fold(model.stacker, branch) for branch in branches]
+        pairs = list(zip(examples, cross_validate(model, branches, outputs), strict=True))
         return [[own.probabilities["a"] for row, own in pairs if row.fold == n] for n in (2, 3)]
 
     flip = {"a": "b", "b": "a"}

@@ -64,9 +64,9 @@ def test_the_device_check_passes_fp16_and_fails_wrong_answers(engine):
     role = other.models["role"]
     picture = [branch.name for branch in role.manifest.branches].index("picture")
     role.sessions[picture] = half = session.PaddedSession(HALF)
-    honest = compare(engine, other, "role", accounts)
-    assert honest.agrees
-    assert honest.largest_gap > 0
+    comparison = compare(engine, other, "role", accounts)
+    assert comparison.agrees
+    assert comparison.largest_gap > 0
     half.run = lambda inputs: session.PaddedSession.run(half, inputs)[:, ::-1]
     assert not compare(engine, other, "role", accounts).agrees
 

@@ -14,13 +14,13 @@ from fieldmark.analysis.evaluation import LabelledPrediction, calibration_error,
 ROLES, PERSON = ("brand", "female", "male"), {"person": ("female", "male")}
 
 
-def called(label, truth, **more):
+def predicted_as(label, truth, **more):
     return LabelledPrediction(
         truth, {name: 0.8 if name == label else 0.1 for name in ROLES}, **more
     )
 
 
-def test_evaluate_counts_hits_misses_and_silence(tmp_path):
+def test_evaluate_counts_right_wrong_and_unanswered(tmp_path):
     ann, tom = {"name": "Maria Quill"}, {"name": "Thomas Quill"}
     records = [ann | {"label": " Female"}, ann | {"label": "male"}, tom | {"label": "male"}]
     path = written(tmp_path / "a", *records, {"id": "1", "label": "male"}, ann | {"label": "cat"})
@@ -75,7 +75,7 @@ def test_a_statement_decides_at_any_threshold():
 def test_person_rows_do_not_hide_gender_errors():
     pairs = [("male", "female"), ("female", "female"), ("male", "male"), ("brand", "brand")]
     pairs += [("female", "person"), ("female", "person"), ("brand", "person"), ("male", "brand")]
-    scores = score(ROLES, [called(*pair) for pair in pairs], PERSON)
+    scores = score(ROLES, [predicted_as(*pair) for pair in pairs], PERSON)
     assert scores.accuracy == 5 / 8
     assert scores.confusion["female"] == {"brand": 0, "female": 1, "male": 1, "person": 0}
     precisions = {name: own.precision for name, own in scores.classes.items()}
@@ -88,7 +88,9 @@ def test_person_rows_do_not_hide_gender_errors():
 @pytest.mark.parametrize(("truth", "right"), [("person", 1), ("female", 0), ("brand", 0)])
 def test_other_pronouns_agree_with_person_alone(truth, right):
     scores = score(
-        ROLES, [LabelledPrediction(truth, {}, "other_pronouns"), called("male", "person")], PERSON
+        ROLES,
+        [LabelledPrediction(truth, {}, "other_pronouns"), predicted_as("male", "person")],
+        PERSON,
     )
     assert scores.accuracy == (1 + right) / 2
     assert scores.unanswered == scores.unanswered_by_reason["other_pronouns"] == 1
@@ -103,7 +105,7 @@ def test_two_of_three_classes_have_an_auc():
 
 
 def test_independent_rows_get_wilsons_interval():
-    scores = score(ROLES, [called("male", "male")] * 17 + [called("male", "brand")] * 3)
+    scores = score(ROLES, [predicted_as("male", "male")] * 17 + [predicted_as("male", "brand")] * 3)
     for given, (hits, rows) in [
         (scores.intervals["accuracy"], (17, 20)),
         (scores.classes["male"].intervals["recall"], (17, 17)),

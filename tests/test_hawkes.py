@@ -168,7 +168,7 @@ def test_any_cascade_gets_a_fit_and_a_finite_prediction(events, horizon, model):
 @pytest.mark.parametrize(
     "arguments", [([],), ([0, math.nan],), ([0], [-1]), ([0, 1], [1]), ([0], [1], -1)]
 )
-def test_what_is_no_cascade_is_refused(arguments):
+def test_an_invalid_cascade_is_refused(arguments):
     with pytest.raises(InvalidInput):
         Cascade(*arguments)
 

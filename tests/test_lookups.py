@@ -41,7 +41,7 @@ def test_a_handles_form_tells_its_network(text, expected):
 @pytest.mark.parametrize(
     "text", ["", "Ann Quill", "ann@127.0.0.1", "ann@birds.test:22", "../ann", "a&b=c"]
 )
-def test_what_is_no_handle_is_never_sent(networks, text):
+def test_an_invalid_handle_is_never_sent(networks, text):
     assert failure(networks.lookups(TOKEN), text)[0] == "BAD_HANDLE"
     assert not networks.seen
 
@@ -93,7 +93,7 @@ def test_x_needs_a_valid_token(networks):
     assert failure(networks.lookups("wrong"), "@ann")[0] == "NOT_ALLOWED"
 
 
-def test_a_rate_limit_is_kept_to(networks):
+def test_a_rate_limit_is_respected(networks):
     lookups = networks.lookups()
     assert [failure(lookups, f"{name}.bsky.social")[0] for name in ("busy", "ann")] == [
         "RATE_LIMITED"
@@ -119,7 +119,7 @@ def test_which_addresses_are_public():
     assert all(map(is_public, ["11.1.2.3", "2a00::1", "64:ff9b::b00:1"]))
 
 
-def test_a_lookup_carries_what_the_network_marks(networks):
+def test_a_lookup_carries_the_profile_flags(networks):
     assert find(networks.lookups(), "feed.bsky.social")[0].declared_bot
     assert find(networks.lookups(), "she.bsky.social")[0].description.endswith(
         "\nPronouns: she/her"

@@ -41,7 +41,7 @@ def test_sixteen_bit_grey_is_scaled():
 
 
 @pytest.mark.parametrize("ink", [0, 255])
-def test_a_see_through_logo_stands_out(ink):
+def test_a_transparent_logo_gets_a_contrasting_background(ink):
     logo = Image.new("RGBA", (32, 32), (ink, ink, ink, 0))
     logo.paste((ink, ink, ink, 255), (8, 8, 24, 24))
     pixels = decode_picture(saved(logo), 32).astype(int)

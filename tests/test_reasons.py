@@ -6,7 +6,7 @@ import json
 
 import pandas
 import pytest
-from stating_models import stating_models
+from statement_models import models_with_statements
 from support import run, written
 
 import fieldmark
@@ -26,7 +26,7 @@ REASONS = ["no_input", "declared_bot", ""]
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    return stating_models(tmp_path_factory.mktemp("models"))
+    return models_with_statements(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_a_csv_without_reasons_is_not_resumed(classify_bots, tmp_path):
     assert (tmp_path / "out.csv").read_bytes() == old
 
 
-def test_clues_are_only_for_guesses(models):
+def test_a_prediction_with_a_reason_has_no_attributions(models):
     classifier = local_classifier((), models, "cpu")
 
     def clues(**fields):

@@ -201,8 +201,8 @@ def test_the_encoding_matters_only_in_the_cells_that_are_read(dump, rows, tmp_pa
     assert shares(dump, saved(tmp_path / "ansi.csv", rows, "cp1252")) == clean
     rows[3]["role"] = "société"
     for encoding in ("cp1252", "utf-16"):
-        said = analyze(dump, saved(tmp_path / "bad.csv", rows, encoding)).stderr
-        assert '"CSV UTF-8"' in said and "--encoding" not in said
+        stderr = analyze(dump, saved(tmp_path / "bad.csv", rows, encoding)).stderr
+        assert '"CSV UTF-8"' in stderr and "--encoding" not in stderr
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
@@ -225,7 +225,7 @@ def test_evaluate_and_train_agree_and_count_the_labels_that_they_skip(dump, rows
     given = (twins, "--labels", saved(tmp_path / "labels.csv", rows))
     scored = run("evaluate", *given, "--model", "role", "--format", "jsonl")
     trained = run("train", *given, "--base", "role", "--name", "x", "--out", tmp_path)
-    for said in (scored.stderr, trained.stderr):
-        assert f"2 skipped, {SIZE - 2}" in said and 'labels.csv:3: "other"' in said
+    for stderr in (scored.stderr, trained.stderr):
+        assert f"2 skipped, {SIZE - 2}" in stderr and 'labels.csv:3: "other"' in stderr
     low, high = json.loads(scored.stdout)["intervals"]["accuracy"]
     assert f"({low:.3f} to {high:.3f})  the shipped role" in trained.stdout

@@ -15,10 +15,10 @@ from fieldmark.readers.records import ReadLog, Record
 from fieldmark.report.folder import write_folder
 from fieldmark.report.wording import closing_lines
 from fieldmark_client import Account, ModelInfo, Post, Result
-from fieldmark_export.reference.shares import outcomes_by_case, summary
+from fieldmark_export.reference.shares import outcomes_by_mixture, summary
 from fieldmark_export.share_calibration import (
     LeftOutSet,
-    Trials,
+    ShareCalibrator,
     fit_share_calibration,
     load_left_out,
 )
@@ -51,7 +51,7 @@ def bots_in(model, dump, sample=None, of="accounts"):
     return estimate_shares(model, answers, dump.posts, sample).figures["bot"][of]
 
 
-def unanswer(dump, rows, reason="no_input"):
+def with_unanswered(dump, rows, reason="no_input"):
     dump.probabilities[rows], dump.reasons[rows] = np.nan, reason
     return dump
 
@@ -76,9 +76,9 @@ def test_shares_are_corrected_where_counting_labels_fails(share):
 
 def test_intervals_hold_on_sets_that_had_no_part_in_the_fit():
     sets = [*shifted_sets(-0.7, -0.7, -0.2, 0.2, 0.7, 0.7), scored("only bots", 300, 0)]
-    cases = list(outcomes_by_case(dict(zip(LABELS, PRIOR, strict=True)), sets, 0))
-    figures = {each.name: each.value for each in summary([o for *_, own in cases for o in own])}
-    assert len(cases) == 7
+    mixtures = list(outcomes_by_mixture(dict(zip(LABELS, PRIOR, strict=True)), sets, 0))
+    figures = {each.name: each.value for each in summary([o for *_, own in mixtures for o in own])}
+    assert len(mixtures) == 7
     assert figures["dumps with no figure"] == 0
     assert figures["intervals that hold"] >= 0.9
     assert figures["median width"] < 0.3
@@ -90,14 +90,14 @@ def test_intervals_hold_on_sets_that_had_no_part_in_the_fit():
 def test_a_set_widens_the_allowance_only_if_it_is_in_the_fit(tmp_path):
     for each in shifted_sets(0, 0.2, -0.2, 4):
         each.save(tmp_path)
-    trials = Trials(LABELS, PRIOR, load_left_out(tmp_path))
+    calibrator = ShareCalibrator(LABELS, PRIOR, load_left_out(tmp_path))
 
     def width(calibration):
         model = ModelInfo(labels=LABELS, share_calibration=calibration.model_dump())
         _, low, high = bots_in(model, scored("dump", 600, 1400, 2.5)).share
         return high - low
 
-    assert width(trials.fit()) > 2 * width(trials.fit(without=frozenset({"set3"})))
+    assert width(calibrator.fit()) > 2 * width(calibrator.fit(without=frozenset({"set3"})))
     with pytest.raises(FieldmarkError, match="2 left-out sets"):
         fit_share_calibration(LABELS, PRIOR, shifted_sets(0))
 
@@ -115,17 +115,17 @@ def test_scores_that_fit_no_mix_widen_the_interval_and_then_give_no_figure(model
     assert all_odd.figures["bot"] == {"accounts": (None, "unfamiliar_scores")}
 
 
-def test_scores_surer_than_any_left_out_set_are_no_misfit(model):
+def test_scores_more_confident_than_any_left_out_set_are_no_misfit(model):
     sure, usual = (bots_in(model, scored("dump", 600, 1400, each)).share for each in (8, 2.5))
     assert sure.estimate == approx(0.3, abs=0.005)
     assert sure.high - sure.low < usual.high - usual.low
 
 
 def test_the_interval_allows_for_the_unanswered_being_all_of_one_class(model):
-    share = bots_in(model, unanswer(scored("dump", 800, 1200, 8), slice(600))).share
+    share = bots_in(model, with_unanswered(scored("dump", 800, 1200, 8), slice(600))).share
     assert share.low < share.estimate == approx(200 / 1400, abs=0.01)
     assert 0.4 <= share.high < 0.45
-    assert bots_in(model, unanswer(scored("dump", 800, 1200), slice(1001))).share is None
+    assert bots_in(model, with_unanswered(scored("dump", 800, 1200), slice(1001))).share is None
 
 
 def test_declared_bots_are_counted_and_say_nothing_of_the_rest(model):
@@ -178,7 +178,7 @@ def test_labels_alone_give_wilsons_interval_and_a_census_is_exact():
 
 
 def test_labels_cover_unanswered_accounts_and_unsure_ones_are_not_dropped():
-    dump = unanswer(scored("dump", 800, 1200), slice(1500))
+    dump = with_unanswered(scored("dump", 800, 1200), slice(1500))
     rows = np.random.default_rng(0).permutation(2000)[:200]
     sure = [frozenset([truth]) for truth in dump.truths[rows]]
     # Half of the bots cannot be told.
@@ -227,7 +227,7 @@ def report_on(folder, models, **counts):
 def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
     models = [each.describe() for each in engine.select(())]
     counts = {"Stated": 40, "Scored": 40, "Other": 10, "Foreign": 6, "Empty": 3, "Broken": 1}
-    rows, said = report_on(tmp_path, models, **counts)
+    rows, summary_text = report_on(tmp_path, models, **counts)
     shares = [
         float(rows[label]["share"]) for label in ("brand", "female", "male", "other_pronouns")
     ]
@@ -239,8 +239,8 @@ def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
         "10 unanswered (3 with nothing to go on, 6 in an unfamiliar language or script, "
         "1 that could not be processed)"
     )
-    assert sentence in said
-    assert "no figure for the share of bots or humans, because most went unanswered" in said
+    assert sentence in summary_text
+    assert "no figure for the share of bots or humans, because most went unanswered" in summary_text
 
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("#share-other_pronouns")).to_have_text("10%")
@@ -262,10 +262,10 @@ def test_a_model_with_no_calibration_gets_blank_figures(engine, tmp_path):
     models = [each.describe() for each in engine.select(())]
     for each in models:
         each.ClearField("share_calibration")
-    rows, said = report_on(tmp_path, models, Scored=30)
+    rows, summary_text = report_on(tmp_path, models, Scored=30)
     assert {(row["share"], row["reason"]) for row in rows.values()} == {("", "no_calibration")}
     assert len(rows) == 5
-    assert "no calibration" in said
+    assert "no calibration" in summary_text
 
 
 def test_a_server_gives_the_same_shares(server, tmp_path):

@@ -169,7 +169,7 @@ def test_a_forecast_is_never_negative(counts):
     assert 0 <= low <= predicted <= high < math.inf
 
 
-def test_a_level_hashtag_stays_about_level():
+def test_a_constant_hashtag_is_forecast_to_stay_about_constant():
     for level in (0, 30, 2000):
         assert diffusion.forecast_volumes([[level] * 6])[0].predicted == approx(
             level, rel=0.2, abs=0.5

@@ -117,9 +117,11 @@ def test_profiles_beside_texts_are_kept_without_an_author_column(table):
 
 
 def test_a_row_of_units_or_totals_is_no_account(table):
-    records, said = read(table("handle,followers,height\n,,cm\ntotal,1,2\nann,2,3\nTotal,3,5\n"))
+    records, messages = read(
+        table("handle,followers,height\n,,cm\ntotal,1,2\nann,2,3\nTotal,3,5\n")
+    )
     assert [record.account.id for record in records] == ["total", "ann"]
-    assert [message.split(":")[1] for message in said] == ["2", "5"]
+    assert [message.split(":")[1] for message in messages] == ["2", "5"]
 
 
 def test_a_bad_cell_is_named(table):

@@ -17,7 +17,7 @@ from fieldmark.features.tokens import hash_terms, tokenise
 from fieldmark_client import Account, Post
 
 
-def spelled(text):
+def token_texts(text):
     tokens = tokenise([text])
     return [tokens.text_of(token) for token in range(len(tokens.hashes))]
 
@@ -41,12 +41,14 @@ def measured(measure, **fields):
     ],
 )
 def test_tokens(text, tokens):
-    assert spelled(text) == tokens
+    assert token_texts(text) == tokens
 
 
 def test_links_and_mentions_lose_their_content():
-    assert spelled("@ann_1 see http://a.example/x") == spelled("@Bob see HTTPS://b.example?y=2")
-    assert len(set(spelled("@ann see http://a.example"))) == 3
+    assert token_texts("@ann_1 see http://a.example/x") == token_texts(
+        "@Bob see HTTPS://b.example?y=2"
+    )
+    assert len(set(token_texts("@ann see http://a.example"))) == 3
 
 
 def test_every_emoji_sequence_is_one_token():

@@ -18,14 +18,14 @@ from fieldmark_export.files import replace_folder
 from fieldmark_export.graphs import ParityError
 from fieldmark_export.learners.linear import LinearHead, NgramLearner
 from fieldmark_export.names.train import train_names
-from fieldmark_export.parts import ngrams
 from fieldmark_export.pictures import branch
-from fieldmark_export.questions import Question
 from fieldmark_export.reference.bot import bot_scores
-from fieldmark_export.reference.sheet import Served, Sheet
+from fieldmark_export.reference.metrics import LoadedModel, Metrics
+from fieldmark_export.role.top_terms import top_terms_per_class
 from fieldmark_export.role.train import train_role
-from fieldmark_export.role.typical import typical_terms
 from fieldmark_export.settings import Run
+from fieldmark_export.shared_recipe import ngrams
+from fieldmark_export.task import Subtask
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def test_a_trained_model_is_served_and_has_learned(run, models):
 
 def test_a_script_is_learned_from_given_names_and_organisations(models):
     names = ["Милона Кудоров", "Далитер Кудоров", "Сотима банк", "ሰላም ተስፋዬ"]
-    predictions = Served(models / "tiny").predict(Account(name=name) for name in names)
+    predictions = LoadedModel(models / "tiny").predict(Account(name=name) for name in names)
     assert [each.label for each in predictions] == ["female", "male", "brand", ""]
     assert predictions[-1].reason == "unfamiliar_language"
 
@@ -76,40 +76,40 @@ def test_dev_names_are_in_no_training_example(run, models):
     assert not learned & {each.name for each in names.dev_given}
 
 
-def test_typical_terms_are_chosen_without_the_fold_that_they_judge():
+def test_top_terms_are_chosen_without_the_fold_that_they_score():
     def posting(text, label, fold):
         return [Example(Account(posts=[Post(text=text)]), label, "invented", fold)] * 25
 
     examples = posting("heron", "female", 0) + posting("otter", "male", 1)
-    whole, without_first, *_ = typical_terms(examples, ("female", "male"))
+    whole, without_first, *_ = top_terms_per_class(examples, ("female", "male"))
     assert (set(whole), set(without_first)) == ({"heron", "otter"}, {"otter"})
 
 
-def test_a_source_is_judged_in_its_unseen_fold_by_branches_that_never_saw_it(tmp_path):
-    def saying(word, label, source):
+def test_a_source_is_scored_in_its_held_out_fold_by_branches_that_never_saw_it(tmp_path):
+    def named(word, label, source):
         return [Example(Account(name=word), label, source, fold) for fold in range(5)] * 4
 
-    examples = saying("beep", "bot", "a") + saying("hi", "human", "a")
-    examples += saying("whirr", "bot", "b") + saying("yo", "human", "b")
-    stacker = stacking.Stacker(TASK, examples, tmp_path, 0, unseen_in={"b": 2})
+    examples = named("beep", "bot", "a") + named("hi", "human", "a")
+    examples += named("whirr", "bot", "b") + named("yo", "human", "b")
+    stacker = stacking.Stacker(TASK, examples, tmp_path, 0, held_out_fold={"b": 2})
     words = ngrams(Ngrams("names", "word", 1, 1, bits=10))
     trained = stacker.branch(stacking.BranchRecipe("words", words, NgramLearner(), examples))
-    by_fold = trained.opinions.probabilities[40:45, 0]
+    by_fold = trained.out_of_fold.probabilities[40:45, 0]
     assert by_fold[2] == pytest.approx(0.5, abs=0.05)
     assert np.delete(by_fold, 2).min() > 0.7
 
 
-def test_a_sheet_fails_only_outside_its_bounds():
-    sheet = Sheet({"kept": (0.8, 1), "fallen": (0.8, 1), "forgotten": (0, 1)})
-    for name, value in (("kept", 0.81), ("fallen", 0.79), ("unguarded", 0)):
-        sheet.add(name, value, 100)
-    assert sheet.failed == ["fallen", "forgotten"]
+def test_metrics_fail_only_outside_their_bounds():
+    metrics = Metrics({"within": (0.8, 1), "too low": (0.8, 1), "unmeasured": (0, 1)})
+    for name, value in (("within", 0.81), ("too low", 0.79), ("unbounded", 0)):
+        metrics.add(name, value, 100)
+    assert metrics.failed == ["too low", "unmeasured"]
 
 
 def test_a_bot_model_learns_from_profiles_and_from_posts(run, tmp_path):
     train_bot(run, tmp_path / "bot", held_out=0)
     for dev in (load_bot_sets(run.data, 0).dev, load_pan(run.data, hold_out_dev=True).dev):
-        bots, humans = bot_scores(Served(tmp_path / "bot"), dev)
+        bots, humans = bot_scores(LoadedModel(tmp_path / "bot"), dev)
         assert np.quantile(bots, 0.1) > np.quantile(humans, 0.9)
 
 
@@ -156,11 +156,11 @@ def test_pan_folds_are_contiguous_within_a_class(run):
 
 
 def test_balancing_gives_each_stratum_the_prior():
-    question = Question((("no",), ("yes",)), prior=(0.8, 0.2))
-    answers = np.array([0, 1, 1, 1, 0, 0, 0, 1])
-    weights = question.balance(answers, np.ones(8), list("aaaabbbb"))
+    subtask = Subtask((("no",), ("yes",)), prior=(0.8, 0.2))
+    targets = np.array([0, 1, 1, 1, 0, 0, 0, 1])
+    weights = subtask.balance(targets, np.ones(8), list("aaaabbbb"))
     for part in (slice(0, 4), slice(4, 8)):
-        assert np.average(answers[part], weights=weights[part]) == pytest.approx(0.2)
+        assert np.average(targets[part], weights=weights[part]) == pytest.approx(0.2)
 
 
 def test_a_folder_that_is_not_a_model_is_never_replaced(tmp_path):

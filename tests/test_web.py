@@ -10,7 +10,7 @@ import uvicorn
 from invent_dump import invent_dump
 from mock_networks import HOSTILE, PICTURE
 from playwright.sync_api import expect
-from stating_models import stating_models
+from statement_models import models_with_statements
 from support import ServerProcess, free_port, written
 
 from fieldmark.api import SHIPPED, Classifier
@@ -62,7 +62,7 @@ def look_up(page, handle):
     return page.locator("#cards .card").first
 
 
-def test_a_lookup_spins_then_explains_itself(app, gate):
+def test_a_lookup_shows_a_spinner_and_then_an_explained_result(app, gate):
     gate.clear()
     card = look_up(app, "ann.bsky.social")
     expect(card.locator(".spinner")).to_be_visible()
@@ -106,7 +106,7 @@ def test_a_form_with_a_picture(app):
 
 
 def test_a_card_gives_reasons_in_plain_words(page, networks, tmp_path):
-    engine = load_engine(stating_models(tmp_path), "cpu")
+    engine = load_engine(models_with_statements(tmp_path), "cpu")
     classifier = Classifier([model.describe() for model in engine.select(())], engine.classify_all)
     with serving(lambda: classifier, networks.lookups()) as url:
         page.goto(url)

@@ -8,7 +8,7 @@ import click
 
 from fieldmark.command_group import CommandGroup
 from fieldmark.errors import FieldmarkError
-from fieldmark_export.files import write_whole
+from fieldmark_export.files import write_atomically
 
 MODELS = ("role", "bot", "diffusion")
 CHECKS = (*MODELS, "statements", "shares", "adaptation")  # The last two use the first two's work.
@@ -52,12 +52,12 @@ def train(
     """Train on everything in DATA, and write the model folders into OUT. Run `reference` first."""
     from fieldmark_export.bot.train import train_bot
     from fieldmark_export.diffusion.train import train_diffusion
-    from fieldmark_export.reference.left_out import measured
+    from fieldmark_export.reference.left_out import measured_fields
     from fieldmark_export.role.train import train_role
     from fieldmark_export.settings import Run
 
     run = Run(data, work, seed, picture_steps)
-    found = {name: measured(run, name) for name in names if name != "diffusion"}
+    found = {name: measured_fields(run, name) for name in names if name != "diffusion"}
     for name in names:
         if name == "role":
             train_role(run, held_out=None).write(out / name, **found[name])
@@ -80,9 +80,9 @@ def reference(
     from fieldmark_export.diffusion.train import check_diffusion
     from fieldmark_export.reference.adaptation import check_adaptation
     from fieldmark_export.reference.bot import check_bot
+    from fieldmark_export.reference.metrics import Metrics
     from fieldmark_export.reference.role import check_role
     from fieldmark_export.reference.shares import check_shares
-    from fieldmark_export.reference.sheet import Sheet
     from fieldmark_export.reference.statements import check_statements
     from fieldmark_export.settings import Run
 
@@ -98,11 +98,11 @@ def reference(
     bounds = tomllib.loads(BOUNDS.read_text("utf-8"))
     failed = []
     for name in names:
-        sheet = Sheet(bounds[name])
-        checks[name](run, sheet)
-        sheet.show()
-        write_whole(run.scores_file(name), json.dumps(sheet.figures).encode())
-        failed += sheet.failed
+        metrics = Metrics(bounds[name])
+        checks[name](run, metrics)
+        metrics.show()
+        write_atomically(run.scores_file(name), json.dumps(metrics.values).encode())
+        failed += metrics.failed
     if failed:
         raise FieldmarkError(f"outside the bounds in {BOUNDS.name}: {'; '.join(failed)}")
 

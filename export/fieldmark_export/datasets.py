@@ -1,4 +1,4 @@
-"""The labelled accounts in a data folder, split into what is learned from and what is reported."""
+"""The labelled accounts in a data folder, split into training and dev sets."""
 
 import gzip
 import json
@@ -58,7 +58,7 @@ def load_set(data: Path, name: str) -> list[Example]:
     examples = []
     for record in records:
         group = group_of(record, name)
-        # Hundreds of accounts post one weather template. They count for far fewer.
+        # Hundreds of accounts post one weather template. Copies get less weight.
         weight = record.get("label_confidence", 1) ** 2 / copies[template_of(record)] ** 0.5
         fold = bucket_of(f"fold {group}", FOLDS)
         about = (Path(name).name, fold, weight, group, record.get("language", ""))

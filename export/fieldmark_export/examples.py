@@ -1,4 +1,4 @@
-"""Labelled accounts, and the ways in which training reshapes them."""
+"""Labelled accounts, and helpers for augmenting them."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -49,14 +49,14 @@ def script_group(name: str) -> str:
     return GROUPS[group_of(words_of(name.lower()))]
 
 
-def run_of(posts: Sequence[Post], length: int, random: Random) -> list[Post]:
-    """Consecutive posts, as a dump would have caught them."""
+def consecutive_posts(posts: Sequence[Post], length: int, random: Random) -> list[Post]:
+    """From a random start. A dump holds consecutive posts too."""
     start = random.randint(0, max(len(posts) - length, 0))
     return list(posts[start : start + length])
 
 
-def log_uniform(least: int, most: int, random: Random) -> int:
-    return min(int(least * ((most + 1) / least) ** random.random()), most)
+def log_uniform(low: int, high: int, random: Random) -> int:
+    return min(int(low * ((high + 1) / low) ** random.random()), high)
 
 
 def fingerprint(examples: Iterable[Example]) -> str:

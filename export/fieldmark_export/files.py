@@ -1,4 +1,4 @@
-"""Writes that an interruption cannot leave half done."""
+"""Atomic writes of files and model folders, and a cache on disk."""
 
 import pickle
 import shutil
@@ -16,18 +16,18 @@ REPORT = "report.html"
 Value = TypeVar("Value")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(".partial")
     partial.write_bytes(content)
     partial.replace(path)
 
 
-def kept(stem: Path, key: str, compute: Callable[[], Value]) -> Value:
+def cached_on_disk(stem: Path, key: str, compute: Callable[[], Value]) -> Value:
     """Computed once, and then read from the work folder for as long as `key` stays the same."""
     path = stem.with_name(f"{stem.name}-{checksum(key.encode())[:16]}.pickle")
     if not path.exists():
-        write_whole(path, pickle.dumps(compute()))
+        write_atomically(path, pickle.dumps(compute()))
     value: Value = pickle.loads(path.read_bytes())
     return value
 

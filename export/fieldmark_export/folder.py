@@ -8,7 +8,7 @@ from fieldmark.inference.folders import MANIFEST
 from fieldmark.inference.manifest import CombinerSpec, Manifest, checksum, with_version
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
-COMBINER = "combiner.onnx"
+COMBINER_FILE = "combiner.onnx"
 
 
 def model_files(
@@ -16,13 +16,13 @@ def model_files(
 ) -> dict[str, bytes]:
     """`about` is the rest of the manifest: labels, description, credits and so on."""
     files = {name: graph for branch in branches for name, graph in branch.graphs.items()}
-    files[COMBINER] = combiner.graph
+    files[COMBINER_FILE] = combiner.graph
     specs = tuple(branch.spec for branch in branches)
     checksums = {name: checksum(graph) for name, graph in files.items()}
     manifest = Manifest(
         alphabet=about.pop("alphabet", LATEST),
         branches=specs,
-        combiner=CombinerSpec(context=combiner.context, graph=COMBINER),
+        combiner=CombinerSpec(context=combiner.context, graph=COMBINER_FILE),
         checksums=checksums,
         **about,
     )

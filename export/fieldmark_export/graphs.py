@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, compose, helper, numpy_helper
 
 from fieldmark.errors import FieldmarkError
-from fieldmark_export.questions import NOT_ASKED, Floats, Task
+from fieldmark_export.task import NO_TARGET, Floats, Task
 
 OPSETS = {"": 20, "ai.onnx.ml": 3}
 IR_VERSION = 10
@@ -56,14 +56,14 @@ class GraphBuilder:
         return [prefix + output for output in outputs]
 
     def finish(self, task: Task, probabilities: Sequence[str]) -> bytes:
-        """End the graph with `Task.combine` of each question's probabilities."""
+        """End the graph with `Task.combine` of each subtask's probabilities."""
         factors = []
-        for question, own in zip(task.questions, probabilities, strict=True):
-            answers = question.answer(task.labels)
-            factor = self.node("Gather", own, self.constant(answers), axis=1)
-            if (answers == NOT_ASKED).any():
-                unasked = self.constant(answers == NOT_ASKED, np.float32)
-                factor = self.node("Max", factor, unasked)
+        for subtask, own in zip(task.subtasks, probabilities, strict=True):
+            targets = subtask.targets_of(task.labels)
+            factor = self.node("Gather", own, self.constant(targets), axis=1)
+            if (targets == NO_TARGET).any():
+                ignored = self.constant(targets == NO_TARGET, np.float32)
+                factor = self.node("Max", factor, ignored)
             factors.append(factor)
         while len(factors) > 1:
             factors.append(self.node("Mul", factors.pop(), factors.pop()))

@@ -1,4 +1,4 @@
-"""What every training run is told."""
+"""The paths and settings of a training run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ from pathlib import Path
 from torch import Tensor
 
 from fieldmark_export.pictures.network import imagenet_weights
-from fieldmark_export.questions import Floats
 from fieldmark_export.subword_vectors import load_subword_vectors
+from fieldmark_export.task import Floats
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Fit how a model's scores become class shares, on sets that were left out of its training.
 
-Each set is resampled into dumps of known mix. The settings are those that miss the mixes least,
-and the allowance for bias covers what they still miss.
+Each set is resampled into dumps of known mix. The settings with the least error are chosen, and
+the allowance for bias covers the error that remains.
 """
 
 from collections import Counter
@@ -31,11 +31,11 @@ from fieldmark.inference.manifest import ShareCalibration
 
 Strings = NDArray[np.str_]
 
-# Labels that rule out the first class, and do not say which of the others is right.
-NOT_FIRST = "person"
-LEAST_ACCOUNTS = 25  # Of a class in a set, for it to be resampled.
-LEAST_SETS = 2
-MIXES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+# A label that rules out the first class, and does not say which of the others is right.
+COARSE_LABEL = "person"
+MIN_ACCOUNTS = 25  # Of a class in a set, for it to be resampled.
+MIN_SETS = 2
+TRUE_SHARES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE = 1000
 DAMPINGS, SHARPNESSES = (0.02, 0.1, 0.25, 0.4, 0.7, 1.0), (1.0, 1.5, 3.0)
 SHIFTS = np.linspace(-6, 6, 25)  # Of the log-odds, before sharpening.
@@ -88,46 +88,61 @@ def load_left_out(folder: Path) -> list[LeftOutSet]:
     return [LeftOutSet.load(path) for path in sorted(folder.glob("*.npz"))]
 
 
-class Case(NamedTuple):
+class Mixture(NamedTuple):
     """Accounts in one class and accounts outside it, to be mixed in any ratio."""
 
-    name: str  # The set under test. If it lacks one side, another set gives that.
+    name: str  # The set under test. Another set gives the positives or negatives that it lacks.
     column: int
-    inside: LeftOutSet
-    outside: LeftOutSet
+    positives: LeftOutSet
+    negatives: LeftOutSet
 
     @property
     def sources(self) -> set[str]:
-        return {self.inside.name, self.outside.name}
+        return {self.positives.name, self.negatives.name}
 
-    def dump(self, mix: float, size: int, random: np.random.Generator) -> LeftOutSet:
-        sides = (self.inside, round(mix * size)), (self.outside, size - round(mix * size))
-        parts = [side.take(random.integers(len(side.truths), size=count)) for side, count in sides]
+    def resample(self, true_share: float, size: int, random: np.random.Generator) -> LeftOutSet:
+        subsets = (
+            (self.positives, round(true_share * size)),
+            (self.negatives, size - round(true_share * size)),
+        )
+        parts = [
+            subset.take(random.integers(len(subset.truths), size=count))
+            for subset, count in subsets
+        ]
         fields = ("truths", "probabilities", "reasons", "posts")
         joined = (np.concatenate([getattr(part, field) for part in parts]) for field in fields)
         return LeftOutSet(self.name, *joined)
 
 
-def cases_of(labels: Sequence[str], sets: Sequence[LeftOutSet]) -> Iterator[Case]:
-    """A case for each set and class. Sets with one side only take turns with those of the other."""
+def mixtures_of(labels: Sequence[str], sets: Sequence[LeftOutSet]) -> Iterator[Mixture]:
+    """One per set and class. A set with no positives or no negatives borrows them round-robin."""
     for column, label in enumerate(labels[:1] if len(labels) == 2 else labels):
-        others = {*labels, *([NOT_FIRST] if column == 0 else [])} - {label}
-        insides, outsides = sides_of(sets, [label]), sides_of(sets, sorted(others))
-        if not (insides and outsides):
+        others = {*labels, *([COARSE_LABEL] if column == 0 else [])} - {label}
+        positive_sets, negative_sets = (
+            subsets_labelled(sets, [label]),
+            subsets_labelled(sets, sorted(others)),
+        )
+        if not (positive_sets and negative_sets):
             continue
-        for turn, name in enumerate(insides | outsides):
-            if column == 0 or (name in insides and name in outsides):
-                inside = insides.get(name) or list(insides.values())[turn % len(insides)]
-                outside = outsides.get(name) or list(outsides.values())[turn % len(outsides)]
-                yield Case(name, column, inside, outside)
+        for number, name in enumerate(positive_sets | negative_sets):
+            if column == 0 or (name in positive_sets and name in negative_sets):
+                positives = (
+                    positive_sets.get(name)
+                    or list(positive_sets.values())[number % len(positive_sets)]
+                )
+                negatives = (
+                    negative_sets.get(name)
+                    or list(negative_sets.values())[number % len(negative_sets)]
+                )
+                yield Mixture(name, column, positives, negatives)
 
 
-def sides_of(sets: Sequence[LeftOutSet], truths: Sequence[str]) -> dict[str, LeftOutSet]:
-    sides = (each.take(np.flatnonzero(np.isin(each.truths, truths))) for each in sets)
-    return {side.name: side for side in sides if len(side.truths) >= LEAST_ACCOUNTS}
+def subsets_labelled(sets: Sequence[LeftOutSet], truths: Sequence[str]) -> dict[str, LeftOutSet]:
+    subsets = (each.take(np.flatnonzero(np.isin(each.truths, truths))) for each in sets)
+    return {subset.name: subset for subset in subsets if len(subset.truths) >= MIN_ACCOUNTS}
 
 
-class Trials:
+class ShareCalibrator:
     """Dumps of known mix, each estimated under every candidate setting."""
 
     def __init__(
@@ -135,11 +150,15 @@ class Trials:
     ) -> None:
         self._labels, self._prior = labels, tuple(prior)
         self._sets = [each.scored() for each in sets]
-        cases, random = list(cases_of(labels, self._sets)), np.random.default_rng(0)
-        check_enough(cases)
-        self._cases = [case for case in cases for _ in MIXES]
-        self._mixes = np.tile(MIXES, len(cases))
-        dumps = [case.dump(mix, DUMP_SIZE, random) for case in cases for mix in MIXES]
+        mixtures, random = list(mixtures_of(labels, self._sets)), np.random.default_rng(0)
+        check_enough(mixtures)
+        self._mixtures = [mixture for mixture in mixtures for _ in TRUE_SHARES]
+        self._true_shares = np.tile(TRUE_SHARES, len(mixtures))
+        dumps = [
+            mixture.resample(true_share, DUMP_SIZE, random)
+            for mixture in mixtures
+            for true_share in TRUE_SHARES
+        ]
         self._histograms = [score_histogram(dump.probabilities, prior) for dump in dumps]
         self._curves = dict(self._estimates_by_shift(dumps))
 
@@ -155,23 +174,27 @@ class Trials:
                 for dump in dumps
             ]
             for sharpness in SHARPNESSES:
-                pairs = zip(adjusted, self._cases, strict=True)
-                own = np.array([sharpened(each, sharpness)[:, case.column] for each, case in pairs])
+                pairs = zip(adjusted, self._mixtures, strict=True)
+                own = np.array(
+                    [sharpened(each, sharpness)[:, mixture.column] for each, mixture in pairs]
+                )
                 curves = [shifted(own, sharpness * shift).mean(axis=1) for shift in SHIFTS]
                 yield (damping, sharpness), np.column_stack(curves)
 
     def fit(self, without: frozenset[str] = frozenset()) -> ShareCalibration:
         """From the dumps that have no account of the sets in `without`. Each set counts equally."""
-        kept = [row for row, case in enumerate(self._cases) if not case.sources & without]
-        check_enough([self._cases[row] for row in kept])
-        dumps_by_set = Counter(self._cases[row].name for row in kept)
-        weights = np.array([1 / dumps_by_set[self._cases[row].name] for row in kept])
-        mixes = self._mixes[kept]
+        kept = [row for row, mixture in enumerate(self._mixtures) if not mixture.sources & without]
+        check_enough([self._mixtures[row] for row in kept])
+        dumps_by_set = Counter(self._mixtures[row].name for row in kept)
+        weights = np.array([1 / dumps_by_set[self._mixtures[row].name] for row in kept])
+        true_shares = self._true_shares[kept]
         damping, sharpness = min(
             self._curves,
-            key=lambda setting: weights @ abs(estimates_at(0, self._curves[setting][kept]) - mixes),
+            key=lambda setting: (
+                weights @ abs(estimates_at(0, self._curves[setting][kept]) - true_shares)
+            ),
         )
-        shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], mixes, weights)
+        shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], true_shares, weights)
         # A new set is often worse than the worst of a few, by as much as Student's t allows.
         margin = float(stdtrit(len(dumps_by_set), (1 + COVERAGE) / 2)) / NORMAL_95
         classes = self._class_histograms(without)
@@ -189,16 +212,16 @@ class Trials:
     def _class_histograms(self, without: frozenset[str]) -> Floats:
         sets, histograms = [each for each in self._sets if each.name not in without], []
         for label in self._labels:
-            if not (sides := sides_of(sets, [label]).values()):
-                raise FieldmarkError(f"no left-out set has {LEAST_ACCOUNTS} accounts of {label}")
-            own = [score_histogram(side.probabilities, self._prior) for side in sides]
+            if not (subsets := subsets_labelled(sets, [label]).values()):
+                raise FieldmarkError(f"no left-out set has {MIN_ACCOUNTS} accounts of {label}")
+            own = [score_histogram(subset.probabilities, self._prior) for subset in subsets]
             histograms.append(np.mean(own, axis=0))
         return np.array(histograms)
 
 
-def check_enough(cases: Sequence[Case]) -> None:
-    if len({case.name for case in cases}) < LEAST_SETS:
-        raise FieldmarkError(f"shares need {LEAST_SETS} left-out sets, with all classes among them")
+def check_enough(mixtures: Sequence[Mixture]) -> None:
+    if len({mixture.name for mixture in mixtures}) < MIN_SETS:
+        raise FieldmarkError(f"shares need {MIN_SETS} left-out sets, with all classes among them")
 
 
 def estimates_at(shift: float, curves: Floats) -> Floats:
@@ -209,20 +232,22 @@ def quantile(values: Floats, level: float, weights: Floats) -> float:
     return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
 
 
-def fit_allowances(curves: Floats, mixes: Floats, weights: Floats) -> tuple[float, float]:
+def fit_allowances(curves: Floats, true_shares: Floats, weights: Floats) -> tuple[float, float]:
     """The shift and the fixed allowance with which 95% of intervals hold.
 
     Among such pairs, the one with the best interval score (Gneiting and Raftery 2007).
     """
     estimates, candidates = estimates_at(0, curves), []
     for fixed in FIXED_ALLOWANCES:
-        to_reach = estimates.clip(arcsine_shifted(mixes, -fixed), arcsine_shifted(mixes, fixed))
+        to_reach = estimates.clip(
+            arcsine_shifted(true_shares, -fixed), arcsine_shifted(true_shares, fixed)
+        )
         needed = [np.interp(*pair, SHIFTS) for pair in zip(to_reach, curves, strict=True)]
         shift = quantile(np.abs(needed), COVERAGE, weights)
         low, high = (
-            arcsine_shifted(estimates_at(way * shift, curves), way * fixed) for way in (-1, 1)
+            arcsine_shifted(estimates_at(sign * shift, curves), sign * fixed) for sign in (-1, 1)
         )
-        score = high - low + 2 / (1 - COVERAGE) * abs(mixes - mixes.clip(low, high))
+        score = high - low + 2 / (1 - COVERAGE) * abs(true_shares - true_shares.clip(low, high))
         candidates.append((weights @ score, shift, fixed))
     return min(candidates)[1:]
 
@@ -231,4 +256,4 @@ def fit_share_calibration(
     labels: Sequence[str], prior: Sequence[float], sets: Sequence[LeftOutSet]
 ) -> ShareCalibration:
     """The manifest's `share_calibration`. `prior` is the mix that the model was calibrated for."""
-    return Trials(labels, prior, sets).fit()
+    return ShareCalibrator(labels, prior, sets).fit()

@@ -1,4 +1,4 @@
-"""Accounts without what they say of themselves, so that a model learns to do without it."""
+"""Remove pronouns and bot declarations from accounts, so that a model does not rely on them."""
 
 import re
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def without_statements(account: Account) -> Account:
 
 
 def cut_statements(text: str, find_automation: Callable[[FoldedText], list[Statement]]) -> str:
-    # A cut can bring a phrase to the start of its clause, where it declares.
+    # A cut can bring a phrase to the start of its clause, where it counts as a declaration.
     while text:
         folded = FoldedText(text)
         statements = find_pronouns(folded) + find_automation(folded)

@@ -1,6 +1,6 @@
 """A vector for each subword, in which words of one meaning are close whatever their language.
 
-Each is what a multilingual sentence encoder makes of that subword alone. Its input embeddings
+Each is a multilingual sentence encoder's output for that subword alone. Its input embeddings
 would be cheaper to read, but are far less aligned across languages.
 """
 
@@ -19,12 +19,12 @@ from tqdm import tqdm
 
 from fieldmark.features.scripts import script_table
 from fieldmark.features.tokens import tokenise
-from fieldmark_export.files import write_whole
-from fieldmark_export.questions import Floats
+from fieldmark_export.files import write_atomically
+from fieldmark_export.task import Floats
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 WORD_START = "▁"
-STEP = 512
+BATCH_SIZE = 512
 DIMENSIONS = 192
 HALF_WEIGHT_AT = 1e-4  # The frequency at which a subword counts half (Arora et al. 2017).
 
@@ -55,7 +55,7 @@ def load_subword_vectors(work: Path) -> Floats:
     if not saved.exists():
         content = io.BytesIO()
         np.save(content, encode(np.array(ids)))
-        write_whole(saved, content.getvalue())
+        write_atomically(saved, content.getvalue())
     vectors = np.load(saved).astype(np.float32)
     frequencies = np.exp(scores)
     weights = HALF_WEIGHT_AT / (HALF_WEIGHT_AT + frequencies)
@@ -77,6 +77,6 @@ def encode(ids: NDArray[np.int64]) -> Floats:
     with torch.inference_mode():  # 0 and 2 are the ids that open and close a sentence.
         parts = [
             encoder(part).last_hidden_state.mean(dim=1).half()
-            for part in tqdm(torch.split(sentences, STEP), desc="subword vectors")
+            for part in tqdm(torch.split(sentences, BATCH_SIZE), desc="subword vectors")
         ]
     return torch.cat(parts).numpy()

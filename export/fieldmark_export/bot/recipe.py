@@ -8,30 +8,30 @@ from fieldmark_export.languages import (
     post_languages,
 )
 from fieldmark_export.learners.linear import NgramLearner
-from fieldmark_export.parts import (
+from fieldmark_export.priors import PRIORS
+from fieldmark_export.shared_recipe import (
     BIO_CHARACTERS,
     BIO_WORDS,
+    MIN_TIMELINE_POSTS,
     NAME_CHARACTERS,
     POST_WORDS,
     RESHARED_WORDS,
-    TIMELINE,
     TREES,
     measures,
     ngrams,
 )
-from fieldmark_export.priors import PRIORS
-from fieldmark_export.questions import Question, Task
 from fieldmark_export.stacking import BranchRecipe
+from fieldmark_export.task import Subtask, Task
 
 BOT_SHARE = PRIORS["bot"]["bot"]
 HUMAN = ("human", "female", "male", "person")
-TASK = Task(("bot", "human"), (Question((HUMAN, ("bot",)), prior=(1 - BOT_SHARE, BOT_SHARE)),))
-LEAST_CONFIDENCE = 0.65
-LEAST_COMMON_WORDS = 0.3  # Fewer than `role` asks for, since feeds use few.
+TASK = Task(("bot", "human"), (Subtask((HUMAN, ("bot",)), prior=(1 - BOT_SHARE, BOT_SHARE)),))
+MIN_CONFIDENCE = 0.65
+MIN_COMMON_WORDS = 0.3  # Fewer than `role` asks for, since feeds use few.
 
 
 def branches(sets: TrainingSets) -> list[BranchRecipe]:
-    posts, _ = post_languages([each for each in sets.writers if each.language], LEAST_COMMON_WORDS)
+    posts, _ = post_languages([each for each in sets.writers if each.language], MIN_COMMON_WORDS)
     return [
         BranchRecipe(
             "profile",
@@ -58,7 +58,7 @@ def branches(sets: TrainingSets) -> list[BranchRecipe]:
             "habits",
             measures("habits_in_any_language"),
             TREES,
-            sets.few_posts[::2] + sets.timelines + sets.foreign,
+            sets.few_posts[::2] + sets.timelines + sets.transliterated_posts,
         ),
         BranchRecipe(
             "posts",
@@ -67,7 +67,7 @@ def branches(sets: TrainingSets) -> list[BranchRecipe]:
                 POST_WORDS,
                 RESHARED_WORDS,
                 min_posts=1,
-                max_posts=TIMELINE - 1,
+                max_posts=MIN_TIMELINE_POSTS - 1,
                 languages=(posts,),
             ),
             NgramLearner("svm", "idf", strength=0.1),
@@ -79,7 +79,7 @@ def branches(sets: TrainingSets) -> list[BranchRecipe]:
                 Ngrams("untagged_posts", "character", 1, 3, bits=17),
                 POST_WORDS,
                 RESHARED_WORDS,
-                min_posts=TIMELINE,
+                min_posts=MIN_TIMELINE_POSTS,
                 languages=(posts,),
             ),
             NgramLearner("svm", "idf", strength=0.5),

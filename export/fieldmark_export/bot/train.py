@@ -6,13 +6,13 @@ from typing import Any
 
 from fieldmark_export import credits
 from fieldmark_export.bot import recipe
-from fieldmark_export.bot.training_sets import UNSEEN_IN, training_sets
+from fieldmark_export.bot.training_sets import HELD_OUT_FOLD, training_sets
 from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets
 from fieldmark_export.files import replace_folder
 from fieldmark_export.folder import model_files
-from fieldmark_export.languages import partly_muted
-from fieldmark_export.parts import COMBINER, CONTEXT
+from fieldmark_export.languages import with_branch_dropout
 from fieldmark_export.settings import Run
+from fieldmark_export.shared_recipe import COMBINER, COMBINER_CONTEXT
 from fieldmark_export.stacking import Stacker, TrainedBranch
 
 
@@ -29,7 +29,7 @@ def bot_branches(
     )
     authors = [each for each in authors if each.source != "pan17-es"]  # It has no bots.
     sets = training_sets(labelled, people, authors, run.seed)
-    stacker = Stacker(recipe.TASK, sets.panel, run.work, run.seed, UNSEEN_IN)
+    stacker = Stacker(recipe.TASK, sets.combiner_set, run.work, run.seed, HELD_OUT_FOLD)
     return stacker, list(map(stacker.branch, recipe.branches(sets)))
 
 
@@ -41,15 +41,15 @@ def train_bot(
     The sources named in `without` are left out whole. `measured` is what `reference` found.
     """
     stacker, branches = bot_branches(run, held_out, without)
-    muted = partly_muted(branches, len(stacker.panel), run.seed)
+    with_dropout = with_branch_dropout(branches, len(stacker.combiner_set), run.seed)
     files = model_files(
         branches,
-        stacker.combiner(muted, CONTEXT, COMBINER),
+        stacker.combiner(with_dropout, COMBINER_CONTEXT, COMBINER),
         description="Whether an account is automated, calibrated for a population with 15% bots.",
         labels=recipe.TASK.labels,
         other_labels={label: ("human",) for label in recipe.HUMAN if label != "human"},
         statements="automation",
-        least_confidence=recipe.LEAST_CONFIDENCE,
+        least_confidence=recipe.MIN_CONFIDENCE,
         credits=credits.BOT,
         **measured,
     )

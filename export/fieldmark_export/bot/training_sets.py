@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from fieldmark_client import Post
-from fieldmark_export.bot.people import completed_people
-from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
-from fieldmark_export.parts import TIMELINE
+from fieldmark_export.bot.imputation import impute_profiles
+from fieldmark_export.examples import PROFILE_FIELDS, Example, consecutive_posts, log_uniform
+from fieldmark_export.shared_recipe import MIN_TIMELINE_POSTS
 from fieldmark_export.statements import without_statements
 
 FIELD_GROUPS = (*PROFILE_FIELDS, ("created_at",), ("listed_count",))
-MASS_PER_SET = 1200
-ROWS_PER_MASS = 2.5  # One set has 17,882 bots of one kind, and would swamp the rest.
-# Chosen by how well the model carries over to sets that it never saw. Gilani's bots include
+WEIGHT_PER_SET = 1200
+MAX_ROWS_PER_WEIGHT = 2.5  # One set has 17,882 bots of one kind, too many to keep.
+# Chosen by how well the model generalises to sets that it never saw. Gilani's bots include
 # famous accounts that post on a schedule, and some "ordinary people" are surely bots.
-TRUST = {
+SET_WEIGHTS = {
     ("botometer-feedback-2019", "bot"): 2.5,
     ("botometer-feedback-2019", "human"): 2.5,
     ("gilani-2017", "bot"): 0.3,
@@ -34,18 +34,19 @@ TRUST = {
     ("everypolitician", "female"): 0.3,
     ("everypolitician", "male"): 0.3,
 }
-MISLEADING_POSTS = {"bot": 0.25, "human": 0.05}  # Many bots repost people's words.
+MISMATCHED_POSTS_SHARE = {"bot": 0.25, "human": 0.05}  # Many bots repost people's words.
 # Sets whose timelines are few and recent. Each is cut this many times as often as PAN's.
 TIMELINE_REPEATS = {"bot-or-not": 3, "tweepfake": 3}
-# The fold whose branches see nothing of each set, and the share of the set's panel that they judge.
-UNSEEN_IN = {
+# For each set, the fold whose branches are trained without it. `HELD_OUT_SHARE` of the set's
+# examples in the combiner set are moved to that fold.
+HELD_OUT_FOLD = {
     **dict.fromkeys(("mastodon", "political-bots-2019"), 0),
     **dict.fromkeys(("pronbots-2019", "gilani-2017", "tweepfake"), 1),
     **dict.fromkeys(("cresci-stock-2018", "bot-or-not"), 2),
     **dict.fromkeys(("botwiki-2019", "verified-2019", "vendor-purchased-2019"), 3),
     **dict.fromkeys(("botometer-feedback-2019", "nyu-kaggle"), 4),
 }
-UNSEEN_SHARE = 0.35
+HELD_OUT_SHARE = 0.35
 # What is left once declarations are cut is a mention, as in "not a bot", and must not count.
 BOT_WORD = re.compile(r"(?i)(?:\bnot an? )?#?\b(?:ro)?bots?\b")
 # Family names that the letters "bot" would otherwise count against. The data has hardly any.
@@ -71,24 +72,24 @@ class TrainingSets:
     writers: list[Example]
     few_posts: list[Example]
     timelines: list[Example]
-    foreign: list[Example]  # Posts as if in another script.
-    panel: list[Example]
+    transliterated_posts: list[Example]  # Posts as if in another script.
+    combiner_set: list[Example]
 
 
-def levelled(examples: Sequence[Example], random: Random) -> list[Example]:
-    """Give each set's bots, and each set's humans, a comparable say."""
+def balance_sets(examples: Sequence[Example], random: Random) -> list[Example]:
+    """Give each set's bots, and each set's humans, a comparable total weight."""
     sizes = Counter((example.source, example.label) for example in examples)
     kept = []
     for example in examples:
         kind = example.source, example.label
-        mass = MASS_PER_SET * TRUST.get(kind, 1)
-        rows = min(sizes[kind], ROWS_PER_MASS * mass)
+        total_weight = WEIGHT_PER_SET * SET_WEIGHTS.get(kind, 1)
+        rows = min(sizes[kind], MAX_ROWS_PER_WEIGHT * total_weight)
         if random.random() * sizes[kind] < rows:
-            kept.append(example.weighted(min(mass / rows, 3 * TRUST.get(kind, 1))))
+            kept.append(example.weighted(min(total_weight / rows, 3 * SET_WEIGHTS.get(kind, 1))))
     return kept
 
 
-def undeclared(example: Example) -> Example:
+def without_bot_mentions(example: Example) -> Example:
     bare = replace(example, account=without_statements(example.account))
     return bare.edited(["avatar"], description=BOT_WORD.sub("", bare.account.description))
 
@@ -96,10 +97,10 @@ def undeclared(example: Example) -> Example:
 def in_cyrillic(example: Example) -> Example:
     """Letter for letter, which keeps the habits. The data has next to no posts in other scripts."""
 
-    def respelled(text: str) -> str:
+    def transliterated(text: str) -> str:
         return LINK_OR_WORD.sub(lambda found: found[1] or found[0].translate(CYRILLIC), text)
 
-    return example.edited(posts=[Post(text=respelled(p.text)) for p in example.account.posts])
+    return example.edited(posts=[Post(text=transliterated(p.text)) for p in example.account.posts])
 
 
 def with_family_name(example: Example, family: str) -> Example:
@@ -114,9 +115,9 @@ def training_sets(
     random = Random(seed)
 
     def shortened(example: Example, length: int) -> Example:
-        return example.edited(posts=run_of(example.account.posts, length, random))
+        return example.edited(posts=consecutive_posts(example.account.posts, length, random))
 
-    def thinned(example: Example) -> Example:
+    def with_field_dropout(example: Example) -> Example:
         drop = random.choice([0.15, 0.5])
         return example.edited(
             [f for group in FIELD_GROUPS if random.random() < drop for f in group]
@@ -125,7 +126,7 @@ def training_sets(
     # Posts are drawn first, so that their fits are reused when a set of profiles is left out.
     politicians = [e.edited(["avatar"]) for e in people if e.source == "congress"]
     recent = [
-        shortened(undeclared(each), 100)
+        shortened(without_bot_mentions(each), 100)
         for each in labelled
         for _ in range(TIMELINE_REPEATS.get(each.source, 0))
     ]
@@ -133,18 +134,20 @@ def training_sets(
     posters = [each for each in people if each.source == "crowdflower"]
     posters += [each for each in labelled if each.source == "nyu-kaggle"]
     few_posts = [shortened(each, size) for each in writers for size in (*[1] * 7, 2, 3, 5, 7)]
-    timelines = writers + [shortened(each, log_uniform(TIMELINE, 50, random)) for each in writers]
-    foreign = list(map(in_cyrillic, [*few_posts[1::6], *timelines[::2]]))
+    timelines = writers + [
+        shortened(each, log_uniform(MIN_TIMELINE_POSTS, 50, random)) for each in writers
+    ]
+    transliterated_posts = list(map(in_cyrillic, [*few_posts[1::6], *timelines[::2]]))
 
     listed = [e for e in labelled if e.label == "human" and e.account.HasField("listed_count")]
     partial = [each for each in people if each.source in ("liu-ruths", "everypolitician")]
-    everyone = [*labelled, *completed_people(people, listed, random), *partial]
-    real = levelled([each for each in everyone if each.source != "tweepfake"], random)
-    real = list(map(undeclared, real))
+    everyone = [*labelled, *impute_profiles(people, listed, random), *partial]
+    real = balance_sets([each for each in everyone if each.source != "tweepfake"], random)
+    real = list(map(without_bot_mentions, real))
     whole = [example.edited(["posts"]) for example in real]
     humans = [each for each in whole if each.label != "bot" and " " in each.account.name]
     whole += [with_family_name(each, random.choice(BOT_LIKE_NAMES)) for each in humans[::30]]
-    profiles = whole + [thinned(example) for example in whole]
+    profiles = whole + [with_field_dropout(example) for example in whole]
 
     # Few sets have a bot's profile and its posts, so they are paired by label within a fold.
     by_kind: dict[tuple[int, bool], list[Example]] = defaultdict(list)
@@ -153,22 +156,33 @@ def training_sets(
 
     def with_posts(example: Example) -> Example:
         is_bot = example.label == "bot"
-        is_bot ^= random.random() < MISLEADING_POSTS["bot" if is_bot else "human"]
+        is_bot ^= random.random() < MISMATCHED_POSTS_SHARE["bot" if is_bot else "human"]
         author = random.choice(by_kind[example.fold, is_bot])
         length = random.choice([1, log_uniform(1, 100, random)])
-        return example.edited(posts=run_of(author.account.posts, length, random))
+        return example.edited(posts=consecutive_posts(author.account.posts, length, random))
 
-    def refolded(examples: Sequence[Example]) -> Iterator[Example]:
+    def with_held_out_folds(examples: Sequence[Example]) -> Iterator[Example]:
         for each in examples:
-            is_unseen = each.source in UNSEEN_IN and random.random() < UNSEEN_SHARE
-            yield replace(each, fold=UNSEEN_IN[each.source]) if is_unseen else each
+            is_held_out = each.source in HELD_OUT_FOLD and random.random() < HELD_OUT_SHARE
+            yield replace(each, fold=HELD_OUT_FOLD[each.source]) if is_held_out else each
 
-    panel = [*refolded(whole), *map(thinned, refolded(whole)), *politicians]
-    panel += map(with_posts, refolded(whole[::2]))
-    panel += map(with_posts, map(thinned, refolded(whole[1::2])))
-    panel += refolded([each for each in real if each.source == "nyu-kaggle"])
-    panel += [*refolded(recent), *map(thinned, refolded(recent))]
-    panel += [*authors, *(shortened(each, 1) for each in authors)]
-    panel += [shortened(each, log_uniform(2, 60, random)) for each in authors for _ in range(2)]
-    panel += [in_cyrillic(shortened(each, log_uniform(1, 100, random))) for each in authors]
-    return TrainingSets(profiles, writers, few_posts + posters, timelines, foreign, panel)
+    combiner_set = [
+        *with_held_out_folds(whole),
+        *map(with_field_dropout, with_held_out_folds(whole)),
+        *politicians,
+    ]
+    combiner_set += map(with_posts, with_held_out_folds(whole[::2]))
+    combiner_set += map(with_posts, map(with_field_dropout, with_held_out_folds(whole[1::2])))
+    combiner_set += with_held_out_folds([each for each in real if each.source == "nyu-kaggle"])
+    combiner_set += [
+        *with_held_out_folds(recent),
+        *map(with_field_dropout, with_held_out_folds(recent)),
+    ]
+    combiner_set += [*authors, *(shortened(each, 1) for each in authors)]
+    combiner_set += [
+        shortened(each, log_uniform(2, 60, random)) for each in authors for _ in range(2)
+    ]
+    combiner_set += [in_cyrillic(shortened(each, log_uniform(1, 100, random))) for each in authors]
+    return TrainingSets(
+        profiles, writers, few_posts + posters, timelines, transliterated_posts, combiner_set
+    )

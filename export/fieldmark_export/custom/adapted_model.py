@@ -28,9 +28,9 @@ from fieldmark_export.custom.plan import plan_branches
 from fieldmark_export.examples import Example
 from fieldmark_export.folder import model_files
 from fieldmark_export.graphs import GraphBuilder, check_parity
-from fieldmark_export.questions import Floats
-from fieldmark_export.stacking import Stacker, Table, TrainedBranch, TrainedCombiner, batches
+from fieldmark_export.stacking import FeatureTable, Stacker, TrainedBranch, TrainedCombiner, batches
 from fieldmark_export.statements import without_statements
+from fieldmark_export.task import Floats
 
 OWN = "own_"  # Keeps the user's branches and files apart from the base's.
 TOLERANCE = 1e-4
@@ -49,14 +49,14 @@ class AdaptedModel:
         self.other_labels: OtherLabels = manifest.other_labels
         unstated = replace(dataset, examples=self._without_statements(dataset.examples))
         self.plan = plan_branches(unstated, plain_text, seed, languages.of_field)
-        self.stacker = Stacker(dataset.task, self.plan.panel, work, seed)
+        self.stacker = Stacker(dataset.task, self.plan.combiner_set, work, seed)
         self._base_branches = self._run_base()
         # A branch's label spreads evenly over the base's labels that agree with it.
         agreeing = self._agreeing(dataset.task.labels)
         self._spread = (agreeing / agreeing.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def predict_fold(self, branches: Sequence[TrainedBranch], fold: int) -> BranchOutput:
-        """That fold's panel rows, from a combiner fitted on the others."""
+        """That fold's rows of the combiner set, from a combiner fitted on the others."""
         table, correction = self._evidence(branches), self._correction(branches)
         held = table.folds == fold
         if not held.any():
@@ -66,7 +66,7 @@ class AdaptedModel:
 
     def labelled_predictions(self, combined: BranchOutput) -> list[LabelledPrediction]:
         """The user's rows as the server would answer them, statements and all."""
-        probabilities = np.zeros((len(self.plan.panel), len(self.labels)), dtype=np.float32)
+        probabilities = np.zeros((len(self.plan.combiner_set), len(self.labels)), dtype=np.float32)
         probabilities[combined.rows] = combined.probabilities
         predictions = []
         for start, batch in batches(self._dataset.examples):
@@ -120,7 +120,7 @@ class AdaptedModel:
         graphs = [self._graphs_of(spec) for spec in specs]
         sessions = [Session(own[spec.graph]) for spec, own in zip(specs, graphs, strict=True)]
         outputs = [[no_output(len(spec.classes))] for spec in specs]
-        for start, batch in batches(self.plan.panel):
+        for start, batch in batches(self.plan.combiner_set):
             for spec, session, own in zip(specs, sessions, outputs, strict=True):
                 rows, inputs = spec.input.features(batch)
                 if len(rows):
@@ -136,12 +136,12 @@ class AdaptedModel:
         table = [[label in own for label in self.labels] for own in agreeing]
         return np.array(table, dtype=np.bool_).reshape(len(labels), len(self.labels))
 
-    def _evidence(self, branches: Sequence[TrainedBranch]) -> Table:
+    def _evidence(self, branches: Sequence[TrainedBranch]) -> FeatureTable:
         stacker = replace(self.stacker, task=plain_task(dict.fromkeys(self.labels, 1)))
         own = [
-            replace(branch, opinions=BranchOutput(rows, probabilities @ self._spread))
+            replace(branch, out_of_fold=BranchOutput(rows, probabilities @ self._spread))
             for branch in branches
-            for rows, probabilities in [branch.opinions]
+            for rows, probabilities in [branch.out_of_fold]
         ]
         table = stacker.evidence([*self._base_branches, *own], self._base.combiner.context)
         if len(set(table.folds.tolist())) < MIN_FOLDS:
@@ -152,16 +152,16 @@ class AdaptedModel:
         return table
 
     def _correction(self, branches: Sequence[TrainedBranch]) -> Correction:
-        one_account = AccountBatch([self.plan.panel[0].account])
+        one_account = AccountBatch([self.plan.combiner_set[0].account])
         context = context_features(self._base.combiner.context, one_account).inputs["features"]
         columns = Columns(
             len(self.labels), len(self._base_branches), len(branches), context.shape[1]
         )
         graph = read_graph(self._folder, self._base, self._base.combiner.graph)
-        prior = np.array(self._dataset.task.questions[0].prior)
+        prior = np.array(self._dataset.task.subtasks[0].prior)
         return Correction(graph, columns, prior @ self._spread)
 
-    def _fit(self, correction: Correction, table: Table) -> Floats:
+    def _fit(self, correction: Correction, table: FeatureTable) -> Floats:
         return correction.fit(table, self._agreeing([each.label for each in table.examples]))
 
     def _in_base_labels(self, branch: TrainedBranch) -> TrainedBranch:

@@ -20,11 +20,11 @@ class AdaptedLanguages:
         for _, batch in batches(examples):
             declined.update({each: int(sum(~familiar_in(batch, each))) for each in limits})
         enough = min(MIN_ROWS, len(examples) / 10)
-        taught = [each for each in limits if declined[each] >= enough]
-        self._limits = [widened(each, examples) if each in taught else each for each in limits]
+        to_widen = [each for each in limits if declined[each] >= enough]
+        self._limits = [widened(each, examples) if each in to_widen else each for each in limits]
         # The base's minimum confidence applies to accounts that its branches decline. If the user's
         # rows are such accounts, it would withhold labels on the very data that it was adapted to.
-        self.least_confidence = 0 if taught else base.least_confidence
+        self.least_confidence = 0 if to_widen else base.least_confidence
 
     def of_field(self, field: TextField) -> tuple[Languages, ...]:
         """The limits for a user's branch that reads this field."""

@@ -17,8 +17,8 @@ from scipy.special import log_softmax, logsumexp, softmax
 
 from fieldmark.runtime import Session
 from fieldmark_export.graphs import GraphBuilder
-from fieldmark_export.questions import Floats
-from fieldmark_export.stacking import Table
+from fieldmark_export.stacking import FeatureTable
+from fieldmark_export.task import Floats
 
 PENALTIES = (300.0, 100.0, 30.0, 10.0, 3.0, 1.0)  # Strongest first, so that it wins a tie.
 SHIFT_SCALE = 2.0  # A new mix of labels is the likeliest change, so shifts are penalised less.
@@ -83,7 +83,7 @@ class Correction:
         for term, shift in zip(terms[columns.branches :], np.eye(2 * labels), strict=True):
             term[-2:] = SHIFT_SCALE * shift.reshape(2, labels)
 
-    def fit(self, table: Table, agreeing: NDArray[np.bool_]) -> Floats:
+    def fit(self, table: FeatureTable, agreeing: NDArray[np.bool_]) -> Floats:
         """The matrix. `agreeing` is rows x labels; a `person` row agrees with two."""
         terms = np.einsum("ri,til->rtl", self._inputs(table.features), self._terms, optimize=True)
         weights = np.array([example.weight for example in table.examples])
@@ -121,9 +121,9 @@ class Correction:
         evidence = node("Cast", evidence, to=TensorProto.DOUBLE)
         presence = node("Gather", evidence, constant(columns.base_presence), axis=1)
         base_ran = node("Sign", node("ReduceSum", presence, constant([1])))
-        base_silent = node("Sub", constant(1, np.float64), base_ran)
+        base_absent = node("Sub", constant(1, np.float64), base_ran)
         inputs = node(
-            "Concat", evidence, node("Mul", logs, base_ran), base_ran, base_silent, axis=1
+            "Concat", evidence, node("Mul", logs, base_ran), base_ran, base_absent, axis=1
         )
         corrected = node("Softmax", node("MatMul", inputs, constant(matrix, np.float64)), axis=1)
         return builder.output(node("Cast", corrected, to=TensorProto.FLOAT), columns.labels)

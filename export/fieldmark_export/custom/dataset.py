@@ -18,7 +18,7 @@ from fieldmark.readers.labels.groups import group_keys, group_of
 from fieldmark.readers.records import Record
 from fieldmark_client import Account
 from fieldmark_export.examples import FOLDS, Example
-from fieldmark_export.questions import Question, Task
+from fieldmark_export.task import Subtask, Task
 
 Row = tuple[Record, str]
 
@@ -72,7 +72,7 @@ def build_dataset(
 
 def plain_task(counts: Mapping[str, int]) -> Task:
     prior = tuple(count / sum(counts.values()) for count in counts.values())
-    return Task(tuple(counts), (Question(tuple((name,) for name in counts), prior),))
+    return Task(tuple(counts), (Subtask(tuple((name,) for name in counts), prior),))
 
 
 def as_spelled_by(base: Manifest, labels: Sequence[str]) -> list[str]:
@@ -151,7 +151,7 @@ def assign_folds(
     """Split each label's groups into runs.
 
     Accounts stay in file order. They tend to be collected in related runs, and shuffling those
-    across folds would flatter the model.
+    across folds would inflate the scores.
     """
     label_of: dict[int, str] = {}
     by_label: dict[str, list[int]] = defaultdict(list)

@@ -10,53 +10,61 @@ from tqdm import tqdm
 from fieldmark.inference.evidence import BranchOutput
 from fieldmark_export.examples import FOLDS
 from fieldmark_export.learners.base import Learner
-from fieldmark_export.questions import Floats
-from fieldmark_export.stacking import BranchRecipe, Stacker, Table, tabulate
+from fieldmark_export.stacking import BranchRecipe, FeatureTable, Stacker, featurise
+from fieldmark_export.task import Floats
 
 
-def subset(table: Table, wanted: NDArray[np.bool_]) -> Table:
+def subset(table: FeatureTable, wanted: NDArray[np.bool_]) -> FeatureTable:
     (kept,) = np.nonzero(wanted)
     examples = [table.examples[row] for row in kept.tolist()]
-    return Table(table.rows[kept], table.features[kept], examples)
+    return FeatureTable(table.rows[kept], table.features[kept], examples)
 
 
 def predict_without(
-    folds: Collection[int], stacker: Stacker, learner: Learner, table: Table, asked: Table
+    folds: Collection[int],
+    stacker: Stacker,
+    learner: Learner,
+    table: FeatureTable,
+    to_predict: FeatureTable,
 ) -> tuple[NDArray[np.intp], Floats]:
-    """The asked table's positions in these folds, and their probabilities from all the others."""
-    (unseen,) = np.nonzero(np.isin(asked.folds, list(folds)))
+    """The rows of `to_predict` in these folds, and their probabilities from a fit on the rest."""
+    (unseen,) = np.nonzero(np.isin(to_predict.folds, list(folds)))
     if not len(unseen):
         return unseen, np.empty((0, len(stacker.task.labels)))
     heads = stacker.fit(learner, subset(table, ~np.isin(table.folds, list(folds))), balanced=False)
-    return unseen, stacker.predict(heads, asked.features[unseen])
+    return unseen, stacker.predict(heads, to_predict.features[unseen])
 
 
 def nested_outputs(
-    stacker: Stacker, recipe: BranchRecipe, folds: Sequence[int], known: BranchOutput | None
+    stacker: Stacker, recipe: BranchRecipe, folds: Sequence[int], out_of_fold: BranchOutput | None
 ) -> dict[int, BranchOutput]:
-    """For each of these folds, the branch's outputs on the panel, trained without that fold.
+    """For each of these folds, the branch's outputs on the combiner set, trained without it.
 
     A row of another fold is predicted without its own fold too. Otherwise the combiner would learn
-    the scored fold's labels through them. `known` are the plain out-of-fold outputs, if any.
+    the scored fold's labels through them. `out_of_fold` is the branch's unnested output, if any.
     """
-    panel = tabulate(recipe.input, stacker.panel)
-    table = panel if recipe.examples is stacker.panel else tabulate(recipe.input, recipe.examples)
+    to_predict = featurise(recipe.input, stacker.combiner_set)
+    table = (
+        to_predict
+        if recipe.examples is stacker.combiner_set
+        else featurise(recipe.input, recipe.examples)
+    )
 
     @cache
     def without(*left_out: int) -> tuple[NDArray[np.intp], Floats]:
-        if known and len(left_out) == 1:
-            (unseen,) = np.nonzero(panel.folds == left_out[0])
-            return unseen, known.probabilities[unseen]
-        return predict_without(left_out, stacker, recipe.learner, table, panel)
+        if out_of_fold and len(left_out) == 1:
+            (unseen,) = np.nonzero(to_predict.folds == left_out[0])
+            return unseen, out_of_fold.probabilities[unseen]
+        return predict_without(left_out, stacker, recipe.learner, table, to_predict)
 
     outputs = {}
     for fold in tqdm(folds, desc=f"{recipe.name}: validating", unit="fold"):
-        probabilities = np.empty((len(panel.rows), len(stacker.task.labels)), dtype=np.float32)
+        probabilities = np.empty((len(to_predict.rows), len(stacker.task.labels)), dtype=np.float32)
         for other in range(FOLDS):
             unseen, own = without(*sorted({fold, other}))
-            wanted = panel.folds[unseen] == other
+            wanted = to_predict.folds[unseen] == other
             probabilities[unseen[wanted]] = own[wanted]
-        outputs[fold] = BranchOutput(panel.rows, probabilities)
+        outputs[fold] = BranchOutput(to_predict.rows, probabilities)
     return outputs
 
 

@@ -30,10 +30,10 @@ class NewModel:
                 "nothing to learn from: every label needs text, names, counts or pictures "
                 f"in at least {MIN_FOLDS} unrelated rows"
             )
-        self.stacker = Stacker(dataset.task, self.plan.panel, work, seed)
+        self.stacker = Stacker(dataset.task, self.plan.combiner_set, work, seed)
 
     def predict_fold(self, branches: Sequence[TrainedBranch], fold: int) -> BranchOutput:
-        """That fold's panel rows, from a combiner fitted on the others."""
+        """That fold's rows of the combiner set, from a combiner fitted on the others."""
         table = self.stacker.evidence(branches, None)
         unseen, probabilities = predict_without([fold], self.stacker, COMBINER, table, table)
         return BranchOutput(table.rows[unseen], probabilities)
@@ -52,7 +52,7 @@ class NewModel:
 
 
 def labelled_predictions(dataset: Dataset, output: BranchOutput) -> list[LabelledPrediction]:
-    """The user's own rows, which come first in the panel, each with its probabilities."""
+    """The user's own rows, which come first in the combiner set, with their probabilities."""
     rows = {
         row: dict(zip(dataset.task.labels, own, strict=True))
         for row, own in zip(output.rows.tolist(), output.probabilities.tolist(), strict=True)

@@ -14,10 +14,10 @@ from fieldmark.features.languages import Languages
 from fieldmark.inference.manifest import BranchInput
 from fieldmark_export.custom.dataset import Dataset, labels_in_too_few_folds
 from fieldmark_export.custom.search import TextBranch
-from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
+from fieldmark_export.examples import PROFILE_FIELDS, Example, consecutive_posts, log_uniform
 from fieldmark_export.learners.dense import DenseLearner
 from fieldmark_export.learners.picture import PictureLearner
-from fieldmark_export.parts import TIMELINE, measures
+from fieldmark_export.shared_recipe import MIN_TIMELINE_POSTS, measures
 from fieldmark_export.stacking import BranchRecipe, batches
 
 FOREST = DenseLearner(RandomForestClassifier(100, min_samples_leaf=2, max_leaf_nodes=200))
@@ -30,7 +30,9 @@ LanguagesOf = Callable[[TextField], tuple[Languages, ...]]
 
 @dataclass(frozen=True)
 class Plan:
-    panel: list[Example]  # The combiner's training rows. The user's own come first, in order.
+    combiner_set: list[
+        Example
+    ]  # The combiner's training rows. The user's own come first, in order.
     texts: list[tuple[TextBranch, Sequence[Example]]]
     others: list[BranchRecipe]
 
@@ -45,35 +47,41 @@ def plan_branches(
     typical_posts = median([len(example.account.posts) for example in posters] or [0])
 
     def shortened(example: Example, length: int) -> Example:
-        return example.edited(posts=run_of(example.account.posts, length, random))
+        return example.edited(posts=consecutive_posts(example.account.posts, length, random))
 
-    def thinned(example: Example) -> Example:
+    def with_field_dropout(example: Example) -> Example:
         """A copy with fields and posts dropped, so that the combiner handles sparse accounts."""
         dropped = [name for group in FIELD_GROUPS if random.random() < 0.3 for name in group]
         length = log_uniform(1, max(len(example.account.posts), 1), random)
         return shortened(example, length).edited(dropped).weighted(0.5)
 
     texts = [(TextBranch("names", "names"), examples), (TextBranch("bio", "description"), examples)]
-    if typical_posts < TIMELINE:
+    if typical_posts < MIN_TIMELINE_POSTS:
         texts.append((TextBranch("posts", posts), examples))
     else:
         short = [shortened(example, length) for example in posters for length in SHORT_RUNS]
-        texts.append((TextBranch("posts", posts, max_posts=TIMELINE - 1), short))
-        texts.append((TextBranch("timeline", posts, (3, 4), min_posts=TIMELINE), examples))
+        texts.append((TextBranch("posts", posts, max_posts=MIN_TIMELINE_POSTS - 1), short))
+        texts.append(
+            (TextBranch("timeline", posts, (3, 4), min_posts=MIN_TIMELINE_POSTS), examples)
+        )
     texts = [(replace(text, languages=languages_of(text.field)), own) for text, own in texts]
-    panel = examples if dataset.only_texts else [*examples, *map(thinned, examples)]
+    combiner_set = (
+        examples if dataset.only_texts else [*examples, *map(with_field_dropout, examples)]
+    )
     first_name = measures("first_name_evidence", "name_shapes").model_copy(
         update={"languages": languages_of("names")}
     )
     others = [
-        BranchRecipe("profile", measures("activity", "rates", "follower_ratio"), FOREST, panel),
-        BranchRecipe("first_name", first_name, FOREST, panel),
+        BranchRecipe(
+            "profile", measures("activity", "rates", "follower_ratio"), FOREST, combiner_set
+        ),
+        BranchRecipe("first_name", first_name, FOREST, combiner_set),
         BranchRecipe(
             "picture", BranchInput(featuriser=PictureFeaturiser()), PICTURE_HEAD, examples
         ),
     ]
     if typical_posts > 1 and not plain_text:
-        others.append(BranchRecipe("habits", measures("posting_habits"), FOREST, panel))
+        others.append(BranchRecipe("habits", measures("posting_habits"), FOREST, combiner_set))
 
     def supported(source: BranchInput, training_examples: Sequence[Example]) -> bool:
         labels = dataset.task.labels
@@ -82,7 +90,7 @@ def plan_branches(
         )
 
     return Plan(
-        panel,
+        combiner_set,
         [
             (branch, training_examples)
             for branch, training_examples in texts

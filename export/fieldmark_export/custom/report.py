@@ -19,7 +19,7 @@ from fieldmark.output.rows import printable
 from fieldmark_export.custom.dataset import Dataset
 from fieldmark_export.custom.search import Attempt
 from fieldmark_export.custom.shipped import ShippedScores
-from fieldmark_export.questions import Floats
+from fieldmark_export.task import Floats
 
 TEMPLATE = Path(__file__).with_name("report.html")
 METHODS = {"svm": "linear SVM", "logistic": "logistic regression", "bayes": "naive Bayes"}

@@ -17,8 +17,8 @@ from fieldmark.inference.manifest import BranchInput
 from fieldmark_export.custom.nested_validation import predict_without
 from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.learners.linear import Method, NgramLearner
-from fieldmark_export.parts import ngrams
-from fieldmark_export.stacking import Stacker, Table, tabulate
+from fieldmark_export.shared_recipe import ngrams
+from fieldmark_export.stacking import FeatureTable, Stacker, featurise
 
 DEFAULT_STRENGTHS: dict[Method, float] = {"svm": 0.15, "logistic": 2, "bayes": 2}
 # Further folds are tried only while both of these hold: small data is noisy, and large is slow.
@@ -67,7 +67,7 @@ class Search:
         self._stacker = stacker
         self._start = start
         self._examples = examples
-        self._latest: tuple[BranchInput, Table] | None = None
+        self._latest: tuple[BranchInput, FeatureTable] | None = None
         # By settings and the two folds left out: per fold, its rows' hits.
         self._hits: dict[tuple[TextBranch, frozenset[int]], dict[int, list[bool]]] = {}
 
@@ -112,7 +112,7 @@ class Search:
 
     def _attempt(self, branch: TextBranch, without: int) -> Attempt:
         if self._latest is None or self._latest[0] != branch.input:
-            self._latest = branch.input, used_columns(tabulate(branch.input, self._examples))
+            self._latest = branch.input, used_columns(featurise(branch.input, self._examples))
         table = self._latest[1]
         # Folds pair off, so that one fit serves two searches.
         partner = (without ^ 1) % FOLDS
@@ -127,21 +127,21 @@ class Search:
         return Attempt(branch, float(np.mean(hits)))
 
     def _hits_without(
-        self, folds: frozenset[int], learner: NgramLearner, table: Table
+        self, folds: frozenset[int], learner: NgramLearner, table: FeatureTable
     ) -> dict[int, list[bool]]:
         unseen, probabilities = predict_without(folds, self._stacker, learner, table, table)
         labels = [table.examples[row].label for row in unseen.tolist()]
-        hits = probabilities.argmax(axis=1) == self._stacker.task.questions[0].answer(labels)
+        hits = probabilities.argmax(axis=1) == self._stacker.task.subtasks[0].targets_of(labels)
         return {fold: hits[table.folds[unseen] == fold].tolist() for fold in folds}
 
 
-def used_columns(table: Table) -> Table:
+def used_columns(table: FeatureTable) -> FeatureTable:
     """On small data nearly every hashed column is empty, and each fit would pay for them all."""
     return replace(table, features=table.features[:, table.features.getnnz(axis=0) > 0])
 
 
 def best_by_method(searches: Sequence[Sequence[Attempt]]) -> list[Attempt]:
-    """Each search's folds are easier or harder, so its accuracies are levelled before pooling."""
+    """Each search's folds are easier or harder, so its accuracies are centred before pooling."""
     levels = [searched[0].accuracy for searched in searches]  # All begin with the same settings.
     accuracies: dict[TextBranch, list[float]] = defaultdict(list)
     for searched, level in zip(searches, levels, strict=True):

@@ -46,8 +46,8 @@ def train_custom(
     The model written has learned from every row.
     """
     model, branches = train_branches(dataset, options)
-    opinions = [outputs_by_fold(model.stacker, branch) for branch in branches]
-    predictions = cross_validate(model, branches, opinions)
+    outputs = [outputs_by_fold(model.stacker, branch) for branch in branches]
+    predictions = cross_validate(model, branches, outputs)
     scores = score(model.labels, predictions, model.other_labels)
     baseline = options.base or shipped_with_labels(dataset.task.labels)
     shipped = None
@@ -60,9 +60,9 @@ def train_custom(
             branch.recipe.name,
             score_alone(dataset, own),
             branch.attempts,
-            top_features(branch.trained, model.plan.panel[: len(predictions)], options.seed),
+            top_features(branch.trained, model.plan.combiner_set[: len(predictions)], options.seed),
         )
-        for branch, own in zip(branches, opinions, strict=True)
+        for branch, own in zip(branches, outputs, strict=True)
     ]
     files = model.files([branch.trained for branch in branches], scores=manifest_scores(scores))
     adapted = options.base is not None
@@ -97,31 +97,31 @@ def train_text(
 
 
 def outputs_by_fold(stacker: Stacker, branch: UserBranch) -> dict[int, BranchOutput]:
-    """By fold: the branch's outputs on the panel, trained without that fold."""
-    opinions: dict[int, BranchOutput] = {}
+    """By fold: the branch's outputs on the combiner set, trained without that fold."""
+    outputs: dict[int, BranchOutput] = {}
     for first, recipe in enumerate(branch.without_fold):
-        if first not in opinions:
+        if first not in outputs:
             folds = [fold for fold, own in enumerate(branch.without_fold) if own is recipe]
-            known = branch.trained.opinions if recipe is branch.recipe else None
-            opinions |= nested_outputs(stacker, recipe, folds, known)
-    return opinions
+            out_of_fold = branch.trained.out_of_fold if recipe is branch.recipe else None
+            outputs |= nested_outputs(stacker, recipe, folds, out_of_fold)
+    return outputs
 
 
 def cross_validate(
-    model: CustomModel, branches: Sequence[UserBranch], opinions: Sequence[dict[int, BranchOutput]]
+    model: CustomModel, branches: Sequence[UserBranch], outputs: Sequence[dict[int, BranchOutput]]
 ) -> list[LabelledPrediction]:
     def predict(fold: int) -> BranchOutput:
-        pairs = zip(branches, opinions, strict=True)
-        unseen = [replace(branch.trained, opinions=own[fold]) for branch, own in pairs]
+        pairs = zip(branches, outputs, strict=True)
+        unseen = [replace(branch.trained, out_of_fold=own[fold]) for branch, own in pairs]
         return model.predict_fold(unseen, fold)
 
     return model.labelled_predictions(joined([predict(fold) for fold in range(FOLDS)]))
 
 
-def score_alone(dataset: Dataset, opinions: dict[int, BranchOutput]) -> Scores | None:
+def score_alone(dataset: Dataset, outputs: dict[int, BranchOutput]) -> Scores | None:
     answered = [
         predictions
-        for fold, own in opinions.items()
+        for fold, own in outputs.items()
         for predictions, example in zip(
             labelled_predictions(dataset, own), dataset.examples, strict=True
         )

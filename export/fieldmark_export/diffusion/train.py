@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fieldmark.diffusion import size
 from fieldmark_export.diffusion import sizes, volumes
-from fieldmark_export.reference.sheet import Sheet
+from fieldmark_export.reference.metrics import Metrics
 from fieldmark_export.settings import Run
 
 
@@ -14,7 +14,7 @@ def train_diffusion(run: Run, folder: Path) -> None:
     volumes.train_volumes(list(volumes.load(run.data).values()), folder, run.seed)
 
 
-def check_diffusion(run: Run, sheet: Sheet) -> None:
+def check_diffusion(run: Run, metrics: Metrics) -> None:
     run.work.mkdir(parents=True, exist_ok=True)
-    sizes.check_sizes(run, sheet)
-    volumes.check_volumes(run, sheet)
+    sizes.check_sizes(run, metrics)
+    volumes.check_volumes(run, metrics)

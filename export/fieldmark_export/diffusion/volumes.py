@@ -17,16 +17,25 @@ from fieldmark.diffusion.cascade import Floats
 from fieldmark.diffusion.volume import GRAPH_NAMES, HOURS, volume_features
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
-from fieldmark_export.diffusion.quantiles import HIGH, LOW, MEDIAN, Term, boosted, quantile_graph
-from fieldmark_export.reference.sheet import Sheet, show_table
+from fieldmark_export.diffusion.quantiles import (
+    HIGH,
+    LOW,
+    MEDIAN,
+    WeightedRegressor,
+    quantile_graph,
+    quantile_regressor,
+)
+from fieldmark_export.reference.metrics import Metrics, show_table
 from fieldmark_export.settings import Run
 
-TREES = {"max_features": 0.4, "learning_rate": 0.03, "n_estimators": 200}
-ENDS = TREES | {"max_depth": 3, "min_samples_leaf": 20}
-MIDDLE = TREES | {"max_depth": 4, "min_samples_leaf": 10}
+TREE_SETTINGS = {"max_features": 0.4, "learning_rate": 0.03, "n_estimators": 200}
+INTERVAL_SETTINGS = TREE_SETTINGS | {"max_depth": 3, "min_samples_leaf": 20}
+MEDIAN_SETTINGS = TREE_SETTINGS | {"max_depth": 4, "min_samples_leaf": 10}
 SHRINKAGE = 0.9  # Towards repeating the last hour, which is hard to beat in a week not seen.
 TUNED_ON = ("gohawks", "nfl", "sb49")
-LATE = datetime(2015, 1, 26, tzinfo=UTC).timestamp()  # Between the play-offs and the final.
+SECOND_PERIOD_START = datetime(
+    2015, 1, 26, tzinfo=UTC
+).timestamp()  # Between the play-offs and the final.
 
 
 class Windows(NamedTuple):
@@ -35,15 +44,18 @@ class Windows(NamedTuple):
     hours: Floats
     following: Floats
     hours_of_day: NDArray[np.int64]
-    late: NDArray[np.bool_]
+    in_second_period: NDArray[np.bool_]
 
     def where(self, chosen: NDArray[np.bool_]) -> "Windows":
         return Windows(
-            self.hours[chosen], self.following[chosen], self.hours_of_day[chosen], self.late[chosen]
+            self.hours[chosen],
+            self.following[chosen],
+            self.hours_of_day[chosen],
+            self.in_second_period[chosen],
         )
 
-    def miss(self, guesses: Floats) -> float:
-        return float(np.abs(guesses - self.following).sum())
+    def absolute_error(self, predictions: Floats) -> float:
+        return float(np.abs(predictions - self.following).sum())
 
 
 def load(data: Path) -> dict[str, Windows]:
@@ -55,46 +67,59 @@ def load(data: Path) -> dict[str, Windows]:
     for each in collector.series(reading.log):
         runs = sliding_window_view(each.column("tweets", len(each.hours.rows)), HOURS + 1)
         starts = each.last - HOUR * np.arange(len(runs))[::-1]
-        clock = np.array(list(map(each.hour_of_day, starts.tolist())))
-        hashtags[each.hours.name] = Windows(runs[:, :-1], runs[:, -1], clock, starts >= LATE)
+        hours_of_day = np.array(list(map(each.hour_of_day, starts.tolist())))
+        hashtags[each.hours.name] = Windows(
+            runs[:, :-1], runs[:, -1], hours_of_day, starts >= SECOND_PERIOD_START
+        )
     return hashtags
 
 
 def train_volumes(hashtags: Sequence[Windows], folder: Path, seed: int) -> None:
-    hours, following, clock, _ = (np.concatenate(parts) for parts in zip(*hashtags, strict=True))
+    hours, following, hours_of_day, _ = (
+        np.concatenate(parts) for parts in zip(*hashtags, strict=True)
+    )
     targets = np.log1p(following) - np.log1p(hours[:, -1])
     # Errors count in posts, so a ratio matters more in what are busy hours for that hashtag.
-    busy = np.concatenate([(own.hours[:, -1] + 1) / own.miss(own.hours[:, -1]) for own in hashtags])
+    weights = np.concatenate(
+        [(own.hours[:, -1] + 1) / own.absolute_error(own.hours[:, -1]) for own in hashtags]
+    )
     folder.mkdir(parents=True, exist_ok=True)
     for timed, name in GRAPH_NAMES.items():
-        features = np.column_stack([volume_features(hours), *[clock] * timed])
+        features = np.column_stack([volume_features(hours), *[hours_of_day] * timed])
         low, high = (
-            [Term(boosted(end, seed, **ENDS).fit(features, targets))] for end in (LOW, HIGH)
+            [
+                WeightedRegressor(
+                    quantile_regressor(end, seed, **INTERVAL_SETTINGS).fit(features, targets)
+                )
+            ]
+            for end in (LOW, HIGH)
         )
-        middles = [
-            boosted(MEDIAN, seed, **MIDDLE).fit(features, targets, busy**0.5),
+        medians = [
+            quantile_regressor(MEDIAN, seed, **MEDIAN_SETTINGS).fit(
+                features, targets, weights**0.5
+            ),
             ExtraTreesRegressor(60, max_leaf_nodes=200, random_state=seed).fit(
-                features, targets, busy**0.75
+                features, targets, weights**0.75
             ),
         ]
-        middle = [Term(trees, SHRINKAGE / len(middles)) for trees in middles]
-        (folder / name).write_bytes(quantile_graph(name, features, [low, middle, high]))
+        median = [WeightedRegressor(trees, SHRINKAGE / len(medians)) for trees in medians]
+        (folder / name).write_bytes(quantile_graph(name, features, [low, median, high]))
 
 
-def check_volumes(run: Run, sheet: Sheet) -> None:
+def check_volumes(run: Run, metrics: Metrics) -> None:
     """The six hashtags follow the same games, so a left-out one is not quite new. "Other weeks"
     also leaves out the half of the time that is being forecast.
     """
     hashtags, graphs = load(run.data), count()
 
-    def forecast(taught: Sequence[Windows], asked: Windows) -> tuple[Floats, Floats]:
+    def forecast(training: Sequence[Windows], test: Windows) -> tuple[Floats, Floats]:
         folder = run.work / f"volume-{next(graphs)}"
-        train_volumes(taught, folder, run.seed)
-        with_clock, without = (
-            np.transpose(forecast_volumes(list(asked.hours), clock, folder))
-            for clock in (asked.hours_of_day.tolist(), None)
+        train_volumes(training, folder, run.seed)
+        with_hour, without = (
+            np.transpose(forecast_volumes(list(test.hours), hours_of_day, folder))
+            for hours_of_day in (test.hours_of_day.tolist(), None)
         )
-        return with_clock, without
+        return with_hour, without
 
     ratios, covered = {}, []
     for name, own in hashtags.items():
@@ -102,12 +127,14 @@ def check_volumes(run: Run, sheet: Sheet) -> None:
         (predicted, low, high), (from_counts, _, _) = forecast(others, own)
         covered += ((low <= own.following) & (own.following <= high)).tolist()
         in_other_weeks = 0.0
-        for late in (False, True):
-            asked = own.where(own.late == late)
-            (guesses, _, _), _ = forecast([each.where(each.late != late) for each in others], asked)
-            in_other_weeks += asked.miss(guesses)
-        misses = [own.miss(predicted), own.miss(from_counts), in_other_weeks]
-        ratios[name] = np.divide(misses, own.miss(own.hours[:, -1]))
+        for in_second_period in (False, True):
+            test = own.where(own.in_second_period == in_second_period)
+            (predictions, _, _), _ = forecast(
+                [each.where(each.in_second_period != in_second_period) for each in others], test
+            )
+            in_other_weeks += test.absolute_error(predictions)
+        errors = [own.absolute_error(predicted), own.absolute_error(from_counts), in_other_weeks]
+        ratios[name] = np.divide(errors, own.absolute_error(own.hours[:, -1]))
     untuned = [own for name, own in ratios.items() if name not in TUNED_ON]
     ratios |= {
         "mean": np.mean(list(ratios.values()), axis=0),
@@ -115,5 +142,5 @@ def check_volumes(run: Run, sheet: Sheet) -> None:
     }
     header = ["error over the last hour's", "with the hour", "counts only", "other weeks"]
     show_table(header, [[name, *own.tolist()] for name, own in ratios.items()])
-    sheet.add("hashtag error ratio", ratios["mean"][0], len(hashtags))
-    sheet.add("hashtag coverage", np.mean(covered), len(covered))
+    metrics.add("hashtag error ratio", ratios["mean"][0], len(hashtags))
+    metrics.add("hashtag coverage", np.mean(covered), len(covered))

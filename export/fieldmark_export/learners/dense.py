@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fieldmark_export.graphs import OPSETS, GraphBuilder
 from fieldmark_export.learners.base import Head, Matrix
-from fieldmark_export.questions import Answers, Floats, Task
+from fieldmark_export.task import Floats, Targets, Task
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class DenseLearner:
     estimator: Any
     tolerance: float = 1e-4
 
-    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
+    def fit(self, features: Matrix, targets: Targets, weights: Floats, seed: int) -> Head:
         estimator = clone(self.estimator).set_params(random_state=seed)
         with warnings.catch_warnings():  # A small, fixed number of epochs is deliberate.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            head: Head = estimator.fit(features, answers, sample_weight=weights / weights.mean())
+            head: Head = estimator.fit(features, targets, sample_weight=weights / weights.mean())
         return head
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes:
@@ -36,16 +36,16 @@ class DenseLearner:
 
 @dataclass(frozen=True)
 class NetworkLearner(DenseLearner):
-    """A small network. Its last epochs take short steps, or its biases would end anywhere."""
+    """A small network. Its last epochs use a lower learning rate, so that its biases converge."""
 
     last_epochs: int = 5
 
-    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
-        network: Any = super().fit(features, answers, weights, seed)
+    def fit(self, features: Matrix, targets: Targets, weights: Floats, seed: int) -> Head:
+        network: Any = super().fit(features, targets, weights, seed)
         rate = network.learning_rate_init / 10
         network.set_params(warm_start=True, learning_rate_init=rate, max_iter=self.last_epochs)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            head: Head = network.fit(features, answers, sample_weight=weights / weights.mean())
+            head: Head = network.fit(features, targets, sample_weight=weights / weights.mean())
         return head
 
 

@@ -1,7 +1,7 @@
 """A linear model over pooled subword vectors.
 
-Pooling and the model are both linear, so they fold into one weight per subword. The graph gets
-what the vectors know of unseen words and languages, and does not hold them.
+Pooling and the model are both linear, so they fold into one weight per subword. The graph
+generalises to unseen words and languages as the vectors do, without storing them.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from fieldmark.features.featurisers import Inputs
 from fieldmark.features.subwords import SIZE
 from fieldmark_export.learners.base import Head, Matrix
 from fieldmark_export.learners.linear import HALF_PRECISION_TOLERANCE, linear_graph, sparse_matrix
-from fieldmark_export.questions import Answers, Floats, Task
+from fieldmark_export.task import Floats, Targets, Task
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class EmbeddingLearner:
         starts = range(0, counts.shape[1], SIZE)
         return np.hstack([counts[:, start : start + SIZE] @ self.vectors for start in starts])
 
-    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
+    def fit(self, features: Matrix, targets: Targets, weights: Floats, seed: int) -> Head:
         estimator = LogisticRegression(C=self.strength, tol=3e-4, max_iter=300)
-        head: Head = estimator.fit(features, answers, sample_weight=weights / weights.mean())
+        head: Head = estimator.fit(features, targets, sample_weight=weights / weights.mean())
         return head
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes:

@@ -16,7 +16,7 @@ from fieldmark.features.featurisers import Inputs
 from fieldmark.features.ngrams import CHUNK
 from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.base import Matrix
-from fieldmark_export.questions import Answers, Floats, Task
+from fieldmark_export.task import Floats, Targets, Task
 
 Method = Literal["svm", "logistic", "bayes"]
 
@@ -51,7 +51,7 @@ class LinearHead:
         return np.asarray(softmax(scores, axis=1))
 
     def coefficients(self) -> tuple[Floats, Floats]:
-        """Weights and biases whose softmax is `predict_proba`. Two answers need only one row."""
+        """Weights and biases whose softmax is `predict_proba`. Two classes need only one row."""
         if isinstance(self.estimator, MultinomialNB):
             weights, bias = self.estimator.feature_log_prob_, self.estimator.class_log_prior_
             first = int(len(bias) == 2)
@@ -67,7 +67,7 @@ class LinearHead:
 
 @dataclass(frozen=True)
 class NgramLearner:
-    """A linear classifier on columns scaled by rarity, or by how well they tell answers apart.
+    """A linear classifier on columns scaled by rarity, or by how well they tell classes apart.
 
     `idf` is the inverse document frequency. `ratio` is naive Bayes' log-count ratio, after
     Wang and Manning 2012.
@@ -80,37 +80,37 @@ class NgramLearner:
     floor: float = 0.5
     tolerance: float = HALF_PRECISION_TOLERANCE
 
-    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> LinearHead:
+    def fit(self, features: Matrix, targets: Targets, weights: Floats, seed: int) -> LinearHead:
         weights = weights / weights.mean()
         head = LinearHead(
-            self.estimator(answers.max() + 1, seed), self.scaling(features, answers, weights)
+            self.estimator(targets.max() + 1, seed), self.scaling(features, targets, weights)
         )
-        head.estimator.fit(head.project(features), answers, sample_weight=weights)
+        head.estimator.fit(head.project(features), targets, sample_weight=weights)
         return head
 
-    def estimator(self, answers: int, seed: int) -> Any:
+    def estimator(self, class_count: int, seed: int) -> Any:
         if self.method == "bayes":
             return MultinomialNB(alpha=0.1 / self.strength)
         shared = {"C": self.strength, "max_iter": 500, "random_state": seed}
         if self.method == "svm":
             return LinearSVC(dual=True, tol=0.1, **shared)
-        if answers > 2:  # liblinear is much faster, but has no softmax.
+        if class_count > 2:  # liblinear is much faster, but has no softmax.
             return LogisticRegression(solver="newton-cg", tol=1e-3, **shared)
         return LogisticRegression(solver="liblinear", dual=True, tol=0.1, **shared)
 
-    def scaling(self, features: Matrix, answers: Answers, weights: Floats) -> Matrix:
+    def scaling(self, features: Matrix, targets: Targets, weights: Floats) -> Matrix:
         """A projection that keeps the columns in use, and leaves rows their mean length."""
-        membership = np.eye(answers.max() + 1, dtype=np.float32)[answers] * weights[:, None]
+        membership = np.eye(targets.max() + 1, dtype=np.float32)[targets] * weights[:, None]
         counts = features.sign().T @ membership
         (used,) = np.nonzero(counts.sum(axis=1))
         smoothed = counts[used] + self.smoothing
         if self.weighting == "idf":
-            scale = np.log1p(len(answers) / smoothed.sum(axis=1))
+            scale = np.log1p(len(targets) / smoothed.sum(axis=1))
         else:
             scale = np.ptp(np.log(smoothed / smoothed.sum(axis=0)), axis=1)
         scale += self.floor
-        energy = np.bincount(features.indices, features.data**2, features.shape[1])[used]
-        scale /= np.sqrt(np.average(scale**2, weights=energy))
+        squared_norms = np.bincount(features.indices, features.data**2, features.shape[1])[used]
+        scale /= np.sqrt(np.average(scale**2, weights=squared_norms))
         shape = (features.shape[1], len(used))
         return sparse.csr_matrix((scale, (used, np.arange(len(used)))), shape=shape)
 
@@ -129,7 +129,7 @@ def linear_graph(task: Task, heads: Sequence[tuple[Floats, Floats]], tolerance: 
     probabilities, first = [], 0
     for _, bias in heads:
         own = node("Gather", scores, constant(range(first, first + len(bias))), axis=1)
-        if len(bias) == 1:  # A two-way head has one score, which is set against zero.
+        if len(bias) == 1:  # A binary head has one logit. The other class's is zero.
             own = node("Mul", own, constant([0, 1], np.float32))
         probabilities.append(node("Softmax", own, axis=1))
         first += len(bias)

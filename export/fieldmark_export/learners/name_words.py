@@ -1,4 +1,4 @@
-"""A small network over what the name tables say of each word of a name."""
+"""A small network over the scores that the name tables give each word of a name."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,9 +14,9 @@ from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.base import Matrix
 from fieldmark_export.learners.dense import NetworkLearner, add_head
 from fieldmark_export.learners.linear import add_scores, sparse_matrix
-from fieldmark_export.questions import Floats, Task
+from fieldmark_export.task import Floats, Task
 
-# The rows of the word weights. Each gives log odds, a third of which keeps the inputs small.
+# The rows of the word weights. Each gives log odds, which `SCALE` divides to keep them small.
 FEMALE, GIVEN_NAME, ORGANISATION = range(3)
 SCALE = 3
 
@@ -29,8 +29,8 @@ class NameWordsLearner(NetworkLearner):
         weights = self.word_weights.T.astype(np.float32)
         scores = sparse_matrix(inputs, len(weights)) @ weights
         # A word's gender counts only as far as it is a given name.
-        votes = scores[:, FEMALE] * expit(scores[:, GIVEN_NAME])
-        per_word = np.column_stack([scores, votes]) / SCALE
+        gender_scores = scores[:, FEMALE] * expit(scores[:, GIVEN_NAME])
+        per_word = np.column_stack([scores, gender_scores]) / SCALE
         return np.hstack([per_word.reshape(-1, SLOTS * per_word.shape[1]), inputs["outline"]])
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes:
@@ -42,7 +42,9 @@ class NameWordsLearner(NetworkLearner):
             "outline", TensorProto.FLOAT, "accounts", heads[0].n_features_in_ - width
         )
         female, given = (node("Gather", scores, constant([row]), axis=1) for row in range(2))
-        votes = node("Mul", female, node("Sigmoid", given))
-        per_word = node("Div", node("Concat", scores, votes, axis=1), constant(SCALE, np.float32))
+        gender_scores = node("Mul", female, node("Sigmoid", given))
+        per_word = node(
+            "Div", node("Concat", scores, gender_scores, axis=1), constant(SCALE, np.float32)
+        )
         features = node("Concat", node("Reshape", per_word, constant([-1, width])), outline, axis=1)
         return builder.finish(task, [add_head(builder, features, head) for head in heads])

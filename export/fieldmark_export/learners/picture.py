@@ -18,10 +18,10 @@ from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.runtime import Session
 from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.dense import DenseLearner, add_head
-from fieldmark_export.questions import Floats, Task
+from fieldmark_export.task import Floats, Task
 
 WIDTH = 128 + 256 + 512
-STEP = 16
+BATCH_SIZE = 16
 
 
 def add_backbone(builder: GraphBuilder) -> str:
@@ -50,8 +50,10 @@ def backbone() -> Session:
 
 def pooled_features(inputs: Inputs) -> Floats:
     pixels = inputs["pixels"]
-    starts = range(0, len(pixels), STEP)
-    return np.concatenate([backbone().run({"pixels": pixels[at : at + STEP]}) for at in starts])
+    starts = range(0, len(pixels), BATCH_SIZE)
+    return np.concatenate(
+        [backbone().run({"pixels": pixels[at : at + BATCH_SIZE]}) for at in starts]
+    )
 
 
 @dataclass(frozen=True)

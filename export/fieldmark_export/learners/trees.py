@@ -1,4 +1,4 @@
-"""Histogram-boosted trees for two-way questions. skl2onnx exports these wrongly."""
+"""Histogram-boosted trees for binary subtasks. skl2onnx exports these wrongly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 from fieldmark_export.graphs import GraphBuilder
 from fieldmark_export.learners.base import Head, Matrix
-from fieldmark_export.questions import Answers, Floats, Task
+from fieldmark_export.task import Floats, Targets, Task
 
 
 @dataclass(frozen=True)
@@ -18,23 +18,23 @@ class TreeLearner:
     trees: int = 80
     leaves: int = 20
     learning_rate: float = 0.12
-    smallest_leaf: int = 60
+    min_leaf_samples: int = 60
     tolerance: float = 1e-4
 
-    def fit(self, features: Matrix, answers: Answers, weights: Floats, seed: int) -> Head:
+    def fit(self, features: Matrix, targets: Targets, weights: Floats, seed: int) -> Head:
         estimator = HistGradientBoostingClassifier(
             learning_rate=self.learning_rate,
             max_iter=self.trees,
             max_leaf_nodes=self.leaves,
             max_depth=5,
-            min_samples_leaf=self.smallest_leaf,
+            min_samples_leaf=self.min_leaf_samples,
             l2_regularization=10,
             max_features=0.3,
             max_bins=63,
             early_stopping=False,
             random_state=seed,
         )
-        head: Head = estimator.fit(features, answers, sample_weight=weights / weights.mean())
+        head: Head = estimator.fit(features, targets, sample_weight=weights / weights.mean())
         return head
 
     def export(self, task: Task, heads: Sequence[Any]) -> bytes:
@@ -72,5 +72,5 @@ def add_trees(builder: GraphBuilder, features: str, head: Any) -> str:
         target_ids=[0] * int(is_leaf.sum()),
         target_weights=nodes["value"][is_leaf].tolist(),
     )
-    against_zero = builder.node("Mul", score, builder.constant([0, 1], np.float32))
-    return builder.node("Softmax", against_zero, axis=1)
+    logits = builder.node("Mul", score, builder.constant([0, 1], np.float32))
+    return builder.node("Softmax", logits, axis=1)

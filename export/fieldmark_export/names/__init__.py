@@ -1,1 +1,1 @@
-"""What tables of given names and organisations, in many scripts, teach about names."""
+"""Word scores and training examples, from tables of given names and organisations."""

@@ -1,8 +1,8 @@
 """Full names in scripts for which the data has only given names.
 
-With only organisations to show for a script, a model would take the script for a sign of one.
+If a script's only examples were organisations, a model would learn that it implies one.
 Family names are formed from given names by each language's endings, or borrowed from the rare
-words of organisations' names, so that an unknown word is no sign of one either.
+words of organisations' names, so that an unknown word does not imply one either.
 """
 
 from collections import Counter, defaultdict
@@ -29,7 +29,7 @@ FAMILY_FIRST = {"Han": 0.97, "Hangul": 1, "Kana": 0.8, "Cyrillic": 0.3, "Armenia
 UNSPACED = {"Han": 0.7, "Hangul": 0.9, "Kana": 0.4}
 # How often one, two and three names follow the given one: fathers' names count too.
 FAMILY_NAMES = {"Arabic": (5, 2, 2), "Cyrillic": (5, 1, 0), "Indic": (4, 1, 0), "Hebrew": (6, 1, 0)}
-GIVEN_ALONE, BORROWED = 0.15, 0.2
+GIVEN_ONLY_SHARE, BORROWED_SHARE = 0.15, 0.2
 
 
 class FullNames:
@@ -54,7 +54,7 @@ class FullNames:
         random = self.random
         if group == "Kana" and random.random() < 0.6:
             return self.family("Han", is_female)
-        is_borrowed = self._borrowed[group] and random.random() < BORROWED
+        is_borrowed = self._borrowed[group] and random.random() < BORROWED_SHARE
         word = random.choice((self._borrowed if is_borrowed else self._names)[group])
         if group in UNSPACED:
             return word[: {"Han": random.randint(1, 2), "Hangul": 1, "Kana": 4}[group]]
@@ -65,17 +65,19 @@ class FullNames:
         return "ال" * has_article + word.rstrip(STEM_ENDS) + ending
 
     def full(self, given: GivenName, is_female: bool) -> str:
-        if self.random.random() < GIVEN_ALONE:
+        if self.random.random() < GIVEN_ONLY_SHARE:
             return given.name
         (families,) = self.random.choices((1, 2, 3), FAMILY_NAMES.get(given.group, (1, 0, 0)))
         family, *fathers = (self.family(given.group, is_female) for _ in range(families))
         if fathers and given.group == "Cyrillic":
             father = self.random.choice(self._names[given.group]).rstrip(STEM_ENDS)
             fathers = [father + self.random.choice(PATRONYMICS)[is_female]]
-        return written(given._replace(name=" ".join([given.name, *fathers])), family, self.random)
+        return format_name(
+            given._replace(name=" ".join([given.name, *fathers])), family, self.random
+        )
 
 
-def written(given: GivenName, family: str, random: Random) -> str:
+def format_name(given: GivenName, family: str, random: Random) -> str:
     """In an order, and with a blank or none, as the script's users write their names."""
     gap = "" if random.random() < UNSPACED.get(given.group, 0) else " "
     if random.random() < FAMILY_FIRST.get(given.group, 0.03):

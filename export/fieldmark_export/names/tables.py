@@ -21,7 +21,7 @@ WGND_KEPT = {"Latin": 0.1, "Han": 0.7}
 DICTIONARY_COUNT = 200
 BEARERS = {"wiktionary": DICTIONARY_COUNT, "damegender-wikidata": 20, "japanese": 5}
 WIKIDATA_MALE_WEIGHT = 0.3  # Most people in Wikidata are men.
-STEP = 100_000
+BATCH_SIZE = 100_000
 
 
 class GivenName(NamedTuple):
@@ -47,8 +47,8 @@ def rows_of(path: Path) -> Iterator[list[str]]:
 
 
 def folded(texts: Sequence[str]) -> Iterator[str]:
-    for start in range(0, len(texts), STEP):
-        yield from map(str.strip, folded_texts(tokenise(texts[start : start + STEP])))
+    for start in range(0, len(texts), BATCH_SIZE):
+        yield from map(str.strip, folded_texts(tokenise(texts[start : start + BATCH_SIZE])))
 
 
 @cache
@@ -73,7 +73,7 @@ def counted_names(data: Path) -> Iterator[tuple[str, float, float]]:
 
 
 def load_given_names(data: Path) -> list[GivenName]:
-    """Rows vote by the root of their counts, so that small countries count."""
+    """Rows are weighted by the square root of their counts, so that small countries count."""
     rows = [row for row in counted_names(data) if row[1] + row[2] > 0]
     first_words = [row[0].partition(" ")[0].replace("-", "") for row in rows]
     sums: dict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
@@ -89,11 +89,11 @@ def load_given_names(data: Path) -> list[GivenName]:
     ]
 
 
-def load_organisations(data: Path, taken: Collection[str]) -> list[Organisation]:
-    """Without any that has a `taken` name, since those are learned or scored as accounts."""
+def load_organisations(data: Path, excluded: Collection[str]) -> list[Organisation]:
+    """Without any that has an `excluded` name, since those are learned or scored as accounts."""
     rows = list(rows_of(data / "world/names/organisations.csv.gz"))
     names = list(folded([row[0] for row in rows]))
-    known = set(folded(list(taken)))
+    known = set(folded(list(excluded)))
     dropped = {row[3] or name for row, name in zip(rows, names, strict=True) if name in known}
     return [
         Organisation(

@@ -14,7 +14,7 @@ from fieldmark.features.subwords import vocabulary
 from fieldmark_client import Account
 from fieldmark_export.datasets import DEV_SPLITS, load_set
 from fieldmark_export.examples import FOLDS, Example, script_group
-from fieldmark_export.files import kept
+from fieldmark_export.files import cached_on_disk
 from fieldmark_export.names.full_names import UNSPACED, FullNames
 from fieldmark_export.names.tables import (
     GivenName,
@@ -23,10 +23,10 @@ from fieldmark_export.names.tables import (
     load_organisations,
 )
 from fieldmark_export.names.word_weights import fit_word_weights, labelled_words, weight_of
-from fieldmark_export.questions import Floats
 from fieldmark_export.splits import bucket_of
+from fieldmark_export.task import Floats
 
-MOST_UNSEEN, LARGEST_UNSEEN_SHARE = 6000, 0.35  # Per script.
+MAX_UNSEEN, MAX_UNSEEN_SHARE = 6000, 0.35  # Per script.
 PEOPLE_PER_SCRIPT, SEEN_SHARE = 3000, 0.25
 NICKNAMES_PER_SCRIPT = 350
 ORGANISATIONS_PER_SCRIPT = 1500
@@ -37,8 +37,8 @@ Row = TypeVar("Row", GivenName, Organisation)
 
 @dataclass(frozen=True)
 class Names:
-    # Fitted without the words behind `examples`, so that they meet those as they will new ones.
-    trial_weights: Floats
+    # Fitted without the words behind `examples`, so that those are scored as new words are.
+    validation_weights: Floats
     final_weights: Floats
     examples: list[Example]  # People and organisations, in every script but Latin.
     latin_organisations: list[Example]
@@ -48,7 +48,9 @@ class Names:
 
 @cache
 def train_names(data: Path, work: Path, held_out: int | None, seed: int) -> Names:
-    return kept(work / "name-tables", f"{held_out} {seed}", lambda: fit_names(data, held_out, seed))
+    return cached_on_disk(
+        work / "name-tables", f"{held_out} {seed}", lambda: fit_names(data, held_out, seed)
+    )
 
 
 def fit_names(data: Path, held_out: int | None, seed: int) -> Names:
@@ -66,8 +68,8 @@ def fit_names(data: Path, held_out: int | None, seed: int) -> Names:
     ordinary = {word: count for word, count in uses.items() if count >= 3}
 
     random = Random(seed)
-    seen_given, unseen_given = set_aside(given, random)
-    seen_organisations, unseen_organisations = set_aside(organisations, random)
+    seen_given, unseen_given = split_unseen(given, random)
+    seen_organisations, unseen_organisations = split_unseen(organisations, random)
     maker = FullNames(given, organisations, seed)
     latin = [each for each in organisations if each.group == "Latin"]
     return Names(
@@ -91,11 +93,11 @@ def by_group(rows: Sequence[Row]) -> dict[str, list[Row]]:
     return groups
 
 
-def set_aside(rows: Sequence[Row], random: Random) -> tuple[list[Row], list[Row]]:
+def split_unseen(rows: Sequence[Row], random: Random) -> tuple[list[Row], list[Row]]:
     sizes = Counter(row.group for row in rows)
     parts: tuple[list[Row], list[Row]] = [], []
     for row in rows:
-        share = min(MOST_UNSEEN / sizes[row.group], LARGEST_UNSEEN_SHARE)
+        share = min(MAX_UNSEEN / sizes[row.group], MAX_UNSEEN_SHARE)
         parts[row.group != "Latin" and random.random() < share].append(row)
     return parts
 
@@ -117,7 +119,7 @@ def people(
 
 
 def nicknames(random: Random) -> Iterator[Example]:
-    """Many people go by ordinary words, which tell no gender and must not mean a brand."""
+    """Many people use ordinary words as names. These give no gender, and must not imply a brand."""
     words: dict[str, list[str]] = defaultdict(list)
     for word in vocabulary():
         if script_table()[ord(word[0])] > LATIN and word[0].isalpha():

@@ -17,21 +17,21 @@ from fieldmark.features.tokens import tokenise
 from fieldmark_export.learners.base import Matrix
 from fieldmark_export.learners.linear import sparse_matrix
 from fieldmark_export.names.full_names import ENDINGS, FullNames
-from fieldmark_export.names.tables import STEP, GivenName, Organisation
-from fieldmark_export.questions import Floats
+from fieldmark_export.names.tables import BATCH_SIZE, GivenName, Organisation
+from fieldmark_export.task import Floats
 
 FEATURISER = NameWordsFeaturiser(
     families=(Ngrams("names", "character", 1, 5, bits=19), Ngrams("names", "word", 1, 1, bits=18))
 )
 STRENGTH = 1.5
 PASSES = 10  # Over a million words. Full convergence takes ten times as long.
-HEAVIEST = 25
+MAX_WEIGHT = 25
 FAMILY_NAMES = 3000  # Per script that forms them by an ending.
-SMALL_SCRIPT, SMALL_SCRIPT_BOOST = 20_000, 5  # Scripts with less weight are scaled up to it.
+MIN_SCRIPT_WEIGHT, MAX_SCRIPT_BOOST = 20_000, 5  # Lighter scripts are scaled up towards it.
 
 
 class Word(NamedTuple):
-    """A word, and its weight for the no and the yes of each score."""
+    """A word, and its weight as a negative and as a positive for each score."""
 
     text: str
     group: str
@@ -41,7 +41,7 @@ class Word(NamedTuple):
 
 
 def weight_of(count: float) -> float:
-    return float(min(max(count, 1) ** 0.3, HEAVIEST))
+    return float(min(max(count, 1) ** 0.3, MAX_WEIGHT))
 
 
 def given_words(name: GivenName) -> list[Word]:
@@ -70,7 +70,7 @@ def labelled_words(
     for each in organisations:
         uses.update(dict.fromkeys(((word, each.group) for word in each.words), 1 + each.is_shop))
     for (text, group), count in uses.items():
-        weight = min(count**0.6, HEAVIEST)
+        weight = min(count**0.6, MAX_WEIGHT)
         words.append(Word(text, group, given_name=(weight, 0), organisation=(0, weight)))
     words += [Word(text, "Latin", given_name=(weight_of(n) * 3, 0)) for text, n in ordinary.items()]
     maker = FullNames(given, organisations, seed)
@@ -85,8 +85,8 @@ def labelled_words(
 
 def word_matrix(texts: Sequence[str]) -> Matrix:
     parts = []
-    for start in range(0, len(texts), STEP):
-        forms = [t if t.isascii() else word_forms(t) for t in texts[start : start + STEP]]
+    for start in range(0, len(texts), BATCH_SIZE):
+        forms = [t if t.isascii() else word_forms(t) for t in texts[start : start + BATCH_SIZE]]
         tokens, each = tokenise(forms), np.arange(len(forms) + 1)
         wanted = np.ones(len(forms), dtype=np.bool_)
         rows = [token_ngrams(tokens, family, each, wanted) for family in FEATURISER.families]
@@ -95,14 +95,14 @@ def word_matrix(texts: Sequence[str]) -> Matrix:
     return sparse.vstack(parts, "csr")
 
 
-def levelled(weights: Floats, groups: Sequence[str]) -> Floats:
-    """Give both answers the same weight within each script, so that the script is no evidence."""
+def balance_by_script(weights: Floats, groups: Sequence[str]) -> Floats:
+    """Give both classes the same weight within each script, so that the script is no evidence."""
     _, group = np.unique(groups, return_inverse=True)
-    mass = np.zeros((group.max() + 1, 2))
-    np.add.at(mass, group, weights)
-    level = np.sqrt(mass.prod(axis=1, keepdims=True))
-    level *= np.clip(SMALL_SCRIPT / np.maximum(level, 1), 1, SMALL_SCRIPT_BOOST)
-    scaled: Floats = weights * (level / np.maximum(mass, 1e-9))[group]
+    totals = np.zeros((group.max() + 1, 2))
+    np.add.at(totals, group, weights)
+    target_total = np.sqrt(totals.prod(axis=1, keepdims=True))
+    target_total *= np.clip(MIN_SCRIPT_WEIGHT / np.maximum(target_total, 1), 1, MAX_SCRIPT_BOOST)
+    scaled: Floats = weights * (target_total / np.maximum(totals, 1e-9))[group]
     return scaled
 
 
@@ -112,12 +112,12 @@ def fit_word_weights(words: Sequence[Word], seed: int) -> Floats:
     groups = [word.group for word in words]
     rows = []
     for score in ("female", "given_name", "organisation"):
-        weights = levelled(np.array([getattr(word, score) for word in words]), groups)
-        kept, answers = np.nonzero(weights > 0.05)
+        weights = balance_by_script(np.array([getattr(word, score) for word in words]), groups)
+        kept, targets = np.nonzero(weights > 0.05)
         estimator = LogisticRegression(
             C=STRENGTH, solver="liblinear", dual=True, max_iter=PASSES, fit_intercept=False
         ).set_params(random_state=seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            estimator.fit(features[kept], answers, sample_weight=weights[kept, answers])
+            estimator.fit(features[kept], targets, sample_weight=weights[kept, targets])
         rows.append(estimator.coef_[0])
     return np.array(rows, dtype=np.float16)

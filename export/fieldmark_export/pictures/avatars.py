@@ -1,4 +1,4 @@
-"""Make clean faces, logos and photographs look like avatars: loose, small and lettered."""
+"""Augment clean faces, logos and photographs so that they look like real avatars."""
 
 import io
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps, ImageStat
 
 from fieldmark.features.picture import to_square
 from fieldmark_export.pictures import drawing
-from fieldmark_export.pictures.drawing import CANVAS, Colour, any_colour, plain_ground
+from fieldmark_export.pictures.drawing import CANVAS, Colour, any_colour, plain_background
 from fieldmark_export.pictures.sets import NOTHING, SOURCES, Picture
 
 SHARES = {"faces": 0.62, "portraits": 0.05, "logos": 0.15, "other": 0.16, "default": 0.02}
@@ -28,87 +28,91 @@ class AvatarMaker:
     def make(self, source: str | None = None) -> tuple[Image.Image, str]:
         source = source or self.random.choices(list(SHARES), list(SHARES.values()))[0]
         if source == "default":
-            return self.worn(drawing.default_avatar(self.random)), NOTHING
+            return self.degraded(drawing.default_avatar(self.random)), NOTHING
         picture = self.random.choice(self.pictures[source])
         if source == "logos":
-            return self.worn(self.logo(picture.open().convert("RGBA"))), picture.label
+            return self.degraded(self.logo(picture.open().convert("RGBA"))), picture.label
         compose = {"faces": self.face, "portraits": self.portrait, "other": self.scene}[source]
-        return self.worn(self.retouched(compose(picture.open().convert("RGB")))), picture.label
+        return self.degraded(self.augmented(compose(picture.open().convert("RGB")))), picture.label
 
     def face(self, image: Image.Image) -> Image.Image:
-        return self.cropped(image, 0.85) if self.chance(0.45) else self.as_head(image)
+        return self.cropped(image, 0.85) if self.chance(0.45) else self.pasted_small(image)
 
     def scene(self, image: Image.Image) -> Image.Image:
-        # Things are pasted as faces are, or the seam alone would mean "a person".
-        return self.as_head(image) if self.chance(0.25) else self.cropped(image, 0.6)
+        # Objects are pasted as faces are, or the model would learn that a seam implies a person.
+        return self.pasted_small(image) if self.chance(0.25) else self.cropped(image, 0.6)
 
     def portrait(self, image: Image.Image) -> Image.Image:
         if self.chance(0.2):
             return to_square(image, CANVAS)
-        ground = self.backdrop()
+        background = self.random_background()
         width = int(CANVAS * self.random.uniform(0.6, 1.4))
         size = (width, width * image.height // image.width)
         left = (CANVAS - width) // 2 + self.random.randint(-18, 18)
         top = max(CANVAS - size[1], self.random.randint(-width // 12, 8))
-        mask = sitter_mask(image).resize(size) if self.chance(0.8) else None
-        ground.paste(image.resize(size), (left, top), mask)
-        return ground
+        mask = foreground_mask(image).resize(size) if self.chance(0.8) else None
+        background.paste(image.resize(size), (left, top), mask)
+        return background
 
     def logo(self, image: Image.Image) -> Image.Image:
         if self.chance(0.2):
             image = drawing.filled_with(image, self.random.choice([(255, 255, 255), (0, 0, 0)]))
         if self.chance(0.25):
             return to_square(image, CANVAS)
-        ground = plain_ground(self.random)
+        background = plain_background(self.random)
         if self.chance(0.12):
-            ground = Image.blend(ground, self.backdrop(), self.random.uniform(0.2, 0.7))
+            background = Image.blend(
+                background, self.random_background(), self.random.uniform(0.2, 0.7)
+            )
         if self.chance(0.15):
             margin = self.random.randint(1, 10)
             badge = (margin, margin, CANVAS - margin, CANVAS - margin)
-            ImageDraw.Draw(ground).ellipse(
+            ImageDraw.Draw(background).ellipse(
                 badge, any_colour(self.random), any_colour(self.random), self.random.randint(1, 12)
             )
         if self.chance(0.15):
-            image = drawing.lettering(
+            image = drawing.random_text(
                 self.random, any_colour(self.random), self.random.randint(1, 3)
             )
         ink = ImageStat.Stat(image.convert("L"), image.getchannel("A"))
-        if abs(ink.sum[0] / max(ink.count[0], 1) - luminance(ground)) < 45:
-            image = drawing.filled_with(image, contrasting(ground))
-        room = int(CANVAS * self.random.uniform(0.55, 1))
-        image = ImageOps.contain(image, (room, room))
+        if abs(ink.sum[0] / max(ink.count[0], 1) - luminance(background)) < 45:
+            image = drawing.filled_with(image, contrasting(background))
+        max_size = int(CANVAS * self.random.uniform(0.55, 1))
+        image = ImageOps.contain(image, (max_size, max_size))
         top = (CANVAS - image.height) // 2
         if self.chance(0.35):
             top //= 3
-            self.caption(ground, min(top + image.height + 3, CANVAS - 18), contrasting(ground))
-        ground.paste(image, ((CANVAS - image.width) // 2, top), image)
-        return ground
+            self.caption(
+                background, min(top + image.height + 3, CANVAS - 18), contrasting(background)
+            )
+        background.paste(image, ((CANVAS - image.width) // 2, top), image)
+        return background
 
-    def as_head(self, image: Image.Image) -> Image.Image:
+    def pasted_small(self, image: Image.Image) -> Image.Image:
         """Paste at 30 to 85% size onto another picture, often above a pair of shoulders."""
-        ground = self.backdrop()
+        background = self.random_background()
         side = int(CANVAS * self.random.uniform(0.3, 0.85))
         left = int(self.random.triangular(0, CANVAS - side))
         top = int(self.random.triangular(0, CANVAS - side, (CANVAS - side) / 4))
         if self.chance(0.6):
-            shoulders = Image.new("L", ground.size)
+            shoulders = Image.new("L", background.size)
             box = (left - side * 0.4, top + side * 0.88, left + side * 1.4, top + side * 4)
             ImageDraw.Draw(shoulders).ellipse(box, fill=255)
-            ground.paste(self.backdrop(), mask=shoulders)
+            background.paste(self.random_background(), mask=shoulders)
         mask = drawing.soft_oval(side) if self.chance(0.8) else None
-        ground.paste(image.resize((side, side), Image.Resampling.BILINEAR), (left, top), mask)
-        return ground
+        background.paste(image.resize((side, side), Image.Resampling.BILINEAR), (left, top), mask)
+        return background
 
-    def backdrop(self) -> Image.Image:
+    def random_background(self) -> Image.Image:
         if self.chance(0.2):
-            return plain_ground(self.random)
+            return plain_background(self.random)
         picture = self.random.choice(self.pictures["other"])
         # A whole cartoon head behind a face would be a second subject.
-        least, most = (0.1, 0.25) if picture.name.startswith("cartoons") else (0.25, 1)
-        return self.cropped(picture.open().convert("RGB"), least, most)
+        min_share, max_share = (0.1, 0.25) if picture.name.startswith("cartoons") else (0.25, 1)
+        return self.cropped(picture.open().convert("RGB"), min_share, max_share)
 
-    def cropped(self, image: Image.Image, least: float, most: float = 1) -> Image.Image:
-        share = self.random.uniform(least, most)
+    def cropped(self, image: Image.Image, min_share: float, max_share: float = 1) -> Image.Image:
+        share = self.random.uniform(min_share, max_share)
         width, height = image.width * share, image.height * share
         if self.chance(0.6):
             width = height = min(width, height)
@@ -117,7 +121,7 @@ class AvatarMaker:
         box = (left, top, left + width, top + height)
         return image.resize((CANVAS, CANVAS), Image.Resampling.BILINEAR, box)
 
-    def retouched(self, image: Image.Image) -> Image.Image:
+    def augmented(self, image: Image.Image) -> Image.Image:
         if self.chance(0.5):
             image = ImageOps.mirror(image)
         if self.chance(0.25):
@@ -134,18 +138,18 @@ class AvatarMaker:
         return image
 
     def caption(self, image: Image.Image, top: int, colour: Colour) -> None:
-        room = (self.random.randint(60, CANVAS - 4), self.random.randint(10, 24))
-        words = ImageOps.contain(drawing.lettering(self.random, colour), room)
+        max_size = (self.random.randint(60, CANVAS - 4), self.random.randint(10, 24))
+        words = ImageOps.contain(drawing.random_text(self.random, colour), max_size)
         image.paste(words, ((CANVAS - words.width) // 2, top), words)
 
-    def worn(self, image: Image.Image) -> Image.Image:
+    def degraded(self, image: Image.Image) -> Image.Image:
         """What platforms and filters do to pictures of every class."""
         if self.chance(0.08):
             image = image.convert("L").convert("RGB")
         if self.chance(0.06):
             disc = Image.new("L", image.size)
             ImageDraw.Draw(disc).ellipse((0, 0, CANVAS, CANVAS), fill=255)
-            image = Image.composite(image, plain_ground(self.random), disc)
+            image = Image.composite(image, plain_background(self.random), disc)
         if self.chance(0.3):
             side = self.random.choice([48, 73, 73])
             image = image.resize((side, side), Image.Resampling.LANCZOS)
@@ -158,8 +162,8 @@ class AvatarMaker:
         return self.random.random() < probability
 
 
-def sitter_mask(portrait: Image.Image) -> Image.Image:
-    """Cut a sitter from the studio wall, which would otherwise give the class away."""
+def foreground_mask(portrait: Image.Image) -> Image.Image:
+    """Separate the person from the studio wall, which would otherwise leak the class."""
     pixels = np.asarray(portrait, dtype=np.float32)
     upper = pixels[: portrait.height // 2]
     wall = np.linspace(np.median(upper[:, 0], 0), np.median(upper[:, -1], 0), portrait.width)
@@ -173,5 +177,5 @@ def luminance(image: Image.Image) -> float:
     return ImageStat.Stat(image.convert("L")).mean[0]
 
 
-def contrasting(ground: Image.Image) -> Colour:
-    return (20, 20, 20) if luminance(ground) > 140 else (255, 255, 255)
+def contrasting(background: Image.Image) -> Colour:
+    return (20, 20, 20) if luminance(background) > 140 else (255, 255, 255)

@@ -1,4 +1,4 @@
-"""Train the picture branch, or reuse it, and take its opinion of the panel."""
+"""Train the picture branch, or reuse it, and run it on the combiner set."""
 
 import io
 import sys
@@ -17,7 +17,7 @@ from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.inference.manifest import BranchInput, BranchSpec, checksum
 from fieldmark_client import Account
 from fieldmark_export.examples import Example
-from fieldmark_export.files import write_whole
+from fieldmark_export.files import write_atomically
 from fieldmark_export.pictures.avatars import AvatarMaker
 from fieldmark_export.pictures.export import export_graphs, run
 from fieldmark_export.pictures.network import PictureNetwork, fine_tune, make_batch
@@ -48,7 +48,7 @@ def picture_folder(work: Path, pictures: Sequence[Picture], steps: int, seed: in
 
 def picture_graphs(
     pictures: Sequence[Picture],
-    load_start: Callable[[], dict[str, torch.Tensor]],
+    load_pretrained: Callable[[], dict[str, torch.Tensor]],
     work: Path,
     steps: int | None,
     seed: int,
@@ -64,8 +64,8 @@ def picture_graphs(
         tqdm.write("picture: reused", file=sys.stderr)
     else:
         content = io.BytesIO()
-        torch.save(fine_tune(train, load_start(), steps, seed).state_dict(), content)
-        write_whole(weights, content.getvalue())
+        torch.save(fine_tune(train, load_pretrained(), steps, seed).state_dict(), content)
+        write_atomically(weights, content.getvalue())
     if not all(path.exists() for path in paths.values()):
         network = PictureNetwork().eval()
         network.load_state_dict(torch.load(weights))
@@ -73,18 +73,22 @@ def picture_graphs(
         calibration, _ = make_batch(maker, CALIBRATION_PICTURES, SIDE)
         unseen, _ = make_batch(maker, PARITY_PICTURES, SIDE)
         for precision, graph in export_graphs(network, calibration, unseen).items():
-            write_whole(paths[precision], graph)
+            write_atomically(paths[precision], graph)
     return {precision: path.read_bytes() for precision, path in paths.items()}
 
 
-def picture_branch(graphs: dict[str, bytes], panel: Sequence[Example]) -> TrainedBranch:
-    """The panel's avatars must be ones that the network never saw."""
-    distinct = list(dict.fromkeys(each.account.avatar for each in panel if each.account.avatar))
+def picture_branch(graphs: dict[str, bytes], combiner_set: Sequence[Example]) -> TrainedBranch:
+    """The combiner set's avatars must be ones that the network never saw."""
+    distinct = list(
+        dict.fromkeys(each.account.avatar for each in combiner_set if each.account.avatar)
+    )
     real, inputs = SPEC.input.features(AccountBatch([Account(avatar=data) for data in distinct]))
     seen = dict(
         zip((distinct[row] for row in real), run(graphs["int8"], inputs["pixels"]), strict=True)
     )
-    rows = [row for row, example in enumerate(panel) if example.account.avatar in seen]
-    opinions = BranchOutput(np.array(rows), np.array([seen[panel[r].account.avatar] for r in rows]))
+    rows = [row for row, example in enumerate(combiner_set) if example.account.avatar in seen]
+    out_of_fold = BranchOutput(
+        np.array(rows), np.array([seen[combiner_set[r].account.avatar] for r in rows])
+    )
     shipped = {f"picture.{precision}.onnx": graphs[precision] for precision in ("int8", "fp16")}
-    return TrainedBranch(SPEC, shipped, opinions)
+    return TrainedBranch(SPEC, shipped, out_of_fold)

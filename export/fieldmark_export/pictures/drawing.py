@@ -1,4 +1,4 @@
-"""Pictures and parts of pictures drawn from scratch: grounds, lettering, default avatars."""
+"""Pictures and parts of pictures drawn from scratch: backgrounds, text, default avatars."""
 
 import io
 import string
@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 CANVAS = 128
 Colour = tuple[int, int, int]
 
-# Ground and figure, in the manner of Twitter, Bluesky, Mastodon, Instagram and Facebook.
+# Background and figure, in the manner of Twitter, Bluesky, Mastodon, Instagram and Facebook.
 PLACEHOLDER_COLOURS: list[tuple[Colour, Colour]] = [
     ((204, 214, 221), (101, 119, 134)),
     ((0, 112, 255), (255, 255, 255)),
@@ -24,18 +24,18 @@ def any_colour(random: Random) -> Colour:
     return (random.randrange(256), random.randrange(256), random.randrange(256))
 
 
-def plain_ground(random: Random) -> Image.Image:
+def plain_background(random: Random) -> Image.Image:
     """White, black, one colour, or a blend of two."""
     colour = random.choices([(255, 255, 255), (0, 0, 0), any_colour(random)], [4, 1, 5])[0]
-    ground = Image.new("RGB", (CANVAS, CANVAS), colour)
+    background = Image.new("RGB", (CANVAS, CANVAS), colour)
     if random.random() < 0.2:
-        blend = Image.linear_gradient("L").rotate(90 * random.randrange(4)).resize(ground.size)
-        ground.paste(any_colour(random), mask=blend)
-    return ground
+        blend = Image.linear_gradient("L").rotate(90 * random.randrange(4)).resize(background.size)
+        background.paste(any_colour(random), mask=blend)
+    return background
 
 
-def lettering(random: Random, colour: Colour, lines: int = 1) -> Image.Image:
-    """Made-up words on a transparent ground."""
+def random_text(random: Random, colour: Colour, lines: int = 1) -> Image.Image:
+    """Made-up words on a transparent background."""
     words = [
         "".join(random.choices(string.ascii_letters, k=random.randint(3, 9))) for _ in range(lines)
     ]
@@ -56,12 +56,12 @@ def default_avatar(random: Random) -> Image.Image:
     """A blank, an egg or a head and shoulders, as platforms give to new accounts."""
     shape = random.choices(["blank", "egg", "bust"], [1, 2, 5])[0]
     if shape == "blank":
-        return plain_ground(random)
-    ground, figure = random.choice(PLACEHOLDER_COLOURS)
+        return plain_background(random)
+    background, figure = random.choice(PLACEHOLDER_COLOURS)
     if shape == "egg" or random.random() < 0.25:
-        ground, figure = any_colour(random), (random.randint(235, 255),) * 3
+        background, figure = any_colour(random), (random.randint(235, 255),) * 3
     size = 2 * CANVAS  # Drawn large and shrunk, for smooth edges.
-    image = Image.new("RGB", (size, size), ground)
+    image = Image.new("RGB", (size, size), background)
     draw = ImageDraw.Draw(image)
     if shape == "egg":
         turn = np.linspace(0, 2 * np.pi, 60)
@@ -79,7 +79,7 @@ def default_avatar(random: Random) -> Image.Image:
         ):
             draw.ellipse([size * edge for edge in box], fill=figure)
         if random.random() < 0.4:
-            draw.rectangle((0, size * random.uniform(0.8, 0.92), size, size), fill=ground)
+            draw.rectangle((0, size * random.uniform(0.8, 0.92), size, size), fill=background)
     return image.reduce(2)
 
 

@@ -32,7 +32,7 @@ from onnxruntime.quantization import (
 
 Pixels = NDArray[np.uint8]
 
-STEP = 16
+BATCH_SIZE = 16
 WEIGHT_LEVELS = 64  # On each side of zero, with `reduce_range`.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-3, 0.03
 INT8_MEAN_TOLERANCE = 0.04  # Rounding moves single doubtful pictures far, so the mean is judged.
@@ -44,10 +44,12 @@ def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) 
         "fp32": to_onnx(network, unseen),
         "fp16": to_onnx(copy.deepcopy(network).half(), unseen),
     }
-    graphs["int8"] = quantised(to_onnx(rounded(network, calibration), unseen), calibration)
+    graphs["int8"] = quantised(
+        to_onnx(with_rounded_weights(network, calibration), unseen), calibration
+    )
     with torch.no_grad():
         source = torch.cat(
-            [network(part) for part in torch.split(torch.from_numpy(unseen), STEP)]
+            [network(part) for part in torch.split(torch.from_numpy(unseen), BATCH_SIZE)]
         ).numpy()
     check_parity("fp32 picture", run(graphs["fp32"], unseen), source, FLOAT_TOLERANCE)
     check_parity("fp16 picture", run(graphs["fp16"], unseen), source, HALF_TOLERANCE)
@@ -59,8 +61,8 @@ def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) 
 
 def run(graph: bytes, pixels: Pixels) -> Probabilities:
     session = Session(graph)
-    starts = range(0, len(pixels), STEP)
-    return np.concatenate([session.run({"pixels": pixels[at : at + STEP]}) for at in starts])
+    starts = range(0, len(pixels), BATCH_SIZE)
+    return np.concatenate([session.run({"pixels": pixels[at : at + BATCH_SIZE]}) for at in starts])
 
 
 def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
@@ -80,7 +82,7 @@ def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
     model = program.model_proto
     model.ir_version = IR_VERSION
     graph = model.graph
-    # The exporter's notes hold stack traces, with the paths of the machine that ran it.
+    # The exporter's metadata holds stack traces, with the paths of the machine that ran it.
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         part.ClearField("metadata_props")
     content: bytes = model.SerializeToString()
@@ -88,8 +90,8 @@ def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
 
 
 @torch.no_grad()
-def rounded(network: PictureNetwork, calibration: Pixels) -> PictureNetwork:
-    """A copy whose weights are on the int8 grid, with the mean error of that taken back out."""
+def with_rounded_weights(network: PictureNetwork, calibration: Pixels) -> PictureNetwork:
+    """A copy whose weights are on the int8 grid, with bias correction for the rounding."""
     network = copy.deepcopy(network)
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
     norm_after = dict(zip(layers[::2], layers[1::2], strict=True))
@@ -97,20 +99,22 @@ def rounded(network: PictureNetwork, calibration: Pixels) -> PictureNetwork:
     def correct(layer: Any, inputs: tuple[torch.Tensor], exact: torch.Tensor) -> None:
         step = layer.weight.abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_LEVELS
         layer.weight.copy_((layer.weight / step).round() * step)
-        drifts[layer] = (layer.forward(*inputs) - exact).mean(dim=(0, 2, 3))
+        mean_errors[layer] = (layer.forward(*inputs) - exact).mean(dim=(0, 2, 3))
 
-    drifts: dict[Any, torch.Tensor] = {}
+    mean_errors: dict[Any, torch.Tensor] = {}
     hooks = [layer.register_forward_hook(correct) for layer in norm_after]
     network(torch.from_numpy(calibration))
     for hook, (layer, norm) in zip(hooks, norm_after.items(), strict=True):
         hook.remove()
-        norm.get_buffer("running_mean").add_(drifts[layer])
+        norm.get_buffer("running_mean").add_(mean_errors[layer])
     return network
 
 
 class Calibration(CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, pixels: Pixels) -> None:
-        self._batches = ({"pixels": pixels[at : at + STEP]} for at in range(0, len(pixels), STEP))
+        self._batches = (
+            {"pixels": pixels[at : at + BATCH_SIZE]} for at in range(0, len(pixels), BATCH_SIZE)
+        )
 
     def get_next(self) -> Inputs | None:
         return next(self._batches, None)

@@ -1,4 +1,4 @@
-"""Fine-tune ResNet-18 to tell logos, women, men and pictures that say nothing."""
+"""Fine-tune ResNet-18 to tell logos, women, men and pictures of none of these."""
 
 from collections.abc import Sequence
 
@@ -45,11 +45,11 @@ def imagenet_weights() -> dict[str, Tensor]:
 
 
 def fine_tune(
-    pictures: Sequence[Picture], start: dict[str, Tensor], steps: int, seed: int
+    pictures: Sequence[Picture], pretrained: dict[str, Tensor], steps: int, seed: int
 ) -> PictureNetwork:
     torch.manual_seed(seed)
     network = PictureNetwork()
-    network.resnet.load_state_dict(network.resnet.state_dict() | start)
+    network.resnet.load_state_dict(network.resnet.state_dict() | pretrained)
     network.resnet.to(memory_format=torch.channels_last)
     # The first layers find edges well already, and cost two fifths of a step to train.
     for layer in (network.resnet.conv1, network.resnet.bn1, network.resnet.layer1):

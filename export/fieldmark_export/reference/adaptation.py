@@ -18,23 +18,23 @@ from fieldmark_export.custom.train import TrainOptions, train_branches
 from fieldmark_export.datasets import load_set
 from fieldmark_export.examples import Example
 from fieldmark_export.files import replace_folder
-from fieldmark_export.reference.sheet import Sheet
+from fieldmark_export.reference.metrics import Metrics
 from fieldmark_export.settings import Run
 from fieldmark_export.statements import without_statements
 
-CASES = (
+MODELS_AND_SETS = (
     ("role", "world/role/mastodon"),
     ("bot", "world/bots/bot-or-not"),
     ("bot", "world/bots/mastodon"),
 )
 LABELS, DRAWS = 200, 3
-MOST_SCORED = 4000
+MAX_SCORED = 4000
 MEASURES = ("accuracy", "balanced_accuracy", "auc")
 
 
-def check_adaptation(run: Run, sheet: Sheet) -> None:
+def check_adaptation(run: Run, metrics: Metrics) -> None:
     """It uses the models that the other checks trained without each set."""
-    for model, name in CASES:
+    for model, name in MODELS_AND_SETS:
         base = run.work / f"without-{Path(name).name}" / model
         examples = [
             # In the Mastodon sets the statement is the label.
@@ -43,7 +43,7 @@ def check_adaptation(run: Run, sheet: Sheet) -> None:
         ]
         splits = [draw(examples, Random(f"{run.seed} {name} {number}")) for number in range(DRAWS)]
         results = [compare(base, labelled, rest, run.seed) for labelled, rest in splits]
-        add_figures(sheet, f"{model} on {Path(name).name}", results)
+        add_metrics(metrics, f"{model} on {Path(name).name}", results)
 
 
 def draw(examples: Sequence[Example], random: Random) -> tuple[list[Example], list[Example]]:
@@ -59,7 +59,7 @@ def draw(examples: Sequence[Example], random: Random) -> tuple[list[Example], li
     labelled = random.sample(pool, LABELS)
     if sum(count >= MIN_ROWS for count in Counter(own.label for own in labelled).values()) < 2:
         return draw(examples, random)  # There would be no new model to compare with.
-    return labelled, random.sample(rest, min(len(rest), MOST_SCORED))
+    return labelled, random.sample(rest, min(len(rest), MAX_SCORED))
 
 
 def compare(
@@ -88,7 +88,7 @@ def train(examples: Sequence[Example], folder: Path, options: TrainOptions) -> N
     replace_folder(folder, model.files([branch.trained for branch in branches]))
 
 
-def add_figures(sheet: Sheet, case: str, results: Sequence[dict[str, Scores]]) -> None:
+def add_metrics(metrics: Metrics, heading: str, results: Sequence[dict[str, Scores]]) -> None:
     count = results[0]["adapted"].accounts
     for measure in MEASURES:
         if any(getattr(result["adapted"], measure) is None for result in results):
@@ -97,8 +97,8 @@ def add_figures(sheet: Sheet, case: str, results: Sequence[dict[str, Scores]]) -
             name: np.mean([getattr(result[name], measure) for result in results])
             for name in results[0]
         }
-        title = f"{case}, {measure.replace('_', ' ')}"
+        title = f"{heading}, {measure.replace('_', ' ')}"
         for name, mean in means.items():
-            sheet.add(f"{title}: {name}", mean, count)
+            metrics.add(f"{title}: {name}", mean, count)
         lead = means["adapted"] - max(means["shipped"], means["new"])
-        sheet.add(f"{title}: adapted less the better other", lead, count)
+        metrics.add(f"{title}: adapted less the better other", lead, count)

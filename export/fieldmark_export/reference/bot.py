@@ -12,13 +12,13 @@ from fieldmark_client import Prediction
 from fieldmark_export.bot.recipe import BOT_SHARE
 from fieldmark_export.bot.train import train_bot
 from fieldmark_export.datasets import load_bot_sets, load_pan, load_role_sets
-from fieldmark_export.examples import Example, run_of, script_group
-from fieldmark_export.questions import Floats
+from fieldmark_export.examples import Example, consecutive_posts, script_group
 from fieldmark_export.reference.left_out import save_left_out
-from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark_export.reference.metrics import LoadedModel, Metrics, show_table
 from fieldmark_export.settings import Run
 from fieldmark_export.splits import bucket_of
 from fieldmark_export.statements import without_statements
+from fieldmark_export.task import Floats
 
 # Each line is left out of one model. Sets that share a line have one class, or no field in common.
 LEFT_OUT = (
@@ -40,7 +40,7 @@ def scores_of(predictions: Sequence[Prediction]) -> Floats:
     return np.array([prediction.probabilities.get("bot", np.nan) for prediction in predictions])
 
 
-def bot_scores(model: Served, examples: Sequence[Example]) -> tuple[Floats, Floats]:
+def bot_scores(model: LoadedModel, examples: Sequence[Example]) -> tuple[Floats, Floats]:
     """For the bots, and for the humans."""
     scores = scores_of(model.predict(example.account for example in examples))
     is_bot = np.array([example.label == "bot" for example in examples])
@@ -58,45 +58,49 @@ def tuned_on(example: Example) -> bool:
     return bucket_of(f"tuning {example.group}", 2) == 0
 
 
-def check_bot(run: Run, sheet: Sheet) -> None:
+def check_bot(run: Run, metrics: Metrics) -> None:
     folder = run.work / "held-out-0" / "bot"
     train_bot(run, folder, held_out=0)
-    model = Served(folder)
+    model = LoadedModel(folder)
     show_error_rates(
-        check_pan(run, model, sheet)
-        | check_people(run, model, sheet)
-        | check_dev_sets(run, model, sheet)
+        check_pan(run, model, metrics)
+        | check_people(run, model, metrics)
+        | check_dev_sets(run, model, metrics)
     )
-    check_left_out(run, sheet)
+    check_left_out(run, metrics)
 
 
-def check_pan(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
+def check_pan(run: Run, model: LoadedModel, metrics: Metrics) -> dict[str, tuple[Floats, Floats]]:
     random, groups = Random(run.seed), {}
     for source in ("pan-en", "pan-es"):
         own = [each for each in load_pan(run.data, hold_out_dev=True).dev if each.source == source]
         for length in (100, 5, 1):
             cut = [
-                author.edited(posts=run_of(author.account.posts, length, random))
+                author.edited(posts=consecutive_posts(author.account.posts, length, random))
                 for author in own * (1 if length == 100 else DRAWS)
             ]
             name = f"{source}, {length} posts"
             bots, humans = groups[name] = bot_scores(model, cut)
             for threshold in THRESHOLDS:
                 accuracy = np.r_[bots > threshold, humans <= threshold].mean()
-                sheet.add(f"{name}: accuracy at {threshold}", accuracy, len(own))
+                metrics.add(f"{name}: accuracy at {threshold}", accuracy, len(own))
     return groups
 
 
-def check_people(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
+def check_people(
+    run: Run, model: LoadedModel, metrics: Metrics
+) -> dict[str, tuple[Floats, Floats]]:
     people = [each for each in load_role_sets(run.data, 0).dev if each.label != "brand"]
     groups = {}
     for source in ("humanizr", "crowdflower", "liu-ruths", "everypolitician"):
         _, humans = groups[source] = bot_scores(model, [p for p in people if p.source == source])
-        sheet.add(f"{source}: people called bots", np.mean(humans > 0.5), len(humans))
+        metrics.add(f"{source}: people called bots", np.mean(humans > 0.5), len(humans))
     return groups
 
 
-def check_dev_sets(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Floats, Floats]]:
+def check_dev_sets(
+    run: Run, model: LoadedModel, metrics: Metrics
+) -> dict[str, tuple[Floats, Floats]]:
     dev = load_bot_sets(run.data, 0).dev
     sets = {name: [e for e in dev if e.source == name] for name in sorted({e.source for e in dev})}
     sets["mastodon, statements removed"] = [
@@ -107,18 +111,18 @@ def check_dev_sets(run: Run, model: Served, sheet: Sheet) -> dict[str, tuple[Flo
     groups = {name: bot_scores(model, examples) for name, examples in sets.items()}
     for name, (bots, humans) in groups.items():
         if min(len(bots), len(humans)) >= 10:
-            sheet.add(f"{name}: AUC", auc(bots, humans), len(bots) + len(humans))
+            metrics.add(f"{name}: AUC", auc(bots, humans), len(bots) + len(humans))
     return groups
 
 
-def check_left_out(run: Run, sheet: Sheet) -> None:
+def check_left_out(run: Run, metrics: Metrics) -> None:
     everyone = load_bot_sets(run.data, None).train
-    areas, groups = [], {}
+    aucs, groups = [], {}
     other_scripts: list[tuple[Floats, Floats]] = []
     for sources in LEFT_OUT:
         folder = run.work / f"without-{sources[0]}" / "bot"
         train_bot(run, folder, held_out=0, without=sources)
-        model = Served(folder)
+        model = LoadedModel(folder)
         for source in sources:
             own = [each for each in everyone if each.source == source]
             save_left_out(run, "bot", model.manifest, own, model.predict(e.account for e in own))
@@ -128,9 +132,9 @@ def check_left_out(run: Run, sheet: Sheet) -> None:
         # Botwiki has only bots, and is scored against Verified's humans.
         scored = sources if sources[0] == "botwiki-2019" else sources[:1]
         bots, humans = joined([groups[f"{source}, left out"] for source in scored])
-        areas.append(auc(bots, humans))
-        sheet.add(f"{' with '.join(scored)}, left out: AUC", areas[-1], len(bots) + len(humans))
-    sheet.add("left out: mean AUC", np.mean(areas), len(areas))
+        aucs.append(auc(bots, humans))
+        metrics.add(f"{' with '.join(scored)}, left out: AUC", aucs[-1], len(bots) + len(humans))
+    metrics.add("left out: mean AUC", np.mean(aucs), len(aucs))
     show_error_rates(groups | {"names in other scripts, left out": joined(other_scripts)})
 
 
@@ -143,7 +147,11 @@ def show_error_rates(groups: dict[str, tuple[Floats, Floats]]) -> None:
     rows: list[list[Cell]] = []
     for name, (bots, humans) in groups.items():
         rows.append([name, len(humans), len(bots), float(np.isnan(np.r_[bots, humans]).mean())])
-        rows[-1] += [float(np.mean(humans > cut)) if len(humans) else None for cut in THRESHOLDS]
-        rows[-1] += [float(np.mean(~(bots > cut))) if len(bots) else None for cut in THRESHOLDS]
-    rates = [f"{rate} {cut}" for rate in ("false", "missed") for cut in THRESHOLDS]
+        rows[-1] += [
+            float(np.mean(humans > threshold)) if len(humans) else None for threshold in THRESHOLDS
+        ]
+        rows[-1] += [
+            float(np.mean(~(bots > threshold))) if len(bots) else None for threshold in THRESHOLDS
+        ]
+    rates = [f"{rate} {threshold}" for rate in ("false", "missed") for threshold in THRESHOLDS]
     show_table(["data", "humans", "bots", "no label", *rates], rows)

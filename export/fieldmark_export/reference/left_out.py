@@ -1,4 +1,4 @@
-"""Keep what a model says of a set that it never saw, for the calibration of shares."""
+"""Save a model's results on a set that it never saw, for the calibration of shares."""
 
 import json
 from collections.abc import Sequence
@@ -34,8 +34,8 @@ def save_left_out(
     ).save(run.left_out_folder(model))
 
 
-def measured(run: Run, model: str) -> dict[str, Any]:
-    """What `reference` found of a model's recipe, as fields of its manifest."""
+def measured_fields(run: Run, model: str) -> dict[str, Any]:
+    """What `reference` measured for a model, as fields of its manifest."""
     if not run.scores_file(model).exists():
         raise FieldmarkError(f"{model} has not been measured in {run.work}; run `reference` first")
     prior, sets = PRIORS[model], load_left_out(run.left_out_folder(model))

@@ -8,15 +8,15 @@ import numpy as np
 
 from fieldmark.output.rows import Cell
 from fieldmark_client import Account
-from fieldmark_export.names.full_names import written
+from fieldmark_export.names.full_names import format_name
 from fieldmark_export.names.tables import GivenName
 from fieldmark_export.names.train import by_group, train_names
-from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark_export.reference.metrics import LoadedModel, Metrics, show_table
 from fieldmark_export.settings import Run
 
 INVENTED = tomllib.loads(Path(__file__).with_name("invented.toml").read_text("utf-8"))
 PER_GENDER = 300
-CLEAR = 0.9  # The share of a name's bearers that makes its gender the right answer.
+MIN_GENDER_SHARE = 0.9  # The share of a name's bearers that makes its gender the right answer.
 
 
 def family_name(given: GivenName, random: Random) -> str:
@@ -27,7 +27,7 @@ def family_name(given: GivenName, random: Random) -> str:
     return forms[-1] if given.female > 0.5 else forms[0]
 
 
-def check_scripts(run: Run, model: Served, sheet: Sheet) -> None:
+def check_scripts(run: Run, model: LoadedModel, metrics: Metrics) -> None:
     """Each script has as many women as men, and counts the same in the means."""
     names, random = train_names(run.data, run.work, 0, run.seed), Random(run.seed)
     organisations = by_group(names.dev_organisations)
@@ -35,14 +35,14 @@ def check_scripts(run: Run, model: Served, sheet: Sheet) -> None:
     rates = []
     for group, given in sorted(by_group(names.dev_given).items()):
         by_gender = {
-            "female": [each for each in given if each.female >= CLEAR],
-            "male": [each for each in given if each.female <= 1 - CLEAR],
+            "female": [each for each in given if each.female >= MIN_GENDER_SHARE],
+            "male": [each for each in given if each.female <= 1 - MIN_GENDER_SHARE],
         }
         truths, accounts = [], []
         for label, own in by_gender.items():
             for each in random.choices(own, k=PER_GENDER) if own else ():
                 truths.append(label)
-                accounts.append(Account(name=written(each, family_name(each, random), random)))
+                accounts.append(Account(name=format_name(each, family_name(each, random), random)))
         labels = np.array([prediction.label for prediction in model.predict(accounts)])
         right, blank = float(np.mean(labels == truths)), float(np.mean(labels == ""))
         rates.append((right, 1 - right - blank))
@@ -54,12 +54,12 @@ def check_scripts(run: Run, model: Served, sheet: Sheet) -> None:
     people = ["women's names", "men's names", "right", "wrong", "no label"]
     show_table(["script", *people, "organisations", "brand", "no label"], rows)
     right_rates, wrong_rates = np.transpose(rates)
-    sheet.add("other scripts: right", right_rates.mean(), len(rates))
-    sheet.add("other scripts: wrong", wrong_rates.mean(), len(rates))
-    sheet.add("other scripts: wrong in the worst", wrong_rates.max(), len(rates))
+    metrics.add("other scripts: right", right_rates.mean(), len(rates))
+    metrics.add("other scripts: wrong", wrong_rates.mean(), len(rates))
+    metrics.add("other scripts: wrong in the worst", wrong_rates.max(), len(rates))
 
 
-def check_businesses(model: Served, sheet: Sheet) -> None:
+def check_businesses(model: LoadedModel, metrics: Metrics) -> None:
     accounts = [Account(name=name, description=bio) for name, bio in INVENTED["businesses"].items()]
     hits = [prediction.label == "brand" for prediction in model.predict(accounts)]
-    sheet.add("small businesses: brand", np.mean(hits), len(hits))
+    metrics.add("small businesses: brand", np.mean(hits), len(hits))

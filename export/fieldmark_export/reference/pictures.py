@@ -18,13 +18,13 @@ from fieldmark_export.pictures.branch import picture_graphs
 from fieldmark_export.pictures.drawing import default_avatar, encoded, filled_with
 from fieldmark_export.pictures.export import run as run_graph
 from fieldmark_export.pictures.sets import CLASSES, Picture, load_pictures
-from fieldmark_export.reference.sheet import Served, Sheet, show_table
+from fieldmark_export.reference.metrics import LoadedModel, Metrics, show_table
 from fieldmark_export.settings import Run
 
-SURE = 0.8
+HIGH_CONFIDENCE = 0.8
 
 
-def check_pictures(run: Run, model: Served, sheet: Sheet) -> None:
+def check_pictures(run: Run, model: LoadedModel, metrics: Metrics) -> None:
     pictures = load_pictures(run.data)
     dev = [picture for picture in pictures if picture.part == "dev"]
     faces, portraits, logos, other = (
@@ -33,7 +33,7 @@ def check_pictures(run: Run, model: Served, sheet: Sheet) -> None:
     )
     white = [replace(logo, data=encoded(filled_with(logo.open(), (255,) * 3))) for logo in logos]
     maker = AvatarMaker(dev, run.seed)
-    loose = [replace(face, data=encoded(maker.as_head(face.open()))) for face in faces]
+    pasted = [replace(face, data=encoded(maker.pasted_small(face.open()))) for face in faces]
 
     def predict(group: Sequence[Picture]) -> list[Prediction]:
         return model.predict(Account(avatar=picture.data) for picture in group)
@@ -43,24 +43,24 @@ def check_pictures(run: Run, model: Served, sheet: Sheet) -> None:
 
     for name, group in (
         ("FairFace val", faces),
-        ("FairFace val, pasted small", loose),
+        ("FairFace val, pasted small", pasted),
         ("portraits", portraits),
         ("logos", logos),
         ("logos, white on transparent", white),
     ):
-        sheet.add(f"picture: {name}", np.mean(hits(group)), len(group))
+        metrics.add(f"picture: {name}", np.mean(hits(group)), len(group))
 
-    # The branch's own view counts too, since the combiner only ever softens it.
-    sure = [
+    # The branch's own output counts too, since the combiner only lowers its confidence.
+    confident = [
         max(own.branches["picture"].probabilities.get(label, 0) for label in model.manifest.labels)
-        > SURE
-        or max(own.probabilities.values(), default=0) > SURE
+        > HIGH_CONFIDENCE
+        or max(own.probabilities.values(), default=0) > HIGH_CONFIDENCE
         for own in predict(other)
     ]
-    sheet.add(f"picture: other, a role above {SURE}", np.mean(sure), len(other))
+    metrics.add(f"picture: other, a role above {HIGH_CONFIDENCE}", np.mean(confident), len(other))
     random = Random(run.seed + 2)
     defaults = model.predict(Account(avatar=encoded(default_avatar(random))) for _ in range(200))
-    sheet.add(
+    metrics.add(
         "picture: drawn default avatars, no label", np.mean([not d.label for d in defaults]), 200
     )
 
@@ -72,11 +72,11 @@ def check_pictures(run: Run, model: Served, sheet: Sheet) -> None:
             np.mean(run_graph(graphs[precision], pixels).argmax(axis=1) == truths)
             for precision in ("fp16", "int8")
         )
-        sheet.add(f"picture: int8's loss on {name}", fp16 - int8, len(group))
-    show_audit(run.data, faces, hits(faces))
+        metrics.add(f"picture: int8's loss on {name}", fp16 - int8, len(group))
+    show_errors_by_group(run.data, faces, hits(faces))
 
 
-def show_audit(data: Path, faces: Sequence[Picture], hits: Sequence[bool]) -> None:
+def show_errors_by_group(data: Path, faces: Sequence[Picture], hits: Sequence[bool]) -> None:
     with zipfile.ZipFile(data / "images" / "faces.zip") as archive:
         rows = csv.DictReader(io.StringIO(archive.read("labels.csv").decode()))
         about = {row["file"]: row for row in rows}

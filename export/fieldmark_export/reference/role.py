@@ -16,11 +16,11 @@ from fieldmark_export.datasets import disputed_ids, load_pan, load_role_sets
 from fieldmark_export.examples import Example
 from fieldmark_export.languages import post_languages
 from fieldmark_export.reference.left_out import save_left_out
+from fieldmark_export.reference.metrics import LoadedModel, Metrics, show_table
 from fieldmark_export.reference.names import check_businesses, check_scripts
 from fieldmark_export.reference.pictures import check_pictures
-from fieldmark_export.reference.sheet import Served, Sheet, show_table
-from fieldmark_export.role.pairing import GENDERS
-from fieldmark_export.role.recipe import LEAST_COMMON_WORDS
+from fieldmark_export.role.recipe import MIN_COMMON_WORDS
+from fieldmark_export.role.synthetic_accounts import GENDERS
 from fieldmark_export.role.train import train_role
 from fieldmark_export.settings import Run
 from fieldmark_export.statements import without_statements
@@ -36,7 +36,7 @@ LEFT_OUT = (
 ABLATED = ("crowdflower", "liu-ruths", "humanizr", "mastodon", "everypolitician", "pan-en")
 
 
-class Answered(NamedTuple):
+class ExampleResult(NamedTuple):
     example: Example
     prediction: Prediction
 
@@ -50,91 +50,102 @@ def scorable(examples: Sequence[Example]) -> list[Example]:
     ]
 
 
-def answer(model: Served, examples: Sequence[Example]) -> dict[str, list[Answered]]:
-    """By source."""
-    answered: dict[str, list[Answered]] = {}
-    for each in map(Answered, examples, model.predict(each.account for each in examples)):
-        answered.setdefault(each.example.source, []).append(each)
-    return answered
+def predict_by_source(
+    model: LoadedModel, examples: Sequence[Example]
+) -> dict[str, list[ExampleResult]]:
+    results: dict[str, list[ExampleResult]] = {}
+    for each in map(ExampleResult, examples, model.predict(each.account for each in examples)):
+        results.setdefault(each.example.source, []).append(each)
+    return results
 
 
-def check_role(run: Run, sheet: Sheet) -> None:
+def check_role(run: Run, metrics: Metrics) -> None:
     folder = run.work / "held-out-0"
     branches = train_role(run, held_out=0)
     branches.write(folder / "role")
     branches.write(folder / "twirole", twirole_only=True)
-    model = Served(folder / "role")
+    model = LoadedModel(folder / "role")
     dev = scorable(load_role_sets(run.data, 0).dev + load_pan(run.data, hold_out_dev=True).dev)
-    by_source = answer(model, dev)
-    for source, answered in by_source.items():
-        add_scores(sheet, source, model.manifest, answered)
-    show_ablation(model.manifest, by_source, answer(Served(folder / "twirole"), dev))
-    check_scripts(run, model, sheet)
-    check_businesses(model, sheet)
-    check_pictures(run, model, sheet)
-    check_left_out(run, sheet)
+    by_source = predict_by_source(model, dev)
+    for source, results in by_source.items():
+        add_scores(metrics, source, model.manifest, results)
+    show_ablation(
+        model.manifest, by_source, predict_by_source(LoadedModel(folder / "twirole"), dev)
+    )
+    check_scripts(run, model, metrics)
+    check_businesses(model, metrics)
+    check_pictures(run, model, metrics)
+    check_left_out(run, metrics)
 
 
-def add_scores(sheet: Sheet, name: str, manifest: Manifest, answered: Sequence[Answered]) -> None:
-    scores = scores_of(manifest, [(each, each.prediction.probabilities) for each in answered])
-    sheet.add(f"{name}: accuracy", scores.accuracy, len(answered))
-    sheet.add(f"{name}: balanced accuracy", scores.balanced_accuracy, len(answered))
-    sheet.add(f"{name}: calibration error", scores.calibration_error or 0, len(answered))
-    sheet.add(f"{name}: no label", scores.unanswered / len(answered), len(answered))
+def add_scores(
+    metrics: Metrics, name: str, manifest: Manifest, results: Sequence[ExampleResult]
+) -> None:
+    scores = scores_of(manifest, [(each, each.prediction.probabilities) for each in results])
+    metrics.add(f"{name}: accuracy", scores.accuracy, len(results))
+    metrics.add(f"{name}: balanced accuracy", scores.balanced_accuracy, len(results))
+    metrics.add(f"{name}: calibration error", scores.calibration_error or 0, len(results))
+    metrics.add(f"{name}: no label", scores.unanswered / len(results), len(results))
     if name.startswith("pan"):  # As the papers score it.
         hits = [
             bool(own) and max(GENDERS, key=own.__getitem__) == example.label
-            for example, prediction in answered
+            for example, prediction in results
             for own in [prediction.probabilities]
         ]
-        sheet.add(f"{name}: female against male", np.mean(hits), len(hits))
+        metrics.add(f"{name}: female against male", np.mean(hits), len(hits))
 
 
-def check_left_out(run: Run, sheet: Sheet) -> None:
+def check_left_out(run: Run, metrics: Metrics) -> None:
     everyone = load_role_sets(run.data, None).train + load_pan(run.data, hold_out_dev=False).train
     everyone = [each for each in everyone if each.account.id not in disputed_ids(run.data)]
     for sources in LEFT_OUT:
         folder = run.work / f"without-{sources[0]}" / "role"
         train_role(run, held_out=0, without=sources).write(folder)
-        model = Served(folder)
-        by_source = answer(model, scorable([e for e in everyone if e.source in sources]))
-        for source, answered in by_source.items():
-            save_left_out(run, "role", model.manifest, *map(list, zip(*answered, strict=True)))
-            add_scores(sheet, f"{source}, left out", model.manifest, answered)
+        model = LoadedModel(folder)
+        by_source = predict_by_source(model, scorable([e for e in everyone if e.source in sources]))
+        for source, results in by_source.items():
+            save_left_out(run, "role", model.manifest, *map(list, zip(*results, strict=True)))
+            add_scores(metrics, f"{source}, left out", model.manifest, results)
         if "mastodon" in sources:
             others = in_other_languages(by_source["mastodon"], everyone)
-            add_scores(sheet, "mastodon, left out, bios not in English", model.manifest, others)
+            add_scores(metrics, "mastodon, left out, bios not in English", model.manifest, others)
 
 
-def in_other_languages(answered: Sequence[Answered], authors: Sequence[Example]) -> list[Answered]:
+def in_other_languages(
+    results: Sequence[ExampleResult], authors: Sequence[Example]
+) -> list[ExampleResult]:
     """Those whose bio has next to none of the commonest English words."""
     english = [each for each in authors if each.source == "pan-en"]
-    words, _ = post_languages(english, LEAST_COMMON_WORDS / 2)
-    batch = AccountBatch([each.example.account for each in answered])
+    words, _ = post_languages(english, MIN_COMMON_WORDS / 2)
+    batch = AccountBatch([each.example.account for each in results])
     is_other = ~familiar_in(batch, replace(words, field="description"))
-    return [each for each, other in zip(answered, is_other, strict=True) if other]
+    return [each for each, other in zip(results, is_other, strict=True) if other]
 
 
-def scores_of(manifest: Manifest, pairs: Sequence[tuple[Answered, Mapping[str, float]]]) -> Scores:
-    judged = [LabelledPrediction(each.example.label, dict(own)) for each, own in pairs]
-    return score(manifest.labels, judged, manifest.other_labels)
+def scores_of(
+    manifest: Manifest, pairs: Sequence[tuple[ExampleResult, Mapping[str, float]]]
+) -> Scores:
+    labelled = [LabelledPrediction(each.example.label, dict(own)) for each, own in pairs]
+    return score(manifest.labels, labelled, manifest.other_labels)
 
 
 def show_ablation(
-    manifest: Manifest, whole: dict[str, list[Answered]], twirole: dict[str, list[Answered]]
+    manifest: Manifest,
+    whole: dict[str, list[ExampleResult]],
+    twirole: dict[str, list[ExampleResult]],
 ) -> None:
     """A branch is scored on the accounts that it ran on, if those are most of a set."""
     rows: list[list[Cell]] = []
     for branch in manifest.branches:
         rows.append([branch.name])
-        for answered in (whole[source] for source in ABLATED):
+        for results in (whole[source] for source in ABLATED):
             pairs = [
                 (each, each.prediction.branches[branch.name].probabilities)
-                for each in answered
+                for each in results
                 if branch.name in each.prediction.branches
             ]
-            most = 2 * len(pairs) > len(answered)
-            rows[-1].append(scores_of(manifest, pairs).accuracy if most else None)
+            ran_on_most = 2 * len(pairs) > len(results)
+            rows[-1].append(scores_of(manifest, pairs).accuracy if ran_on_most else None)
     for name, by_source in (("twirole", twirole), ("whole", whole)):
         groups = ([(e, e.prediction.probabilities) for e in by_source[s]] for s in ABLATED)
         rows.append([name, *(scores_of(manifest, pairs).accuracy for pairs in groups)])

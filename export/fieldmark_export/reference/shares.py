@@ -15,16 +15,16 @@ from fieldmark.output.rows import Cell
 from fieldmark_client import ModelInfo
 from fieldmark_client.v1.classifier_pb2 import ShareCalibration
 from fieldmark_export.priors import PRIORS
-from fieldmark_export.reference.sheet import Sheet, show_table
+from fieldmark_export.reference.metrics import Metrics, show_table
 from fieldmark_export.settings import Run
 from fieldmark_export.share_calibration import (
     LeftOutSet,
-    Trials,
-    cases_of,
+    ShareCalibrator,
     load_left_out,
+    mixtures_of,
 )
 
-MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+TRUE_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE, DRAWS, LABELLED = 2000, 8, 200
 BOTH = "role and bot"
 
@@ -37,42 +37,44 @@ class Outcome(NamedTuple):
     labels_alone: Share | None
 
 
-def check_shares(run: Run, sheet: Sheet) -> None:
+def check_shares(run: Run, metrics: Metrics) -> None:
     """It reads the results that the other checks saved, and runs no model."""
-    check_left_out(run.work / "left-out", run.seed, sheet)
+    check_left_out(run.work / "left-out", run.seed, metrics)
 
 
-def check_left_out(folder: Path, seed: int, sheet: Sheet) -> None:
+def check_left_out(folder: Path, seed: int, metrics: Metrics) -> None:
     by_model: dict[str, list[Outcome]] = defaultdict(list)
-    by_case: list[dict[str, Cell]] = []
+    by_mixture: list[dict[str, Cell]] = []
     for model, prior in PRIORS.items():
         if not (sets := load_left_out(folder / model)):
             raise FieldmarkError(f"{folder / model} has no results; run the {model} check first")
-        for name, label, outcomes in outcomes_by_case(prior, sets, seed):
+        for name, label, outcomes in outcomes_by_mixture(prior, sets, seed):
             measures = {each.heading: float(each.value) for each in summary(outcomes)}
-            by_case.append({"model": model, "left out": name, "class": label, **measures})
+            by_mixture.append({"model": model, "left out": name, "class": label, **measures})
             by_model[model] += outcomes
-    headings = max((list(case) for case in by_case), key=len)
-    show_table(headings, ([case.get(heading) for heading in headings] for case in by_case))
+    headings = max((list(mixture) for mixture in by_mixture), key=len)
+    show_table(headings, ([mixture.get(heading) for heading in headings] for mixture in by_mixture))
     by_model[BOTH] = [outcome for model in PRIORS for outcome in by_model[model]]
     for model, outcomes in by_model.items():
         for each in summary(outcomes):
             name = f"{model}: {each.name}"
-            sheet.add(name, each.value, each.of)
+            metrics.add(name, each.value, each.dumps)
 
 
-def outcomes_by_case(
+def outcomes_by_mixture(
     prior: dict[str, float], sets: Sequence[LeftOutSet], seed: int
 ) -> Iterator[tuple[str, str, list[Outcome]]]:
-    """No set that a case's accounts come from has a part in its calibration."""
+    """Each mixture is calibrated without the sets that its accounts come from."""
     labels, random = list(prior), np.random.default_rng(seed)
-    trials = Trials(labels, list(prior.values()), sets)
-    for case in cases_of(labels, sets):
-        calibration = trials.fit(without=frozenset(case.sources))
+    calibrator = ShareCalibrator(labels, list(prior.values()), sets)
+    for mixture in mixtures_of(labels, sets):
+        calibration = calibrator.fit(without=frozenset(mixture.sources))
         model = ModelInfo(labels=labels, share_calibration=ShareCalibration(**dict(calibration)))
-        dumps = (case.dump(mix, DUMP_SIZE, random) for mix in MIXES * DRAWS)
-        outcomes = [outcome_of(model, labels[case.column], dump, random) for dump in dumps]
-        yield case.name, labels[case.column], outcomes
+        dumps = (
+            mixture.resample(true_share, DUMP_SIZE, random) for true_share in TRUE_SHARES * DRAWS
+        )
+        outcomes = [outcome_of(model, labels[mixture.column], dump, random) for dump in dumps]
+        yield mixture.name, labels[mixture.column], outcomes
 
 
 def outcome_of(
@@ -98,7 +100,7 @@ class Measure(NamedTuple):
     heading: str
     name: str
     value: float
-    of: int  # How many dumps.
+    dumps: int
 
 
 def summary(outcomes: Sequence[Outcome]) -> list[Measure]:

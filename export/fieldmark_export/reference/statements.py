@@ -8,12 +8,12 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.features.statements import declared_automation, stated_pronouns
 from fieldmark_client import Account, to_account
 from fieldmark_export.datasets import bot_repository, read_records
-from fieldmark_export.reference.sheet import Sheet
+from fieldmark_export.reference.metrics import Metrics
 from fieldmark_export.settings import Run
 from fieldmark_export.splits import bucket_of
 
 
-def check_statements(run: Run, sheet: Sheet) -> None:
+def check_statements(run: Run, metrics: Metrics) -> None:
     data = run.data
     roles = {each["id"]: each for each in read_records(data / "world/role/mastodon.jsonl.gz")}
     records = read_records(data / "world/bots/mastodon.jsonl.gz")
@@ -33,24 +33,26 @@ def check_statements(run: Run, sheet: Sheet) -> None:
         ("other pronouns: read as other", truth == "other"),
         ("pronouns found: agree with the label", found != ""),
     ):
-        sheet.add(name, np.mean(found[rows] == truth[rows]), int(rows.sum()))
+        metrics.add(name, np.mean(found[rows] == truth[rows]), int(rows.sum()))
 
-    check_automation("mastodon", [(to_account(each), each["label"]) for each in records], sheet)
+    check_automation("mastodon", [(to_account(each), each["label"]) for each in records], metrics)
     twitter = [
         (each.account, each.label)
         for each in bot_repository(data)
         if bucket_of(f"statements {each.account.id}", 2)
     ]
-    check_automation("twitter", twitter, sheet)
+    check_automation("twitter", twitter, metrics)
 
 
-def check_automation(source: str, labelled: list[tuple[Account, str]], sheet: Sheet) -> None:
+def check_automation(source: str, labelled: list[tuple[Account, str]], metrics: Metrics) -> None:
     unflagged = [Account(name=each.name, description=each.description) for each, _ in labelled]
     declared = np.zeros(len(labelled), dtype=np.bool_)
     declared[list(declared_automation(AccountBatch(unflagged)))] = True
     is_bot = np.array([label == "bot" for _, label in labelled])
-    sheet.add(f"{source}: declared, and labelled bot", is_bot[declared].mean(), int(declared.sum()))
-    sheet.add(f"{source}: bots that declare", declared[is_bot].mean(), int(is_bot.sum()))
+    metrics.add(
+        f"{source}: declared, and labelled bot", is_bot[declared].mean(), int(declared.sum())
+    )
+    metrics.add(f"{source}: bots that declare", declared[is_bot].mean(), int(is_bot.sum()))
 
 
 def words(account: Account) -> list[str]:

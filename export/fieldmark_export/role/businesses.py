@@ -17,10 +17,10 @@ from fieldmark.features.phrases import phrase_counts
 from fieldmark.features.subwords import vocabulary
 from fieldmark_client import Account
 from fieldmark_export.examples import Example, script_group
-from fieldmark_export.role.pairing import GENDERS
+from fieldmark_export.role.synthetic_accounts import GENDERS
 from fieldmark_export.role.trade_words import OFFERS, TRADES
 
-SHARE = {"Latin": 0.35, "other": 0.08}  # Of the people's names that lend themselves to a business.
+SHARE = {"Latin": 0.35, "other": 0.08}  # Of the people's names that are used in a business's name.
 PATTERNS = ("{person} {trade}", "{trade} {person}", "{person}'s {trade}")
 WITH_HANDLE = 0.5
 SHOP_COPIES = 4  # Of each brand's bio that makes an offer.
@@ -73,7 +73,7 @@ def in_phrases(words: Sequence[str]) -> list[bool]:
 
 class ForeignBios:
     def __init__(self, named: Sequence[Example], random: Random) -> None:
-        """`named` lend their names, within a fold."""
+        """Names are drawn from `named`, within a fold."""
         self._random = random
         self._words: dict[str, list[str]] = defaultdict(list)
         for word in vocabulary():

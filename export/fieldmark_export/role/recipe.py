@@ -15,35 +15,35 @@ from fieldmark_export.learners.name_words import NameWordsLearner
 from fieldmark_export.learners.trees import TreeLearner
 from fieldmark_export.names import word_weights
 from fieldmark_export.names.train import Names
-from fieldmark_export.parts import (
+from fieldmark_export.priors import PRIORS
+from fieldmark_export.role import word_lists
+from fieldmark_export.role.top_terms import top_terms_per_class
+from fieldmark_export.role.trade_words import OFFERS, TRADES
+from fieldmark_export.role.training_sets import TrainingSets
+from fieldmark_export.shared_recipe import (
     BIO_CHARACTERS,
     BIO_WORDS,
+    MIN_TIMELINE_POSTS,
     NAME_CHARACTERS,
     POST_WORDS,
     RESHARED_WORDS,
-    TIMELINE,
     TREES,
     ngrams,
 )
-from fieldmark_export.priors import PRIORS
-from fieldmark_export.questions import Floats, Question, Task
-from fieldmark_export.role import word_lists
-from fieldmark_export.role.trade_words import OFFERS, TRADES
-from fieldmark_export.role.training_sets import TrainingSets
-from fieldmark_export.role.typical import typical_terms
 from fieldmark_export.stacking import BranchRecipe
+from fieldmark_export.task import Floats, Subtask, Task
 
 BRAND_SHARE = PRIORS["role"]["brand"]
 TASK = Task(
     labels=("brand", "female", "male"),
-    questions=(
-        Question((("female", "male", "person"), ("brand",)), prior=(1 - BRAND_SHARE, BRAND_SHARE)),
-        Question((("male",), ("female",)), prior=(0.5, 0.5)),
+    subtasks=(
+        Subtask((("female", "male", "person"), ("brand",)), prior=(1 - BRAND_SHARE, BRAND_SHARE)),
+        Subtask((("male",), ("female",)), prior=(0.5, 0.5)),
     ),
 )
-LEAST_CONFIDENCE = 0.62
+MIN_CONFIDENCE = 0.62
 # 99% of the authors' timelines have more. French, German and Dutch have about half as many.
-LEAST_COMMON_WORDS = 0.36
+MIN_COMMON_WORDS = 0.36
 
 
 def twirole_branches(sets: TrainingSets, posts: Languages) -> list[BranchRecipe]:
@@ -66,14 +66,14 @@ def twirole_branches(sets: TrainingSets, posts: Languages) -> list[BranchRecipe]
             featuriser=MeasureFeaturiser(terms=(TermShares(field="posts", lists=terms),)),
             languages=(posts,),
         )
-        for terms in typical_terms(real, TASK.labels)
+        for terms in top_terms_per_class(real, TASK.labels)
     )
     return [
         BranchRecipe(
             "basic",
             BranchInput(featuriser=basic, languages=(LATIN_NAMES, LATIN_BIO, posts)),
             TREES,
-            sets.panel[::3],
+            sets.combiner_set[::3],
             balanced=True,
         ),
         BranchRecipe(
@@ -111,14 +111,14 @@ def profile_branches(sets: TrainingSets, names: Names, vectors: Floats) -> list[
             "profile",
             BranchInput(featuriser=profile, languages=(LATIN_NAMES,)),
             TREES,
-            sets.thinned,
+            sets.augmented,
             balanced=True,
         ),
         BranchRecipe(
             "name_words",
             BranchInput(featuriser=word_weights.FEATURISER, languages=(KNOWN_NAMES,)),
-            NameWordsLearner(network, word_weights=names.trial_weights),
-            sets.thinned,
+            NameWordsLearner(network, word_weights=names.validation_weights),
+            sets.augmented,
             balanced=True,
             final_learner=NameWordsLearner(network, word_weights=names.final_weights),
         ),
@@ -137,21 +137,21 @@ def profile_branches(sets: TrainingSets, names: Names, vectors: Floats) -> list[
         BranchRecipe(
             "trade",
             BranchInput(featuriser=trade),
-            TreeLearner(trees=40, leaves=8, learning_rate=0.25, smallest_leaf=30),
-            sets.thinned,
+            TreeLearner(trees=40, leaves=8, learning_rate=0.25, min_leaf_samples=30),
+            sets.augmented,
         ),
         BranchRecipe(
             "meaning",
             ngrams(Subwords("names"), Subwords("description"), languages=(KNOWN_NAMES, KNOWN_BIO)),
             EmbeddingLearner(vectors, families=2),
-            sets.thinned,
+            sets.augmented,
             balanced=True,
         ),
     ]
 
 
 def post_branches(sets: TrainingSets, posts: Languages, reshares: Languages) -> list[BranchRecipe]:
-    cautious = NgramLearner(strength=8, smoothing=5, floor=0.2)
+    regularised = NgramLearner(strength=8, smoothing=5, floor=0.2)
     return [
         BranchRecipe(
             "posts",
@@ -160,7 +160,7 @@ def post_branches(sets: TrainingSets, posts: Languages, reshares: Languages) -> 
                 POST_WORDS,
                 RESHARED_WORDS,
                 min_posts=1,
-                max_posts=TIMELINE - 1,
+                max_posts=MIN_TIMELINE_POSTS - 1,
                 languages=(posts, reshares),
             ),
             NgramLearner(strength=0.5),
@@ -170,17 +170,17 @@ def post_branches(sets: TrainingSets, posts: Languages, reshares: Languages) -> 
             "timeline",
             ngrams(
                 Ngrams("untagged_posts", "word", 1, 1, bits=18),
-                min_posts=TIMELINE,
+                min_posts=MIN_TIMELINE_POSTS,
                 languages=(posts,),
             ),
-            cautious,
+            regularised,
             sets.timelines,
         ),
         # Apart from the timeline, which others' words make worse.
         BranchRecipe(
             "reshares",
-            ngrams(RESHARED_WORDS, min_posts=TIMELINE, languages=(reshares,)),
-            cautious,
+            ngrams(RESHARED_WORDS, min_posts=MIN_TIMELINE_POSTS, languages=(reshares,)),
+            regularised,
             sets.timelines,
         ),
     ]

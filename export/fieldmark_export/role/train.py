@@ -9,15 +9,15 @@ from fieldmark_export import credits
 from fieldmark_export.datasets import load_pan, load_role_sets
 from fieldmark_export.files import replace_folder
 from fieldmark_export.folder import model_files
-from fieldmark_export.languages import partly_muted, post_languages
+from fieldmark_export.languages import post_languages, with_branch_dropout
 from fieldmark_export.names.train import train_names
-from fieldmark_export.parts import COMBINER, CONTEXT
 from fieldmark_export.pictures.branch import picture_branch, picture_graphs
 from fieldmark_export.pictures.sets import load_pictures
 from fieldmark_export.role import recipe
-from fieldmark_export.role.pairing import GENDERS, avatar_pool
+from fieldmark_export.role.synthetic_accounts import GENDERS, avatar_pool
 from fieldmark_export.role.training_sets import training_sets
 from fieldmark_export.settings import Run
+from fieldmark_export.shared_recipe import COMBINER, COMBINER_CONTEXT
 from fieldmark_export.stacking import Stacker, TrainedBranch
 
 
@@ -30,15 +30,17 @@ class RoleBranches:
     def write(self, folder: Path, twirole_only: bool = False, **measured: Any) -> None:
         """`measured` is what `reference` found, for the manifest."""
         branches = self.twirole if twirole_only else self.twirole + self.own
-        muted = partly_muted(branches, len(self.stacker.panel), self.stacker.seed)
+        with_dropout = with_branch_dropout(
+            branches, len(self.stacker.combiner_set), self.stacker.seed
+        )
         files = model_files(
             branches,
-            self.stacker.combiner(muted, CONTEXT, COMBINER),
+            self.stacker.combiner(with_dropout, COMBINER_CONTEXT, COMBINER),
             description="Whether an account presents as a brand, a woman or a man.",
             labels=recipe.TASK.labels,
             other_labels={"person": GENDERS},
             statements="pronouns",
-            least_confidence=recipe.LEAST_CONFIDENCE,
+            least_confidence=recipe.MIN_CONFIDENCE,
             credits=credits.ROLE,
             **measured,
         )
@@ -58,10 +60,10 @@ def train_role(run: Run, held_out: int | None, without: Collection[str] = ()) ->
     )
     names = train_names(run.data, run.work, held_out, run.seed)
     sets = training_sets(accounts, authors, names, avatar_pool(pictures, run.seed), run.seed)
-    posts, reshares = post_languages(authors, recipe.LEAST_COMMON_WORDS)
-    stacker = Stacker(recipe.TASK, sets.panel, run.work, run.seed)
+    posts, reshares = post_languages(authors, recipe.MIN_COMMON_WORDS)
+    stacker = Stacker(recipe.TASK, sets.combiner_set, run.work, run.seed)
     twirole = list(map(stacker.branch, recipe.twirole_branches(sets, posts)))
     own = recipe.profile_branches(sets, names, run.load_vectors(run.work))
     own += recipe.post_branches(sets, posts, reshares)
-    twirole.append(picture_branch(graphs, sets.panel))
+    twirole.append(picture_branch(graphs, sets.combiner_set))
     return RoleBranches(stacker, twirole, list(map(stacker.branch, own)))

@@ -8,9 +8,9 @@ from random import Random
 from fieldmark.features.batch import RESHARE_MARK
 from fieldmark_export.examples import Example
 from fieldmark_export.names.train import Names
-from fieldmark_export.parts import TIMELINE
 from fieldmark_export.role.businesses import ForeignBios, small_businesses
-from fieldmark_export.role.pairing import GENDERS, Pairer
+from fieldmark_export.role.synthetic_accounts import GENDERS, AccountSynthesiser
+from fieldmark_export.shared_recipe import MIN_TIMELINE_POSTS
 from fieldmark_export.statements import without_statements
 
 CONGRESS_REPEATS = 5  # It is small, and the only set whose accounts are whole.
@@ -22,14 +22,14 @@ ONLY_NAMES = ("everypolitician", "nsi-brands", "germany-bundestag")
 class TrainingSets:
     profiles: list[Example]
     names: list[Example]  # The profiles, and every account that is only a name.
-    thinned: list[Example]  # The profiles, whole and with fields dropped, without added inputs.
+    augmented: list[Example]  # The profiles, whole and with fields dropped, without added inputs.
     writers: list[Example]  # Real posts by known authors.
     few_posts: list[Example]
     timelines: list[Example]
-    panel: list[Example]
+    combiner_set: list[Example]
 
 
-def evenly_gendered(examples: Sequence[Example]) -> list[Example]:
+def balance_genders(examples: Sequence[Example]) -> list[Example]:
     """Four in five politicians are men, which must not make a foreign name look male."""
     sizes = Counter((example.source, example.label) for example in examples)
 
@@ -40,7 +40,7 @@ def evenly_gendered(examples: Sequence[Example]) -> list[Example]:
     return [example.weighted(factor(example)) for example in examples]
 
 
-def capped(examples: Sequence[Example], random: Random) -> list[Example]:
+def cap_per_country(examples: Sequence[Example], random: Random) -> list[Example]:
     sizes = Counter((example.source, example.group, example.label) for example in examples)
     return [
         each
@@ -73,49 +73,61 @@ def training_sets(
         for each in accounts
     ]
     named = [each for each in accounts if each.source in ONLY_NAMES]
-    profiles = evenly_gendered([each for each in accounts if each.source not in ONLY_NAMES])
-    pairer = Pairer(profiles, authors, avatars, seed)
+    profiles = balance_genders([each for each in accounts if each.source not in ONLY_NAMES])
+    synthesiser = AccountSynthesiser(profiles, authors, avatars, seed)
     congress = [example for example in profiles if example.source == "congress"]
     posters = [example for example in profiles if example.source == "crowdflower"]
     brands = [example for example in posters if example.label == "brand"]
     writers = [*authors, *congress]
 
     few_posts = posters + [
-        pairer.shortened(writer, 1, TIMELINE - 1).weighted(0.5)
+        synthesiser.shortened(writer, 1, MIN_TIMELINE_POSTS - 1).weighted(0.5)
         for writer in writers
         for _ in range(5)
     ]
-    timelines = writers + [pairer.shortened(writer, TIMELINE, 60) for writer in writers]
-    timelines += [pairer.posts_only(brand, TIMELINE, 100) for brand in brands[::2]]
-    timelines += [pairer.posts_only(poster, TIMELINE, 100) for poster in posters[::8]]
+    timelines = writers + [
+        synthesiser.shortened(writer, MIN_TIMELINE_POSTS, 60) for writer in writers
+    ]
+    timelines += [synthesiser.posts_only(brand, MIN_TIMELINE_POSTS, 100) for brand in brands[::2]]
+    timelines += [
+        synthesiser.posts_only(poster, MIN_TIMELINE_POSTS, 100) for poster in posters[::8]
+    ]
 
     whole = profiles + congress * (CONGRESS_REPEATS - 1)
-    only_names = evenly_gendered(capped(named, pairer.random)) + names.examples
-    shops = small_businesses(only_names, names.latin_organisations + only_names, pairer.random)
+    only_names = balance_genders(cap_per_country(named, synthesiser.random)) + names.examples
+    shops = small_businesses(only_names, names.latin_organisations + only_names, synthesiser.random)
     politicians = [each for each in only_names if each.source == "everypolitician"]
     only_names += [*shops, *map(family_name_first, politicians[::8])]
     bare = [each.edited(["screen_name"]) for each in only_names if each.source == "nsi-brands"]
-    thinned = [*whole, *only_names, *bare]
-    thinned += [pairer.thinned(example, 0.5) for example in whole]
-    completed = [pairer.with_profile(each) for each in only_names[::3] if each.label != "person"]
-    # A small business's bio is often its owner's own, or in a language that says nothing.
-    completed += [pairer.with_profile(shop, pairer.random.choice(GENDERS)) for shop in shops[::2]]
-    thinned += [pairer.thinned(example, 0.3) for example in completed]
+    augmented = [*whole, *only_names, *bare]
+    augmented += [synthesiser.with_field_dropout(example, 0.5) for example in whole]
+    completed = [
+        synthesiser.with_profile(each) for each in only_names[::3] if each.label != "person"
+    ]
+    # A small business's bio is often its owner's own, or in a language that no branch knows.
+    completed += [
+        synthesiser.with_profile(shop, synthesiser.random.choice(GENDERS)) for shop in shops[::2]
+    ]
+    augmented += [synthesiser.with_field_dropout(example, 0.3) for example in completed]
 
-    donors = [each for each in (*profiles, *only_names) if each.account.name]
-    foreign = list(ForeignBios(donors, pairer.random).made_from(profiles))
-    thinned += foreign
+    with_names = [each for each in (*profiles, *only_names) if each.account.name]
+    foreign = list(ForeignBios(with_names, synthesiser.random).made_from(profiles))
+    augmented += foreign
 
-    panel = [*whole, *only_names, *bare, *foreign]
-    panel += [variant for example in whole for variant in pairer.variants(example, (0.2, 0.55))]
-    panel += [variant for example in completed for variant in pairer.variants(example, (0.35,))]
-    posts_only = [*authors, *(pairer.shortened(author) for author in authors)]
-    posts_only += [pairer.posts_only(brand, 2, 100) for brand in brands[::3]]
-    posts_only += [pairer.posts_only(brand, 100, 100) for brand in brands[1::5]]
-    panel += [*posts_only, *map(reshares_only, posts_only[::2])]
-    all_names = [*whole, *evenly_gendered(named), *bare, *shops, *names.latin_organisations]
+    combiner_set = [*whole, *only_names, *bare, *foreign]
+    combiner_set += [
+        variant for example in whole for variant in synthesiser.variants(example, (0.2, 0.55))
+    ]
+    combiner_set += [
+        variant for example in completed for variant in synthesiser.variants(example, (0.35,))
+    ]
+    posts_only = [*authors, *(synthesiser.shortened(author) for author in authors)]
+    posts_only += [synthesiser.posts_only(brand, 2, 100) for brand in brands[::3]]
+    posts_only += [synthesiser.posts_only(brand, 100, 100) for brand in brands[1::5]]
+    combiner_set += [*posts_only, *map(reshares_only, posts_only[::2])]
+    all_names = [*whole, *balance_genders(named), *bare, *shops, *names.latin_organisations]
     # The tables have several people for each organisation.
     all_names += [each.weighted(1 if each.label == "brand" else 0.4) for each in names.examples]
     return TrainingSets(
-        whole, all_names, thinned, [*posters, *authors], few_posts, timelines, panel
+        whole, all_names, augmented, [*posters, *authors], few_posts, timelines, combiner_set
     )

@@ -1,4 +1,4 @@
-"""The term lists behind the basic features."""
+"""The term lists for the basic features."""
 
 FIRST_PERSON = "i i'm im i've ive i'll i'd me my mine myself yo mi mis soy estoy"
 

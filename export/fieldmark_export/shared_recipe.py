@@ -1,4 +1,4 @@
-"""Settings that more than one model's recipe uses."""
+"""Inputs and learners that more than one model's recipe uses."""
 
 from sklearn.neural_network import MLPClassifier
 
@@ -9,9 +9,10 @@ from fieldmark.inference.manifest import BranchInput
 from fieldmark_export.learners.dense import NetworkLearner
 from fieldmark_export.learners.trees import TreeLearner
 
-TIMELINE = 8  # Posts. A model fitted to long timelines fails on short ones, so each has its own.
+# A model fitted to long timelines fails on short ones, so each length has its own branch.
+MIN_TIMELINE_POSTS = 8
 
-CONTEXT = MeasureFeaturiser(measures=("amount_of_text",))
+COMBINER_CONTEXT = MeasureFeaturiser(measures=("amount_of_text",))
 COMBINER = NetworkLearner(
     MLPClassifier((48,), alpha=0.05, batch_size=1024, learning_rate_init=3e-3, max_iter=18)
 )

@@ -12,10 +12,12 @@ from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.learners.base import Matrix
 
 PER_CLASS = 20
-FEWEST_USERS = 20  # Keeps any one account's words out of the manifest.
+MIN_USERS = 20  # Keeps any one account's words out of the manifest.
 
 
-def typical_terms(examples: Sequence[Example], labels: Sequence[str]) -> Iterator[tuple[str, ...]]:
+def top_terms_per_class(
+    examples: Sequence[Example], labels: Sequence[str]
+) -> Iterator[tuple[str, ...]]:
     """For each class, the terms whose share of posts most exceeds their share elsewhere.
 
     They are chosen from all the examples, and then again without each fold.
@@ -31,15 +33,15 @@ def typical_terms(examples: Sequence[Example], labels: Sequence[str]) -> Iterato
     for fold in (None, *range(FOLDS)):
         seen = folds != fold
         rates = shares[seen].T @ weights[seen] / np.maximum(weights[seen].sum(axis=0), 1e-9)
-        is_common = shares[seen].getnnz(axis=0) >= FEWEST_USERS
+        is_common = shares[seen].getnnz(axis=0) >= MIN_USERS
         chosen = []
         for kind in (is_word, is_emoji):
             (candidates,) = np.nonzero(kind & is_common)
             for column in range(len(labels)):
                 own = rates[candidates, column]
-                rival = np.delete(rates[candidates], column, axis=1).max(axis=1)
-                lead = (own - rival) / np.sqrt(own + rival + 1e-4)
-                chosen += terms[candidates[np.argsort(-lead, kind="stable")[:PER_CLASS]]].tolist()
+                best_other = np.delete(rates[candidates], column, axis=1).max(axis=1)
+                margin = (own - best_other) / np.sqrt(own + best_other + 1e-4)
+                chosen += terms[candidates[np.argsort(-margin, kind="stable")[:PER_CLASS]]].tolist()
         yield tuple(dict.fromkeys(chosen))
 
 

@@ -1,4 +1,4 @@
-"""Copies of the shipped models that follow what accounts say of themselves."""
+"""Copies of the shipped models in which pronouns and bot declarations decide the label."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ import shutil
 from fieldmark.inference.folders import SHIPPED_MODELS
 
 
-def stating_models(folder):
+def models_with_statements(folder):
     for name, statements in (("role", "pronouns"), ("bot", "automation")):
         path = shutil.copytree(SHIPPED_MODELS / name, folder / name) / "manifest.json"
         changes = {"format_version": 2, "statements": statements}

@@ -1,4 +1,4 @@
-"""Collect figures beside the bounds that guard them."""
+"""Run a model, collect its metrics, and check them against their bounds."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from fieldmark.output.rows import Cell, write_table
 from fieldmark_client import Account, Prediction
 
 
-class Served:
+class LoadedModel:
     """One model folder, run as the server runs it."""
 
     def __init__(self, folder: Path) -> None:
@@ -28,28 +28,28 @@ class Served:
 
 
 @dataclass
-class Sheet:
-    # By a figure's name, the least and the most that it may be.
+class Metrics:
+    # By a metric's name: its minimum and maximum.
     bounds: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    figures: dict[str, float] = field(default_factory=dict)
+    values: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
 
     def add(self, name: str, value: float | np.floating[Any], count: int) -> None:
-        self.figures[name], self.counts[name] = round(float(value), 4), count
+        self.values[name], self.counts[name] = round(float(value), 4), count
 
     @property
     def failed(self) -> list[str]:
-        """The figures that are out of bounds, or that have bounds and were not measured."""
+        """The metrics that are out of bounds, or that have bounds and were not measured."""
         return [
             name
-            for name, (least, most) in self.bounds.items()
-            if not least <= self.figures.get(name, np.nan) <= most
+            for name, (low, high) in self.bounds.items()
+            if not low <= self.values.get(name, np.nan) <= high
         ]
 
     def show(self) -> None:
         rows: list[list[Cell]] = [
             [name, self.counts[name], value, " to ".join(map(str, self.bounds.get(name, ())))]
-            for name, value in self.figures.items()
+            for name, value in self.values.items()
         ]
         show_table(["figure", "of", "value", "bounds"], rows)
 

@@ -1,4 +1,4 @@
-"""Stand-ins for whole accounts, which no data set has.
+"""Synthetic accounts with a profile, posts and a picture, since no data set has all three.
 
 Profiles, timelines and pictures are paired by label within a fold. Some pairings mislead on
 purpose, as real ones do, so that no single input can overrule the rest. These accounts only fit
@@ -12,7 +12,7 @@ from random import Random
 
 from fieldmark.features.batch import RESHARE_MARK
 from fieldmark_client import Post
-from fieldmark_export.examples import PROFILE_FIELDS, Example, log_uniform, run_of
+from fieldmark_export.examples import PROFILE_FIELDS, Example, consecutive_posts, log_uniform
 from fieldmark_export.pictures.avatars import AvatarMaker
 from fieldmark_export.pictures.drawing import encoded
 from fieldmark_export.pictures.sets import CLASSES, NOTHING, Picture
@@ -21,12 +21,12 @@ GENDERS = ("female", "male")
 FIELD_GROUPS = (*PROFILE_FIELDS, ("posts",))
 ALL_BUT_POSTS = tuple(name for group in PROFILE_FIELDS for name in group)
 # What each kind of account shows in its avatar: a logo, a woman, a man or nothing.
-AVATAR_ODDS = {
+AVATAR_CLASS_SHARES = {
     "brand": (0.68, 0.035, 0.035, 0.25),
     "female": (0.045, 0.69, 0.055, 0.21),
     "male": (0.045, 0.055, 0.69, 0.21),
 }
-MISLEADING_TIMELINES = 0.1
+MISMATCHED_TIMELINE_SHARE = 0.1
 AVATARS_PER_PICTURE = 3
 
 
@@ -42,7 +42,7 @@ def avatar_pool(pictures: Sequence[Picture], seed: int) -> dict[str, list[bytes]
     return pool
 
 
-class Pairer:
+class AccountSynthesiser:
     def __init__(
         self,
         profiles: Sequence[Example],
@@ -65,51 +65,55 @@ class Pairer:
 
     def with_profile(self, named: Example, label: str | None = None) -> Example:
         """A name that came with nothing else, on another's profile, by default of its own label."""
-        donor = self.random.choice(self.profiles[named.fold, label or named.label])
-        handle = named.account.screen_name or ("" if label else donor.account.screen_name)
-        profile = donor.edited(name=named.account.name, screen_name=handle)
+        other = self.random.choice(self.profiles[named.fold, label or named.label])
+        handle = named.account.screen_name or ("" if label else other.account.screen_name)
+        profile = other.edited(name=named.account.name, screen_name=handle)
         return replace(named, account=profile.account)
 
-    def thinned(self, example: Example, drop: float) -> Example:
-        return example.edited(name for group in FIELD_GROUPS if self.chance(drop) for name in group)
+    def with_field_dropout(self, example: Example, dropout: float) -> Example:
+        return example.edited(
+            name for group in FIELD_GROUPS if self.chance(dropout) for name in group
+        )
 
-    def variants(self, example: Example, drops: Sequence[float]) -> Iterator[Example]:
+    def variants(self, example: Example, dropouts: Sequence[float]) -> Iterator[Example]:
         """The profile with each share of its fields dropped, and other inputs added."""
-        for drop in drops:
+        for dropout in dropouts:
             is_bare = example.label != "person" and self.chance(0.04)
-            variant = self.thinned(example, 1 if is_bare else drop)
+            variant = self.with_field_dropout(example, 1 if is_bare else dropout)
             label = self.random.choice(GENDERS) if example.label == "person" else example.label
             if len(example.account.posts) > 5:
                 variant = self.shortened(variant)
             elif self.chance(0.3):
-                teller = self.random.choice(list(AVATAR_ODDS))
-                teller = teller if self.chance(MISLEADING_TIMELINES) else label
-                posts = self.timeline(teller, example.fold, log_uniform(2, 100, self.random))
+                posts_label = self.random.choice(list(AVATAR_CLASS_SHARES))
+                posts_label = posts_label if self.chance(MISMATCHED_TIMELINE_SHARE) else label
+                posts = self.timeline(posts_label, example.fold, log_uniform(2, 100, self.random))
                 variant = variant.edited(posts=posts)
-            yield self.pictured(variant, label) if self.chance(0.6) else variant
+            yield self.with_avatar(variant, label) if self.chance(0.6) else variant
 
-    def posts_only(self, example: Example, least: int, most: int) -> Example:
+    def posts_only(self, example: Example, min_posts: int, max_posts: int) -> Example:
         """A timeline of the example's label, with no profile."""
-        posts = self.timeline(example.label, example.fold, log_uniform(least, most, self.random))
+        posts = self.timeline(
+            example.label, example.fold, log_uniform(min_posts, max_posts, self.random)
+        )
         return example.edited(ALL_BUT_POSTS, posts=posts)
 
-    def shortened(self, example: Example, least: int = 1, most: int = 100) -> Example:
-        length = log_uniform(least, most, self.random)
-        return example.edited(posts=run_of(example.account.posts, length, self.random))
+    def shortened(self, example: Example, min_posts: int = 1, max_posts: int = 100) -> Example:
+        length = log_uniform(min_posts, max_posts, self.random)
+        return example.edited(posts=consecutive_posts(example.account.posts, length, self.random))
 
-    def pictured(self, example: Example, label: str) -> Example:
-        (shown,) = self.random.choices(CLASSES, AVATAR_ODDS[label])
+    def with_avatar(self, example: Example, label: str) -> Example:
+        (shown,) = self.random.choices(CLASSES, AVATAR_CLASS_SHARES[label])
         return example.edited(avatar=self.random.choice(self.avatars[shown]))
 
     def timeline(self, label: str, fold: int, length: int) -> list[Post]:
         """A PAN author's posts. A brand, which PAN lacks, gets single brands' posts instead.
 
         They replace most of an author's own posts, and the reshares stay, or resharing would
-        mean "a person". Some people get the same treatment, or a medley would mean "a brand".
+        mean "a person". Some people get the same treatment, or mixed authors would mean "a brand".
         """
         gender = label if label in GENDERS else self.random.choice(GENDERS)
         author = self.random.choice(self.authors[fold, gender])
-        posts = run_of(author.account.posts, length, self.random)
+        posts = consecutive_posts(author.account.posts, length, self.random)
         replaced, singles = self.random.uniform(0.6, 1.2), self.single_posts[fold, label]
         if not singles or (label in GENDERS and self.chance(0.8)):
             return posts
