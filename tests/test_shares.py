@@ -47,8 +47,8 @@ def model():
 
 
 def bots_in(model, dump, sample=None, of="accounts"):
-    answers = ModelResults(dump.probabilities, dump.reasons)
-    return estimate_shares(model, answers, dump.posts, sample).figures["bot"][of]
+    results = ModelResults(dump.probabilities, dump.reasons)
+    return estimate_shares(model, results, dump.posts, sample).figures["bot"][of]
 
 
 def with_unanswered(dump, rows, reason="no_input"):

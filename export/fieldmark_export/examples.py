@@ -50,7 +50,7 @@ def script_group(name: str) -> str:
 
 
 def consecutive_posts(posts: Sequence[Post], length: int, random: Random) -> list[Post]:
-    """From a random start. A dump holds consecutive posts too."""
+    """A random slice, since a dump's posts are consecutive too."""
     start = random.randint(0, max(len(posts) - length, 0))
     return list(posts[start : start + length])
 

@@ -35,7 +35,7 @@ Strings = NDArray[np.str_]
 COARSE_LABEL = "person"
 MIN_ACCOUNTS = 25  # Of a class in a set, for it to be resampled.
 MIN_SETS = 2
-TRUE_SHARES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+MIXES = (0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE = 1000
 DAMPINGS, SHARPNESSES = (0.02, 0.1, 0.25, 0.4, 0.7, 1.0), (1.0, 1.5, 3.0)
 SHIFTS = np.linspace(-6, 6, 25)  # Of the log-odds, before sharpening.
@@ -100,11 +100,8 @@ class Mixture(NamedTuple):
     def sources(self) -> set[str]:
         return {self.positives.name, self.negatives.name}
 
-    def resample(self, true_share: float, size: int, random: np.random.Generator) -> LeftOutSet:
-        subsets = (
-            (self.positives, round(true_share * size)),
-            (self.negatives, size - round(true_share * size)),
-        )
+    def resample(self, mix: float, size: int, random: np.random.Generator) -> LeftOutSet:
+        subsets = ((self.positives, round(mix * size)), (self.negatives, size - round(mix * size)))
         parts = [
             subset.take(random.integers(len(subset.truths), size=count))
             for subset, count in subsets
@@ -152,13 +149,9 @@ class ShareCalibrator:
         self._sets = [each.scored() for each in sets]
         mixtures, random = list(mixtures_of(labels, self._sets)), np.random.default_rng(0)
         check_enough(mixtures)
-        self._mixtures = [mixture for mixture in mixtures for _ in TRUE_SHARES]
-        self._true_shares = np.tile(TRUE_SHARES, len(mixtures))
-        dumps = [
-            mixture.resample(true_share, DUMP_SIZE, random)
-            for mixture in mixtures
-            for true_share in TRUE_SHARES
-        ]
+        self._mixtures = [mixture for mixture in mixtures for _ in MIXES]
+        self._mixes = np.tile(MIXES, len(mixtures))
+        dumps = [mixture.resample(mix, DUMP_SIZE, random) for mixture in mixtures for mix in MIXES]
         self._histograms = [score_histogram(dump.probabilities, prior) for dump in dumps]
         self._curves = dict(self._estimates_by_shift(dumps))
 
@@ -187,14 +180,12 @@ class ShareCalibrator:
         check_enough([self._mixtures[row] for row in kept])
         dumps_by_set = Counter(self._mixtures[row].name for row in kept)
         weights = np.array([1 / dumps_by_set[self._mixtures[row].name] for row in kept])
-        true_shares = self._true_shares[kept]
+        mixes = self._mixes[kept]
         damping, sharpness = min(
             self._curves,
-            key=lambda setting: (
-                weights @ abs(estimates_at(0, self._curves[setting][kept]) - true_shares)
-            ),
+            key=lambda setting: weights @ abs(estimates_at(0, self._curves[setting][kept]) - mixes),
         )
-        shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], true_shares, weights)
+        shift, fixed = fit_allowances(self._curves[damping, sharpness][kept], mixes, weights)
         # A new set is often worse than the worst of a few, by as much as Student's t allows.
         margin = float(stdtrit(len(dumps_by_set), (1 + COVERAGE) / 2)) / NORMAL_95
         classes = self._class_histograms(without)
@@ -232,22 +223,20 @@ def quantile(values: Floats, level: float, weights: Floats) -> float:
     return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
 
 
-def fit_allowances(curves: Floats, true_shares: Floats, weights: Floats) -> tuple[float, float]:
+def fit_allowances(curves: Floats, mixes: Floats, weights: Floats) -> tuple[float, float]:
     """The shift and the fixed allowance with which 95% of intervals hold.
 
     Among such pairs, the one with the best interval score (Gneiting and Raftery 2007).
     """
     estimates, candidates = estimates_at(0, curves), []
     for fixed in FIXED_ALLOWANCES:
-        to_reach = estimates.clip(
-            arcsine_shifted(true_shares, -fixed), arcsine_shifted(true_shares, fixed)
-        )
+        to_reach = estimates.clip(arcsine_shifted(mixes, -fixed), arcsine_shifted(mixes, fixed))
         needed = [np.interp(*pair, SHIFTS) for pair in zip(to_reach, curves, strict=True)]
         shift = quantile(np.abs(needed), COVERAGE, weights)
         low, high = (
             arcsine_shifted(estimates_at(sign * shift, curves), sign * fixed) for sign in (-1, 1)
         )
-        score = high - low + 2 / (1 - COVERAGE) * abs(true_shares - true_shares.clip(low, high))
+        score = high - low + 2 / (1 - COVERAGE) * abs(mixes - mixes.clip(low, high))
         candidates.append((weights @ score, shift, fixed))
     return min(candidates)[1:]
 

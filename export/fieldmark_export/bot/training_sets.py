@@ -161,23 +161,17 @@ def training_sets(
         length = random.choice([1, log_uniform(1, 100, random)])
         return example.edited(posts=consecutive_posts(author.account.posts, length, random))
 
-    def with_held_out_folds(examples: Sequence[Example]) -> Iterator[Example]:
+    def reassign_folds(examples: Sequence[Example]) -> Iterator[Example]:
         for each in examples:
             is_held_out = each.source in HELD_OUT_FOLD and random.random() < HELD_OUT_SHARE
             yield replace(each, fold=HELD_OUT_FOLD[each.source]) if is_held_out else each
 
-    combiner_set = [
-        *with_held_out_folds(whole),
-        *map(with_field_dropout, with_held_out_folds(whole)),
-        *politicians,
-    ]
-    combiner_set += map(with_posts, with_held_out_folds(whole[::2]))
-    combiner_set += map(with_posts, map(with_field_dropout, with_held_out_folds(whole[1::2])))
-    combiner_set += with_held_out_folds([each for each in real if each.source == "nyu-kaggle"])
-    combiner_set += [
-        *with_held_out_folds(recent),
-        *map(with_field_dropout, with_held_out_folds(recent)),
-    ]
+    combiner_set = [*reassign_folds(whole), *map(with_field_dropout, reassign_folds(whole))]
+    combiner_set += politicians
+    combiner_set += map(with_posts, reassign_folds(whole[::2]))
+    combiner_set += map(with_posts, map(with_field_dropout, reassign_folds(whole[1::2])))
+    combiner_set += reassign_folds([each for each in real if each.source == "nyu-kaggle"])
+    combiner_set += [*reassign_folds(recent), *map(with_field_dropout, reassign_folds(recent))]
     combiner_set += [*authors, *(shortened(each, 1) for each in authors)]
     combiner_set += [
         shortened(each, log_uniform(2, 60, random)) for each in authors for _ in range(2)

@@ -44,11 +44,8 @@ def nested_outputs(
     the scored fold's labels through them. `out_of_fold` is the branch's unnested output, if any.
     """
     to_predict = featurise(recipe.input, stacker.combiner_set)
-    table = (
-        to_predict
-        if recipe.examples is stacker.combiner_set
-        else featurise(recipe.input, recipe.examples)
-    )
+    same_examples = recipe.examples is stacker.combiner_set
+    table = to_predict if same_examples else featurise(recipe.input, recipe.examples)
 
     @cache
     def without(*left_out: int) -> tuple[NDArray[np.intp], Floats]:

@@ -30,9 +30,7 @@ LanguagesOf = Callable[[TextField], tuple[Languages, ...]]
 
 @dataclass(frozen=True)
 class Plan:
-    combiner_set: list[
-        Example
-    ]  # The combiner's training rows. The user's own come first, in order.
+    combiner_set: list[Example]  # The user's own rows come first, in order.
     texts: list[tuple[TextBranch, Sequence[Example]]]
     others: list[BranchRecipe]
 

@@ -33,9 +33,7 @@ INTERVAL_SETTINGS = TREE_SETTINGS | {"max_depth": 3, "min_samples_leaf": 20}
 MEDIAN_SETTINGS = TREE_SETTINGS | {"max_depth": 4, "min_samples_leaf": 10}
 SHRINKAGE = 0.9  # Towards repeating the last hour, which is hard to beat in a week not seen.
 TUNED_ON = ("gohawks", "nfl", "sb49")
-SECOND_PERIOD_START = datetime(
-    2015, 1, 26, tzinfo=UTC
-).timestamp()  # Between the play-offs and the final.
+LATE_FROM = datetime(2015, 1, 26, tzinfo=UTC).timestamp()  # Between the play-offs and the final.
 
 
 class Windows(NamedTuple):
@@ -44,14 +42,14 @@ class Windows(NamedTuple):
     hours: Floats
     following: Floats
     hours_of_day: NDArray[np.int64]
-    in_second_period: NDArray[np.bool_]
+    is_late: NDArray[np.bool_]
 
     def where(self, chosen: NDArray[np.bool_]) -> "Windows":
         return Windows(
             self.hours[chosen],
             self.following[chosen],
             self.hours_of_day[chosen],
-            self.in_second_period[chosen],
+            self.is_late[chosen],
         )
 
     def absolute_error(self, predictions: Floats) -> float:
@@ -69,7 +67,7 @@ def load(data: Path) -> dict[str, Windows]:
         starts = each.last - HOUR * np.arange(len(runs))[::-1]
         hours_of_day = np.array(list(map(each.hour_of_day, starts.tolist())))
         hashtags[each.hours.name] = Windows(
-            runs[:, :-1], runs[:, -1], hours_of_day, starts >= SECOND_PERIOD_START
+            runs[:, :-1], runs[:, -1], hours_of_day, starts >= LATE_FROM
         )
     return hashtags
 
@@ -87,11 +85,7 @@ def train_volumes(hashtags: Sequence[Windows], folder: Path, seed: int) -> None:
     for timed, name in GRAPH_NAMES.items():
         features = np.column_stack([volume_features(hours), *[hours_of_day] * timed])
         low, high = (
-            [
-                WeightedRegressor(
-                    quantile_regressor(end, seed, **INTERVAL_SETTINGS).fit(features, targets)
-                )
-            ]
+            quantile_regressor(end, seed, **INTERVAL_SETTINGS).fit(features, targets)
             for end in (LOW, HIGH)
         )
         medians = [
@@ -103,7 +97,8 @@ def train_volumes(hashtags: Sequence[Windows], folder: Path, seed: int) -> None:
             ),
         ]
         median = [WeightedRegressor(trees, SHRINKAGE / len(medians)) for trees in medians]
-        (folder / name).write_bytes(quantile_graph(name, features, [low, median, high]))
+        columns = [[WeightedRegressor(low)], median, [WeightedRegressor(high)]]
+        (folder / name).write_bytes(quantile_graph(name, features, columns))
 
 
 def check_volumes(run: Run, metrics: Metrics) -> None:
@@ -127,10 +122,10 @@ def check_volumes(run: Run, metrics: Metrics) -> None:
         (predicted, low, high), (from_counts, _, _) = forecast(others, own)
         covered += ((low <= own.following) & (own.following <= high)).tolist()
         in_other_weeks = 0.0
-        for in_second_period in (False, True):
-            test = own.where(own.in_second_period == in_second_period)
+        for is_late in (False, True):
+            test = own.where(own.is_late == is_late)
             (predictions, _, _), _ = forecast(
-                [each.where(each.in_second_period != in_second_period) for each in others], test
+                [each.where(each.is_late != is_late) for each in others], test
             )
             in_other_weeks += test.absolute_error(predictions)
         errors = [own.absolute_error(predicted), own.absolute_error(from_counts), in_other_weeks]

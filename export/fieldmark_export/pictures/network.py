@@ -1,4 +1,4 @@
-"""Fine-tune ResNet-18 to tell logos, women, men and pictures of none of these."""
+"""Fine-tune ResNet-18 to classify a picture as a logo, a woman, a man or none of these."""
 
 from collections.abc import Sequence
 

@@ -148,10 +148,10 @@ def show_error_rates(groups: dict[str, tuple[Floats, Floats]]) -> None:
     for name, (bots, humans) in groups.items():
         rows.append([name, len(humans), len(bots), float(np.isnan(np.r_[bots, humans]).mean())])
         rows[-1] += [
-            float(np.mean(humans > threshold)) if len(humans) else None for threshold in THRESHOLDS
+            float(np.mean(humans > cutoff)) if len(humans) else None for cutoff in THRESHOLDS
         ]
         rows[-1] += [
-            float(np.mean(~(bots > threshold))) if len(bots) else None for threshold in THRESHOLDS
+            float(np.mean(~(bots > cutoff))) if len(bots) else None for cutoff in THRESHOLDS
         ]
-    rates = [f"{rate} {threshold}" for rate in ("false", "missed") for threshold in THRESHOLDS]
+    rates = [f"{rate} {cutoff}" for rate in ("false", "missed") for cutoff in THRESHOLDS]
     show_table(["data", "humans", "bots", "no label", *rates], rows)

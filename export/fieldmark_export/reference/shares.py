@@ -24,7 +24,7 @@ from fieldmark_export.share_calibration import (
     mixtures_of,
 )
 
-TRUE_SHARES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+MIXES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 DUMP_SIZE, DRAWS, LABELLED = 2000, 8, 200
 BOTH = "role and bot"
 
@@ -70,9 +70,7 @@ def outcomes_by_mixture(
     for mixture in mixtures_of(labels, sets):
         calibration = calibrator.fit(without=frozenset(mixture.sources))
         model = ModelInfo(labels=labels, share_calibration=ShareCalibration(**dict(calibration)))
-        dumps = (
-            mixture.resample(true_share, DUMP_SIZE, random) for true_share in TRUE_SHARES * DRAWS
-        )
+        dumps = (mixture.resample(mix, DUMP_SIZE, random) for mix in MIXES * DRAWS)
         outcomes = [outcome_of(model, labels[mixture.column], dump, random) for dump in dumps]
         yield mixture.name, labels[mixture.column], outcomes
 
@@ -80,18 +78,18 @@ def outcomes_by_mixture(
 def outcome_of(
     model: ModelInfo, label: str, dump: LeftOutSet, random: np.random.Generator
 ) -> Outcome:
-    answers, is_label = ModelResults(dump.probabilities, dump.reasons), dump.truths == label
+    results, is_label = ModelResults(dump.probabilities, dump.reasons), dump.truths == label
     rows = random.choice(len(is_label), LABELLED, replace=False)
     # "person" is in a dump only where brands are measured, and for them any other label will do.
     truths = np.where(np.isin(dump.truths, model.labels), dump.truths, model.labels[-1])
     sample = SampleLabels(rows, [frozenset([truth]) for truth in truths[rows].tolist()])
-    given = np.array(model.labels)[dump.probabilities[answers.answered].argmax(axis=1)]
+    given = np.array(model.labels)[dump.probabilities[results.answered].argmax(axis=1)]
     ones: Floats = np.ones(len(is_label))
     return Outcome(
         float(is_label.mean()),
         float(np.mean(given == label)) if len(given) else 0.0,
-        estimate_shares(model, answers, dump.posts).figures[label]["accounts"].share,
-        estimate_shares(model, answers, dump.posts, sample).figures[label]["accounts"].share,
+        estimate_shares(model, results, dump.posts).figures[label]["accounts"].share,
+        estimate_shares(model, results, dump.posts, sample).figures[label]["accounts"].share,
         share_from_labels(ones[rows] * is_label[rows], rows, 0 * ones, ones),
     )
 

@@ -42,7 +42,7 @@ def avatar_pool(pictures: Sequence[Picture], seed: int) -> dict[str, list[bytes]
     return pool
 
 
-class AccountSynthesiser:
+class SyntheticAccounts:
     def __init__(
         self,
         profiles: Sequence[Example],

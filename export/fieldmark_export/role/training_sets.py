@@ -9,7 +9,7 @@ from fieldmark.features.batch import RESHARE_MARK
 from fieldmark_export.examples import Example
 from fieldmark_export.names.train import Names
 from fieldmark_export.role.businesses import ForeignBios, small_businesses
-from fieldmark_export.role.synthetic_accounts import GENDERS, AccountSynthesiser
+from fieldmark_export.role.synthetic_accounts import GENDERS, SyntheticAccounts
 from fieldmark_export.shared_recipe import MIN_TIMELINE_POSTS
 from fieldmark_export.statements import without_statements
 
@@ -67,63 +67,59 @@ def training_sets(
     avatars: dict[str, list[bytes]],
     seed: int,
 ) -> TrainingSets:
-    # Congress has portraits for its people alone, which would teach "no picture, so a brand".
+    # Congress has portraits for its people alone, so no picture would imply a brand.
     accounts = [
         replace(each, account=without_statements(each.account)).edited(["avatar"])
         for each in accounts
     ]
     named = [each for each in accounts if each.source in ONLY_NAMES]
     profiles = balance_genders([each for each in accounts if each.source not in ONLY_NAMES])
-    synthesiser = AccountSynthesiser(profiles, authors, avatars, seed)
+    synthetic = SyntheticAccounts(profiles, authors, avatars, seed)
     congress = [example for example in profiles if example.source == "congress"]
     posters = [example for example in profiles if example.source == "crowdflower"]
     brands = [example for example in posters if example.label == "brand"]
     writers = [*authors, *congress]
 
     few_posts = posters + [
-        synthesiser.shortened(writer, 1, MIN_TIMELINE_POSTS - 1).weighted(0.5)
+        synthetic.shortened(writer, 1, MIN_TIMELINE_POSTS - 1).weighted(0.5)
         for writer in writers
         for _ in range(5)
     ]
     timelines = writers + [
-        synthesiser.shortened(writer, MIN_TIMELINE_POSTS, 60) for writer in writers
+        synthetic.shortened(writer, MIN_TIMELINE_POSTS, 60) for writer in writers
     ]
-    timelines += [synthesiser.posts_only(brand, MIN_TIMELINE_POSTS, 100) for brand in brands[::2]]
-    timelines += [
-        synthesiser.posts_only(poster, MIN_TIMELINE_POSTS, 100) for poster in posters[::8]
-    ]
+    timelines += [synthetic.posts_only(brand, MIN_TIMELINE_POSTS, 100) for brand in brands[::2]]
+    timelines += [synthetic.posts_only(poster, MIN_TIMELINE_POSTS, 100) for poster in posters[::8]]
 
     whole = profiles + congress * (CONGRESS_REPEATS - 1)
-    only_names = balance_genders(cap_per_country(named, synthesiser.random)) + names.examples
-    shops = small_businesses(only_names, names.latin_organisations + only_names, synthesiser.random)
+    only_names = balance_genders(cap_per_country(named, synthetic.random)) + names.examples
+    shops = small_businesses(only_names, names.latin_organisations + only_names, synthetic.random)
     politicians = [each for each in only_names if each.source == "everypolitician"]
     only_names += [*shops, *map(family_name_first, politicians[::8])]
     bare = [each.edited(["screen_name"]) for each in only_names if each.source == "nsi-brands"]
     augmented = [*whole, *only_names, *bare]
-    augmented += [synthesiser.with_field_dropout(example, 0.5) for example in whole]
-    completed = [
-        synthesiser.with_profile(each) for each in only_names[::3] if each.label != "person"
-    ]
+    augmented += [synthetic.with_field_dropout(example, 0.5) for example in whole]
+    completed = [synthetic.with_profile(each) for each in only_names[::3] if each.label != "person"]
     # A small business's bio is often its owner's own, or in a language that no branch knows.
     completed += [
-        synthesiser.with_profile(shop, synthesiser.random.choice(GENDERS)) for shop in shops[::2]
+        synthetic.with_profile(shop, synthetic.random.choice(GENDERS)) for shop in shops[::2]
     ]
-    augmented += [synthesiser.with_field_dropout(example, 0.3) for example in completed]
+    augmented += [synthetic.with_field_dropout(example, 0.3) for example in completed]
 
     with_names = [each for each in (*profiles, *only_names) if each.account.name]
-    foreign = list(ForeignBios(with_names, synthesiser.random).made_from(profiles))
+    foreign = list(ForeignBios(with_names, synthetic.random).made_from(profiles))
     augmented += foreign
 
     combiner_set = [*whole, *only_names, *bare, *foreign]
     combiner_set += [
-        variant for example in whole for variant in synthesiser.variants(example, (0.2, 0.55))
+        variant for example in whole for variant in synthetic.variants(example, (0.2, 0.55))
     ]
     combiner_set += [
-        variant for example in completed for variant in synthesiser.variants(example, (0.35,))
+        variant for example in completed for variant in synthetic.variants(example, (0.35,))
     ]
-    posts_only = [*authors, *(synthesiser.shortened(author) for author in authors)]
-    posts_only += [synthesiser.posts_only(brand, 2, 100) for brand in brands[::3]]
-    posts_only += [synthesiser.posts_only(brand, 100, 100) for brand in brands[1::5]]
+    posts_only = [*authors, *(synthetic.shortened(author) for author in authors)]
+    posts_only += [synthetic.posts_only(brand, 2, 100) for brand in brands[::3]]
+    posts_only += [synthetic.posts_only(brand, 100, 100) for brand in brands[1::5]]
     combiner_set += [*posts_only, *map(reshares_only, posts_only[::2])]
     all_names = [*whole, *balance_genders(named), *bare, *shops, *names.latin_organisations]
     # The tables have several people for each organisation.

@@ -87,11 +87,11 @@ class DumpAnalysis:
     def _shares_by(self, name: str) -> ModelShares:
         model = self._models[name]
         columns = [self.column(f"{name}_{label}") for label in model.labels]
-        answers = ModelResults(
+        results = ModelResults(
             np.array(columns, dtype=np.float64).T, np.array(self.reasons(name), dtype=np.str_)
         )
         posts = np.array([account.posts for account in self.accounts], dtype=np.float64)
-        return estimate_shares(model, answers, posts, self._samples.get(name))
+        return estimate_shares(model, results, posts, self._samples.get(name))
 
     @cached_property
     def owners(self) -> dict[str, list[Cell]]:

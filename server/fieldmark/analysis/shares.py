@@ -100,46 +100,46 @@ class ModelShares(NamedTuple):
 
 
 def estimate_shares(
-    model: ModelInfo, answers: ModelResults, posts: Floats, sample: SampleLabels | None = None
+    model: ModelInfo, results: ModelResults, posts: Floats, sample: SampleLabels | None = None
 ) -> ModelShares:
-    scores = adjusted_scores(model, answers, posts)
+    scores = adjusted_scores(model, results, posts)
     misfit = 0.0
-    if not sample and model.HasField("share_calibration") and answers.scored.any():
-        misfit = excess_misfit(answers.probabilities[answers.scored], model.share_calibration)
+    if not sample and model.HasField("share_calibration") and results.scored.any():
+        misfit = excess_misfit(results.probabilities[results.scored], model.share_calibration)
     figures: dict[str, dict[str, ShareFigure]] = {}
     for counted, weights in (("accounts", np.ones_like(posts)), ("posts", posts)):
         if counted == "posts" and not posts.any():
             continue
         weights = weights / max(weights.sum(), 1)
         if sample:
-            found = figures_from_labels(model.labels, answers, scores, weights, sample)
+            found = figures_from_labels(model.labels, results, scores, weights, sample)
         else:
-            found = figures_from_scores(model, answers, scores, weights, misfit)
+            found = figures_from_scores(model, results, scores, weights, misfit)
         for label, figure in found.items():
             figures.setdefault(label, {})[counted] = figure
     widened = misfit > 0 and any(
         figure.share for label in model.labels for figure in figures[label].values()
     )
-    return ModelShares(figures, answers.counts(), len(sample.rows) if sample else 0, widened)
+    return ModelShares(figures, results.counts(), len(sample.rows) if sample else 0, widened)
 
 
-def adjusted_scores(model: ModelInfo, answers: ModelResults, posts: Floats) -> Floats:
+def adjusted_scores(model: ModelInfo, results: ModelResults, posts: Floats) -> Floats:
     """Each account's probabilities in this dump. Zero for people with other pronouns."""
-    scores, scored = np.nan_to_num(answers.probabilities), answers.scored
+    scores, scored = np.nan_to_num(results.probabilities), results.scored
     if scored.any() and model.HasField("share_calibration"):
         calibration, bands = model.share_calibration, activity_bands(posts[scored])
         scores[scored] = adjusted_probabilities(
             scores[scored], bands, calibration.base_rates, calibration.damping
         )
-    scores[answers.unanswered] = scores[scored].mean(axis=0) if scored.any() else 1 / len(scores.T)
+    scores[results.unanswered] = scores[scored].mean(axis=0) if scored.any() else 1 / len(scores.T)
     return scores
 
 
 def figures_from_scores(
-    model: ModelInfo, answers: ModelResults, scores: Floats, weights: Floats, misfit: float
+    model: ModelInfo, results: ModelResults, scores: Floats, weights: Floats, misfit: float
 ) -> dict[str, ShareFigure]:
-    scored, calibration = answers.scored, model.share_calibration
-    scored_weight, unknown = float(weights[scored].sum()), float(weights[answers.unanswered].sum())
+    scored, calibration = results.scored, model.share_calibration
+    scored_weight, unknown = float(weights[scored].sum()), float(weights[results.unanswered].sum())
     figures: dict[str, ShareFigure]
     if unknown > MAX_UNKNOWN or not weights.any():
         figures = dict.fromkeys(model.labels, ShareFigure(None, "mostly_unanswered"))
@@ -151,13 +151,13 @@ def figures_from_scores(
         parts = [Share(1 / len(model.labels), 0, 1)] * len(model.labels)
         if scored_weight:
             parts = shares_from_scores(scores[scored], weights[scored], calibration, misfit)
-        known = (weights[answers.stated] @ scores[answers.stated]).tolist()
+        known = (weights[results.stated] @ scores[results.stated]).tolist()
         figures = {
             label: whole_dump_figure(own, part, scored_weight, unknown)
             for label, own, part in zip(model.labels, known, parts, strict=True)
         }
-    if answers.other_pronouns.any():
-        stated = float(weights[answers.other_pronouns].sum())
+    if results.other_pronouns.any():
+        stated = float(weights[results.other_pronouns].sum())
         figures[OTHER_PRONOUNS] = ShareFigure(Share(stated, stated, stated))
     return figures
 
@@ -178,14 +178,14 @@ def whole_dump_figure(
 
 def figures_from_labels(
     labels: Sequence[str],
-    answers: ModelResults,
+    results: ModelResults,
     scores: Floats,
     weights: Floats,
     sample: SampleLabels,
 ) -> dict[str, ShareFigure]:
     """People who state other pronouns are counted. The sample's other accounts are still a simple
     random sample, of the rest."""
-    rest = ~answers.other_pronouns
+    rest = ~results.other_pronouns
     stated = float(weights[~rest].sum())
     kept = rest[sample.rows]
     rows = (np.cumsum(rest) - 1)[sample.rows[kept]]
