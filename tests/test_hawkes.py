@@ -186,7 +186,7 @@ def test_influence_is_that_of_the_matrix_form():
 
 def test_summaries_and_distances():
     summary = diffusion.summarise(TIED)
-    assert [summary[f"size_{point}"] for point in diffusion.accounts.POINTS] == approx(
+    assert [summary[f"size_{point}"] for point in diffusion.accounts.STATISTICS] == approx(
         [1, 1.5, 2, 10 / 3, 4.5, 7]
     )
     assert (summary["gap_max"], summary["mark_min"]) == (23, 0)
