@@ -38,8 +38,8 @@ class PlainRole:
     @torch.inference_mode()
     def classify(self, account: Account) -> list[Any]:
         pairs = zip(self.text_models, texts_of(account), strict=True)
-        opinions = [model.predict_proba([text]) for model, text in pairs]
+        branch_scores = [model.predict_proba([text]) for model, text in pairs]
         if account.avatar:
             picture = Image.open(io.BytesIO(account.avatar)).convert("RGB")
-            opinions.append(self.network(self.to_224_pixels(picture)[None]).softmax(dim=1))
-        return opinions
+            branch_scores.append(self.network(self.to_224_pixels(picture)[None]).softmax(dim=1))
+        return branch_scores

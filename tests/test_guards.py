@@ -148,6 +148,14 @@ def test_too_many_posts_cost_only_that_account(raw, secured, id_first, count):
     assert peak_memory(secured) < before + 200_000
 
 
+def test_too_much_text_is_refused_by_the_server_too(raw):
+    accounts = [Account(name="é" * (MAX_TEXT + 1)), Account(posts=[Post(text="é" * 10**5)] * 50)]
+    message = ClassifyRequest(accounts=accounts).SerializeToString()
+    long, large = ClassifyResponse.FromString(next(raw(iter([message])))).results
+    assert "the most is 131,072" in long.error.message
+    assert "the most is 8,388,608" in large.error.message
+
+
 def test_the_limits_are_the_same_in_process(classify):
     posts = [Post(text="hi")] * 20_000
     at_limit, too_many, too_long = classify(
@@ -277,5 +285,5 @@ def test_absurd_values_never_give_nan(classify, account):
     (result,) = classify(account)
     assert not result.HasField("error")
     for prediction in result.predictions.values():
-        for opinion in (prediction, *prediction.branches.values()):
-            assert all(0 <= chance <= 1 for chance in opinion.probabilities.values())
+        for scores in (prediction, *prediction.branches.values()):
+            assert all(0 <= chance <= 1 for chance in scores.probabilities.values())

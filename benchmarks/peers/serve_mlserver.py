@@ -5,7 +5,7 @@ import asyncio
 from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.types import InferenceRequest, InferenceResponse, ResponseOutput
 from mlserver.utils import install_uvloop_event_loop
-from shared import MOST_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
+from shared import MAX_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
 
 
 class Runtime(MLModel):  # type: ignore[misc]
@@ -33,7 +33,7 @@ async def main() -> None:
     model = ModelSettings(
         name="fieldmark",
         implementation="serve_mlserver.Runtime",
-        max_batch_size=MOST_MESSAGES,
+        max_batch_size=MAX_MESSAGES,
         max_batch_time=WAIT_MS / 1000,
     )
     await MLServer(settings).start([model])

@@ -3,7 +3,7 @@
 import sys
 
 from mosec import Server, Worker
-from shared import MOST_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
+from shared import MAX_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
 
 
 class Classify(Worker):  # type: ignore[misc]
@@ -27,5 +27,5 @@ if __name__ == "__main__":
     sys.argv += ["--address", "127.0.0.1", "--port", str(PORT), "--timeout", "20000"]
     sys.argv += ["--log-level", "error"]
     server = Server()
-    server.append_worker(Classify, WORKERS, max_batch_size=MOST_MESSAGES, max_wait_time=WAIT_MS)
+    server.append_worker(Classify, WORKERS, max_batch_size=MAX_MESSAGES, max_wait_time=WAIT_MS)
     server.run()

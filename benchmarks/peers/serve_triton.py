@@ -6,7 +6,7 @@ import numpy as np
 from pytriton.decorators import batch
 from pytriton.model_config import DynamicBatcher, ModelConfig, Tensor
 from pytriton.triton import Triton, TritonConfig
-from shared import MOST_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
+from shared import MAX_MESSAGES, PORT, WAIT_MS, WORKERS, Answerer
 
 answer = Answerer()
 
@@ -25,7 +25,7 @@ with Triton(config=config) as triton:
         inputs=[Tensor(name="request", dtype=bytes, shape=(1,))],
         outputs=[Tensor(name="response", dtype=bytes, shape=(1,))],
         config=ModelConfig(
-            max_batch_size=MOST_MESSAGES,
+            max_batch_size=MAX_MESSAGES,
             batcher=DynamicBatcher(max_queue_delay_microseconds=1000 * WAIT_MS),
         ),
     )

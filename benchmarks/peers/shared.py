@@ -15,7 +15,7 @@ from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 PORT = int(os.environ["PEER_PORT"])
 WORKERS = int(os.environ["PEER_WORKERS"])
 WAIT_MS = int(os.environ["PEER_WAIT_MS"])
-MOST_MESSAGES = 256
+MAX_MESSAGES = 256
 
 
 class Answerer:

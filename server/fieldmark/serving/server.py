@@ -86,6 +86,8 @@ class Server:
                 f"cannot serve metrics on {settings.address(settings.metrics_port)}: "
                 f"{error.strerror}; choose another --metrics-port"
             ) from None
+        # Or it prints a traceback for each scraper that disconnects.
+        endpoint.handle_error = lambda *_: None  # type: ignore[method-assign]
         cleanup.callback(endpoint.server_close)
         cleanup.callback(endpoint.shutdown)
         logger.info("metrics on http://%s/metrics", settings.address(endpoint.server_port))
