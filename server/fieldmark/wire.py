@@ -28,14 +28,15 @@ def fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:
         yield tag, start, value, end
 
 
-def varint(message: bytes, start: int) -> tuple[int, int]:
+def varint(message: bytes, place: int) -> tuple[int, int]:
     """Its value, and where it ends."""
-    value = 0
-    for place, byte in enumerate(message[start : start + 10]):
-        value |= (byte & 0x7F) << 7 * place
-        if byte < 0x80:
-            return value, start + place + 1
-    raise DecodeError
+    value = shift = 0
+    try:
+        while (byte := message[place]) >= 0x80 and shift < 64:
+            value, shift, place = value | (byte & 0x7F) << shift, shift + 7, place + 1
+    except IndexError:
+        raise DecodeError from None
+    return value | byte << shift, place + 1
 
 
 def as_response(result: bytes) -> bytes:
