@@ -1,5 +1,6 @@
 """Hashed n-grams. With no vocabulary, trained weights hold no handle and no text."""
 
+import threading
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal, NamedTuple
@@ -8,14 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch, TextField, field_texts, field_tokens
-from fieldmark.features.hashing import HALF_BITS, MULTIPLIER, SALT, table_bits
+from fieldmark.features.hashing import HALF_BITS, MULTIPLIER
 from fieldmark.features.subwords import SIZE, subwords_of
 from fieldmark.features.tokens import Offsets, Symbols, Tokens, code_points
-from fieldmark.jit import kernel
+from fieldmark.jit import inline_kernel, kernel
 from fieldmark.unicode import normalize
 
 CHUNK = 16
-UNHASHED = 32  # As a number of bits: each symbol is its own column.
+UNHASHED = -1  # As a number of bits: each symbol is its own column.
+ONE = np.uint64(1)  # Unsigned indexes spare Numba its check for negative ones.
+COMMON_COUNTS = 64
+
+scratch = threading.local()
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,15 @@ def ngram_rows(batch: AccountBatch, family: Ngrams | Subwords, wanted: bytes) ->
     mask = np.frombuffer(wanted, dtype=np.bool_)
     if isinstance(family, Subwords):
         subwords = subwords_of(tokens)
-        return SparseRows(*count_ngrams(*subwords, text_offsets, mask, 1, 1, UNHASHED, SALT))
+        counts = zero_counts(family.width)
+        return SparseRows(*count_ngrams(*subwords, text_offsets, mask, 1, 1, UNHASHED, counts))
     if family.unit != "verbatim":
         return token_ngrams(tokens, family, text_offsets, mask)
     texts = chain.from_iterable(field_texts(batch, family.field))
     points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
-    sizes = (family.shortest, family.longest, family.bits)
+    settings = (family.shortest, family.longest, family.bits, zero_counts(family.width))
     offsets = np.append(0, lengths.cumsum())
-    return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *sizes, SALT))
+    return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *settings))
 
 
 def token_ngrams(
@@ -79,8 +85,16 @@ def token_ngrams(
         symbols, offsets = tokens.hashes, tokens.token_offsets
     else:
         symbols, offsets = tokens.characters, tokens.character_offsets
-    sizes = (family.shortest, family.longest, family.bits)
-    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *sizes, SALT))
+    settings = (family.shortest, family.longest, family.bits, zero_counts(family.width))
+    return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *settings))
+
+
+def zero_counts(width: int) -> NDArray[np.uint32]:
+    """This thread's count for each column. It is reused, since clearing it costs more than a bio."""
+    if len(getattr(scratch, "counts", ())) < width:
+        scratch.counts = np.zeros(width, np.uint32)
+    counts: NDArray[np.uint32] = scratch.counts[:width]
+    return counts
 
 
 @kernel
@@ -109,46 +123,43 @@ def count_ngrams(
     shortest: int,
     longest: int,
     bits: int,
-    salt: np.int64,
+    counts: NDArray[np.uint32],
 ) -> tuple[Offsets, Offsets, NDArray[np.float32]]:
+    """`counts` is all zeros, before and after."""
     sizes = longest - shortest + 1
     lengths = np.diff(symbol_offsets[text_offsets])
-    capacity = wanted * (np.minimum(sizes * lengths, 1 << bits) + CHUNK)
-    rows = np.empty(capacity.sum() // CHUNK, np.int64)
-    columns = np.empty(capacity.sum(), np.int64)
-    values = np.empty(capacity.sum(), np.float32)
+    capacity = (wanted * (np.minimum(sizes * lengths, len(counts)) + CHUNK)).sum()
+    rows = np.empty(capacity // CHUNK, np.int64)
+    columns = np.empty(capacity, np.int64)
+    values = np.empty(capacity, np.float32)
+    weights = np.empty(COMMON_COUNTS, np.float32)
+    for count in range(1, COMMON_COUNTS):
+        weights[count] = weight_of(count)
     shift = np.uint64(64 - bits)
     written = 0
     for account in np.flatnonzero(wanted):
-        # A table sized to the account: clearing one slot per column costs more than a short bio.
-        # At full size it has no collisions, since an odd multiplier only permutes the columns.
-        slot_bits = min(table_bits(capacity[account]), bits)
-        slots = 1 << slot_bits
-        entry_at = np.full(slots, -1, np.int32)
         first = written
         for text in range(text_offsets[account], text_offsets[account + 1]):
             end = symbol_offsets[text + 1]
             for start in range(symbol_offsets[text], end):
-                digest = MULTIPLIER
+                digest, place = MULTIPLIER, np.uint64(start)
                 for length in range(1, min(longest, end - start) + 1):
-                    digest = (
-                        digest ^ (digest >> HALF_BITS) ^ symbols[start + length - 1]
-                    ) * MULTIPLIER
-                    if length < shortest:
-                        continue
-                    column = np.int64(symbols[start] if bits == UNHASHED else digest >> shift)
-                    slot = (column * salt >> bits - slot_bits) & (slots - 1)
-                    while entry_at[slot] >= 0 and columns[first + entry_at[slot]] != column:
-                        slot = (slot + 1) & (slots - 1)
-                    if entry_at[slot] < 0:
-                        entry_at[slot] = written - first
-                        columns[written], values[written] = column, 0
-                        written += 1
-                    values[first + entry_at[slot]] += 1
+                    symbol = np.uint64(symbols[place])
+                    digest, place = (
+                        (digest ^ (digest >> HALF_BITS) ^ symbol) * MULTIPLIER,
+                        place + ONE,
+                    )
+                    if length >= shortest:
+                        column = symbol if bits == UNHASHED else digest >> shift
+                        # No branch on whether it is new, which the processor could not predict.
+                        columns[np.uint64(written)] = column
+                        written += counts[column] == 0
+                        counts[column] += 1
         squares = 0.0
         for entry in range(first, written):
-            if values[entry] > 1:
-                values[entry] = 1 + np.log(values[entry])
+            column = np.uint64(columns[entry])
+            count, counts[column] = counts[column], 0
+            values[entry] = weights[count] if count < COMMON_COUNTS else weight_of(count)
             squares += values[entry] ** 2
         if squares:
             values[first:written] *= np.float32(1 / np.sqrt(squares))
@@ -158,3 +169,8 @@ def count_ngrams(
         rows[first // CHUNK : written // CHUNK] = account
     shape = (written // CHUNK, CHUNK)
     return rows[: shape[0]], columns[:written].reshape(shape), values[:written].reshape(shape)
+
+
+@inline_kernel
+def weight_of(count: int) -> np.float32:
+    return np.float32(1 + np.log(np.float32(count)))

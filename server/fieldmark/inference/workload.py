@@ -6,7 +6,7 @@ from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
 
 BATCH_COST = 25_000
-ACCOUNT_COST, POST_COST, PICTURE_COST = 80, 2, 2_500
+ACCOUNT_COST, POST_COST, PICTURE_COST = 90, 2, 2_500
 TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 16, 64
 USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: many branches read it.
 JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fraction of its size.
