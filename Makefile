@@ -42,6 +42,7 @@ benchmark: need-data .venv/everything
 	$(BIN)/python benchmarks/report.py "$(DATA)/dumps/pheme.jsonl.gz"
 	$(BIN)/python benchmarks/spread.py
 	$(BIN)/python benchmarks/overload.py
+	$(BIN)/python benchmarks/isolation.py
 
 soak: .venv/everything
 	$(BIN)/python benchmarks/soak.py

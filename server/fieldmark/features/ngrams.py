@@ -90,7 +90,7 @@ def token_ngrams(
 
 
 def zero_counts(width: int) -> NDArray[np.uint32]:
-    """This thread's count for each column. It is reused, since clearing it costs more than a bio."""
+    """This thread's count per column. It is reused, since a new one costs more than a bio."""
     if len(getattr(scratch, "counts", ())) < width:
         scratch.counts = np.zeros(width, np.uint32)
     counts: NDArray[np.uint32] = scratch.counts[:width]

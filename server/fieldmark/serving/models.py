@@ -18,7 +18,8 @@ from fieldmark.serving.workers.process import WorkerSpec
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 LOADER = "fieldmark.handlers.classify:load"
-BATCH_SECONDS = 20  # The costliest account within the limits takes a few.
+# The costliest account within the limits takes about five seconds of a core, and runs isolated.
+BATCH_SECONDS, ISOLATED_SECONDS, IDLE_SECONDS = 20, 60, 60
 
 logger = logging.getLogger(__name__)
 
@@ -84,10 +85,11 @@ class ServedModels:
         settings, threads = self._settings, self._settings.threads_per_process
         arguments = (folders | copies, settings.device)
         spec = WorkerSpec(LOADER, arguments, settings.log_format, BATCH_SECONDS)
-        pool = WorkerPool(spec, len(threads), self._on_event)
+        isolated = spec._replace(call_seconds=ISOLATED_SECONDS, idle_seconds=IDLE_SECONDS)
+        pool = WorkerPool(isolated, len(threads), self._on_event)
         cleanup.push_async_callback(pool.close)
         try:
-            await pool.start(threads)
+            await pool.start(spec, threads)
         except FieldmarkError as error:
             reason = str(error)
             for name, copy in copies.items():

@@ -134,7 +134,9 @@ class Account(_message.Message):
         """When the counts were read."""
 
     @_builtins.property
-    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Post]: ...
+    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Post]:
+        """At most 20,000, and 8 MiB with the rest of the account's text."""
+
     def __init__(
         self,
         *,

@@ -16,6 +16,7 @@ from fieldmark.serving.workers.process import Worker, WorkerSpec
 
 START_WAITS = (0, 1, 5)  # Seconds before each try to start a process.
 
+Supervisor = asyncio.Task[str | None]  # There is one for each process.
 PoolEvent = Literal["started", "died", "failed"]  # "failed": a shared worker cannot be replaced.
 
 logger = logging.getLogger(__name__)
@@ -25,11 +26,11 @@ class WorkerPool:
     description: Any = None  # What the workers said that they loaded.
 
     def __init__(
-        self, spec: WorkerSpec, max_isolated: int, on_event: Callable[[PoolEvent], None]
+        self, isolated: WorkerSpec, max_isolated: int, on_event: Callable[[PoolEvent], None]
     ) -> None:
-        self._spec, self._max_isolated, self._on_event = spec, max_isolated, on_event
+        self._isolated_spec, self._max_isolated, self._on_event = isolated, max_isolated, on_event
         self._workers: dict[Worker, bool] = {}  # Those that are loaded, and if each is isolated.
-        self._supervisors: dict[asyncio.Task[Any], bool] = {}  # A task per process, likewise.
+        self._supervisors: dict[Supervisor, bool] = {}  # Likewise.
         self._changed = asyncio.Event()
         self._has_started = False
 
@@ -37,9 +38,9 @@ class WorkerPool:
     def is_ready(self) -> bool:
         return False in self._workers.values()
 
-    async def start(self, threads: Sequence[int]) -> None:
+    async def start(self, spec: WorkerSpec, threads: Sequence[int]) -> None:
         """A shared worker for each number of threads. Returns once all have loaded."""
-        supervisors = [self._add_supervisor(count, is_isolated=False) for count in threads]
+        supervisors = [self._add_supervisor(spec, count, False) for count in threads]
         while len(self._workers) < len(threads):
             await self._next_change()
             if failed := [supervisor for supervisor in supervisors if supervisor.done()]:
@@ -58,7 +59,7 @@ class WorkerPool:
                 raise WorkerLost(f"no worker process could be started: {error}")
             can_add = isolated and sum(self._supervisors.values()) < self._max_isolated
             if can_add and supervisor not in self._supervisors:
-                supervisor = self._add_supervisor(1, is_isolated=True)
+                supervisor = self._add_supervisor(self._isolated_spec, 1, True)
             await self._next_change()
 
     async def close(self) -> None:
@@ -70,20 +71,20 @@ class WorkerPool:
         self._changed.clear()
         await self._changed.wait()
 
-    def _add_supervisor(self, threads: int, is_isolated: bool) -> asyncio.Task[str | None]:
-        supervisor = asyncio.create_task(self._supervise(threads, is_isolated))
+    def _add_supervisor(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> Supervisor:
+        supervisor = asyncio.create_task(self._supervise(spec, threads, is_isolated))
         self._supervisors[supervisor] = is_isolated
         supervisor.add_done_callback(self._supervisors.pop)
         supervisor.add_done_callback(lambda _: self._changed.set())
         return supervisor
 
-    async def _supervise(self, threads: int, is_isolated: bool) -> str | None:
+    async def _supervise(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> str | None:
         """Run a process, and if it is shared, its replacements. Returns why none would start."""
         failures = 0
         while True:
             await asyncio.sleep(START_WAITS[failures])
             try:
-                await self._run_process(threads, is_isolated)
+                await self._run_process(spec, threads, is_isolated)
             except (FieldmarkError, OSError) as error:
                 if not self._has_started and not isinstance(error, WorkerLost):
                     return str(error)  # Such as a broken model: another try would be no different.
@@ -97,9 +98,9 @@ class WorkerPool:
                     return None
                 failures = 0
 
-    async def _run_process(self, threads: int, is_isolated: bool) -> None:
+    async def _run_process(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> None:
         """From a process's start to its end. Raises if it ends before it has loaded."""
-        worker = Worker(self._spec, threads, on_free=self._changed.set)
+        worker = Worker(spec, threads, on_free=self._changed.set)
 
         async def serve() -> str:
             self.description = await worker.load()
@@ -110,7 +111,7 @@ class WorkerPool:
             return "died"
 
         try:
-            fault = await first_of(serve(), worker.watch(is_isolated))
+            fault = await first_of(serve(), worker.watch())
         finally:
             has_loaded = self._workers.pop(worker, None) is not None
             worker.kill()

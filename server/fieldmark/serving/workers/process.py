@@ -33,7 +33,7 @@ class WorkerSpec(NamedTuple):
     arguments: tuple[Any, ...] = ()
     log_format: str = "text"
     call_seconds: float = math.inf  # A call that takes longer has hung.
-    idle_seconds: float = 60  # Then an isolated worker ends, and its memory is freed.
+    idle_seconds: float = math.inf  # Then the process ends, which frees its memory.
 
 
 class Worker:
@@ -86,7 +86,7 @@ class Worker:
         with suppress(OSError):
             await self._links[0][0].read()
 
-    async def watch(self, is_isolated: bool) -> str | None:
+    async def watch(self) -> str | None:
         """Returns when the process should be killed: with its fault, if it has one."""
         process, cpu_seconds, stalled = psutil.Process(self.process.pid), 0.0, 0
         while True:
@@ -100,8 +100,7 @@ class Worker:
             for link, deadline in self._deadlines.items():
                 if self._now > deadline:
                     return None if link in self._abandoned else "took too long over one call"
-            is_idle = self.idle_links and self._now > self._last_used + self._spec.idle_seconds
-            if is_isolated and is_idle:
+            if self.idle_links and self._now > self._last_used + self._spec.idle_seconds:
                 return None
 
     def kill(self) -> None:

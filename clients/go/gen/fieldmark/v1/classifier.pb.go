@@ -172,8 +172,9 @@ type Account struct {
 	// When the counts were read.
 	ObservedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=observed_at,json=observedAt,proto3" json:"observed_at,omitempty"`
 	// A JPEG, PNG, GIF or WebP file.
-	Avatar []byte  `protobuf:"bytes,12,opt,name=avatar,proto3" json:"avatar,omitempty"`
-	Posts  []*Post `protobuf:"bytes,13,rep,name=posts,proto3" json:"posts,omitempty"`
+	Avatar []byte `protobuf:"bytes,12,opt,name=avatar,proto3" json:"avatar,omitempty"`
+	// At most 20,000, and 8 MiB with the rest of the account's text.
+	Posts []*Post `protobuf:"bytes,13,rep,name=posts,proto3" json:"posts,omitempty"`
 	// The network's own flag for automated accounts. True decides `bot`. False decides nothing,
 	// since most bots do not set it.
 	DeclaredBot   *bool `protobuf:"varint,14,opt,name=declared_bot,json=declaredBot,proto3,oneof" json:"declared_bot,omitempty"`

@@ -162,6 +162,8 @@ export declare type Account = Message<"fieldmark.v1.Account"> & {
   avatar: Uint8Array;
 
   /**
+   * At most 20,000, and 8 MiB with the rest of the account's text.
+   *
    * @generated from field: repeated fieldmark.v1.Post posts = 13;
    */
   posts: Post[];
