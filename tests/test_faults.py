@@ -325,6 +325,17 @@ def test_sigterm_answers_all_that_was_accepted():
         assert server.process.wait(timeout=60) == 0
 
 
+def test_a_further_interrupt_ends_a_stop_that_is_held_up():
+    with ScriptedServer("--grace", 0) as server:
+        held = server.hold("a")
+        server.process.terminate()
+        wait_until(lambda: "stopping" in server.log)
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(timeout=60) == 1
+        assert held.code() == grpc.StatusCode.UNAVAILABLE
+        assert "Traceback" not in server.log
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 @pytest.mark.parametrize("stage", [(False, "click"), (True, "numba")], ids=["imports", "models"])
 def test_a_signal_during_start_up_ends_it_cleanly(tmp_path, stage, number):

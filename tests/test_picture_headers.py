@@ -1,6 +1,7 @@
 """Costs come from a picture's header, so it must agree with the decoder."""
 
 import struct
+import zlib
 from random import Random
 
 import pytest
@@ -53,3 +54,31 @@ def test_a_large_picture_cannot_hide_behind_a_small_header():
     struct.pack_into("<HH", gif, 6, 1, 1)
     with pytest.raises(UnreadablePicture, match="larger than its header says"):
         decode_picture(bytes(gif), 8)
+
+
+def with_png_chunks(kind, content, count):
+    png = saved(Image.new("RGB", (8, 8)))
+    chunk = struct.pack(">I", len(content)) + kind + content
+    chunk += struct.pack(">I", zlib.crc32(kind + content))
+    return png[:33] + chunk * count + png[33:]
+
+
+def with_repeated_scan(count):
+    jpeg = saved(invented_picture(Random(0)), "JPEG", progressive=True)
+    return jpeg[:-2] + jpeg[jpeg.rindex(b"\xff\xda") : -2] * count + jpeg[-2:]
+
+
+@pytest.mark.parametrize(
+    ("make", "too_many"),
+    [
+        (with_repeated_scan, 100),
+        (lambda count: with_png_chunks(b"iCCP", b"p\0\0" + zlib.compress(bytes(999)), count), 100),
+        (lambda count: with_png_chunks(b"tEXt", b"a\0b", count), 20_000),
+        (lambda count: saved(Image.new("1", (1, count))), 40_000),
+    ],
+    ids=["scans", "profiles", "chunks", "thin"],
+)
+def test_a_picture_that_would_cost_far_more_than_it_seems_is_set_aside(make, too_many):
+    assert decode_picture(make(3), 8).shape == (8, 8, 3)
+    with pytest.raises(UnreadablePicture, match=r"too many parts|a side of over"):
+        decode_picture(make(too_many), 8)

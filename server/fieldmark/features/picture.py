@@ -11,6 +11,14 @@ from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 SIDE = 96
 SMALL_PIXELS = 500_000  # Cheap to decode, whatever the header declared.
+MAX_SIDE = 30_000  # Memory also grows with the longer side, however thin the picture.
+# For a few bytes, a JPEG scan is a pass over the pixels, and a PNG note a megabyte to inflate.
+COSTLY_PARTS = {
+    "JPEG": (b"\xff\xda\x00\x08", b"\xff\xda\x00\x0a", b"\xff\xda\x00\x0c", b"\xff\xda\x00\x0e"),
+    "PNG": (b"iCCP", b"zTXt", b"iTXt"),
+}
+MAX_COSTLY_PARTS = 48
+MAX_READS = 30_000  # The largest allowed PNG, in the usual 8 kB chunks, takes 12,000.
 LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.
 
 
@@ -18,15 +26,22 @@ class UnreadablePicture(ValueError):
     """The bytes are not a picture that Fieldmark accepts."""
 
 
+class LimitedReads(io.BytesIO):
+    """Pillow walks chunks and padding in Python, so a file of millions would take seconds."""
+
+    reads = 0
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        self.reads += 1
+        if self.reads > MAX_READS:
+            raise ValueError("it has too many parts")
+        return super().read(size)
+
+
 def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
     """Return `side` x `side` x 3 pixels, upright and opaque."""
-    _, declared = declared_size(data)
     try:
-        if declared > MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image: Image.Image = Image.open(io.BytesIO(data), formats=FORMATS)
-        if image.width * image.height > max(declared, SMALL_PIXELS):  # Its cost was underestimated.
-            raise ValueError("it is larger than its header says")
+        image = open_within_limits(data)
         image.draft("RGB", (side, side))
         ImageOps.exif_transpose(image, in_place=True)
         return np.asarray(to_square(image, side))
@@ -36,6 +51,21 @@ def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
         raise UnreadablePicture(f"more than {MAX_PIXELS:,} pixels") from None
     except Exception as error:  # Pillow's decoders raise many types on damaged files.
         raise UnreadablePicture(f"damaged picture ({error})") from error
+
+
+def open_within_limits(data: bytes) -> Image.Image:
+    """Refuses a picture that would cost far more to decode than its header and size suggest."""
+    file_format, declared = declared_size(data)
+    if declared > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if sum(map(data.count, COSTLY_PARTS.get(file_format, ()))) > MAX_COSTLY_PARTS:
+        raise ValueError("it has too many parts")
+    image = Image.open(LimitedReads(data), formats=FORMATS)
+    if image.width * image.height > max(declared, SMALL_PIXELS):
+        raise ValueError("it is larger than its header says")
+    if max(image.size) > MAX_SIDE:
+        raise ValueError(f"it has a side of over {MAX_SIDE:,} pixels")
+    return image
 
 
 def to_square(image: Image.Image, side: int) -> Image.Image:

@@ -1,9 +1,11 @@
 """The models being served, and their replacement while the server runs."""
 
+import fcntl
 import logging
+import os
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -100,6 +102,9 @@ class ServedModels:
 
 def copy_of(folder: Path, cleanup: AsyncExitStack) -> Path:
     copy = Path(cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-")))
+    cleanup.callback(os.close, descriptor := os.open(copy, os.O_RDONLY))
+    with suppress(OSError):  # systemd-tmpfiles deletes old files, except under a locked folder.
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
     for path in filter(Path.is_file, folder.iterdir()):
         shutil.copyfile(path, copy / path.name)
     return copy

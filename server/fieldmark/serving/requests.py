@@ -50,12 +50,14 @@ class ParsedRequest:
                         check_room(self.items)
             rest = ClassifyRequest.FromString(b"".join(other_fields))
         except DecodeError:
-            reason = "not a ClassifyRequest; is some text in it not UTF-8?"
+            reason = "not a ClassifyRequest: it is damaged, or some text in it is not UTF-8"
             raise RequestRefused("malformed_request", reason) from None
         self.id, self.models = rest.request_id, rest.models
-        if accounts > MAX_ACCOUNTS or accounts + len(other_fields) > MAX_FIELDS:
+        if accounts > MAX_ACCOUNTS:
             reason = f"too many accounts in one request; the most is {MAX_ACCOUNTS:,}"
             raise RequestRefused("too_many_accounts", reason)
+        if accounts + len(other_fields) > MAX_FIELDS:
+            raise RequestRefused("malformed_request", f"over {MAX_FIELDS:,} fields in one request")
         check_room(self.items)
 
     async def response(self, metrics: Metrics) -> bytes:
@@ -78,7 +80,8 @@ class ParsedRequest:
                 if count == MAX_ACCOUNT_FIELDS:
                     head = payload[:end]  # The id is usually here, which saves reading the rest.
                     payload = head if StringValue.FromString(head).value else payload
-                    return self._reject(payload, f"too many posts; the most is {MAX_POSTS:,}")
+                    reason = f"too many fields or posts; the most is {MAX_POSTS:,}"
+                    return self._reject(payload, reason)
         account = Account.FromString(payload)
         if exceeded := limit_exceeded(account, len(payload)):
             return self._reject(payload, exceeded)

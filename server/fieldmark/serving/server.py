@@ -42,21 +42,22 @@ class Server:
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)
         self._diffusion_scheduler = Scheduler(limits, metrics.record_diffusion)
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
-        self._health_changed, self._failed = asyncio.Event(), asyncio.Event()
+        self._health_changed, self._abort = asyncio.Event(), asyncio.Event()
+        self._abort_reason = ""
 
     async def run(self) -> None:
         """Serve until SIGTERM or SIGINT, then answer all that was accepted."""
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGHUP, self._reload.set)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            loop.add_signal_handler(number, self._stop.set)
+        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
         async with AsyncExitStack() as cleanup:
             await first_of(self._start(cleanup), self._stop.wait())
             if not self._stop.is_set():
                 # Reloads outlive the stop, since the workers that one retires may owe answers.
-                await first_of(self._serve_until_stopped(), self._reloads(), self._failed.wait())
-        if self._failed.is_set():
-            raise FieldmarkError("a worker process died and could not be replaced")
+                await first_of(self._serve_until_stopped(), self._reloads(), self._abort.wait())
+        if self._abort.is_set():
+            raise FieldmarkError(self._abort_reason)
 
     async def _start(self, cleanup: AsyncExitStack) -> None:
         with suppress(OSError):  # If Numba can write nowhere else, workers share kernels here.
@@ -118,4 +119,11 @@ class Server:
         if event == "died":
             self._metrics.worker_deaths.inc()
         elif event == "failed":
-            self._failed.set()
+            self._abort_reason = "a worker process died and could not be replaced"
+            self._abort.set()
+
+    def _on_interrupt(self) -> None:
+        if self._stop.is_set():
+            self._abort_reason = "interrupted while it was stopping, so open calls were dropped"
+            self._abort.set()
+        self._stop.set()

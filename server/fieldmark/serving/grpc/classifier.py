@@ -1,7 +1,6 @@
 """`fieldmark.v1.ClassifierService`. Messages stay serialised between the socket and the worker."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -50,11 +49,11 @@ class ClassifierService:
         except RequestRefused as refusal:
             await abort(context, refusal, self.metrics)
 
-    async def classify_stream(self, messages: AsyncIterator[bytes], context: Context) -> None:
+    async def classify_stream(self, _messages: object, context: Context) -> None:
         window = Window()
         try:
             with self.calls.open(is_stream=True):
-                reader = asyncio.create_task(self._read_stream(messages, window))
+                reader = asyncio.create_task(self._read_stream(context, window))
                 try:
                     while request := await window.requests.get():
                         await context.write(await request.response(self.metrics))
@@ -71,15 +70,16 @@ class ClassifierService:
     async def list_models(self, _message: bytes, _context: Context) -> bytes:
         return ListModelsResponse(models=self.models.infos).SerializeToString()
 
-    async def _read_stream(self, messages: AsyncIterator[bytes], window: Window) -> bool:
+    async def _read_stream(self, context: Context, window: Window) -> bool:
         """False if it ends before the caller does: the stream is too old, or the server stops."""
         caller = Caller(is_stream=True)
         try:
             async with self.calls.stream_lifetime():
-                async for message in messages:
+                while isinstance(message := await context.read(), bytes):
                     request = ParsedRequest()
                     try:
                         await request.parse(message, check_room=lambda _: None)  # It waits instead.
+                        del message  # The request has its own copy, and may now wait a long time.
                         await self._submit(request, caller)
                     except RequestRefused as refusal:
                         self.metrics.errors.labels(refusal.cause).inc()

@@ -20,8 +20,8 @@ class Window:
         """Returns once there is room for another."""
         self.requests.put_nowait(request)
         self._count, self._size = self._count + 1, self._size + size_of(request)
-        # Two at least, so that the workers have the next request while one is being written.
-        while self._size >= WINDOW_BYTES and self._count > 1:
+        # A lone request may be larger, so that the workers have the next while it is being written.
+        while self._size >= WINDOW_BYTES * (1 if self._count > 1 else 4):
             self._released.clear()
             await self._released.wait()
 
