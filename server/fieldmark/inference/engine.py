@@ -69,16 +69,31 @@ class Engine:
     def classify_all(
         self, accounts: Iterable[Account], names: Sequence[str] = ()
     ) -> Iterator[Result]:
-        """Results in order, on every core, with only a few batches held at a time."""
+        """Results in order, on every core, with only a few batches held at a time.
+
+        An error from `accounts` is raised after the results of those that came before it.
+        """
         models, workers = self.select(names), cpu_count()
+        errors: list[Exception] = []
+
+        def until_error() -> Iterator[Account]:
+            try:
+                # `yield from` would close the caller's generator when it stops early.
+                for account in accounts:  # noqa: UP028
+                    yield account
+            except Exception as error:
+                errors.append(error)
+
         running: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(workers) as pool:
-            for batch in split_by_cost(accounts):
+            for batch in split_by_cost(until_error()):
                 running.append(pool.submit(self.classify, batch, models))
                 if len(running) > workers:
                     yield from running.popleft().result().results
             for future in running:
                 yield from future.result().results
+        if errors:
+            raise errors.pop()
 
     def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
         started = time.perf_counter()
