@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from datetime import date
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fieldmark.readers.formats.detection import native_account
-from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.json.python_objects import ObjectReader, as_cell, json_record
 from fieldmark.readers.json.reader import ReadItems
 from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
+from fieldmark.readers.tables.columns import find_columns
 from fieldmark.readers.tables.row_reader import read_table
 from fieldmark.readers.tables.table import Row, Table
 
@@ -26,11 +25,15 @@ def read_frame(
     frame: "DataFrame", options: ReadOptions, log: ReadLog
 ) -> tuple[list[Record], list[int]]:
     """Its accounts, and for each row the index of its account, or `SKIPPED`."""
+    from pandas.api.types import is_list_like
+
     columns = [column_key(str(column)) for column in frame.columns]
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [dict(zip(columns, row, strict=True)) for row in values]
     found: ReadItems
-    if any(isinstance(row.get("posts"), list) for row in rows):
+    has_posts = any(is_list_like(row.get("posts")) for row in rows)
+    has_pictures = any(isinstance(row.get("avatar"), bytes | bytearray) for row in rows)
+    if has_posts or (has_pictures and "text" not in find_columns(columns, options.text_column)):
         found = native_accounts(rows, options, log)
     else:
         cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
@@ -57,18 +60,10 @@ def native_accounts(
     rows: Sequence[dict[str, Any]], options: ReadOptions, log: ReadLog
 ) -> ReadItems:
     """Accounts in Fieldmark's own form, as `pandas.read_json` gives them."""
+    reader = ObjectReader(options, log).native
     for number, row in enumerate(rows):
         place = f"row:{number}"
         try:
-            yield place, Record(place, native_account(row, options.date_order), {})
-        except ValueError as error:
+            yield place, Record(place, reader.account(json_record(row), place), {})
+        except (ValueError, RecursionError) as error:
             log.skip(f"{place}: {error}")
-
-
-def as_cell(value: Any) -> str:
-    if value is None:
-        return ""
-    # A gap turns a column of ids into floats, which cannot hold long ones.
-    if isinstance(value, float) and abs(value) >= EXACT_IN_A_DOUBLE:
-        return f"{value:E}"
-    return value.isoformat() if isinstance(value, date) else str(value)

@@ -1,7 +1,7 @@
 """Read files, or a program's dicts and `Account` messages, into accounts."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -15,12 +15,14 @@ from fieldmark.readers.files import FileReader, TableReader
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.json.python_objects import ObjectReader
+from fieldmark.readers.json.python_objects import ObjectReader, table_of
 from fieldmark.readers.labels.lookup import with_labels
 from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.sources import name_of
 from fieldmark.readers.tables.cells import cell_text
 from fieldmark.readers.tables.columns import may_hold_flag
+
+UNFINISHED: set["Reading"] = set()  # Those that are part of the way through their files.
 
 
 class Reading:
@@ -44,14 +46,24 @@ class Reading:
 
     @cached_property
     def files(self) -> list[Path]:
-        """Empty if the source holds objects. An iterator's first item is read to find out."""
+        """Empty if the source holds objects."""
+        return list(map(Path, self._source)) if isinstance(self._first, PathLike) else []
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        """The files that must not be written to. An iterator may be reading some itself."""
+        if self.files or isinstance(self._source, Collection):
+            return self.files
+        return [path for reading in UNFINISHED.copy() for path in reading.files]
+
+    @cached_property
+    def _first(self) -> object:
+        """The source's first item, which stays in it."""
         items = iter(self._source)
         first = list(islice(items, 1))
-        if first and isinstance(first[0], PathLike):
-            return list(map(Path, chain(first, items)))
         if not isinstance(self._source, Collection):
             self._source = chain(first, items)
-        return []
+        return first[0] if first else None
 
     def exclude(self, output: Path) -> None:
         """Do not read this file or folder, even if it lies in an input folder."""
@@ -116,6 +128,8 @@ class Reading:
             self.check()
 
     def _records(self, table_reader: TableReader | None, one_for_one: bool) -> Iterator[Record]:
+        if self.files:
+            UNFINISHED.add(self)
         try:
             with closing(Authors(self.log)) as authors:
                 for number, path in enumerate(self.files):
@@ -124,13 +138,24 @@ class Reading:
                         yield from self._from_file(path, reader, authors)
                     except FieldmarkError as error:
                         self.failures.append(str(error))
-                if not self.files:
+                if not (self.files or (table_reader and self._read_as_table(table_reader))):
                     yield from self._from_objects(authors, one_for_one)
                 yield from authors.records()
         except sqlite3.OperationalError as error:
             raise FieldmarkError(
                 f"cannot keep the posts in a temporary file ({error}); set TMPDIR to a larger disk"
             ) from error
+        finally:
+            UNFINISHED.discard(self)
+
+    def _read_as_table(self, reader: TableReader) -> bool:
+        """Returns False, having read nothing, unless the first dict has the table's columns."""
+        if not isinstance(self._first, Mapping):
+            return False
+        header = table_of([self._first], self.log)._replace(rows=iter(()))
+        if not reader.read_table(header, self.log, self.options):
+            return False
+        return reader.read_table(table_of(self._source, self.log), self.log, self.options)
 
     def _from_file(self, path: Path, reader: FileReader, authors: Authors) -> Iterator[Record]:
         is_empty = True

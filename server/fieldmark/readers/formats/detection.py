@@ -12,11 +12,9 @@ from fieldmark.readers.formats import (
     twitter_v2,
     x_graphql,
 )
-from fieldmark.readers.formats.values import Json, dig
+from fieldmark.readers.formats.values import Json
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.records import DateOrder, ReadOptions, Record, column_key, text_record
-from fieldmark.readers.tables.cells import cell_text, parse_datetime
-from fieldmark_client import Account, to_account
+from fieldmark.readers.tables.cells import cell_text
 
 Convert = Callable[[Json], list[Observation]]
 
@@ -37,12 +35,9 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
     (twitter_v1.is_user, twitter_v1.user_observations),
     (x_graphql.is_capture, x_graphql.capture_observations),
 )
-ACCOUNT_FIELDS = {
-    name for field in Account.DESCRIPTOR.fields for name in (field.name, field.json_name)
-}
-DATE_FIELDS = ("created_at", "createdAt", "observed_at", "observedAt")
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
+POST_IDS = ("tweet_id", "post_id", "status_id")
 
 
 def converter_for(record: Json) -> Convert | None:
@@ -63,58 +58,37 @@ def is_native_account(record: Json) -> bool:
     )
 
 
+def has_own_profile(record: Json) -> bool:
+    """Whether a handle, a name, a bio or a count of followers is among its top-level fields."""
+    return any(cell_text(record.get(key)) for key in (*NATIVE_FIELDS, *COMMON_ALIASES))
+
+
+def is_false_match(record: Json, observations: list[Observation]) -> bool:
+    """Whether a format matched only an account's extra field, such as `user`, and so lost it."""
+    if observations:
+        first = observations[0]
+        if first.posting and (first.posting.text or first.posting.reshare_of):
+            return False
+        if first.fields is not None:  # It was read as a stand-alone user.
+            has_words = record.get("name") or record.get("description")
+            return bool(has_words) and first.profile.fullness < 2
+    return has_own_profile(record)
+
+
 def may_be_a_row(record: Json) -> bool:
-    """Whether to look for column aliases. Beside native fields, only a common alias triggers it."""
-    if is_native_account(record) or "avatar" in record:
+    """Whether it may be a table's row. Beside native fields, only a common column shows that."""
+    avatar = cell_text(record.get("avatar"))
+    if is_native_account(record) or (avatar and "." not in avatar):  # Base64, and not a path.
         return False
-    return record.keys().isdisjoint(NATIVE_FIELDS) or not record.keys().isdisjoint(COMMON_ALIASES)
+    keys = record.keys()
+    return keys.isdisjoint(NATIVE_FIELDS) or not keys.isdisjoint((*COMMON_ALIASES, *POST_IDS))
 
 
 def page_items(record: Json) -> list[Any] | None:
+    """A list in an account makes it a page only if the list holds a network's records."""
     if is_native_account(record):
         return None
-    return next((items for find in PAGES if (items := find(record)) is not None), None)
-
-
-def native_record(fields: dict[str, Any], place: str, number: int, options: ReadOptions) -> Record:
-    """An account in Fieldmark's own form, or a lone text."""
-    keyed = {column_key(key): value for key, value in fields.items()}
-    text = keyed.get(column_key(options.text_column))
-    if isinstance(text, str) and "posts" not in fields:
-        if not fields.keys() & (ACCOUNT_FIELDS - {"id", "created_at"}):
-            return text_record(place, text, str(fields.get("id", number)), keyed)
-        fields = fields | {"posts": [{"text": text}]}
-    if "predictions" in fields and fields.keys() & ACCOUNT_FIELDS == {"id"}:
-        raise ValueError("this is a result, not an account")
-    if not fields.keys() & ACCOUNT_FIELDS:
-        raise ValueError(api_error(fields) or "none of its fields is an account's or a post's")
-    return Record(place, native_account(fields, options.date_order), keyed)
-
-
-def native_account(fields: dict[str, Any], date_order: DateOrder | None) -> Account:
-    """Its dates may be written in any way that a table's may."""
-    try:
-        return to_account(fields)  # Most have standard dates, and parsing each twice is slow.
-    except ValueError:
-        fields = with_standard_dates(fields, date_order)
-    if isinstance(posts := fields.get("posts"), list):
-        fields["posts"] = [with_standard_dates(post, date_order) for post in posts]
-    return to_account(fields)
-
-
-def with_standard_dates(record: Any, date_order: DateOrder | None) -> Any:
-    if not isinstance(record, dict):
-        return record
-    moments = {
-        key: parse_datetime(cell_text(record[key]), date_order)
-        for key in DATE_FIELDS
-        if isinstance(record.get(key), str | int | float)
-    }
-    return record | {key: moment and moment.isoformat() for key, moment in moments.items()}
-
-
-def api_error(record: Json) -> str | None:
-    errors = record.get("errors")
-    first = errors[0] if isinstance(errors, list) and errors else record
-    message = next(filter(None, (dig(first, key) for key in ("detail", "message", "error"))), None)
-    return message and f"the network's error message, not a record: {str(message)[:100]}"
+    items = next((items for find in PAGES if (items := find(record)) is not None), None)
+    if items is None or not has_own_profile(record):
+        return items
+    return items if any(isinstance(item, dict) and converter_for(item) for item in items) else None

@@ -9,12 +9,15 @@ from fieldmark.readers.formats.values import (
     count_of,
     dig,
     id_of,
+    is_flat,
     plain_fields,
     text_of,
     time_of,
 )
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.tables.columns import is_known
 
+KEYS_ALSO_COLUMNS = {"id", "text", "created_at", "author_id"}
 TWEET_KEYS = {"referenced_tweets", "edit_history_tweet_ids", "conversation_id", "public_metrics"}
 
 
@@ -49,8 +52,13 @@ def is_tweet(record: Json) -> bool:
     return "text" in record and (
         isinstance(record.get("author"), dict)
         or "__twarc" in record
-        or ("author_id" in record and bool(record.keys() & TWEET_KEYS))
+        or ("author_id" in record and bool(record.keys() & TWEET_KEYS) and not is_row(record))
     )
+
+
+def is_row(tweet: Json) -> bool:
+    """Whether it was flattened into a table's columns, such as `author.username`."""
+    return is_flat(tweet) and any(map(is_known, tweet.keys() - KEYS_ALSO_COLUMNS))
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:

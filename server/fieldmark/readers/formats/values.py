@@ -21,6 +21,10 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def is_flat(record: Json) -> bool:
+    return not any(isinstance(value, dict | list) for value in record.values())
+
+
 def text_of(value: Any) -> str:
     if type(value) is str:
         return value

@@ -7,6 +7,7 @@ object starts, and leaves the parsing to libraries.
 import json
 import re
 from collections.abc import Callable, Iterator
+from math import inf
 from typing import Any
 
 import msgspec
@@ -21,7 +22,8 @@ OBJECT_FOLLOWS = re.compile(r"[\s,]*[{\]]")
 MAX_TOKEN_LENGTH = 12  # A piece may end within `-Infinity` or an escape.
 
 parse_line = msgspec.json.Decoder(dict).decode
-parse_from = json.JSONDecoder().raw_decode
+# Python writes NaN for a missing value.
+parse_from = json.JSONDecoder(parse_constant={"Infinity": inf, "-Infinity": -inf}.get).raw_decode
 
 
 def json_objects(

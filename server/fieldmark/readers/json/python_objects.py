@@ -4,18 +4,22 @@ import base64
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
+from math import nan
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fieldmark.readers.formats.values import describe_value, dig
+from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE, describe_value, dig, is_flat
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.json.objects import json_objects
 from fieldmark.readers.json.reader import JsonReader, ReadItems
-from fieldmark.readers.records import ReadLog, ReadOptions, Record
+from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.tables.cells import cell_text
+from fieldmark.readers.tables.table import Row, Table
 from fieldmark_client import Account
 
 NAME = "input"  # In messages, where a file's name would be.
+MISSING = {"nan", "NaN", "NaT", "<NA>"}  # As NumPy's, pandas' and Decimal's missing values print.
+PANDAS_SIGNS = ("NaN", ".0,", ".0}")  # In a line of JSON: a missing value, or a whole float.
 
 
 class ObjectReader(JsonReader):
@@ -39,7 +43,7 @@ class ObjectReader(JsonReader):
             self.log.count_read()
             return [Record(place, account, {})]
         try:
-            ((_, record),) = json_objects(iter([json_line(value)]), raise_cause)
+            record = json_record(value)
         except (ValueError, RecursionError) as error:
             return self._skip(None, place, str(error))
         return self._contents(record, place, number, None)
@@ -56,19 +60,43 @@ def raise_cause(_line: int, cause: str) -> NoReturn:
     raise ValueError(cause)
 
 
-def json_line(value: object) -> str:
+def json_record(value: object) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise ValueError(f"expected a dict or an Account, not {describe_value(value)}")
     if isinstance(avatar := value.get("avatar"), bytes | bytearray):
         value = {**value, "avatar": base64.b64encode(avatar).decode()}
-    return json.dumps(value, default=json_value, skipkeys=True)
+    line = json.dumps(value, default=json_value, skipkeys=True)
+    if any(map(line.__contains__, PANDAS_SIGNS)):  # Walking every dict would be slow.
+        fields = json.loads(line)
+        # A table's row keeps its columns, since they tell a post from an account.
+        columns = dict.fromkeys(fields) if is_flat(fields) else {}
+        line = json.dumps(columns | without_gaps(fields))
+    ((_, record),) = json_objects(iter([line]), raise_cause)
+    return record
+
+
+def without_gaps(value: Any) -> Any:
+    """A JSON value without its NaNs, and with the integers that pandas makes floats beside one."""
+    if isinstance(value, dict):
+        return {key: without_gaps(item) for key, item in value.items() if item == item}
+    if isinstance(value, list):
+        return [without_gaps(item) for item in value if item == item]
+    return int(value) if is_whole_float(value) else value
+
+
+def is_whole_float(value: Any) -> bool:
+    return isinstance(value, float) and value.is_integer() and abs(value) < EXACT_IN_A_DOUBLE
+
+
+def is_missing(value: Any) -> bool:
+    return not isinstance(value, str | bytes | Mapping) and str(value) in MISSING
 
 
 def json_value(value: Any) -> Any:
     """The JSON form of a value that `json` does not know."""
+    if is_missing(value):
+        return nan
     if isinstance(value, date):
-        if value != value:  # pandas' NaT.
-            return None
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
     if isinstance(value, Mapping):
@@ -76,3 +104,27 @@ def json_value(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's types have it.
+
+
+def table_of(dicts: Iterable[object], log: ReadLog) -> Table:
+    """Dicts as the rows of a table, which has a column for every key."""
+    rows = []
+    for number, value in enumerate(dicts, start=1):
+        if isinstance(value, Mapping):
+            cells = {column_key(str(key)): as_cell(item) for key, item in value.items()}
+            rows.append(Row(number, cells))
+        else:
+            log.skip(f"{NAME}:{number}: expected a dict, not {describe_value(value)}")
+    blank = {column: "" for row in rows for column in row.cells}
+    return Table(NAME, list(blank), (Row(line, blank | cells) for line, cells in rows))
+
+
+def as_cell(value: Any) -> str:
+    if value is None or is_missing(value):
+        return ""
+    # A gap turns a column of ids into floats, which cannot hold long ones.
+    if isinstance(value, float) and abs(value) >= EXACT_IN_A_DOUBLE:
+        return f"{value:E}"
+    if isinstance(value, date):
+        return value.isoformat()
+    return str(int(value) if is_whole_float(value) else value)

@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from fieldmark.readers.formats.detection import (
-    ACCOUNT_FIELDS,
+    NATIVE_FIELDS,
+    POST_IDS,
     Convert,
     converter_for,
+    is_false_match,
     may_be_a_row,
-    native_record,
     page_items,
 )
 from fieldmark.readers.formats.profile_flags import either
 from fieldmark.readers.formats.values import describe_value
 from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.json.native import ACCOUNT_FIELDS, NativeReader
 from fieldmark.readers.json.objects import json_objects
 from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.sources import Location, folder_of, name_of
@@ -53,13 +56,19 @@ class JsonReader:
         try:
             if not isinstance(record, dict):
                 raise ValueError(f"expected an object, not {describe_value(record)}")
-            if convert := convert or converter_for(record):
-                contents = with_declared_bot(convert(record), record)
-            elif not in_page and (items := page_items(record)) is not None:
-                parts = (self._contents(item, place, line, None, in_page=True) for item in items)
-                return [found for part in parts for found in part]
-            else:
-                contents = [self._flat(record, place, line)]
+            try:
+                if (observations := network_observations(record, convert)) is not None:
+                    contents = observations
+                elif not in_page and (items := page_items(record)) is not None:
+                    parts = (self._contents(item, place, line, None, True) for item in items)
+                    return [found for part in parts for found in part]
+                else:
+                    contents = [self._flat(record, place, line)]
+            except (ValueError, *SHAPE_ERRORS):
+                if not self._is_account(record):
+                    raise
+                # Only an account's own fields can fail it.
+                contents = [self.native.record(record, place, line)]
         except ValueError as error:
             return self._skip(record, place, str(error))
         except SHAPE_ERRORS as error:
@@ -75,21 +84,43 @@ class JsonReader:
     def _picture_folder(self) -> Location | None:
         return folder_of(self.location)
 
+    @cached_property
+    def native(self) -> NativeReader:
+        return NativeReader(self._row_reader({}))
+
+    def _row_reader(self, columns: dict[str, str]) -> RowReader:
+        name, folder, options = name_of(self.location), self._picture_folder(), self.options
+        return RowReader(columns, name, self.scope, folder, options, self.log, options.date_order)
+
+    def _is_account(self, record: dict[str, Any]) -> bool:
+        """Whether it has a profile in Fieldmark's own fields, and is not a post."""
+        has_profile = any(cell_text(record.get(key)) for key in NATIVE_FIELDS)
+        return has_profile and "text" not in find_columns(record, self.options.text_column)
+
     def _flat(self, record: dict[str, Any], place: str, line: int) -> Record | Observation:
         """Fieldmark's own form, or a table's row that was saved as JSON."""
         if may_be_a_row(record):
             cells = {column_key(key): cell_text(value) for key, value in record.items()}
-            columns = find_columns(cells, self.options.text_column)
-            name, folder = name_of(self.location), self._picture_folder()
-            reader = RowReader(
-                columns, name, self.scope, folder, self.options, self.log, self.options.date_order
-            )
+            nulls = {column_key(key) for key, value in record.items() if value is None}
+            columns = find_columns(cells, self.options.text_column, nulls)
+            reader = self._row_reader(columns)
             if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in IDENTIFYING_FIELDS):
                 if not reader.gives_texts:
                     return reader.observation(place, line, cells)
-                if column_key(self.options.text_column) not in cells:
+                has_own_text = columns["text"] == column_key(self.options.text_column)
+                if not has_own_text or columns.get("post_id") in POST_IDS:
                     return reader.text(place, line, cells)
-        return native_record(record, place, line, self.options)
+        return self.native.record(record, place, line)
+
+
+def network_observations(
+    record: dict[str, Any], convert: Convert | None
+) -> list[Observation] | None:
+    """None if it is no network's record. Without `convert`, the format is detected."""
+    if not (convert := convert or converter_for(record)):
+        return None
+    observations = with_declared_bot(convert(record), record)
+    return None if is_false_match(record, observations) else observations
 
 
 def with_declared_bot(observations: list[Observation], record: dict[str, Any]) -> list[Observation]:

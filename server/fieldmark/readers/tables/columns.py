@@ -1,7 +1,7 @@
 """The usual names of a table's columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 ACCOUNT = {
@@ -38,6 +38,8 @@ POST_OR_ACCOUNT = (
     "id id_str created_at created like_count likes_count likes favourites favorites picture "
 )
 POST_OR_ACCOUNT += "photo image image_path img_path"
+# Beside Fieldmark's own fields, these are too often a user's own to be taken as aliases.
+VAGUE_NAMES = (*OWNERS, "image", "photo", "picture")
 # Beside `acct`, any of these shows that a table is Mastodon's, and so that `bot` is its flag.
 # In any other table, `bot` is most often a researcher's label or another tool's score.
 MASTODON_COLUMNS = (
@@ -77,17 +79,26 @@ def is_known(column: str) -> bool:
     return compact_name(column) in KNOWN
 
 
-def find_columns(columns: Iterable[str], text_column: str) -> dict[str, str]:
-    """The column for each field that the table has."""
+def find_columns(
+    columns: Iterable[str], text_column: str | None, nulls: Container[str] = ()
+) -> dict[str, str]:
+    """The column for each field that the table has. One in `nulls` is the last choice.
+
+    With no `text_column`, the table is one of accounts.
+    """
     present = {compact_name(column): column for column in reversed(list(columns))}
-    wanted = POST_TABLE_NAMES["text"] if text_column == "text" else [compact_name(text_column)]
-    text = next((present[name] for name in wanted if name in present), None)
+
+    def column_for(names: list[str]) -> str | None:
+        named = [present[name] for name in names if name in present]
+        return min(named, key=nulls.__contains__) if named else None
+
+    text = text_column and column_for(
+        POST_TABLE_NAMES["text"] if text_column == "text" else [compact_name(text_column)]
+    )
     found = {
         field: column
         for field, names in (POST_TABLE_NAMES if text else ACCOUNT_TABLE_NAMES).items()
-        if (column := next((present[name] for name in names if name in present), None))
-        and column != text
-        and field != "text"
+        if (column := column_for(names)) and column != text and field != "text"
     }
     # `user_name` is a handle, unless there is another.
     if "username" in present and present["username"] not in (text, found.get("screen_name")):

@@ -68,7 +68,7 @@ class RowReader:
             self._cell(cells, "name", parse_text),
             self._cell(cells, "description", parse_text),
             created_at=self._time(cells, "created_at"),
-            avatar=b"" if is_default else self._avatar(place, picture),
+            avatar=b"" if is_default else self.avatar(place, picture),
             declared_bot=flag
             if "declared_bot" in self.columns
             else self._cell(cells, "mastodon_bot", flag_of),
@@ -127,7 +127,7 @@ class RowReader:
         except ValueError as error:
             raise type(error)(f'in "{column}", {error}') from None
 
-    def _avatar(self, place: str, path: str) -> bytes:
+    def avatar(self, place: str, path: str) -> bytes:
         """A picture beside the table, or in the folder of avatars. A URL is never fetched."""
         if not path or "://" in path or not self.options.local_pictures:
             return b""
