@@ -265,3 +265,81 @@ def test_a_dict_names_a_local_picture_only_with_a_folder_of_avatars(tmp_path, mo
     for options, is_read in [({}, False), ({"avatars": tmp_path}, True)]:
         (found,) = fieldmark.open_input([record], **options).records()
         assert bool(found.account.avatar) == is_read
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fieldmark.cascades(EXAMPLES, top=0), "--top is 0"),
+        (lambda: fieldmark.cascades(EXAMPLES, top=-1), "--top is -1"),
+        (lambda: fieldmark.cascades(EXAMPLES, observe="1h"), "--observe is '1h'"),
+        (lambda: fieldmark.evaluate(EXAMPLES, "bot", threshold=15), "from 0 to 1"),
+        (lambda: fieldmark.labels(EXAMPLES, "-", sample=0), "--sample is 0"),
+        (lambda: fieldmark.classify(""), "a path is empty"),
+        (lambda: fieldmark.classify(None), "expected paths"),
+        (lambda: fieldmark.classify(EXAMPLES, model="role"), "no option 'model'"),
+        (lambda: fieldmark.classify_frame([ALIASED]), "expected a DataFrame"),
+        (lambda: fieldmark.influence(v1()).write("no/dir/i.csv"), "cannot write no/dir/i.csv"),
+        (lambda: fieldmark.classify_to_file(EXAMPLES, "no/i.parquet"), "cannot write no/i.parquet"),
+    ],
+)
+def test_a_wrong_argument_gets_a_message(call, message):
+    with pytest.raises(FieldmarkError, match=message):
+        call()
+
+
+def test_no_models_means_all_and_read_takes_a_list():
+    assert classified(ALIASED, models=None) == classified(ALIASED)
+    assert list(fieldmark.read([EXAMPLES, EXAMPLES])) == list(fieldmark.read(EXAMPLES)) * 2
+
+
+def test_a_file_that_the_source_is_reading_is_not_overwritten(tmp_path, dump):
+    path = written(tmp_path / "in", *dump)
+    before = path.read_bytes()
+    with pytest.raises(FieldmarkError, match="also an input"):
+        fieldmark.classify_to_file((account for account in fieldmark.read(path)), path)
+    with pytest.raises(FieldmarkError, match="also an input"):
+        fieldmark.forecast(fieldmark.read(path)).write(path)
+    assert path.read_bytes() == before
+
+
+def test_rows_that_were_read_do_not_replace_a_file(tmp_path):
+    path, first, second = tmp_path / "out.csv", fieldmark.influence(v1()), fieldmark.influence(v1())
+    assert first.write(path) == len(list(second)) > 0
+    before = path.read_bytes()
+    for rows in (first, second):
+        with pytest.raises(FieldmarkError, match="already read"):
+            rows.write(path)
+    assert path.read_bytes() == before
+
+
+def test_a_sources_error_follows_the_earlier_results():
+    def accounts():
+        yield from ({"id": str(number), "name": "Maria"} for number in range(700))
+        raise OSError("mine")
+
+    results = fieldmark.classify(accounts())
+    assert [result.id for result in islice(results, 700)] == list(map(str, range(700)))
+    with pytest.raises(OSError, match="mine"):
+        next(results)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("cascades", {"Cascade ID": "a", "time": [0, 12.5, 40], "magnitude": [900, None, 31]}),
+        ("influence", {"cascade_id": 1, "time": [0, 12, 40], "user_id": [7, None, 8]}),
+        ("forecast", {"hashtag": "a", "hour": np.arange(8.0), "tweets": range(8)}),
+        (
+            "forecast",
+            {"tag": "a", "hour": pandas.date_range("2024", periods=8, freq="h"), "tweets": 3},
+        ),
+    ],
+)
+def test_tables_of_events_and_hours_may_be_dicts(tmp_path, name, columns):
+    frame, call = pandas.DataFrame(columns), getattr(fieldmark, name)
+    frame.to_csv(tmp_path / "in.csv", index=False, float_format="%g")
+    expected = list(call(tmp_path / "in.csv"))
+    assert expected
+    assert list(call(frame.to_dict("records"))) == expected
+    assert list(call(iter(frame.to_dict("records")))) == expected

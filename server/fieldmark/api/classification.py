@@ -16,7 +16,7 @@ from fieldmark.output.formats import STANDARD_OUTPUT, choose_rows_format
 from fieldmark.output.result_columns import columns_of, row_of
 from fieldmark.output.results import journal_to_parquet, write_results
 from fieldmark.output.resume import skip_written
-from fieldmark.output.rows import open_output
+from fieldmark.output.rows import check_writable, open_output
 from fieldmark.readers.frames import read_frame
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import Record, text_record
@@ -36,7 +36,7 @@ class ResultCounts(NamedTuple):
 
 def classify(
     accounts: Source = (),
-    models: Sequence[str] | str = (),
+    models: Sequence[str] | str | None = (),
     own_models: FilePath | None = None,
     *,
     texts: Sequence[str] | str = (),
@@ -68,7 +68,7 @@ def classify(
 def classify_to_file(
     accounts: Source,
     output: FilePath,
-    models: Sequence[str] | str = (),
+    models: Sequence[str] | str | None = (),
     own_models: FilePath | None = None,
     *,
     format: str | None = None,
@@ -84,7 +84,8 @@ def classify_to_file(
     """Write what `classify` gives, as it comes. `resume` keeps the results that the file has."""
     reading, output = open_input(accounts, **options), Path(output)
     reading.exclude(output)
-    format = choose_rows_format(format, output, reading.files)
+    format = choose_rows_format(format, output, reading.inputs)
+    check_writable(output)
     if resume and (output == STANDARD_OUTPUT or format == "table"):
         raise InvalidOption("--resume needs -o FILE, as jsonl, csv or parquet")
     # Parquet cannot be appended to, so results go to a journal until they are all there.
@@ -97,7 +98,7 @@ def classify_to_file(
         unlabelled = Counter({model.name: 0 for model in classifier.models})
         pairs = count_unlabelled(classifier.with_records(records), unlabelled)
         results = ((result, record.account.screen_name) for result, record in pairs)
-        with open_output(target, reading.files, append=kept > 0) as file:
+        with open_output(target, reading.inputs, append=kept > 0) as file:
             write_results(file, format, results, classifier.models, kept > 0)
     if format == "parquet":
         journal_to_parquet(target, output, classifier.models)
@@ -107,7 +108,7 @@ def classify_to_file(
 
 def classify_frame(
     frame: "DataFrame",
-    models: Sequence[str] | str = (),
+    models: Sequence[str] | str | None = (),
     own_models: FilePath | None = None,
     *,
     device: "Device" = "auto",
@@ -118,6 +119,8 @@ def classify_frame(
     """Results with the frame's own index, ready to join. A post's row gets its author's result."""
     import pandas
 
+    if not isinstance(frame, pandas.DataFrame):
+        raise InvalidInput(f"expected a DataFrame, not {type(frame).__name__}; use classify")
     reading = open_input((), **options)
     with open_models(models, own_models, device, server, credentials) as connect:
         classifier = connect()

@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields
+from math import inf
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,9 +21,9 @@ Source = FilePath | Iterable[FilePath] | AccountLike | Iterable[AccountLike] | R
 logger = logging.getLogger("fieldmark")
 
 
-def read(*paths: FilePath, **options: Any) -> Iterator[Account]:
-    """The accounts in these files or folders. `options` are those of `open_input`."""
-    reading = open_input(paths, **options)
+def read(*paths: Any, **options: Any) -> Iterator[Account]:
+    """The accounts in these paths, or in one source. `options` are those of `open_input`."""
+    reading = open_input(paths[0] if len(paths) == 1 else paths, **options)
     yield from (record.account for record in reading.records())
     reading.finish()
 
@@ -52,11 +55,17 @@ def items_of(source: Any) -> Iterable[Any]:
         [source] if isinstance(source, str | PathLike | Mapping | Account) else source
     )
     if isinstance(items, list | tuple) and all(isinstance(item, str | PathLike) for item in items):
+        if "" in items:  # As a `Path`, it would be the working directory.
+            raise InvalidInput("a path is empty")
         return list(map(Path, items))
+    if not isinstance(items, Iterable) or isinstance(items, bytes):
+        raise InvalidInput(f"expected paths, dicts or Account messages, not {type(items).__name__}")
     return items
 
 
 def read_options(avatars: FilePath | None = None, **given: Any) -> ReadOptions:
+    if unknown := given.keys() - {field.name for field in fields(ReadOptions)}:
+        raise InvalidOption(f"there is no option {min(unknown)!r}")
     options = ReadOptions(avatars=optional_path(avatars), **given)
     check_choice("--per", options.per, (None, "author", "row"))
     check_choice("--date-order", options.date_order, (None, "dmy", "mdy"))
@@ -67,9 +76,22 @@ def read_options(avatars: FilePath | None = None, **given: Any) -> ReadOptions:
     return options
 
 
+def check_number(
+    option: str, value: Any, least: float, most: float = inf, whole: bool = True
+) -> None:
+    """None passes, since it asks for the default."""
+    is_number = isinstance(value, Integral if whole else Real)
+    if value is not None and not (is_number and least <= value <= most):
+        kind = "a whole number" if whole else "a number"
+        span = f"of {least:,} or more" if most == inf else f"from {least:,} to {most:,}"
+        raise InvalidOption(f"{option} is {value!r}; expected {kind} {span}")
+
+
 def optional_path(path: FilePath | None) -> Path | None:
     return Path(path) if path else None
 
 
-def as_tuple(names: Iterable[str] | str) -> tuple[str, ...]:
+def as_tuple(names: Iterable[str] | str | None) -> tuple[str, ...]:
+    if names is None:
+        return ()
     return (names,) if isinstance(names, str) else tuple(names)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fieldmark.analysis.blank_sheet import HEADER, SAMPLE_HEADER, listed_row, sampled_row
 from fieldmark.analysis.classifiers import SHIPPED
 from fieldmark.analysis.sample import draw_sample, identity_of
-from fieldmark.api.inputs import FilePath, Source, open_input, optional_path
+from fieldmark.api.inputs import FilePath, Source, check_number, open_input, optional_path
 from fieldmark.api.models import engine_for
 from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
 from fieldmark.inference.folders import SHIPPED_MODELS
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fieldmark_export.custom.shipped import ShippedScores
 
 MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
+MAX_SEED = 2**32 - 1
 
 
 class TrainedModel(NamedTuple):
@@ -39,6 +40,8 @@ def labels(
     source: Source, output: FilePath, *, sample: int | None = None, seed: int = 0, **options: Any
 ) -> int:
     """Write the accounts, or a random sample of them, as a CSV to label. Returns how many."""
+    check_number("--sample", sample, 1, 10**9 - 1)
+    check_number("--seed", seed, 0, MAX_SEED)
     reading, output = open_input(source, **options), Path(output)
     if output.is_file() and output.stat().st_size:
         raise FieldmarkError(f"{output} exists, and may hold labels; write to another file")
@@ -50,7 +53,7 @@ def labels(
         reading.check()  # A sample of only some of the files would be labelled in vain.
     rows = iter(rows)
     first = list(islice(rows, 1))  # An error in reading must leave no file behind.
-    with open_output(output, reading.files) as file:
+    with open_output(output, reading.inputs) as file:
         if output != STANDARD_OUTPUT:
             file.write("\ufeff")  # Excel reads a CSV as UTF-8 only after a byte-order mark.
         write_csv(file, SAMPLE_HEADER if sample else HEADER, chain(first, rows))
@@ -73,6 +76,7 @@ def evaluate(
     """Score a model on labelled accounts or texts. `labels` is a table of ids and labels."""
     from fieldmark.analysis.evaluation import LabelledPrediction, label_spellings, score
 
+    check_number("--threshold", threshold, 0, 1, whole=False)
     reading = open_input(source, **options)
     engine = engine_for([model], own_models, device)
     manifest = engine.models[model].manifest
@@ -127,6 +131,8 @@ def train(
     if not MODEL_NAME.fullmatch(name):
         raise InvalidOption("--name: use letters, digits, _, . and - only")
     check_choice("--base", base, (None, *SHIPPED))
+    check_number("--trials", trials, 1)
+    check_number("--seed", seed, 0, MAX_SEED)
     from fieldmark.inference.manifest import read_manifest
     from fieldmark_export.custom.dataset import build_dataset
     from fieldmark_export.custom.train import TrainOptions, train_custom

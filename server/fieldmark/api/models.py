@@ -24,7 +24,7 @@ Connect = Callable[[], Classifier]
 
 @contextmanager
 def open_models(
-    models: Sequence[str] | str = (),
+    models: Sequence[str] | str | None = (),
     own_models: FilePath | None = None,
     device: "Device" = "auto",
     server: str | None = None,

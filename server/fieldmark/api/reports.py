@@ -65,7 +65,7 @@ def write_report(
     from fieldmark.report.wording import closing_lines
 
     plotting_library()  # A missing extra raises now, and not after the work.
-    check_paths(reading.files, out, table_format, sample)
+    check_paths(reading.inputs, out, table_format, sample)
     reading.exclude(out)
     sheet = SampleSheet(sample, reading.log) if sample else None
     analysis = DumpAnalysis(reading.records(), connect(), reading.log, sheet)

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from fieldmark.api.inputs import FilePath, Source, as_tuple, open_input
+from fieldmark.api.inputs import FilePath, Source, as_tuple, check_number, open_input
 from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
 from fieldmark.output.formats import choose_rows_format
-from fieldmark.output.rows import Cell, Columns, write_rows
+from fieldmark.output.rows import Cell, Columns, check_writable, write_rows
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.tables.cells import parse_datetime
 
@@ -29,13 +29,19 @@ class Rows(Iterator[dict[str, Cell]]):
     columns: Columns
     _cells: Iterator[Sequence[Cell]]
     _inputs: Sequence[Path]
+    _is_started: bool = False
 
     def __next__(self) -> dict[str, Cell]:
+        self._is_started = True
         return dict(zip(self.columns, next(self._cells), strict=True))
 
     def write(self, output: FilePath = "-", format: str | None = None) -> int:
         """Returns the number of rows."""
+        if self._is_started:
+            raise FieldmarkError(f"these rows were already read; compute them again for {output}")
         format = choose_rows_format(format, Path(output), self._inputs)
+        check_writable(Path(output))
+        self._is_started = True
         return write_rows(Path(output), format, self.columns, self._cells, MAX_TABLE_COLUMNS)
 
 
@@ -55,9 +61,12 @@ def cascades(
 
     model = None if hawkes == "none" else hawkes
     check_choice("--by", by, ("cascade", "account", "pair"))
+    check_number("--top", top, 1)
+    check_number("--observe", observe, 0, 10**12, whole=False)
     if not model and (plot or by != "cascade"):
         raise InvalidOption("--plot and --by need a Hawkes model")
     reading = open_input(source, **options)
+    inputs = reading.inputs
     found = read_cascades(reading, observe)
     largest = sorted(found, key=len, reverse=True)
     if plot and model:
@@ -76,7 +85,7 @@ def cascades(
         fits = {owner: fit(own, model) for owner, own in owned[: top or ACCOUNTS_PAIRED]}
         columns = analysis.PAIR_COLUMNS
         rows = ([a, b, model_distance(fits[a], fits[b])] for a, b in combinations(fits, 2))
-    return Rows(columns, rows, reading.files)
+    return Rows(columns, rows, inputs)
 
 
 def influence(
@@ -96,19 +105,20 @@ def influence(
     from fieldmark.diffusion import account_influence, event_influence, pairwise_influence
 
     reading = open_input(source, **options)
+    inputs = reading.inputs
     found = read_cascades(reading)
     if from_event:
         cascade_id, event = from_event
         if not (chosen := next((each for each in found if each.id == cascade_id), None)):
             raise FieldmarkError(f"there is no cascade {cascade_id!r}")
         scores = pairwise_influence(chosen, event, theta, beta).tolist()
-        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), reading.files)
+        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), inputs)
     if per_event:
         parts = (event_rows(each, event_influence(each, theta, beta).tolist()) for each in found)
-        return Rows(EVENT_COLUMNS, (row for part in parts for row in part), reading.files)
+        return Rows(EVENT_COLUMNS, (row for part in parts for row in part), inputs)
     if not (accounts := account_influence(found, theta, beta)):
         raise FieldmarkError("no event has a user_id; --per-event needs none")
-    return Rows(INFLUENCE_COLUMNS, iter(accounts), reading.files)
+    return Rows(INFLUENCE_COLUMNS, iter(accounts), inputs)
 
 
 def forecast(
@@ -127,6 +137,7 @@ def forecast(
         from fieldmark.analysis.study_report import write_study
     collector = HashtagCollector(parse_zone(timezone) if timezone else None)
     reading = open_input(source, **options)
+    inputs = reading.inputs
     for record in reading.records(collector.tables):
         collector.add(record)
     reading.finish()
@@ -141,7 +152,7 @@ def forecast(
     if study:
         busiest = sorted(series, key=lambda each: -each.total)[:HASHTAGS_STUDIED]
         write_study(Path(study), series if wanted else busiest, moments)
-    return Rows(FORECAST_COLUMNS, forecast_rows(series), reading.files)
+    return Rows(FORECAST_COLUMNS, forecast_rows(series), inputs)
 
 
 def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:

@@ -24,12 +24,23 @@ def check_not_input(output: Path, inputs: Iterable[Path]) -> None:
         raise FieldmarkError(f"{output} is also an input; write to another file")
 
 
+def check_writable(output: Path) -> None:
+    if not output.parent.is_dir():
+        raise FieldmarkError(f"cannot write {output}: there is no folder {output.parent}")
+    if output.is_dir() and str(output) != "-":
+        raise FieldmarkError(f"cannot write {output}: it is a folder")
+
+
 @contextmanager
 def open_output(output: Path, inputs: Iterable[Path], append: bool = False) -> Iterator[IO[str]]:
     """A file that is not touched until the first write, so an early error leaves it as it was."""
     check_not_input(output, inputs)
-    with click.open_file(output, "a" if append else "w", encoding="utf-8", lazy=True) as file:
-        yield file
+    check_writable(output)
+    try:
+        with click.open_file(output, "a" if append else "w", encoding="utf-8", lazy=True) as file:
+            yield file
+    except click.FileError as error:
+        raise FieldmarkError(f"cannot write {output}: {error.message}") from error
 
 
 def write_rows(
@@ -45,6 +56,7 @@ def write_rows(
     if output_format == "parquet":
         from fieldmark.output.parquet import write_parquet
 
+        check_writable(output)
         write_parquet(output, columns, rows)
         return next(counter)
     with open_output(output, ()) as file:
