@@ -13,10 +13,7 @@ SIDE = 96
 SMALL_PIXELS = 500_000  # Cheap to decode, whatever the header declared.
 MAX_SIDE = 30_000  # Memory also grows with the longer side, however thin the picture.
 # For a few bytes, a JPEG scan is a pass over the pixels, and a PNG note a megabyte to inflate.
-COSTLY_PARTS = {
-    "JPEG": (b"\xff\xda\x00\x08", b"\xff\xda\x00\x0a", b"\xff\xda\x00\x0c", b"\xff\xda\x00\x0e"),
-    "PNG": (b"iCCP", b"zTXt", b"iTXt"),
-}
+COSTLY_PARTS = {"JPEG": (b"\xff\xda\x00",), "PNG": (b"iCCP", b"zTXt", b"iTXt")}
 MAX_COSTLY_PARTS = 48
 MAX_READS = 30_000  # The largest allowed PNG, in the usual 8 kB chunks, takes 12,000.
 LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.

@@ -1,6 +1,7 @@
 """Put the parts together, and start, reload and stop them on signals."""
 
 import asyncio
+import ctypes
 import logging
 import os
 import signal
@@ -24,6 +25,7 @@ from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
 from fieldmark.serving.workers.process import WorkerSpec
 
 LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
+TRIM_SECONDS = 10
 ACCOUNTS_PER_DIFFUSION_CALL = 64  # For its bound, which follows --queue-accounts.
 
 logger = logging.getLogger(__name__)
@@ -94,7 +96,7 @@ class Server:
         logger.info("metrics on http://%s/metrics", settings.address(endpoint.server_port))
 
     async def _serve_until_stopped(self) -> None:
-        await first_of(self._stop.wait(), self._report_health())
+        await first_of(self._stop.wait(), self._report_health(), return_free_memory())
         logger.info("stopping")
         await self._grpc.set_serving(False)
         # Calls are still served here, since balancers take a while to notice.
@@ -127,3 +129,11 @@ class Server:
             self._abort_reason = "interrupted while it was stopping, so open calls were dropped"
             self._abort.set()
         self._stop.set()
+
+
+async def return_free_memory() -> None:
+    """glibc would keep all that a burst of large requests once needed."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # Other C libraries lack it.
+    while True:
+        await asyncio.sleep(TRIM_SECONDS)
+        await asyncio.to_thread(trim, 0)
