@@ -38,6 +38,7 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
 POST_IDS = ("tweet_id", "post_id", "status_id")
+COMMON_COLUMNS = (*COMMON_ALIASES, *POST_IDS)
 
 
 def converter_for(record: Json) -> Convert | None:
@@ -77,11 +78,12 @@ def is_false_match(record: Json, observations: list[Observation]) -> bool:
 
 def may_be_a_row(record: Json) -> bool:
     """Whether it may be a table's row. Beside native fields, only a common column shows that."""
-    avatar = cell_text(record.get("avatar"))
-    if is_native_account(record) or (avatar and "." not in avatar):  # Base64, and not a path.
-        return False
     keys = record.keys()
-    return keys.isdisjoint(NATIVE_FIELDS) or not keys.isdisjoint((*COMMON_ALIASES, *POST_IDS))
+    if not keys.isdisjoint(NATIVE_FIELDS) and keys.isdisjoint(COMMON_COLUMNS):
+        return False
+    avatar = cell_text(record.get("avatar"))
+    has_picture = avatar and "." not in avatar  # In base64, and not a path.
+    return not (has_picture or is_native_account(record))
 
 
 def page_items(record: Json) -> list[Any] | None:

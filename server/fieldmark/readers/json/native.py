@@ -103,7 +103,10 @@ class NativeReader:
         """An alias may be a user's own field with another meaning, so a bad one is no error."""
         if not isinstance(fields, dict):
             return fields
-        for field, key in find(tuple(key for key in fields if fields[key] is not None)).items():
+        keys = tuple(fields)
+        if None in fields.values():
+            keys = tuple(key for key in keys if fields[key] is not None)
+        for field, key in find(keys).items():
             try:
                 if text := cell_text(fields[key]):
                     fields = fields | {field: self._parse(field, text, place)}

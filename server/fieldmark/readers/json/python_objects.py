@@ -65,7 +65,7 @@ def json_record(value: object) -> dict[str, Any]:
         raise ValueError(f"expected a dict or an Account, not {describe_value(value)}")
     if isinstance(avatar := value.get("avatar"), bytes | bytearray):
         value = {**value, "avatar": base64.b64encode(avatar).decode()}
-    line = json.dumps(value, default=json_value, skipkeys=True)
+    line = encode_json(value)
     if any(map(line.__contains__, PANDAS_SIGNS)):  # Walking every dict would be slow.
         fields = json.loads(line)
         # A table's row keeps its columns, since they tell a post from an account.
@@ -104,6 +104,9 @@ def json_value(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's types have it.
+
+
+encode_json = json.JSONEncoder(default=json_value, skipkeys=True, separators=(",", ":")).encode
 
 
 def table_of(dicts: Iterable[object], log: ReadLog) -> Table:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from fieldmark.readers.formats.detection import (
@@ -28,6 +28,8 @@ from fieldmark.readers.tables.row_reader import RowReader
 ReadItems = Iterator[tuple[str, Record | Observation]]  # Each with its place.
 
 SHAPE_ERRORS = (AttributeError, TypeError, KeyError)  # From a missing or wrongly typed field.
+
+row_columns = lru_cache(maxsize=1024)(find_columns)  # A file's rows mostly have the same keys.
 
 
 @dataclass
@@ -101,8 +103,8 @@ class JsonReader:
         """Fieldmark's own form, or a table's row that was saved as JSON."""
         if may_be_a_row(record):
             cells = {column_key(key): cell_text(value) for key, value in record.items()}
-            nulls = {column_key(key) for key, value in record.items() if value is None}
-            columns = find_columns(cells, self.options.text_column, nulls)
+            nulls = tuple(column_key(key) for key, value in record.items() if value is None)
+            columns = row_columns(tuple(cells), self.options.text_column, nulls)
             reader = self._row_reader(columns)
             if any(columns.get(field, "id") not in ACCOUNT_FIELDS for field in IDENTIFYING_FIELDS):
                 if not reader.gives_texts:
