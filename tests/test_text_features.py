@@ -120,3 +120,11 @@ def test_an_absent_count_is_not_zero():
     assert measured("follower_ratio", followers=0, following=0) == 0
     assert measured("follower_ratio", followers=7, following=4) == pytest.approx(math.log(10))
     assert np.isnan(measured("follower_ratio", followers=7))
+
+
+def test_counts_of_any_size_are_exact_and_leave_nothing_for_the_next_account():
+    repeats = [1, 63, 64, 255, 256, 70_000, 2]
+    accounts = [Account(description="a " * count + "b") for count in repeats]
+    family, wanted = Ngrams("description", "word", 1, 1, bits=18), b"\1" * len(repeats)
+    values = ngram_rows(AccountBatch(accounts), family, wanted).values
+    assert values[:, 0] / values[:, 1] == pytest.approx(1 + np.log(repeats), rel=1e-5)

@@ -18,7 +18,7 @@ from fieldmark.unicode import normalize
 CHUNK = 16
 UNHASHED = -1  # As a number of bits: each symbol is its own column.
 ONE = np.uint64(1)  # Unsigned indexes spare Numba its check for negative ones.
-COMMON_COUNTS = 64
+COMMON_COUNTS, FULL = 64, 255
 
 scratch = threading.local()
 
@@ -68,12 +68,12 @@ def ngram_rows(batch: AccountBatch, family: Ngrams | Subwords, wanted: bytes) ->
     if isinstance(family, Subwords):
         subwords = subwords_of(tokens)
         counts = zero_counts(family.width)
-        return SparseRows(*count_ngrams(*subwords, text_offsets, mask, 1, 1, UNHASHED, counts))
+        return SparseRows(*count_ngrams(*subwords, text_offsets, mask, 1, 1, UNHASHED, *counts))
     if family.unit != "verbatim":
         return token_ngrams(tokens, family, text_offsets, mask)
     texts = chain.from_iterable(field_texts(batch, family.field))
     points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])
-    settings = (family.shortest, family.longest, family.bits, zero_counts(family.width))
+    settings = (family.shortest, family.longest, family.bits, *zero_counts(family.width))
     offsets = np.append(0, lengths.cumsum())
     return SparseRows(*count_ngrams(points.copy(), offsets, text_offsets, mask, *settings))
 
@@ -85,16 +85,18 @@ def token_ngrams(
         symbols, offsets = tokens.hashes, tokens.token_offsets
     else:
         symbols, offsets = tokens.characters, tokens.character_offsets
-    settings = (family.shortest, family.longest, family.bits, zero_counts(family.width))
+    settings = (family.shortest, family.longest, family.bits, *zero_counts(family.width))
     return SparseRows(*count_ngrams(symbols, offsets, text_offsets, wanted, *settings))
 
 
-def zero_counts(width: int) -> NDArray[np.uint32]:
-    """This thread's count per column. It is reused, since a new one costs more than a bio."""
-    if len(getattr(scratch, "counts", ())) < width:
-        scratch.counts = np.zeros(width, np.uint32)
-    counts: NDArray[np.uint32] = scratch.counts[:width]
-    return counts
+def zero_counts(width: int) -> tuple[NDArray[np.uint8], NDArray[np.uint32]]:
+    """This thread's count per column, and what overflows it. A byte each keeps the first in the
+    processor's cache. They are reused, since new ones cost more than a bio.
+    """
+    if getattr(scratch, "width", 0) < width:
+        scratch.counts, scratch.overflow = np.zeros(width, np.uint8), np.zeros(width, np.uint32)
+        scratch.width = width
+    return scratch.counts[:width], scratch.overflow
 
 
 @kernel
@@ -123,9 +125,10 @@ def count_ngrams(
     shortest: int,
     longest: int,
     bits: int,
-    counts: NDArray[np.uint32],
+    counts: NDArray[np.uint8],
+    overflow: NDArray[np.uint32],
 ) -> tuple[Offsets, Offsets, NDArray[np.float32]]:
-    """`counts` is all zeros, before and after."""
+    """`counts` and `overflow` are all zeros, before and after."""
     sizes = longest - shortest + 1
     lengths = np.diff(symbol_offsets[text_offsets])
     capacity = (wanted * (np.minimum(sizes * lengths, len(counts)) + CHUNK)).sum()
@@ -154,12 +157,18 @@ def count_ngrams(
                         # No branch on whether it is new, which the processor could not predict.
                         columns[np.uint64(written)] = column
                         written += counts[column] == 0
-                        counts[column] += 1
+                        if counts[column] < FULL:
+                            counts[column] += 1
+                        else:
+                            overflow[column] += 1
         squares = 0.0
         for entry in range(first, written):
             column = np.uint64(columns[entry])
             count, counts[column] = counts[column], 0
-            values[entry] = weights[count] if count < COMMON_COUNTS else weight_of(count)
+            if count < COMMON_COUNTS:
+                values[entry] = weights[count]
+            else:
+                values[entry], overflow[column] = weight_of(count + overflow[column]), 0
             squares += values[entry] ** 2
         if squares:
             values[first:written] *= np.float32(1 / np.sqrt(squares))
