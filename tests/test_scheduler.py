@@ -121,8 +121,11 @@ async def test_a_call_that_would_miss_its_deadline_is_refused_only_in_the_slow_l
     await workers.submit("backlog", [PICTURE] * 1000)
     workers.scheduler.check_room([Item(b"", PROFILE)], seconds_left=5)
     workers.scheduler.check_room([Item(b"", PICTURE)], seconds_left=50)
+    await workers.finish(100)  # Most of it, but a request counts whole until it is answered.
     with pytest.raises(RequestRefused, match="overloaded"):
         workers.scheduler.check_room([Item(b"", PROFILE), Item(b"", PICTURE)], seconds_left=5)
+    await workers.finish(25)
+    workers.scheduler.check_room([Item(b"", PICTURE)], seconds_left=0.001)
 
 
 @run_async

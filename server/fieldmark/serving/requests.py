@@ -21,7 +21,7 @@ from fieldmark_client.v1.classifier_pb2 import Account, ClassifyRequest, Classif
 
 SAFE_TO_PARSE = 2**19  # Bytes. A larger account's fields are counted first.
 MAX_ACCOUNT_FIELDS = MAX_POSTS + 100
-PAUSE_SECONDS = 0.0005  # Work on a large request pauses this often, so that others are served.
+PAUSE_SECONDS = 0.002  # Work on a large request pauses this often, so that others are served.
 
 
 @dataclass(slots=True)

@@ -16,8 +16,9 @@ class Bounds:
     def __init__(self, max_items: int, max_bytes: int) -> None:
         self.entry_items = max(max_items // ENTRIES_PER_BOUND, 1)
         self.entry_bytes = max_bytes // ENTRIES_PER_BOUND
-        self.costs: Counter[Hashable] = Counter()  # By group, as are the next four.
-        self._items, self._bytes, self._waiting = (self.costs.copy() for _ in range(3))
+        self._items: Counter[Hashable] = Counter()  # By group, as are the next three.
+        self._bytes: Counter[Hashable] = Counter()
+        self._waiting: Counter[Hashable] = Counter()
         self._locks: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._free_items, self._free_bytes = max_items, max_bytes
         self._released = asyncio.Event()
@@ -40,7 +41,6 @@ class Bounds:
         items, size = sign * len(entry.positions), sign * entry.size
         self._items[entry.group] += items
         self._bytes[entry.group] += size
-        self.costs[entry.group] += sign * entry.cost
         self._free_items -= items
         self._free_bytes -= size
 

@@ -6,6 +6,7 @@ cheap ones never wait for costly ones. The isolated lane runs one item at a time
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -50,6 +51,7 @@ class Request:
     reply: asyncio.Future[Results]
     results: dict[int, Any] = field(default_factory=dict)  # By position.
     entries: set[Entry] = field(default_factory=set)  # Those queued or running.
+    costs: dict[Hashable, int] = field(default_factory=dict)  # By group.
 
 
 class Scheduler:
@@ -63,6 +65,8 @@ class Scheduler:
             "heavy": FairQueue(limits.slots, limits.batch_cost),
             "isolated": FairQueue(limits.isolated_slots, limits.batch_cost, max_entries=1),
         }
+        # Of whole requests until they close: as callers take turns, all of it delays a new one.
+        self._open_costs: Counter[Hashable] = Counter()
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
@@ -73,7 +77,7 @@ class Scheduler:
     def check_room(self, items: Sequence[Item], seconds_left: float | None = None) -> None:
         """Refuse a unary call if one of its lanes is full, or it would miss its deadline there."""
         for lane in {lane_for(item.cost) for item in items}:
-            wait = self._bounds.costs[lane, False] / 1e6 / self._queues[lane].slots
+            wait = self._open_costs[lane, False] / 1e6 / self._queues[lane].slots
             is_late = seconds_left is not None and DEADLINE_MARGIN * wait > seconds_left
             if is_late or not self._bounds.has_room((lane, False)):
                 reason = "the server is overloaded; try again later, or use a stream, which waits"
@@ -88,6 +92,8 @@ class Scheduler:
         reply.add_done_callback(self._close)
         try:
             for entry in self._split(request):
+                request.costs[entry.group] = request.costs.get(entry.group, 0) + entry.cost
+                self._open_costs[entry.group] += entry.cost
                 needs = entry.group, len(entry.positions), entry.size
                 if not self._bounds.has_room(*needs):
                     self._start_batches()
@@ -179,7 +185,9 @@ class Scheduler:
 
     def _close(self, reply: asyncio.Future[Results]) -> None:
         """If the caller left, drop what is queued, and stop what runs in isolation."""
-        for entry in self._requests.pop(reply).entries:
+        request = self._requests.pop(reply)
+        self._open_costs.subtract(request.costs)
+        for entry in request.entries:
             if entry.queued_at is not None:
                 self._queues[entry.lane].remove(entry)
                 self._bounds.release(entry)
