@@ -83,7 +83,7 @@ class Comparison:
                 if last_round:
                     await self.at_half_load(running)
                 await self.check_answers(running)
-        except (grpc.RpcError, psutil.Error, OSError):
+        except (grpc.RpcError, psutil.Error, OSError, ZeroDivisionError):  # It has died.
             for table, figures in zip(tables, before, strict=True):
                 table[server.name] = figures
             self.notes = [*notes, f"{server.name} failed, and lost a try"]

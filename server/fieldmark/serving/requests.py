@@ -21,7 +21,8 @@ from fieldmark_client.v1.classifier_pb2 import Account, ClassifyRequest, Classif
 
 SAFE_TO_PARSE = 2**19  # Bytes. A larger account's fields are counted first.
 MAX_ACCOUNT_FIELDS = MAX_POSTS + 100
-PAUSE_SECONDS = 0.002  # Work on a large request pauses this often, so that others are served.
+# Parsing pauses, so that others are served: first after longer than an ordinary request takes.
+FIRST_PAUSE_SECONDS, PAUSE_SECONDS = 0.002, 0.0005
 
 
 @dataclass(slots=True)
@@ -100,7 +101,7 @@ def error_response(account: bytes, code: Code, message: str) -> bytes:
 
 
 async def with_pauses(values: Iterable[Any]) -> AsyncIterator[Any]:
-    pause_at = time.perf_counter() + PAUSE_SECONDS
+    pause_at = time.perf_counter() + FIRST_PAUSE_SECONDS
     for value in values:
         if time.perf_counter() > pause_at:
             await asyncio.sleep(0)
