@@ -3,6 +3,8 @@
 Every account is invented. Each branch is linear, so a change in any column moves its answer.
 """
 
+# isort: skip_file
+# Some of these modules exist only in 0.2.0, so they would be sorted as another project's.
 import base64
 import io
 import json
