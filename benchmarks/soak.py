@@ -28,7 +28,7 @@ from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
 ACCOUNTS, STREAMS, ACCOUNTS_PER_SECOND = 1_000_000, 4, 2500
 CANCELLING_STREAMS, OVERLOAD, OVERLOAD_SECONDS, PER_CALL = 50, 10, 5, 256
-MAX_GROWTH = 0.1  # From the second round of faults to the last.
+MAX_GROWTH = 0.05  # Of all its processes, from the second round of faults to the last.
 MIX = {"profile": 1000, "timeline": 20, "full": 3}
 
 
@@ -157,7 +157,7 @@ class Soak:
         growths = [last / second - 1 for last, second in zip(medians[-1], medians[1], strict=True)]
         print("memory grew by {:.1%} in the front process, and {:.1%} in all".format(*growths))
         is_right = self.counts["right"] == ACCOUNTS and not self.counts["WRONG"]
-        sys.exit(not is_right or max(growths) > MAX_GROWTH)
+        sys.exit(not is_right or growths[1] > MAX_GROWTH)
 
 
 async def take(accounts: AsyncIterator[Account], size: int) -> AsyncIterator[Account]:
