@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from grpc import StatusCode
 from mock_classifier import BlockingAsyncClient, MockClassifier, ResettingProxy, echo
+from support import free_port
 
 from fieldmark_client import Account, AsyncClient, Client, Post, RequestError, Result
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse, Error
@@ -393,3 +394,20 @@ except KeyboardInterrupt:
             assert (process.wait(TIMEOUT), process.stderr.read()) == (130, "")
         finally:
             process.kill()
+
+
+def test_a_cancellation_is_not_lost_while_a_stream_is_failing():
+    async def consume(client):
+        return [result async for result in client.classify([{}])]
+
+    async def scenario():
+        async with AsyncClient(f"127.0.0.1:{free_port()}", retry_seconds=0) as client:
+            for steps in list(range(1, 40)) * 5:
+                consumer = asyncio.create_task(consume(client))
+                for _ in range(steps):
+                    await asyncio.sleep(0)
+                was_running = consumer.cancel()
+                await asyncio.gather(consumer, return_exceptions=True)
+                assert consumer.cancelled() == was_running
+
+    run(scenario())

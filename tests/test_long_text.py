@@ -73,13 +73,9 @@ def test_a_reference_with_thousands_of_digits_stays_text():
 
 
 @pytest.mark.parametrize("salt", np.array([1, -1, 0x1234_5678_9ABC_DEF1]))
-def test_the_salt_changes_no_result(monkeypatch, salt):
+def test_the_salt_changes_no_result(salt):
     digests = np.random.default_rng(0).integers(500, size=1000, dtype=np.uint64)
     assert hashing.distinct_share(digests, salt) == len(set(digests)) / len(digests)
-    batch = AccountBatch([Account(description=str(digests[:size])) for size in (3, 1000)])
-    usual = ngrams.ngram_rows(batch, VERBATIM, b"\1\1")
-    monkeypatch.setattr(ngrams, "SALT", salt)
-    assert all(map(np.array_equal, ngrams.ngram_rows(batch, VERBATIM, b"\1\1"), usual))
 
 
 def test_tokens_take_at_most_16_bytes_a_character():

@@ -236,13 +236,15 @@ def cancel_sender(sender: asyncio.Task[None], _ended_call: object) -> None:
 @contextmanager
 def call_errors() -> Iterator[None]:
     """`request_errors`, and the two ways in which `grpc.aio` reports a closed channel."""
+    task = asyncio.current_task()
+    assert task is not None
+    cancellations = task.cancelling()  # Not 0 if this is a cancelled task's clean-up.
     try:
         with request_errors():
             yield
-    except grpc.aio.UsageError:
+    except (grpc.aio.UsageError, asyncio.CancelledError):
         raise client_closed() from None
-    except asyncio.CancelledError:
-        task = asyncio.current_task()
-        if task is None or task.cancelling():  # The caller was cancelled, not only the call.
-            raise
-        raise client_closed() from None
+    finally:
+        # The caller was cancelled. `grpc.aio` swallows that while it is still opening a call.
+        if task.cancelling() > cancellations:
+            raise asyncio.CancelledError from None
