@@ -8,7 +8,7 @@ import pytest
 from support import invented_accounts, invented_picture, run
 
 from fieldmark.features.picture import SIDE
-from fieldmark.inference import model, session
+from fieldmark.inference import session
 from fieldmark.inference.device_check import compare
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.folders import SHIPPED_MODELS
@@ -51,11 +51,12 @@ def test_cuda_is_refused_with_the_reason(command):
 @without_cuda
 @pytest.mark.filterwarnings("ignore:Specified provider")
 def test_a_silent_fall_back_is_caught_and_auto_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(model, "cuda_is_installed", lambda: True)
+    for module in ("engine", "session"):
+        monkeypatch.setattr(f"fieldmark.inference.{module}.cuda_is_installed", lambda: True)
     with pytest.raises(session.CudaUnavailable):
-        model.Model("role", SHIPPED_MODELS / "role", "cuda")
-    assert model.Model("role", SHIPPED_MODELS / "role", "auto").provider == session.CPU
-    assert "role runs on the CPU" in caplog.text
+        load_engine(None, "cuda", ["role"])
+    assert load_engine(None, "auto", ["role"]).device == "cpu"
+    assert "the models run on the CPU" in caplog.text
 
 
 def test_the_device_check_passes_fp16_and_fails_wrong_answers(engine):

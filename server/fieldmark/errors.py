@@ -27,6 +27,10 @@ class ServerDown(FieldmarkError):
     pass
 
 
+class DeviceFailed(FieldmarkError):
+    """The GPU fails whatever it is given, so no account is at fault."""
+
+
 class UnknownModel(FieldmarkError):
     pass
 

@@ -13,12 +13,13 @@ from typing import NamedTuple
 from loky import cpu_count
 from PIL import Image
 
-from fieldmark.errors import chosen_models
+from fieldmark.errors import DeviceFailed, chosen_models
 from fieldmark.features.batch import AccountBatch
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
-from fieldmark.inference.session import Device, require_cuda
+from fieldmark.inference.session import CudaUnavailable, Device, require_cuda
 from fieldmark.inference.workload import split_by_cost
+from fieldmark.runtime import CUDA, cuda_is_installed
 from fieldmark.status import Code
 from fieldmark_client.limits import limit_exceeded
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
@@ -43,31 +44,38 @@ class Outcome(NamedTuple):
 
 class Engine:
     def __init__(self, folders: Mapping[str, Path], device: Device = "cpu") -> None:
-        if device == "cuda":
-            require_cuda()
-        self.models = {name: Model(name, folder, device) for name, folder in folders.items()}
+        self.models = load_models(folders, device)
+        on_cuda = any(model.provider == CUDA for model in self.models.values())
+        self.device: Device = "cuda" if on_cuda else "cpu"
         # Compiles the kernels and runs every graph, so that the first caller waits for neither.
-        self._run(warm_up_accounts(), self.select(()))
+        self._run(warm_up_accounts(), self.select(()), False)
 
     def select(self, names: Sequence[str]) -> tuple[Model, ...]:
         """The named models, or all of them."""
         return tuple(self.models[name] for name in chosen_models(names, self.models))
 
-    def classify(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
+    def classify(
+        self, accounts: Sequence[Account], models: Sequence[Model], omit_branches: bool = False
+    ) -> Outcome:
         """One result per account. A failure is narrowed to the account that caused it."""
         if not accounts:
             return Outcome([], Counter())
         try:
-            return self._run(accounts, models)
+            return self._run(accounts, models, omit_branches)
+        except DeviceFailed:
+            raise
         except Exception as error:
             if len(accounts) == 1:
                 return failure(accounts[0], error)
         half = len(accounts) // 2
-        parts = (self.classify(part, models) for part in (accounts[:half], accounts[half:]))
+        parts = (
+            self.classify(part, models, omit_branches)
+            for part in (accounts[:half], accounts[half:])
+        )
         return Outcome(*map(operator.add, *parts))
 
     def classify_all(
-        self, accounts: Iterable[Account], names: Sequence[str] = ()
+        self, accounts: Iterable[Account], names: Sequence[str] = (), omit_branches: bool = False
     ) -> Iterator[Result]:
         """Results in order, on every core, with only a few batches held at a time.
 
@@ -86,8 +94,8 @@ class Engine:
 
         running: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(workers) as pool:
-            for batch in split_by_cost(until_error()):
-                running.append(pool.submit(self.classify, batch, models))
+            for batch in split_by_cost(until_error(), self.device):
+                running.append(pool.submit(self.classify, batch, models, omit_branches))
                 if len(running) > workers:
                     yield from running.popleft().result().results
             for future in running:
@@ -95,7 +103,9 @@ class Engine:
         if errors:
             raise errors.pop()
 
-    def _run(self, accounts: Sequence[Account], models: Sequence[Model]) -> Outcome:
+    def _run(
+        self, accounts: Sequence[Account], models: Sequence[Model], omit_branches: bool
+    ) -> Outcome:
         started = time.perf_counter()
         for account in accounts:
             if exceeded := limit_exceeded(account, account.ByteSize()):
@@ -107,10 +117,28 @@ class Engine:
         for row, warning in batch.warnings.items():
             heads[row] += Result(warnings=[warning]).SerializeToString()
         # Serialised messages merge when they are joined.
-        parts = zip(heads, *map(Model.predict, models, features), strict=True)
+        parts = zip(
+            heads,
+            *(m.predict(f, omit_branches) for m, f in zip(models, features, strict=True)),
+            strict=True,
+        )
         results = list(map(b"".join, parts))
         seconds = (featurised - started, time.perf_counter() - featurised)
         return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds)
+
+
+def load_models(folders: Mapping[str, Path], device: Device) -> dict[str, Model]:
+    """All on one device."""
+    if device == "cuda":
+        require_cuda()
+    if device != "cpu" and cuda_is_installed():
+        try:
+            return {name: Model(name, folder, on_cuda=True) for name, folder in folders.items()}
+        except CudaUnavailable as error:
+            if device == "cuda":
+                raise
+            logger.warning("%s; the models run on the CPU", error)
+    return {name: Model(name, folder) for name, folder in folders.items()}
 
 
 def failure(account: Account, error: Exception) -> Outcome:

@@ -1,6 +1,5 @@
 """A model is a few branches and a combiner."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,13 +17,11 @@ from fieldmark.inference.evidence import (
 )
 from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
 from fieldmark.inference.results import PredictionWriter
-from fieldmark.inference.session import CudaUnavailable, Device, cuda_session
-from fieldmark.runtime import CPU, CUDA, Session, cuda_is_installed
+from fieldmark.inference.session import cuda_session
+from fieldmark.runtime import CPU, CUDA, Session
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 DID_NOT_RUN = np.empty((0, 0), dtype=np.float32)
-
-logger = logging.getLogger(__name__)
 
 
 class ModelInputs(NamedTuple):
@@ -34,11 +31,11 @@ class ModelInputs(NamedTuple):
 
 
 class Model:
-    def __init__(self, name: str, folder: Path, device: Device = "cpu") -> None:
+    def __init__(self, name: str, folder: Path, on_cuda: bool = False) -> None:
         self.name = name
         self.folder = folder
         self.manifest = read_manifest(folder)
-        self.sessions = [self._open(branch, device) for branch in self.manifest.branches]
+        self.sessions = [self._open(branch, on_cuda) for branch in self.manifest.branches]
         self.combiner = Session(self._graph(self.manifest.combiner.graph))
         self._writer = PredictionWriter(name, self.manifest)
 
@@ -64,25 +61,26 @@ class Model:
             find_overrides(self.manifest, batch),
         )
 
-    def predict(self, inputs: ModelInputs) -> list[bytes]:
+    def predict(self, inputs: ModelInputs, omit_branches: bool = False) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
-        return self.combine(list(map(run_branch, self.sessions, inputs.branches)), inputs)
+        return self.combine(
+            list(map(run_branch, self.sessions, inputs.branches)), inputs, omit_branches
+        )
 
-    def combine(self, outputs: Sequence[BranchOutput], inputs: ModelInputs) -> list[bytes]:
+    def combine(
+        self, outputs: Sequence[BranchOutput], inputs: ModelInputs, omit_branches: bool = False
+    ) -> list[bytes]:
         scores = stack_branch_scores(outputs, len(inputs.context.rows), len(self.manifest.labels))
         evidence = gather_evidence(scores, inputs.context.inputs["features"])
         combined = self.combiner.run({"features": evidence.table})
         decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)
+        if omit_branches:
+            scores.ran[:] = False
         return self._writer.write(scores, decisions)
 
-    def _open(self, branch: BranchSpec, device: Device) -> Session:
-        if branch.cuda_graph and device != "cpu" and cuda_is_installed():
-            try:
-                return cuda_session(self._graph(branch.cuda_graph))
-            except CudaUnavailable as error:
-                if device == "cuda":
-                    raise
-                logger.warning("%s; %s runs on the CPU", error, self.name)
+    def _open(self, branch: BranchSpec, on_cuda: bool) -> Session:
+        if branch.cuda_graph and on_cuda:
+            return cuda_session(self._graph(branch.cuda_graph))
         return Session(self._graph(branch.graph))
 
     def _graph(self, name: str) -> bytes:

@@ -27,7 +27,7 @@ def cost_of(account: Account, size: int) -> int:
     return cost
 
 
-def split_by_cost(accounts: Iterable[Account]) -> Iterator[list[Account]]:
+def split_by_cost(accounts: Iterable[Account], device: str = "cpu") -> Iterator[list[Account]]:
     """Batches, whose cost passes `BATCH_COST` only for a lone account."""
     batch: list[Account] = []
     total = 0

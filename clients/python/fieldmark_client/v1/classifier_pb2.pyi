@@ -26,8 +26,11 @@ class ClassifyRequest(_message.Message):
     ACCOUNTS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    OMIT_BRANCHES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Echoed in the response."""
+    omit_branches: _builtins.bool
+    """Leave out each prediction's `branches`, which are most of a result's bytes."""
     @_builtins.property
     def accounts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Account]:
         """At most 1,024. Many accounts per request cost far less than one each."""
@@ -42,10 +45,11 @@ class ClassifyRequest(_message.Message):
         accounts: _abc.Iterable[Global___Account] | None = ...,
         models: _abc.Iterable[_builtins.str] | None = ...,
         request_id: _builtins.str = ...,
+        omit_branches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "models", b"models", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "models", b"models", "omit_branches", b"omit_branches", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,7 +29,9 @@ type ClassifyRequest struct {
 	// The models to run. None means all.
 	Models []string `protobuf:"bytes,2,rep,name=models,proto3" json:"models,omitempty"`
 	// Echoed in the response.
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Leave out each prediction's `branches`, which are most of a result's bytes.
+	OmitBranches  bool `protobuf:"varint,4,opt,name=omit_branches,json=omitBranches,proto3" json:"omit_branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,6 +85,13 @@ func (x *ClassifyRequest) GetRequestId() string {
 		return x.RequestId
 	}
 	return ""
+}
+
+func (x *ClassifyRequest) GetOmitBranches() bool {
+	if x != nil {
+		return x.OmitBranches
+	}
+	return false
 }
 
 type ClassifyResponse struct {
@@ -905,12 +914,13 @@ var File_fieldmark_v1_classifier_proto protoreflect.FileDescriptor
 
 const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"{\n" +
+	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x01\n" +
 	"\x0fClassifyRequest\x121\n" +
 	"\baccounts\x18\x01 \x03(\v2\x15.fieldmark.v1.AccountR\baccounts\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\x8c\x01\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12#\n" +
+	"\romit_branches\x18\x04 \x01(\bR\fomitBranches\"\x8c\x01\n" +
 	"\x10ClassifyResponse\x12.\n" +
 	"\aresults\x18\x01 \x03(\v2\x14.fieldmark.v1.ResultR\aresults\x12\x1d\n" +
 	"\n" +

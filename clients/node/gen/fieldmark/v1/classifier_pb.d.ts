@@ -35,6 +35,13 @@ export declare type ClassifyRequest = Message<"fieldmark.v1.ClassifyRequest"> & 
    * @generated from field: string request_id = 3;
    */
   requestId: string;
+
+  /**
+   * Leave out each prediction's `branches`, which are most of a result's bytes.
+   *
+   * @generated from field: bool omit_branches = 4;
+   */
+  omitBranches: boolean;
 };
 
 /**
