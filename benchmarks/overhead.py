@@ -4,25 +4,18 @@ import asyncio
 import statistics
 import sys
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 from servers import Running, fieldmark_server, started
 
-from fieldmark.features.batch import AccountBatch, avatars, field_tokens, post_counts
-from fieldmark.features.featurisers import Features, NgramFeaturiser
 from fieldmark.features.picture import SIDE
-from fieldmark.inference.decision import find_overrides
 from fieldmark.inference.engine import Engine, load_engine
-from fieldmark.inference.evidence import context_features
 from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.inference.model import ModelInputs, run_branch
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
-from fieldmark.output.rows import Cell, write_table
+from fieldmark.output.rows import write_table
 from fieldmark.runtime import Session
 from fieldmark_client import Account
 
@@ -56,43 +49,6 @@ def bare_runtime_rate() -> float:
     return 40 * len(pixels) / (time.perf_counter() - begun)
 
 
-def stages(engine: Engine, accounts: Sequence[Account]) -> dict[str, float]:
-    """Microseconds per account. A batch remembers its features, so each stage is paid once."""
-    spent: dict[str, float] = defaultdict(float)
-
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        begun = time.perf_counter()
-        yield
-        spent[name] += 1e6 * (time.perf_counter() - begun) / len(accounts)
-
-    for part in split_by_cost(accounts):
-        batch = AccountBatch(part)
-        with stage("read posts from protobuf"):
-            batch.cached(post_counts)
-        with stage("tokenise"):
-            for field in ("names", "description", "posts", "reshares", "untagged_posts"):
-                batch.cached(field_tokens, field)
-        with stage("decode the picture"):
-            batch.cached(avatars, SIDE)
-        for model in engine.select(()):
-            features = []
-            for branch in model.manifest.branches:
-                hashed = isinstance(branch.input.featuriser, NgramFeaturiser)
-                with stage("hash n-grams" if hashed else "other features"):
-                    features.append(branch.input.features(batch))
-            with stage("other features"):
-                context = context_features(model.manifest.combiner.context, batch)
-                overrides = find_overrides(model.manifest, batch)
-            outputs = []
-            for session, (rows, inputs) in zip(model.sessions, features, strict=True):
-                with stage("picture graph" if "pixels" in inputs else "text and tree graphs"):
-                    outputs.append(run_branch(session, Features(rows, inputs)))
-            with stage("combine and write results"):
-                model.combine(outputs, ModelInputs(features, context, overrides))
-    return spent
-
-
 async def main() -> None:
     engine = load_engine(None, "cpu")
     loads = {kind: generate(kind, DISTINCT[kind]) for kind in KINDS}
@@ -117,12 +73,6 @@ async def main() -> None:
     }
     header = ["per second", "direct", "served, 1 core", "share", "served, 2 cores", "net scaling"]
     write_table(sys.stdout, header, [[kind, *row[:-1]] for kind, row in medians.items()])
-    print()
-    spent = [stages(engine, loads[kind]) for kind in KINDS]
-    rows: list[list[Cell]] = [[name, *(round(own[name]) for own in spent)] for name in spent[-1]]
-    rows.append(["all of these", *(round(sum(own.values())) for own in spent)])
-    rows.append(["served, with gRPC", *(round(medians[kind][-1]) for kind in KINDS)])
-    write_table(sys.stdout, ["microseconds per account", *KINDS], rows)
     print()
 
 
