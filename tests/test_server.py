@@ -78,8 +78,29 @@ def test_an_empty_request_gets_an_empty_response(stub):
 def test_a_malformed_message_does_not_end_its_stream(channel):
     good = ClassifyRequest(accounts=[Account(name="Ann")]).SerializeToString()
     call = channel.stream_stream(f"/{SERVICE}/ClassifyStream", None, ClassifyResponse.FromString)
-    refused, answered = call(iter([good.replace(b"Ann", b"An\xe9"), good]))
+    refused, answered = call(iter([good[:-1], good]))
     assert (refused.error.code, len(answered.results)) == (3, 1)
+
+
+def test_a_malformed_account_spares_its_neighbours(channel, classify):
+    good = Account(name="Ann")
+    bad = [Account(id="name", name="Zoe"), Account(id="post", posts=[{"text": "Zoe"}])]
+    message = ClassifyRequest(accounts=[good, bad[0], good, bad[1], good]).SerializeToString()
+    call = channel.unary_unary(f"/{SERVICE}/Classify", None, ClassifyResponse.FromString)
+    results = call(message.replace(b"Zoe", b"Zo\xe9")).results
+    assert results[::2] == classify(good) * 3
+    assert [(each.id, each.error.code) for each in results[1::2]] == [("name", 3), ("post", 3)]
+    assert all("not UTF-8" in each.error.message for each in results[1::2])
+
+
+def test_branches_are_left_out_on_request(stub, classify):
+    accounts = invented_accounts(5)
+    expected = classify(*accounts)
+    for prediction in (each for result in expected for each in result.predictions.values()):
+        prediction.ClearField("branches")
+    request = ClassifyRequest(accounts=accounts, omit_branches=True)
+    assert list(stub.Classify(request).results) == expected != classify(*accounts)
+    assert list(next(stub.ClassifyStream(iter([request]))).results) == expected
 
 
 def test_a_large_request_may_have_its_fields_in_any_order(channel, classify):
@@ -164,7 +185,7 @@ def test_a_stream_that_is_never_read_stops_being_read(server):
         call.cancel()
 
 
-@pytest.mark.parametrize("option", ["--port", "--metrics-port"])
+@pytest.mark.parametrize("option", ["--port", "--metrics-port", "--http-port"])
 def test_a_taken_port_is_an_error(server, option):
     port = server.address.rpartition(":")[2]
     command = [*FIELDMARK, "serve", "--port", "0", "--metrics-port", "0", option, port]

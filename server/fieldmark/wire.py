@@ -1,14 +1,32 @@
 """Protobuf's wire form, in which a message is read field by field and joined messages merge."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 from google.protobuf.wrappers_pb2 import BytesValue
 
 VARINT, LENGTH_DELIMITED = 0, 2
 FIRST_FIELD_TAG = 1 << 3 | LENGTH_DELIMITED  # A request's `accounts`.
 FIXED_SIZES = {1: 8, 5: 4}
 MAX_FIELDS = 100_000  # Parsing millions of empty items, to count them, would take gigabytes.
+
+
+def shallow(kind: type[Message], *names: str) -> Any:
+    """A message class with only the named fields of `kind`. Nested messages stay serialised."""
+    whole = DescriptorProto()
+    kind.DESCRIPTOR.CopyToProto(whole)
+    file = FileDescriptorProto(name="shallow.proto", syntax="proto3")
+    part = file.message_type.add(name=whole.name)
+    for field in whole.field:
+        if field.name in names:
+            field_type = field.TYPE_BYTES if field.type == field.TYPE_MESSAGE else field.type
+            part.field.add(name=field.name, number=field.number, label=field.label, type=field_type)
+    described = DescriptorPool().AddSerializedFile(file.SerializeToString())
+    return GetMessageClass(described.message_types_by_name[whole.name])
 
 
 def fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:

@@ -15,11 +15,12 @@ COUNT = click.IntRange(min=1)
 
 
 @click.command()
-@click.option("--host", default=Settings.host, help="The address for gRPC and metrics.")
+@click.option("--host", default=Settings.host, help="The address for gRPC, HTTP and metrics.")
 @click.option("--port", type=PORT, default=Settings.port, help="For gRPC. 0 takes any free port.")
 @click.option(
     "--metrics-port", type=PORT, default=Settings.metrics_port, help="For Prometheus. 0 likewise."
 )
+@click.option("--http-port", type=PORT, help="Also serve POST /v1/classify here. 0 likewise.")
 @click.option("--health-port", type=PORT, help="Also answer health checks here, without TLS.")
 @options.models_option
 @options.device_option
@@ -28,7 +29,12 @@ COUNT = click.IntRange(min=1)
     "--queue-accounts", type=COUNT, default=Settings.queue_accounts, help="The most queued at once."
 )
 @click.option("--queue-mib", type=COUNT, default=Settings.queue_mib, help="Likewise, in MiB.")
-@click.option("--max-streams", type=COUNT, default=Settings.max_streams, help="Open at once.")
+@click.option(
+    "--max-streams",
+    type=COUNT,
+    default=Settings.max_streams,
+    help="Streams open at once, and as many HTTP connections.",
+)
 @click.option(
     "--max-connection-age",
     type=click.FloatRange(1, 10**6),
@@ -53,7 +59,7 @@ COUNT = click.IntRange(min=1)
 @click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS or a check.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 def serve(token_file: Path | None, **given: Any) -> None:
-    """Serve the models over gRPC. The port opens once they are warm. SIGHUP reloads them."""
+    """Serve the models over gRPC and HTTP. Ports open once they are warm. SIGHUP reloads them."""
     import uvloop
 
     from fieldmark.serving.server import Server

@@ -1,12 +1,16 @@
 """Runs a batch of accounts through the engine."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from fieldmark.forms import json, protobuf
 from fieldmark.inference.engine import Engine
 from fieldmark.inference.session import Device
-from fieldmark.wire import as_response
-from fieldmark_client.v1.classifier_pb2 import Account
+from fieldmark.status import Code
+from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
+
+FORMS = {"protobuf": protobuf, "json": json}
 
 
 def load(
@@ -14,11 +18,28 @@ def load(
 ) -> tuple[list[tuple[bytes, str]], Callable[..., object]]:
     """Each model's serialised `ModelInfo` and ONNX Runtime provider, and the handler."""
     engine = Engine(folders, device)
-
-    def handle(models: Sequence[str], accounts: Sequence[bytes]) -> tuple[list[bytes], object]:
-        """A serialised response for each serialised account, and figures for the metrics."""
-        outcome = engine.classify(list(map(Account.FromString, accounts)), engine.select(models))
-        return list(map(as_response, outcome.serialised)), (len(accounts), *outcome[1:])
-
     models = engine.models.values()
-    return [(model.describe().SerializeToString(), model.provider) for model in models], handle
+    described = [(model.describe().SerializeToString(), model.provider) for model in models]
+    return described, partial(classify, engine)
+
+
+def classify(
+    engine: Engine, options: tuple[Sequence[str], bool, str], payloads: Sequence[bytes]
+) -> tuple[list[bytes], object]:
+    """A result for each account, both in the request's form, and figures for the metrics."""
+    models, omit_branches, form_name = options
+    form = FORMS[form_name]
+    accounts: list[Account] = []
+    malformed: dict[int, Result] = {}
+    for position, payload in enumerate(payloads):
+        try:
+            accounts.append(form.read_account(payload))
+        except ValueError as reason:
+            error = Error(code=Code.INVALID_ARGUMENT, message=str(reason))
+            malformed[position] = Result(id=form.account_id(payload), error=error)
+    results, errors, *seconds = engine.classify(accounts, engine.select(models), omit_branches)
+    for position, result in malformed.items():
+        results.insert(position, result.SerializeToString())
+        errors["malformed_account"] += 1
+    error_counts = {cause: count for cause, count in errors.items() if count}
+    return list(map(form.write_result, results)), (len(payloads), error_counts, *seconds)

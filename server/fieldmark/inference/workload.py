@@ -1,6 +1,7 @@
 """What accounts cost to classify, in rough microseconds of one core. Only the ratios matter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
+from typing import Protocol
 
 from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
@@ -12,7 +13,19 @@ USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: ma
 JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fraction of its size.
 
 
-def cost_of(account: Account, size: int) -> int:
+class Outline(Protocol):
+    """The fields of an account that its cost depends on."""
+
+    screen_name: str
+    name: str
+    description: str
+    avatar: bytes
+
+    @property
+    def posts(self) -> Sized: ...
+
+
+def cost_of(account: Outline, size: int) -> int:
     """`size` is the account's serialised size."""
     avatar = account.avatar
     text_bytes = size - len(avatar)

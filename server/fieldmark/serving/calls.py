@@ -17,22 +17,29 @@ class OpenCalls:
         self._is_stopping = False
         self._last_closed = asyncio.Event()
 
-    @contextmanager
-    def open(self, is_stream: bool = False) -> Iterator[None]:
+    def __enter__(self) -> None:
+        """Counts a call. Not a generator, which would take several times as long."""
         if self._is_stopping:
             raise RequestRefused("stopping", "the server is stopping")
-        if is_stream and self.streams >= (limit := self._settings.max_streams):
-            raise RequestRefused("overloaded", f"the limit of {limit:,} open streams is reached")
         self._calls += 1
-        self.streams += is_stream
         self._last_closed.clear()
-        try:
-            yield
-        finally:
-            self._calls -= 1
-            self.streams -= is_stream
-            if not self._calls:
-                self._last_closed.set()
+
+    def __exit__(self, *_: object) -> None:
+        self._calls -= 1
+        if not self._calls:
+            self._last_closed.set()
+
+    @contextmanager
+    def open_stream(self) -> Iterator[None]:
+        with self:
+            if self.streams >= (limit := self._settings.max_streams):
+                reason = f"the limit of {limit:,} open streams is reached"
+                raise RequestRefused("overloaded", reason)
+            self.streams += 1
+            try:
+                yield
+            finally:
+                self.streams -= 1
 
     @asynccontextmanager
     async def stream_lifetime(self) -> AsyncIterator[None]:

@@ -7,6 +7,11 @@ CODES = {
     "unknown_model": Code.NOT_FOUND,
     "malformed_request": Code.INVALID_ARGUMENT,
     "too_many_accounts": Code.INVALID_ARGUMENT,
+    "unauthenticated": Code.UNAUTHENTICATED,
+    "other_origin": Code.PERMISSION_DENIED,
+    "unknown_method": Code.UNIMPLEMENTED,
+    "too_large": Code.RESOURCE_EXHAUSTED,
+    "timed_out": Code.DEADLINE_EXCEEDED,
     "overloaded": Code.RESOURCE_EXHAUSTED,
     "stopping": Code.UNAVAILABLE,
     "internal": Code.INTERNAL,
@@ -19,6 +24,14 @@ class RequestRefused(Exception):
     def __init__(self, cause: str, message: str) -> None:
         super().__init__(message)
         self.cause, self.code = cause, CODES[cause]
+
+
+class AccountRefused(Exception):
+    """An account that is malformed or past a limit. `cause` labels it in the metrics."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
 
 
 class WorkerLost(FieldmarkError):

@@ -1,6 +1,6 @@
 """Prometheus metrics. No label ever holds anything that a caller sent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,7 +12,10 @@ from fieldmark.serving.errors import CODES
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 BATCH_SIZES = [2**power for power in range(9)]
-CAUSES = (*CODES, "unauthenticated", "unreadable_avatar", "text_too_long")
+CAUSES = (*CODES, "malformed_account", "text_too_long", "unreadable_avatar")
+
+# The models, `omit_branches` and the form. A plain tuple, since a named one is slow to pickle.
+BatchOptions = tuple[tuple[str, ...], bool, str]
 
 
 class ProcessTreeCollector(ProcessCollector):
@@ -63,16 +66,18 @@ class Metrics:
         for outcome in ("done", "failed"):
             self.reloads.labels(outcome)
 
-    def record_batch(self, models: Sequence[str], waited: float, statistics: Any) -> None:
+    def record_batch(self, options: BatchOptions, waited: float, statistics: Any) -> None:
         size, error_counts, featurise_seconds, inference_seconds = statistics
         self.batch_size.observe(size)
         self.queue_seconds.observe(waited)
         self.featurise_seconds.observe(featurise_seconds)
         self.inference_seconds.observe(inference_seconds)
+        classified = size
         for cause, count in error_counts.items():
             self.errors.labels(cause).inc(count)
-        for model in models:
-            self.accounts.labels(model).inc(size - error_counts["internal"])
+            classified -= count if cause != "unreadable_avatar" else 0
+        for model in options[0]:
+            self.accounts.labels(model).inc(classified)
 
     def record_diffusion(self, method: str, _waited: float, seconds: float) -> None:
         self.diffusion_seconds.labels(method).observe(seconds)

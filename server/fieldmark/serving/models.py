@@ -4,7 +4,7 @@ import fcntl
 import logging
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from fieldmark.errors import FieldmarkError, UnknownModel, chosen_models
 from fieldmark.inference.folders import MANIFEST, SHIPPED_MODELS, find_models
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.requests.request import ParsedRequest
 from fieldmark.serving.scheduler.scheduler import Route, Scheduler
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 class ServedModels:
     pool: WorkerPool
     infos: list[ModelInfo]
+    device = "cpu"
 
     def __init__(
         self, settings: Settings, metrics: Metrics, on_event: Callable[[PoolEvent], None]
@@ -37,11 +39,13 @@ class ServedModels:
         self._folders: dict[str, Path] = {}
         self._cleanup = AsyncExitStack()
 
-    def route(self, names: Sequence[str]) -> Route:
+    def route(self, request: ParsedRequest) -> Route:
+        names, known = request.models, self._folders
         try:
-            return Route(self.pool.run, tuple(chosen_models(names, self._folders)))
+            models = tuple(chosen_models(names, known) if names else known)
         except UnknownModel as error:
             raise RequestRefused("unknown_model", str(error)) from None
+        return Route(self.pool.run, (models, request.omit_branches, request.form))
 
     async def load(self) -> None:
         """Start workers, and once they are warm, route new requests to them."""

@@ -13,12 +13,16 @@ from prometheus_client import start_http_server
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.workload import BATCH_COST
 from fieldmark.serving.calls import OpenCalls
+from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.grpc.classifier import ClassifierService
 from fieldmark.serving.grpc.diffusion import DiffusionService
 from fieldmark.serving.grpc.listener import GrpcListener
+from fieldmark.serving.http.listener import listen_for_http
+from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import ServedModels
 from fieldmark.serving.scheduler.scheduler import Limits, Scheduler
+from fieldmark.serving.security import check_exposure
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.tasks import first_of
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
@@ -33,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 class Server:
     def __init__(self, settings: Settings) -> None:
+        check_exposure(settings)
         self._settings = settings
         self._metrics = metrics = Metrics()
         self._calls = OpenCalls(settings)
@@ -43,6 +48,8 @@ class Server:
         self._scheduler = Scheduler(Limits(items, size, BATCH_COST, *slots), metrics.record_batch)
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)
         self._diffusion_scheduler = Scheduler(limits, metrics.record_diffusion)
+        self._classifier = Classifier(self._scheduler, self._models, self._calls, metrics)
+        self._http = HttpService(settings, self._classifier, metrics)
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
         self._health_changed, self._abort = asyncio.Event(), asyncio.Event()
         self._abort_reason = ""
@@ -72,10 +79,13 @@ class Server:
         await self._models.load()
         shared = self._calls, self._metrics
         handlers = [
-            ClassifierService(self._scheduler, self._models, *shared).handlers(),
+            ClassifierService(self._classifier, *shared).handlers(),
             DiffusionService(self._diffusion_scheduler, diffusion_pool, *shared).handlers(),
         ]
         self._serve_metrics(cleanup)
+        if self._settings.http_port is not None:
+            listener = listen_for_http(self._http, self._settings)
+            logger.info("http on %s", await cleanup.enter_async_context(listener))
         logger.info("serving on %s", await self._grpc.start(handlers, cleanup))
 
     def _serve_metrics(self, cleanup: AsyncExitStack) -> None:
@@ -98,7 +108,7 @@ class Server:
     async def _serve_until_stopped(self) -> None:
         await first_of(self._stop.wait(), self._report_health(), return_free_memory())
         logger.info("stopping")
-        await self._grpc.set_serving(False)
+        await self._set_serving(False)
         # Calls are still served here, since balancers take a while to notice.
         await self._calls.all_closed(self._settings.grace)
         self._calls.stop_accepting()
@@ -114,7 +124,11 @@ class Server:
     async def _report_health(self) -> None:
         while await self._health_changed.wait():
             self._health_changed.clear()
-            await self._grpc.set_serving(self._models.pool.is_ready)
+            await self._set_serving(self._models.pool.is_ready)
+
+    async def _set_serving(self, is_serving: bool) -> None:
+        self._http.is_serving = is_serving
+        await self._grpc.set_serving(is_serving)
 
     def _on_pool_event(self, event: PoolEvent) -> None:
         self._health_changed.set()

@@ -16,6 +16,7 @@ class Settings:
     host: str = "127.0.0.1"
     port: int = 50051  # 0 means any free one, here and below.
     metrics_port: int = 9464
+    http_port: int | None = None
     health_port: int | None = None
     own_models: Path | None = None
     device: str = "auto"

@@ -1,10 +1,11 @@
-"""Host and Origin checks, since any page in the user's browser can send requests to loopback."""
+"""Keeps other sites' pages from calling, framing or reading the app."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-OWN_NAMES = ("127.0.0.1", "localhost")
+from fieldmark.origins import origin_refusal
+
 RESPONSE_HEADERS = {
     "x-content-type-options": "nosniff",
     "x-frame-options": "DENY",
@@ -31,9 +32,4 @@ class OwnOriginOnly:
 
 
 def refusal(headers: Headers) -> str | None:
-    host = headers.get("host", "")
-    if host.partition(":")[0] not in OWN_NAMES:  # DNS rebinding.
-        return "this app answers only as 127.0.0.1 or localhost"
-    if headers.get("origin", f"http://{host}") != f"http://{host}":
-        return "this app answers only its own page"
-    return None
+    return origin_refusal("http", headers.get("host", ""), headers.get("origin"))

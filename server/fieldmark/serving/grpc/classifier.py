@@ -2,19 +2,17 @@
 
 import asyncio
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NoReturn
 
 import grpc
 
 from fieldmark.serving.calls import OpenCalls
+from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.window import Window
 from fieldmark.serving.metrics import Metrics
-from fieldmark.serving.models import ServedModels
-from fieldmark.serving.requests import ParsedRequest
+from fieldmark.serving.requests.protobuf import ProtobufRequest
 from fieldmark.serving.scheduler.queue import Caller
-from fieldmark.serving.scheduler.scheduler import Scheduler
 from fieldmark_client.v1.classifier_pb2 import DESCRIPTOR, Error, ListModelsResponse
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -25,8 +23,7 @@ STATUS_CODES = {status.value[0]: status for status in grpc.StatusCode}
 
 @dataclass
 class ClassifierService:
-    scheduler: Scheduler
-    models: ServedModels
+    classifier: Classifier
     calls: OpenCalls
     metrics: Metrics
 
@@ -39,24 +36,21 @@ class ClassifierService:
         return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
 
     async def classify(self, message: bytes, context: Context) -> bytes:
-        request = ParsedRequest()
-        check_room = partial(self.scheduler.check_room, seconds_left=context.time_remaining())
         try:
-            with self.calls.open():
-                await request.parse(message, check_room)
-                await self._submit(request, Caller())
-                return await request.response(self.metrics)
+            return await self.classifier.answer(
+                ProtobufRequest(), message, context.time_remaining()
+            )
         except RequestRefused as refusal:
             await abort(context, refusal, self.metrics)
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
         window = Window()
         try:
-            with self.calls.open(is_stream=True):
+            with self.calls.open_stream():
                 reader = asyncio.create_task(self._read_stream(context, window))
                 try:
                     while request := await window.requests.get():
-                        await context.write(await request.response(self.metrics))
+                        await context.write(await self.classifier.response(request))
                         window.release(request)
                     if not await reader:
                         reason = "this stream is closed; send what is unanswered on a new one"
@@ -68,7 +62,7 @@ class ClassifierService:
             await abort(context, refusal, self.metrics)
 
     async def list_models(self, _message: bytes, _context: Context) -> bytes:
-        return ListModelsResponse(models=self.models.infos).SerializeToString()
+        return ListModelsResponse(models=self.classifier.models.infos).SerializeToString()
 
     async def _read_stream(self, context: Context, window: Window) -> bool:
         """False if it ends before the caller does: the stream is too old, or the server stops."""
@@ -76,11 +70,11 @@ class ClassifierService:
         try:
             async with self.calls.stream_lifetime():
                 while isinstance(message := await context.read(), bytes):
-                    request = ParsedRequest()
+                    request = ProtobufRequest()
                     try:
-                        await request.parse(message, check_room=lambda _: None)  # It waits instead.
+                        await request.parse(message, self.classifier.models.device)
                         del message  # The request has its own copy, and may now wait a long time.
-                        await self._submit(request, caller)
+                        await self.classifier.submit(request, caller)
                     except RequestRefused as refusal:
                         self.metrics.errors.labels(refusal.cause).inc()
                         request.error = Error(code=refusal.code, message=str(refusal))
@@ -90,10 +84,6 @@ class ClassifierService:
         finally:
             window.requests.put_nowait(None)
         return True
-
-    async def _submit(self, request: ParsedRequest, caller: Caller) -> None:
-        route = self.models.route(request.models)
-        request.results = await self.scheduler.submit(request.items, route, caller)
 
 
 async def abort(context: Context, refusal: RequestRefused, metrics: Metrics) -> NoReturn:

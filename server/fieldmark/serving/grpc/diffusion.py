@@ -35,7 +35,7 @@ class DiffusionService:
     async def _answer(self, method: str, message: bytes, context: Context) -> bytes:
         items = [Item(message, ISOLATED_COST)]
         try:
-            with self.calls.open():
+            with self.calls:
                 self.scheduler.check_room(items)
                 reply = await self.scheduler.submit(items, Route(self.pool.run, method), Caller())
                 (result,) = await reply

@@ -9,7 +9,7 @@ from grpc_reflection.v1alpha import reflection
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.grpc import classifier, diffusion
-from fieldmark.serving.grpc.security import TokenCheck, check_exposure, credentials_for
+from fieldmark.serving.grpc.security import TokenCheck, credentials_for
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.settings import Settings
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
@@ -27,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 class GrpcListener:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        check_exposure(settings)
         self._credentials = credentials_for(settings)
         self._settings, self._metrics = settings, metrics
         self._health = health.aio.HealthServicer()

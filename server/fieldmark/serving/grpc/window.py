@@ -2,7 +2,7 @@
 
 import asyncio
 
-from fieldmark.serving.requests import ParsedRequest
+from fieldmark.serving.requests.request import ParsedRequest
 
 WINDOW_BYTES = 4 * 2**20
 RESULT_BYTES = 8 * 2**10  # What holding one result costs, however small its account was.
@@ -36,4 +36,4 @@ class Window:
 
 
 def size_of(request: ParsedRequest) -> int:
-    return request.size + RESULT_BYTES * max(len(request.items) + len(request.over_limit), 1)
+    return request.size + RESULT_BYTES * max(len(request.items) + len(request.refused), 1)

@@ -1,0 +1,1 @@
+"""Accounts read from, and results written in, the forms that the server takes."""

@@ -1,0 +1,52 @@
+"""What the gRPC and HTTP services both do with a request: submit it, and gather its response."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from fieldmark.serving.calls import OpenCalls
+from fieldmark.serving.errors import WorkerLost
+from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.models import ServedModels
+from fieldmark.serving.requests.request import ParsedRequest
+from fieldmark.serving.scheduler.queue import Caller
+from fieldmark.serving.scheduler.scheduler import Scheduler
+from fieldmark.status import Code
+
+
+@dataclass
+class Classifier:
+    scheduler: Scheduler
+    models: ServedModels
+    calls: OpenCalls
+    metrics: Metrics
+
+    async def answer(
+        self, request: ParsedRequest, message: bytes, seconds_left: float | None
+    ) -> bytes:
+        """A whole unary call. Without room it is refused, where a stream would wait."""
+        check_room = partial(self.scheduler.check_room, seconds_left=seconds_left)
+        with self.calls:
+            await request.parse(message, self.models.device, check_room)
+            await self.submit(request, Caller())
+            return await self.response(request)
+
+    async def submit(self, request: ParsedRequest, caller: Caller) -> None:
+        route = self.models.route(request)
+        request.results = await self.scheduler.submit(request.items, route, caller)
+
+    async def response(self, request: ParsedRequest) -> bytes:
+        if request.results is None:
+            return request.response([])
+        results = await request.results
+        for position, result in enumerate(results):
+            if isinstance(result, WorkerLost):
+                payload, reason = (
+                    request.items[position].payload,
+                    f"could not be classified: {result}",
+                )
+                results[position] = request.error_result(payload, Code.INTERNAL, reason)
+                self.metrics.errors.labels("internal").inc()
+        for position, cause, result in request.refused:
+            results.insert(position, result)
+            self.metrics.errors.labels(cause).inc()
+        return request.response(results)

@@ -1,0 +1,1 @@
+"""`POST /v1/classify`, over HTTP/1.1."""

@@ -1,0 +1,187 @@
+"""One HTTP connection: it answers requests in order, and bounds their size and time.
+
+httptools parses. An ASGI server on top of it would cost more per request than a profile does.
+"""
+
+import asyncio
+import math
+from collections import deque
+from http import HTTPStatus
+from random import uniform
+from time import monotonic
+from typing import cast
+
+from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpRequestParser
+
+from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.http.messages import HttpRefusal, Request
+from fieldmark.serving.http.service import HttpService
+from fieldmark.serving.settings import Settings
+from fieldmark_client.messages import MAX_MESSAGE_BYTES
+
+MAX_HEAD_BYTES = 64 * 2**10
+IDLE_SECONDS = 75  # Longer than balancers' usual 60, so that they close first.
+# A request has this long to arrive, and a second more for each of these bytes of its body.
+ARRIVAL_SECONDS, BYTES_PER_SECOND = 10, 32 * 2**10
+# Closing on a caller who is still sending would reset the connection before it read the refusal.
+LINGER_SECONDS = 5
+
+
+class Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self, service: HttpService, settings: Settings, opened: set["Connection"]) -> None:
+        self._service, self._open, self._most = service, opened, settings.max_streams
+        # Spread out, or connections that began together would all move together.
+        age = (settings.max_connection_age or math.inf) * uniform(0.9, 1.1)
+        self._retire_at = monotonic() + age  # From then on, a response closes the connection.
+        self._parser: HttpRequestParser | None = HttpRequestParser(self)  # None once it is refused.
+        self._arriving: Request | None = None
+        self._waiting: deque[Request] = deque()  # Pipelined behind the one being answered.
+        self._answering: asyncio.Task[None] | None = None
+        self._can_write = True
+        self._head_bytes = 0  # Since the last piece of a body, so trailers count too.
+        self._deadline = monotonic() + IDLE_SECONDS
+
+    @property
+    def has_unsent_bytes(self) -> bool:
+        return self.transport.get_write_buffer_size() > 0
+
+    def check_deadline(self) -> None:
+        if self._answering or monotonic() < self._deadline:
+            return
+        if self._arriving and self._can_write:
+            reason = "the request took too long to arrive"
+            self._refuse(HttpRefusal(HTTPStatus.REQUEST_TIMEOUT, reason, "timed_out"))
+        else:
+            self.transport.abort()
+
+    # The event loop calls these.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._open.add(self)
+        if len(self._open) > self._most:
+            reason = f"the limit of {self._most:,} open connections is reached"
+            self._refuse(RequestRefused("overloaded", reason))
+
+    def connection_lost(self, _error: Exception | None) -> None:
+        self._open.discard(self)
+        self._parser = self._arriving = None
+        self._waiting.clear()
+        if self._answering:
+            self._answering.cancel()  # This withdraws its accounts.
+
+    def data_received(self, data: bytes) -> None:
+        while self._parser and data:
+            data = self._parse(self._parser, data)
+
+    def pause_writing(self) -> None:
+        self._can_write = False
+
+    def resume_writing(self) -> None:
+        self._can_write = True
+        self._answer_next()
+
+    # The parser calls these.
+
+    def on_url(self, part: bytes) -> None:
+        if not self._arriving:
+            self._arriving, self._deadline = Request(), monotonic() + ARRIVAL_SECONDS
+        self._arriving.target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        assert self._arriving
+        self._arriving.headers[name.lower()] = value.rstrip()
+
+    def on_headers_complete(self) -> None:
+        request, parser = self._arriving, self._parser
+        assert request and parser
+        request.method, request.keep_alive = parser.get_method(), parser.should_keep_alive()
+        self._service.check(request)
+        if int(request.headers.get(b"content-length", 0)) > MAX_MESSAGE_BYTES:
+            raise too_large()
+        if b"expect" in request.headers and not (self._answering or parser.should_upgrade()):
+            self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, part: bytes) -> None:
+        assert self._arriving
+        self._arriving.body += part
+        self._head_bytes = 0
+        self._deadline += len(part) / BYTES_PER_SECOND
+        if len(self._arriving.body) > MAX_MESSAGE_BYTES:
+            raise too_large()
+
+    def on_message_complete(self) -> None:
+        assert self._arriving and self._parser
+        if not self._parser.should_upgrade():
+            self._enqueue(self._arriving)
+
+    def _parse(self, parser: HttpRequestParser, data: bytes) -> bytes:
+        """Returns what must be parsed again."""
+        self._head_bytes += len(data)
+        try:
+            parser.feed_data(data)
+        except HttpParserUpgrade as upgrade:
+            # Java's client and `curl --http2` offer HTTP/2, and the parser then skips the body.
+            assert self._arriving
+            head, self._arriving = self._arriving.head_without(b"upgrade"), None
+            self._parser = HttpRequestParser(self)
+            return head + data[upgrade.args[0] :]
+        except HttpParserCallbackError as error:
+            if not isinstance(error.__context__, RequestRefused):
+                raise
+            self._refuse(error.__context__)
+        except HttpParserError as error:
+            self._refuse(RequestRefused("malformed_request", f"not an HTTP/1.1 request: {error}"))
+        else:
+            if self._head_bytes > MAX_HEAD_BYTES:
+                reason = f"the headers are over the limit of {MAX_HEAD_BYTES:,} bytes"
+                status = HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
+                self._refuse(HttpRefusal(status, reason, "too_large"))
+        return b""
+
+    def _refuse(self, refusal: RequestRefused) -> None:
+        """Answer the request that is arriving, and discard all that follows."""
+        request, self._parser = self._arriving or Request(), None
+        request.refusal, request.keep_alive = refusal.with_traceback(None), False
+        request.body.clear()
+        self._enqueue(request)
+
+    def _enqueue(self, request: Request) -> None:
+        self._arriving, self._head_bytes = None, 0
+        self._waiting.append(request)
+        self._answer_next()
+        if self._waiting:
+            self.transport.pause_reading()
+
+    def _answer_next(self) -> None:
+        if self._waiting and self._can_write and not self._answering:
+            self._answering = asyncio.create_task(self._answer(self._waiting.popleft()))
+            if not self._waiting and not self.transport.is_reading():
+                self.transport.resume_reading()
+
+    async def _answer(self, request: Request) -> None:
+        try:
+            response = await self._service.respond(request)
+        finally:
+            self._answering = None
+        if self.transport.is_closing():
+            return
+        now = monotonic()
+        keep_alive = request.keep_alive and self._service.is_serving and now < self._retire_at
+        body = b"" if request.method == b"HEAD" else response.body
+        self.transport.write(response.head(keep_alive) + body)
+        self._deadline = now + (LINGER_SECONDS if request.refusal else IDLE_SECONDS)
+        if keep_alive:
+            self._answer_next()
+        elif not request.refusal:
+            self._waiting.clear()
+            self.transport.close()
+        elif self.transport.can_write_eof():
+            self.transport.write_eof()
+
+
+def too_large() -> RequestRefused:
+    reason = f"the body is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
+    return RequestRefused("too_large", reason)

@@ -1,0 +1,58 @@
+"""The HTTP port."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from time import monotonic
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.serving.http.connection import ARRIVAL_SECONDS, Connection
+from fieldmark.serving.http.service import HttpService
+from fieldmark.serving.security import tls_context
+from fieldmark.serving.settings import Settings
+
+LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
+
+
+@asynccontextmanager
+async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIterator[str]:
+    """Gives the address."""
+    connections: set[Connection] = set()
+    port, tls = settings.http_port or 0, tls_context(settings)
+    try:
+        server = await asyncio.get_running_loop().create_server(
+            lambda: Connection(service, settings, connections),
+            settings.host,
+            port,
+            backlog=settings.max_streams,
+            ssl=tls,
+            ssl_handshake_timeout=ARRIVAL_SECONDS if tls else None,
+        )
+    except OSError as error:
+        raise FieldmarkError(
+            f"cannot serve HTTP on {settings.address(port)}: {error.strerror}; "
+            "choose another --http-port"
+        ) from None
+    watchdog = asyncio.create_task(check_deadlines(connections))
+    try:
+        yield settings.address(server.sockets[0].getsockname()[1])
+    finally:
+        server.close()
+        watchdog.cancel()
+        await close_all(connections)
+
+
+async def check_deadlines(connections: set[Connection]) -> None:
+    """One timer for all, which costs less than one for each request."""
+    while True:
+        await asyncio.sleep(1)
+        for connection in list(connections):
+            connection.check_deadline()
+
+
+async def close_all(connections: set[Connection]) -> None:
+    deadline = monotonic() + LAST_READ_SECONDS
+    while monotonic() < deadline and any(each.has_unsent_bytes for each in connections):
+        await asyncio.sleep(0.05)
+    for connection in list(connections):
+        connection.transport.abort()

@@ -1,0 +1,117 @@
+"""The HTTP routes: `POST /v1/classify` and `GET /health`."""
+
+import asyncio
+import math
+from contextlib import suppress
+from http import HTTPStatus
+
+from fieldmark.origins import LOOPBACK_NAMES, origin_refusal
+from fieldmark.serving.classifier import Classifier
+from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.http.messages import HttpRefusal, Request, Response
+from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.requests.json import JsonRequest
+from fieldmark.serving.requests.protobuf import ProtobufRequest
+from fieldmark.serving.requests.request import ParsedRequest
+from fieldmark.serving.security import check_token, is_loopback
+from fieldmark.serving.settings import Settings
+from fieldmark_client.v1.classifier_pb2 import Error
+
+CLASSIFY, HEALTH, JSON = b"/v1/classify", b"/health", b"application/json"
+METHODS = {CLASSIFY: (b"POST",), HEALTH: (b"GET", b"HEAD")}
+FORMS: dict[bytes, type[ParsedRequest]] = {
+    JSON: JsonRequest,
+    b"application/x-protobuf": ProtobufRequest,
+    b"application/protobuf": ProtobufRequest,
+}
+STATUSES = {
+    "malformed_request": HTTPStatus.BAD_REQUEST,
+    "too_many_accounts": HTTPStatus.BAD_REQUEST,
+    "unauthenticated": HTTPStatus.UNAUTHORIZED,
+    "other_origin": HTTPStatus.FORBIDDEN,
+    "unknown_model": HTTPStatus.NOT_FOUND,
+    "unknown_method": HTTPStatus.NOT_FOUND,
+    "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    "overloaded": HTTPStatus.TOO_MANY_REQUESTS,
+    "stopping": HTTPStatus.SERVICE_UNAVAILABLE,
+    "timed_out": HTTPStatus.GATEWAY_TIMEOUT,
+}
+MORE_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: b"www-authenticate: Bearer\r\n",
+    HTTPStatus.TOO_MANY_REQUESTS: b"retry-after: 1\r\n",
+}
+
+
+class HttpService:
+    is_serving = True
+
+    def __init__(self, settings: Settings, classifier: Classifier, metrics: Metrics) -> None:
+        self._classifier, self._metrics, self._tokens = classifier, metrics, settings.tokens
+        self._scheme = "https" if settings.tls_cert else "http"
+        own_name = settings.address(0).removesuffix(":0").lower()
+        names = dict.fromkeys((*LOOPBACK_NAMES, own_name))
+        self._host_names = names if is_loopback(settings.host) else None  # None allows any.
+
+    def check(self, request: Request) -> None:
+        """Refuse what can be refused before its body is read."""
+        headers, path = request.headers, request.path
+        if self._host_names:
+            host, origin = headers.get(b"host", b"").decode("latin-1"), headers.get(b"origin")
+            page = None if origin is None else origin.decode("latin-1")
+            if reason := origin_refusal(self._scheme, host, page, self._host_names):
+                raise RequestRefused("other_origin", reason)
+        if self._tokens and path != HEALTH:  # Probes have no token.
+            check_token(headers.get(b"authorization", b""), self._tokens)
+        if request.method not in METHODS.get(path, ()):
+            status = HTTPStatus.METHOD_NOT_ALLOWED if path in METHODS else HTTPStatus.NOT_FOUND
+            reason = "the routes are POST /v1/classify and GET /health"
+            raise HttpRefusal(status, reason, "unknown_method")
+        if path == CLASSIFY and media_type_of(request) not in FORMS:
+            reason = "Content-Type must be application/json or application/x-protobuf"
+            raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
+        if headers.get(b"content-encoding", b"identity") != b"identity":
+            raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the body must not be compressed")
+
+    async def respond(self, request: Request) -> Response:
+        if request.path == HEALTH and not request.refusal:
+            if self.is_serving:
+                return Response(HTTPStatus.OK, JSON, b'{"status":"SERVING"}')
+            return Response(HTTPStatus.SERVICE_UNAVAILABLE, JSON, b'{"status":"NOT_SERVING"}')
+        if (media_type := media_type_of(request)) not in FORMS:
+            media_type = JSON
+        parsed = FORMS[media_type]()
+        if not (refusal := request.refusal):
+            try:
+                return Response(HTTPStatus.OK, media_type, await self._classify(request, parsed))
+            except RequestRefused as error:
+                refusal = error.with_traceback(None)  # Or a cycle would keep the body in memory.
+        self._metrics.errors.labels(refusal.cause).inc()
+        parsed.error = Error(code=refusal.code, message=str(refusal))
+        status = refusal.status if isinstance(refusal, HttpRefusal) else STATUSES[refusal.cause]
+        headers = MORE_HEADERS.get(status, b"")
+        if status == HTTPStatus.METHOD_NOT_ALLOWED:
+            headers = b"allow: %b\r\n" % b", ".join(METHODS[request.path])
+        return Response(status, media_type, parsed.response([]), headers)
+
+    async def _classify(self, request: Request, parsed: ParsedRequest) -> bytes:
+        message = bytes(request.body)
+        request.body.clear()
+        if (header := request.headers.get(b"fieldmark-timeout")) is None:
+            return await self._classifier.answer(parsed, message, None)
+        seconds = timeout_seconds(header)
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._classifier.answer(parsed, message, seconds)
+        except TimeoutError:
+            raise RequestRefused("timed_out", f"no answer within {seconds:g} s") from None
+
+
+def media_type_of(request: Request) -> bytes:
+    return request.headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
+
+
+def timeout_seconds(header: bytes) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := float(header)) < math.inf:
+            return seconds
+    raise RequestRefused("malformed_request", "Fieldmark-Timeout must be seconds, such as 0.5")

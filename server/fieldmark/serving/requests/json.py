@@ -1,0 +1,125 @@
+"""A `ClassifyRequest` as JSON."""
+
+from binascii import Error as Base64Error
+from binascii import a2b_base64
+from codecs import BOM_UTF8
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from msgspec import Raw, Struct, ValidationError, defstruct, field
+from msgspec.json import Decoder, decode, encode
+from msgspec.structs import astuple
+
+from fieldmark.forms.json import JSON_ERRORS, account_id, explain
+from fieldmark.inference.workload import cost_of
+from fieldmark.serving.errors import AccountRefused, RequestRefused
+from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
+from fieldmark.serving.scheduler.scheduler import Item
+from fieldmark.status import Code
+from fieldmark_client.messages import MAX_ACCOUNTS, MAX_POSTS
+
+NULL = Raw(b"null")
+FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+
+
+class ShallowRequest(Struct):
+    """Protobuf's JSON also has a camelCase name for each field."""
+
+    accounts: Raw = NULL
+    models: Raw = NULL
+    request_id: str | int | None = None
+    omit_branches: bool | None = None
+    camel_request_id: str | int | None = field(default=None, name="requestId")
+    camel_omit_branches: bool | None = field(default=None, name="omitBranches")
+
+
+class ShallowAccount(Struct):
+    screen_name: str | None = None
+    name: str | None = None
+    description: str | None = None
+    avatar: str | None = None
+    posts: Raw = NULL
+    camel_screen_name: str | None = field(default=None, name="screenName")
+
+
+@dataclass(slots=True)
+class Outline:
+    screen_name: str
+    name: str
+    description: str
+    avatar: bytes
+    posts: list[Raw]
+
+
+decode_request = Decoder(ShallowRequest).decode
+decode_account = Decoder(ShallowAccount).decode
+decode_array = Decoder(list[Raw] | None).decode
+
+
+class JsonRequest(ParsedRequest):
+    form = "json"
+
+    def error_result(self, account: bytes, code: Code, message: str) -> bytes:
+        error = {"code": code, "message": message}
+        return encode({"id": account_id(account), "predictions": {}, "error": error})
+
+    def response(self, results: list[bytes]) -> bytes:
+        response: dict[str, Any] = {"results": list(map(Raw, results)), "request_id": self.id}
+        if self.error:
+            response["error"] = {"code": self.error.code, "message": self.error.message}
+        return encode(response)
+
+    async def _split(self, message: bytes) -> Sequence[bytes]:
+        try:
+            request = decode_request(message.removeprefix(BOM_UTF8))
+            request_id = request.camel_request_id or request.request_id
+            self.id = "" if request_id is None else str(request_id)
+            self.omit_branches = bool(request.omit_branches or request.camel_omit_branches)
+            if len(message) > SAFE_TO_PARSE:
+                await self._pause()
+            self.models = [
+                decode(name, type=str) for name in items_of("models", request.models, MAX_ACCOUNTS)
+            ]
+            return list(map(bytes, items_of("accounts", request.accounts, MAX_ACCOUNTS)))
+        except JSON_ERRORS as error:
+            reason = f"not a ClassifyRequest: {explain(error)}"
+            raise RequestRefused("malformed_request", reason) from None
+
+    async def _check_large(self, account: bytes) -> None:
+        """`items_of` bounds the parts that are parsed."""
+        await self._pause()
+
+    def _item(self, account: bytes, device: str) -> Item:
+        try:
+            fields = decode_account(account)
+            posts = items_of("posts", fields.posts, MAX_POSTS)
+            encoded = (fields.avatar or "").encode()
+            avatar = a2b_base64(encoded.translate(FROM_URL_SAFE) + b"==") if encoded else b""
+        except JSON_ERRORS as error:
+            raise AccountRefused("malformed_account", f"not an account: {explain(error)}") from None
+        except Base64Error:
+            raise AccountRefused("malformed_account", '"avatar" is not base64') from None
+        if len(posts) > MAX_POSTS:
+            raise AccountRefused("text_too_long", f"too many posts; the most is {MAX_POSTS:,}")
+        screen_name = max(fields.screen_name or "", fields.camel_screen_name or "", key=len)
+        outline = Outline(screen_name, fields.name or "", fields.description or "", avatar, posts)
+        return Item(account, cost_of(outline, len(account) - len(encoded) + len(avatar)))
+
+
+def items_of(name: str, array: Raw, most: int) -> list[Raw]:
+    """All the items of an array, or if it has more than `most`, enough to show that."""
+    try:
+        if len(array) <= SAFE_TO_PARSE:
+            return decode_array(array) or []
+        return list(filter(None, astuple(first_items(most + 1).decode(array))))
+    except ValidationError:
+        raise ValidationError(f'"{name}" must be an array') from None
+
+
+@cache
+def first_items(count: int) -> Decoder[Any]:
+    """It keeps that many items of an array, and skips the rest."""
+    fields = [(f"item_{number}", Raw, None) for number in range(count)]
+    return Decoder(defstruct("FirstItems", fields, array_like=True))
