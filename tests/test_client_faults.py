@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
@@ -390,6 +391,7 @@ except KeyboardInterrupt:
     with subprocess.Popen([sys.executable, "-c", program], text=True, **pipes) as process:
         try:
             assert process.stdout.readline() == "answered\n"
+            time.sleep(0.2)  # asyncio misses a signal that comes just as its loop begins to wait.
             process.send_signal(signal.SIGINT)
             assert (process.wait(TIMEOUT), process.stderr.read()) == (130, "")
         finally:

@@ -5,6 +5,7 @@ import time
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
+    Awaitable,
     Callable,
     Coroutine,
     Iterable,
@@ -17,16 +18,19 @@ from typing import Any, Self, TypeAlias
 
 import grpc
 
+from fieldmark_client.aio_unary import AsyncUnaryDriver
 from fieldmark_client.backoff import RETRY_SECONDS
 from fieldmark_client.channel import CLASSIFY, CLASSIFY_STREAM, NO_CREDENTIALS, Credentials
-from fieldmark_client.client import request_errors
-from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError, client_closed
+from fieldmark_client.messages import (
+    DEFAULT_ADDRESS,
+    AccountLike,
+    RequestError,
+    client_closed,
+    request_errors,
+)
 from fieldmark_client.packing import (
-    PackedAccount,
     pack_account,
-    pack_models,
-    pack_request,
-    unpack_response,
+    pack_options,
 )
 from fieldmark_client.state import ClassifyState
 from fieldmark_client.v1.classifier_pb2 import ListModelsRequest, ModelInfo, Result
@@ -52,7 +56,7 @@ class AsyncClient:
         stream: grpc.aio.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream(
             CLASSIFY_STREAM
         )
-        self._classify = partial(unary, metadata=metadata)
+        self._unary = AsyncUnaryDriver(partial(send_unary, partial(unary, metadata=metadata)))
         self._classify_stream = partial(stream, metadata=metadata)
         self._list_models = partial(ClassifierServiceStub(channel).ListModels, metadata=metadata)
         self._retry_seconds = retry_seconds
@@ -60,7 +64,7 @@ class AsyncClient:
         self._closed = False
 
     def classify(
-        self, accounts: Source, models: Sequence[str] = ()
+        self, accounts: Source, models: Sequence[str] = (), *, omit_branches: bool = False
     ) -> AsyncGenerator[Result, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
@@ -68,15 +72,21 @@ class AsyncClient:
         lost, what it left unanswered is sent again on a new one.
         """
         # Not itself a generator, so that `models` is read now.
-        state = ClassifyState(models, self._retry_seconds)
+        state = ClassifyState(models, self._retry_seconds, omit_branches)
         return self._results(AsyncDriver(state, self._classify_stream), accounts)
 
     def classify_one(
-        self, account: AccountLike, models: Sequence[str] = (), timeout: float | None = None
+        self,
+        account: AccountLike,
+        models: Sequence[str] = (),
+        timeout: float | None = None,
+        *,
+        omit_branches: bool = False,
     ) -> Coroutine[Any, Any, Result]:
-        """Classify one account in a unary call."""
+        """Classify one account. Calls made at the same time share messages."""
         # Not itself a coroutine, so that the arguments are read now and not when it is awaited.
-        return self._result(pack_account(account), pack_models(models), timeout)
+        options = pack_options(models, omit_branches)
+        return self._unary.classify(pack_account(account), options, timeout)
 
     async def list_models(self, timeout: float | None = None) -> list[ModelInfo]:
         with call_errors():
@@ -89,7 +99,9 @@ class AsyncClient:
         drivers = list(self._drivers)
         for driver in drivers:
             driver.close()
+        self._unary.close()
         await self._channel.close()
+        await self._unary.wait_closed()
         for driver in drivers:
             await driver.wait_closed()
 
@@ -114,11 +126,6 @@ class AsyncClient:
             self._drivers.discard(driver)
             driver.close()
             await driver.wait_closed()
-
-    async def _result(self, account: PackedAccount, models: bytes, timeout: float | None) -> Result:
-        with call_errors():
-            response = await self._classify(pack_request([account], models), timeout=timeout)
-        return unpack_response([account], response)[0]
 
 
 class AsyncDriver:
@@ -226,6 +233,13 @@ class AsyncDriver:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+async def send_unary(
+    method: Callable[..., Awaitable[bytes]], request: bytes, timeout: float | None
+) -> bytes:
+    with call_errors():
+        return await method(request, timeout=timeout)
 
 
 def cancel_sender(sender: asyncio.Task[None], _ended_call: object) -> None:

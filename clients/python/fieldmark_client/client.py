@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from queue import SimpleQueue
 from threading import Condition, RLock, Thread
@@ -13,9 +12,16 @@ import grpc
 
 from fieldmark_client.backoff import RETRY_SECONDS
 from fieldmark_client.channel import CLASSIFY, CLASSIFY_STREAM, NO_CREDENTIALS, Credentials
-from fieldmark_client.messages import DEFAULT_ADDRESS, AccountLike, RequestError, client_closed
-from fieldmark_client.packing import pack_account, pack_models, pack_request, unpack_response
+from fieldmark_client.messages import (
+    DEFAULT_ADDRESS,
+    AccountLike,
+    RequestError,
+    client_closed,
+    request_errors,
+)
+from fieldmark_client.packing import pack_account, pack_options
 from fieldmark_client.state import ClassifyState
+from fieldmark_client.unary import UnaryDriver
 from fieldmark_client.v1.classifier_pb2 import ListModelsRequest, ModelInfo, Result
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
@@ -36,7 +42,7 @@ class Client:
         stream: grpc.StreamStreamMultiCallable[bytes, bytes] = channel.stream_stream(
             CLASSIFY_STREAM
         )
-        self._classify = partial(unary, metadata=metadata)
+        self._unary = UnaryDriver(unary, metadata)
         self._classify_stream = partial(stream, metadata=metadata)
         self._list_models = partial(ClassifierServiceStub(channel).ListModels, metadata=metadata)
         self._retry_seconds = retry_seconds
@@ -44,7 +50,11 @@ class Client:
         self._closed = False
 
     def classify(
-        self, accounts: Iterable[AccountLike], models: Sequence[str] = ()
+        self,
+        accounts: Iterable[AccountLike],
+        models: Sequence[str] = (),
+        *,
+        omit_branches: bool = False,
     ) -> Generator[Result, None, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
@@ -52,28 +62,36 @@ class Client:
         lost, what it left unanswered is sent again on a new one.
         """
         # Not itself a generator, so that `models` is read now.
-        state = ClassifyState(models, self._retry_seconds)
+        state = ClassifyState(models, self._retry_seconds, omit_branches)
         return self._results(Driver(state, self._classify_stream), accounts)
 
     def classify_one(
-        self, account: AccountLike, models: Sequence[str] = (), timeout: float | None = None
+        self,
+        account: AccountLike,
+        models: Sequence[str] = (),
+        timeout: float | None = None,
+        *,
+        omit_branches: bool = False,
     ) -> Result:
-        """Classify one account in a unary call."""
-        accounts = [pack_account(account)]
-        request = pack_request(accounts, pack_models(models))
-        with self._unary_errors():
-            response = self._classify(request, timeout=timeout)
-        return unpack_response(accounts, response)[0]
+        """Classify one account. Calls made at the same time share messages."""
+        options = pack_options(models, omit_branches)
+        return self._unary.classify(pack_account(account), options, timeout)
 
     def list_models(self, timeout: float | None = None) -> list[ModelInfo]:
-        with self._unary_errors():
-            return list(self._list_models(ListModelsRequest(), timeout=timeout).models)
+        try:
+            with request_errors():
+                return list(self._list_models(ListModelsRequest(), timeout=timeout).models)
+        except ValueError:  # What gRPC raises for a call on a closed channel.
+            if self._closed:
+                raise client_closed() from None
+            raise
 
     def close(self) -> None:
         """Calls in progress, and later ones, raise RequestError with the code CANCELLED."""
         self._closed = True
         for driver in self._drivers.copy():
             driver.close()
+        self._unary.close()
         self._channel.close()
 
     def __enter__(self) -> Self:
@@ -95,16 +113,6 @@ class Client:
         finally:
             self._drivers.discard(driver)
             driver.close()
-
-    @contextmanager
-    def _unary_errors(self) -> Iterator[None]:
-        try:
-            with request_errors():
-                yield
-        except ValueError:  # What gRPC raises for a call on a closed channel.
-            if self._closed:
-                raise client_closed() from None
-            raise
 
 
 class Driver:
@@ -212,12 +220,3 @@ class Driver:
             delay = self._state.end_stream(error, time.monotonic())
             self._changed.notify_all()
             self._changed.wait_for(self._state.is_closed, delay)
-
-
-@contextmanager
-def request_errors() -> Iterator[None]:
-    """Raise gRPC's errors as RequestError."""
-    try:
-        yield
-    except grpc.RpcError as error:
-        raise RequestError(error.code(), error.details()) from None

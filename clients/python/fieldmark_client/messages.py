@@ -1,7 +1,8 @@
 """The contract's limits, and conversions between its messages and Python's own types."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from numbers import Integral
 from typing import Any
@@ -39,6 +40,15 @@ class RequestError(Exception):
 
     def __str__(self) -> str:
         return f"{self.code.name}: {self.message}"
+
+
+@contextmanager
+def request_errors() -> Iterator[None]:
+    """Raise gRPC's errors as RequestError."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise RequestError(error.code(), error.details()) from None
 
 
 def client_closed() -> RequestError:

@@ -30,24 +30,26 @@ class PackedAccount:
 
     data: bytes  # A serialised request that holds this account alone.
     refusal: Result | None = None
+    has_avatar: bool = False
 
 
 def pack_account(record: AccountLike) -> PackedAccount:
     try:
-        return PackedAccount(as_request_field(serialise_within_limits(record)))
+        return pack_within_limits(record)
     except ValueError as error:
         refusal = error_of(StatusCode.INVALID_ARGUMENT, valid_utf8(str(error)))
         return PackedAccount(as_request_field(b""), Result(id=id_of(record), error=refusal))
 
 
-def pack_models(models: Sequence[str]) -> bytes:
+def pack_options(models: Sequence[str], omit_branches: bool) -> bytes:
+    """The fields of a request other than its accounts."""
     names = [models] if isinstance(models, str) else models
-    return ClassifyRequest(models=names).SerializeToString()
+    return ClassifyRequest(models=names, omit_branches=omit_branches).SerializeToString()
 
 
-def pack_request(accounts: Sequence[PackedAccount], models: bytes) -> bytes:
+def pack_request(accounts: Sequence[PackedAccount], options: bytes) -> bytes:
     """A serialised `ClassifyRequest`. Joining serialised messages merges them."""
-    return b"".join([*[account.data for account in accounts], models])
+    return b"".join([*[account.data for account in accounts], options])
 
 
 def unpack_response(accounts: Sequence[PackedAccount], serialised: bytes) -> list[Result]:
@@ -68,7 +70,7 @@ def bad_response(what: str) -> RequestError:
     return RequestError(StatusCode.DATA_LOSS, f"the server sent {what}")
 
 
-def serialise_within_limits(record: AccountLike) -> bytes:
+def pack_within_limits(record: AccountLike) -> PackedAccount:
     """Raises ValueError if the account is malformed or past a limit."""
     if isinstance(record, Account):
         account = record
@@ -83,7 +85,7 @@ def serialise_within_limits(record: AccountLike) -> bytes:
         raise ValueError(message)
     if len(data) > MAX_ACCOUNT_BYTES:
         raise ValueError(f"{len(data):,} bytes; the most is {MAX_ACCOUNT_BYTES:,}")
-    return data
+    return PackedAccount(as_request_field(data), has_avatar=bool(account.avatar))
 
 
 def as_request_field(account: bytes) -> bytes:

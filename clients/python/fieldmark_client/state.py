@@ -7,7 +7,7 @@ from grpc import StatusCode
 
 from fieldmark_client.backoff import RETRY_SECONDS, Backoff
 from fieldmark_client.messages import RequestError, client_closed
-from fieldmark_client.packing import PackedAccount, pack_models, pack_request, unpack_response
+from fieldmark_client.packing import PackedAccount, pack_options, pack_request, unpack_response
 from fieldmark_client.v1.classifier_pb2 import Result
 
 ACCOUNTS_PER_REQUEST = 128
@@ -32,8 +32,13 @@ class ClassifyState:
     Nothing here is thread-safe.
     """
 
-    def __init__(self, models: Sequence[str], retry_seconds: float = RETRY_SECONDS) -> None:
-        self._models = pack_models(models)
+    def __init__(
+        self,
+        models: Sequence[str],
+        retry_seconds: float = RETRY_SECONDS,
+        omit_branches: bool = False,
+    ) -> None:
+        self._options = pack_options(models, omit_branches)
         self._backoff = Backoff(retry_seconds)
         self._unsent: deque[PackedAccount] = deque()
         self._unsent_bytes = 0
@@ -80,7 +85,7 @@ class ClassifyState:
             size += next_size
         self._unsent_bytes -= size
         self._in_flight.append(accounts)
-        return pack_request(accounts, self._models)
+        return pack_request(accounts, self._options)
 
     def can_open(self) -> bool:
         """The first stream opens at once, to report a refusal early. Others wait for an account."""

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import grpc
 
 from fieldmark_client.channel import NO_CREDENTIALS, Credentials
-from fieldmark_client.client import request_errors
+from fieldmark_client.messages import request_errors
 
 # Takes a serialised ClassifyRequest, and gives a serialised ClassifyResponse.
 Send = Callable[[bytes], Awaitable[bytes]]
