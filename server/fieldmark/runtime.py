@@ -1,6 +1,8 @@
 """Opens every ONNX Runtime session, so that all have the same settings and no telemetry."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -43,8 +45,10 @@ def cuda_is_installed() -> bool:
 
 
 def load_cuda_libraries() -> None:
-    onnxruntime.preload_dlls()
+    with redirect_stdout(sys.stderr):  # It prints its failures, and standard output holds results.
+        onnxruntime.preload_dlls()
 
 
-def device_buffer(like: NDArray[Any], device: str) -> Any:
-    return onnxruntime.OrtValue.ortvalue_from_shape_and_type(like.shape, like.dtype.type, device)
+def with_provider_options(provider: str) -> Any:
+    """For a session of one shape. CUDA's arena would otherwise double each time that it grew."""
+    return (CUDA, {"arena_extend_strategy": "kSameAsRequested"}) if provider == CUDA else provider
