@@ -103,8 +103,8 @@ class BlockingAsyncClient:
         self._client = self._runner.run(connect())
         self._run = self._runner.get_loop().run_until_complete
 
-    def classify(self, *arguments):
-        return self._iterate(self._client.classify(*arguments))
+    def classify(self, *arguments, **options):
+        return self._iterate(self._client.classify(*arguments, **options))
 
     def _iterate(self, results):
         try:
@@ -114,7 +114,7 @@ class BlockingAsyncClient:
             self._run(results.aclose())
 
     def __getattr__(self, name):
-        return lambda *arguments: self._run(getattr(self._client, name)(*arguments))
+        return lambda *args, **options: self._run(getattr(self._client, name)(*args, **options))
 
     def __enter__(self):
         return self

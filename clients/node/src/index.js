@@ -13,15 +13,20 @@ export function connect(baseUrl, options = {}) {
   return createClient(ClassifierService, createGrpcTransport({ baseUrl, ...options }));
 }
 
-/** Yields one result per account, in order. No models means all of them. */
-export async function* classify(client, accounts, models = [], callOptions = {}) {
-  for await (const response of client.classifyStream(requests(accounts, models), callOptions)) {
+/**
+ * Yields one result per account, in order. No models means all of them.
+ * `options` are the call's, and `omitBranches`.
+ */
+export async function* classify(client, accounts, models = [], options = {}) {
+  const { omitBranches, ...callOptions } = options;
+  const messages = requests(accounts, { models, omitBranches });
+  for await (const response of client.classifyStream(messages, callOptions)) {
     if (response.error) throw new ConnectError(response.error.message, response.error.code);
     yield* response.results;
   }
 }
 
-async function* requests(source, models) {
+async function* requests(source, fields) {
   let accounts = [];
   let size = 0;
   for await (const given of source) {
@@ -29,10 +34,10 @@ async function* requests(source, models) {
     accounts.push(account);
     size += toBinary(AccountSchema, account).length;
     if (accounts.length === ACCOUNTS_PER_MESSAGE || size >= BYTES_PER_MESSAGE) {
-      yield { accounts, models };
+      yield { accounts, ...fields };
       accounts = [];
       size = 0;
     }
   }
-  if (accounts.length) yield { accounts, models };
+  if (accounts.length) yield { accounts, ...fields };
 }

@@ -25,3 +25,10 @@ test("results are those that Python gets", async () => {
 test("an unknown model is an error", async () => {
   await assert.rejects(classify(client, [{}], ["nope"]).next(), { code: Code.NotFound });
 });
+
+test("branches can be left out", async () => {
+  for await (const result of classify(client, [{ name: "Ann" }], [], { omitBranches: true })) {
+    assert.ok(result.predictions.role.label);
+    assert.deepEqual(result.predictions.role.branches, {});
+  }
+});

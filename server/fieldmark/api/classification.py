@@ -42,6 +42,7 @@ def classify(
     texts: Sequence[str] | str = (),
     handles: Sequence[str] | str = (),
     x_token: str | None = None,
+    omit_branches: bool = False,
     device: "Device" = "auto",
     server: str | None = None,
     credentials: Credentials | None = None,
@@ -54,7 +55,11 @@ def classify(
     reading = open_input(accounts, **options)
     records = records_to_classify(reading, texts, handles, x_token)
     with ExitStack() as stack:  # A wrong model or address raises now, not at the first result.
-        connect = stack.enter_context(open_models(models, own_models, device, server, credentials))
+        connect = stack.enter_context(
+            open_models(
+                models, own_models, device, server, credentials, omit_branches=omit_branches
+            )
+        )
         classifier, connection = connect(), stack.pop_all()
 
     def results() -> Iterator[Result]:
@@ -76,6 +81,7 @@ def classify_to_file(
     texts: Sequence[str] | str = (),
     handles: Sequence[str] | str = (),
     x_token: str | None = None,
+    omit_branches: bool = False,
     device: "Device" = "auto",
     server: str | None = None,
     credentials: Credentials | None = None,
@@ -91,7 +97,10 @@ def classify_to_file(
     # Parquet cannot be appended to, so results go to a journal until they are all there.
     target = output.with_name(f".{output.name}.partial") if format == "parquet" else output
     records = records_to_classify(reading, texts, handles, x_token)
-    with open_models(models, own_models, device, server, credentials) as connect:
+    omit = omit_branches or format != "jsonl"  # No other format has them.
+    with open_models(
+        models, own_models, device, server, credentials, omit_branches=omit
+    ) as connect:
         classifier = connect()
         ids = (record.account.id for record in records)
         kept = skip_written(target, format == "csv", ids, classifier.models) if resume else 0
@@ -122,7 +131,9 @@ def classify_frame(
     if not isinstance(frame, pandas.DataFrame):
         raise InvalidInput(f"expected a DataFrame, not {type(frame).__name__}; use classify")
     reading = open_input((), **options)
-    with open_models(models, own_models, device, server, credentials) as connect:
+    with open_models(
+        models, own_models, device, server, credentials, omit_branches=True
+    ) as connect:
         classifier = connect()
         records, positions = read_frame(frame, reading.options, reading.log)
         rows = [

@@ -98,7 +98,7 @@ def evaluate(
                 reading.log.skip(f"{record.place}: expected {expected}")
 
     predictions = []
-    for result in engine.classify_all(labelled_accounts()):
+    for result in engine.classify_all(labelled_accounts(), omit_branches=True):
         truth, group = waiting.popleft()
         predictions.append(LabelledPrediction.of(truth, result, model, group))
     if not predictions:

@@ -30,32 +30,36 @@ def open_models(
     server: str | None = None,
     credentials: Credentials | None = None,
     retry_seconds: float = RETRY_SECONDS,
+    omit_branches: bool = False,
 ) -> Iterator[Connect]:
     """A function that gives the classifier. Nothing is loaded or asked for until it is called."""
     names = as_tuple(models)
     if not server:
-        yield cache(partial(local_classifier, names, own_models, device))
+        yield cache(partial(local_classifier, names, own_models, device, omit_branches))
         return
     if own_models or device != "auto":
         raise InvalidOption("with --server, give --models and --device to `fieldmark serve`")
     with Client(server, credentials or Credentials(), retry_seconds) as client:
-        yield partial(remote_classifier, client, server, names)
+        yield partial(remote_classifier, client, server, names, omit_branches)
 
 
-def remote_classifier(client: Client, address: str, names: Sequence[str]) -> Classifier:
+def remote_classifier(
+    client: Client, address: str, names: Sequence[str], omit_branches: bool = False
+) -> Classifier:
     try:
         served = {model.name: model for model in client.list_models(CONNECT_SECONDS)}
     except RequestError as error:
         raise ServerDown(f"cannot use the Fieldmark server at {address} ({error})") from error
     chosen = [served[name] for name in chosen_models(names, served)]
-    return Classifier(chosen, partial(client.classify, models=names))
+    return Classifier(chosen, partial(client.classify, models=names, omit_branches=omit_branches))
 
 
 def local_classifier(
-    names: Sequence[str], own_models: FilePath | None, device: "Device"
+    names: Sequence[str], own_models: FilePath | None, device: "Device", omit_branches: bool = False
 ) -> Classifier:
     engine = engine_for(names, own_models, device)
-    return Classifier([model.describe() for model in engine.select(())], engine.classify_all)
+    models = [model.describe() for model in engine.select(())]
+    return Classifier(models, partial(engine.classify_all, omit_branches=omit_branches))
 
 
 def engine_for(names: Sequence[str], own_models: FilePath | None, device: "Device") -> "Engine":

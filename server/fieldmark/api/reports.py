@@ -43,7 +43,7 @@ def analyze(
     """
     reading = open_input(source, **options)
     names = [path.name for path in reading.files] or ["records from Python"]
-    with open_models(SHIPPED, None, device, server, credentials) as connect:
+    with open_models(SHIPPED, None, device, server, credentials, omit_branches=True) as connect:
         sample = optional_path(labels)
         return write_report(reading, names, connect, Path(out), on_classified, format, sample)
 

@@ -95,6 +95,7 @@ class Load:
 @click.option(
     "--p99", type=POSITIVE, metavar="MS", help="Find the highest rate that keeps p99 under this."
 )
+@click.option("--omit-branches", is_flag=True, help="Ask for results without their branches.")
 @click.option("--unary", is_flag=True, help="Make unary calls, not one stream.")
 @click.option(
     "--plot",
@@ -116,6 +117,7 @@ def bench(
     in_flight: int | None,
     rates: tuple[float, ...],
     p99: float | None,
+    omit_branches: bool,
     unary: bool,
     plot: Path | None,
     output: Path,
@@ -140,8 +142,9 @@ def bench(
     else:
         accounts = generate(kind, count)
     load = Load(server, unary, per_message, in_flight, seconds, rates, p99)
+    messages = as_messages(accounts, per_message, names, omit_branches)
     with open_output(output, files) as file:
-        runs = asyncio.run(load.apply(as_messages(accounts, per_message, names), credentials))
+        runs = asyncio.run(load.apply(messages, credentials))
         passing = [
             run.offered_rate for run in runs if p99 and run.offered_rate and run.keeps_up(p99)
         ]
@@ -151,6 +154,7 @@ def bench(
             summary = {
                 "load": asdict(load),
                 "kind": None if files else kind,
+                "omit_branches": omit_branches,
                 "highest_rate": highest,
             }
             write_jsonl(file, [summary | {"runs": list(map(asdict, runs))}])

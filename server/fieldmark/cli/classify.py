@@ -29,6 +29,7 @@ from fieldmark.output.rows import (
 @click.option(
     "--resume", is_flag=True, help="Keep the results that -o's file has, and add the rest."
 )
+@click.option("--omit-branches", is_flag=True, help="Leave each branch's scores out of jsonl.")
 @input_options()
 @credentials_options
 def classify(

@@ -73,10 +73,14 @@ def generate(kind: str, count: int, seed: int = 0) -> list[Account]:
     return [maker.make(kind, number) for number in range(count)]
 
 
-def as_messages(accounts: Sequence[Account], size: int, models: Sequence[str] = ()) -> list[bytes]:
+def as_messages(
+    accounts: Sequence[Account], size: int, models: Sequence[str] = (), omit_branches: bool = False
+) -> list[bytes]:
     """Requests of exactly `size` accounts, serialised in advance to spare the load generator."""
     endless: Iterator[Account] = cycle(accounts)
     return [
-        ClassifyRequest(accounts=islice(endless, size), models=models).SerializeToString()
+        ClassifyRequest(
+            accounts=islice(endless, size), models=models, omit_branches=omit_branches
+        ).SerializeToString()
         for _ in range(0, len(accounts), size)
     ]
