@@ -42,7 +42,8 @@ def resolve_loader(name):
         return description, scripted(handler)
     return load if name.endswith(":load") else resolve_name(name)
 
-if any(part.startswith("fieldmark.serving.worker") for part in sys.orig_argv):
+is_worker = any(part.startswith("fieldmark.serving.worker") for part in sys.orig_argv)
+if is_worker:
     sys.setswitchinterval(0.0002)
     pkgutil.resolve_name = resolve_loader
 """
@@ -69,20 +70,21 @@ def ids(response):
 
 
 class ScriptedServer(ServerProcess):
-    def __init__(self, *options):
+    def __init__(self, *options, site=""):
+        """Every process first runs `site`, in which `folder` and `is_worker` are defined."""
         self._temporary = tempfile.TemporaryDirectory()
-        self._folder = Path(self._temporary.name)
+        self.folder = Path(self._temporary.name)
         self.forget_calls()
-        super().__init__(*options, **with_site(self._folder, SITE))
+        super().__init__(*options, **with_site(self.folder, SITE + site))
         self.channel = grpc.insecure_channel(self.address)
         self.stub = ClassifierServiceStub(self.channel)
 
     @property
     def calls(self):
-        return [json.loads(line) for line in (self._folder / "calls").read_text().splitlines()]
+        return [json.loads(line) for line in (self.folder / "calls").read_text().splitlines()]
 
     def forget_calls(self):
-        (self._folder / "calls").write_text("")
+        (self.folder / "calls").write_text("")
 
     def send(self, *accounts, stream=False, **options):
         request = ClassifyRequest(accounts=accounts)
@@ -110,7 +112,7 @@ class ScriptedServer(ServerProcess):
         return call
 
     def release(self, name):
-        (self._folder / f"hold {name}").touch()
+        (self.folder / f"hold {name}").touch()
 
     def __exit__(self, *_):
         self.channel.close()

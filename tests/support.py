@@ -138,6 +138,10 @@ class ServerProcess:
         return re.search(r'metrics on ([^\s"]+)', self.log)[1]
 
     @property
+    def http_address(self):
+        return re.search(r'http on ([^\s"]+)', self.log)[1]
+
+    @property
     def workers(self):
         return psutil.Process(self.process.pid).children()
 

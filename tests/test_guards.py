@@ -4,11 +4,13 @@ import json
 import math
 import queue
 import re
+import ssl
 import urllib.request
 from pathlib import Path
 from random import Random
 
 import grpc
+import httpx
 import pytest
 from certificates import certify
 from google.protobuf.wrappers_pb2 import BytesValue
@@ -42,6 +44,7 @@ def secured(files):
     tls = {"CERT": "server.crt", "KEY": "server.key", "CLIENT_CA": "ca.crt"}
     variables = {f"FIELDMARK_TLS_{name}": str(files / file) for name, file in tls.items()}
     options = ["--token-file", files / "tokens", "--health-port", 0, "--max-streams", 3]
+    options += ["--http-port", 0]
     with ServerProcess(*options, FIELDMARK_LOG_FORMAT="json", **variables) as server:
         yield server
 
@@ -114,6 +117,30 @@ def test_health_needs_no_token_and_its_own_port_serves_nothing_else(secured, goo
         )
     with pytest.raises(RequestError, match="UNIMPLEMENTED"):
         Client(plain).list_models()
+
+
+def test_http_needs_the_same_certificate_and_token(secured, files):
+    def send(path="/v1/classify", name="client", token=None, scheme="https"):
+        context = ssl.create_default_context(cafile=files / "ca.crt")
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if name:
+            context.load_cert_chain(files / f"{name}.crt", files / f"{name}.key")
+        return httpx.request(
+            "GET" if path == "/health" else "POST",
+            f"{scheme}://{secured.http_address}{path}",
+            json={"accounts": [{"name": "Maria Quill"}]},
+            headers={"authorization": f"Bearer {token}"} if token else {},
+            verify=context,
+            trust_env=False,
+        )
+
+    assert send(token="first-token").json()["results"][0]["predictions"]["role"]["label"]
+    assert send("/health").status_code == 200
+    for refused in (send(), send(token="first-toke"), send("/elsewhere")):
+        assert (refused.status_code, refused.json()["error"]["code"]) == (401, 16)
+    for change in ({"name": None}, {"name": "stranger"}, {"scheme": "http"}):
+        with pytest.raises(httpx.TransportError):
+            send(token="first-token", **change)
 
 
 def peak_memory(server):

@@ -10,12 +10,12 @@ import pytest
 from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.queue import Caller
 from fieldmark.serving.scheduler.scheduler import (
+    HEAVY_COST,
     ISOLATED_COST,
     Item,
     Limits,
     Route,
     Scheduler,
-    lane_for,
 )
 
 PROFILE, TIMELINE, PICTURE, BATCH = 100, 900, 3_000, 25_000
@@ -65,6 +65,10 @@ class Workers:
 async def settle():
     for _ in range(8):
         await asyncio.sleep(0)
+
+
+def lane_for(cost):
+    return "light" if cost < HEAVY_COST else "heavy" if cost < ISOLATED_COST else "isolated"
 
 
 def run_async(test):
@@ -201,7 +205,7 @@ class Simulation:
             self.withdrawn.update(item.payload for item in items)
         else:
             self.outcomes["answered"] += 1
-            for (payload, _), result in zip(items, results, strict=True):
+            for payload, result in zip((item.payload for item in items), results, strict=True):
                 if payload in self.poison:
                     assert isinstance(result, WorkerLost)
                 else:

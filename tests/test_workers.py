@@ -40,10 +40,10 @@ def run_pool(tmp_path, monkeypatch):
 
     async def run(scenario, call_seconds=60, idle_seconds=60):
         spec, events = WorkerSpec("tiny:load", (tmp_path / "model",), "text", call_seconds), []
-        pool = WorkerPool(spec._replace(idle_seconds=idle_seconds), 1, events.append)
+        pool = WorkerPool(spec, spec._replace(idle_seconds=idle_seconds), 1, events.append)
         before = set(psutil.Process().children())
         async with asyncio.timeout(60):
-            await pool.start(spec, [2])
+            await pool.start([2])
             await scenario(pool, events)
             await pool.close()
         assert set(psutil.Process().children()) <= before

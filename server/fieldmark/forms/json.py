@@ -46,11 +46,11 @@ decode_id = Decoder(Identified).decode
 
 
 def read_account(account: bytes) -> Account:
-    """What `to_account` gives, which is many times slower, and so is left the unusual ones."""
+    """What `to_account` gives, which is many times slower, and so reads only the unusual ones."""
     try:
         try:
             return Account(**decode_standard(account))
-        except (ValidationError, OverflowError):
+        except (ValidationError, ValueError, OverflowError):
             return to_account(decode_any(account))
     except JSON_ERRORS as error:
         raise ValueError(f"not an account: {explain(error)}") from None

@@ -15,12 +15,12 @@ FORMS = {"protobuf": protobuf, "json": json}
 
 def load(
     folders: Mapping[str, Path], device: Device
-) -> tuple[list[tuple[bytes, str]], Callable[..., object]]:
-    """Each model's serialised `ModelInfo` and ONNX Runtime provider, and the handler."""
+) -> tuple[tuple[Device, list[tuple[bytes, str]]], Callable[..., object]]:
+    """The device with each model's serialised `ModelInfo` and provider, and the handler."""
     engine = Engine(folders, device)
     models = engine.models.values()
     described = [(model.describe().SerializeToString(), model.provider) for model in models]
-    return described, partial(classify, engine)
+    return (engine.device, described), partial(classify, engine)
 
 
 def classify(

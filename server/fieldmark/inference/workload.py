@@ -6,8 +6,11 @@ from typing import Protocol
 from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
 
-BATCH_COST = 25_000
-ACCOUNT_COST, POST_COST, PICTURE_COST = 90, 2, 2_500
+BATCH_COST = 20_000
+# A call to a GPU has a large fixed cost and a small one for each picture, so it is given many.
+GPU_BATCH_PICTURES, GPU_BATCH_COST = 256, 750_000
+ACCOUNT_COST, POST_COST = 90, 2
+PICTURE_GRAPH_COSTS = {"cpu": 2_000, "cuda": 100}  # The one for CUDA is an estimate.
 TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 16, 64
 USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: many branches read it.
 JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fraction of its size.
@@ -25,7 +28,7 @@ class Outline(Protocol):
     def posts(self) -> Sized: ...
 
 
-def cost_of(account: Outline, size: int) -> int:
+def cost_of(account: Outline, size: int, device: str = "cpu") -> int:
     """`size` is the account's serialised size."""
     avatar = account.avatar
     text_bytes = size - len(avatar)
@@ -33,23 +36,33 @@ def cost_of(account: Outline, size: int) -> int:
     if text_bytes > USUAL_PROFILE:
         profile = len(account.name) + len(account.screen_name) + len(account.description)
         cost += max(profile - USUAL_PROFILE, 0)
-    file_format, pixels = declared_size(avatar) if avatar else ("", 0)
-    if file_format and pixels <= MAX_PIXELS:  # Any other is set aside without being decoded.
-        cost += PICTURE_COST + len(avatar) // PICTURE_BYTES_PER_COST
-        cost += pixels // (JPEG_PIXELS_PER_COST if file_format == "JPEG" else PIXELS_PER_COST)
-    return cost
+    return cost + picture_cost(avatar, device) if avatar else cost
+
+
+def picture_cost(avatar: bytes, device: str) -> int:
+    file_format, pixels = declared_size(avatar)
+    if not file_format or pixels > MAX_PIXELS:  # It is set aside without being decoded.
+        return 0
+    decoding = pixels // (JPEG_PIXELS_PER_COST if file_format == "JPEG" else PIXELS_PER_COST)
+    return PICTURE_GRAPH_COSTS[device] + decoding + len(avatar) // PICTURE_BYTES_PER_COST
+
+
+def uses_gpu(account: Outline, device: str) -> bool:
+    return device == "cuda" and bool(account.avatar)
 
 
 def split_by_cost(accounts: Iterable[Account], device: str = "cpu") -> Iterator[list[Account]]:
-    """Batches, whose cost passes `BATCH_COST` only for a lone account."""
+    """Batches, whose cost passes their bound only for a lone account."""
     batch: list[Account] = []
-    total = 0
+    total = pictures = 0
     for account in accounts:
-        cost = cost_of(account, account.ByteSize())
-        if batch and total + cost > BATCH_COST:
+        cost, on_gpu = cost_of(account, account.ByteSize(), device), uses_gpu(account, device)
+        bound = GPU_BATCH_COST if pictures or on_gpu else BATCH_COST
+        if batch and (total + cost > bound or pictures == GPU_BATCH_PICTURES):
             yield batch
-            batch, total = [], 0
+            batch, total, pictures = [], 0, 0
         batch.append(account)
         total += cost
+        pictures += on_gpu
     if batch:
         yield batch

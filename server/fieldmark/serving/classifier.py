@@ -1,7 +1,6 @@
 """What the gRPC and HTTP services both do with a request: submit it, and gather its response."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.errors import WorkerLost
@@ -24,9 +23,12 @@ class Classifier:
         self, request: ParsedRequest, message: bytes, seconds_left: float | None
     ) -> bytes:
         """A whole unary call. Without room it is refused, where a stream would wait."""
-        check_room = partial(self.scheduler.check_room, seconds_left=seconds_left)
         with self.calls:
-            await request.parse(message, self.models.device, check_room)
+            await request.parse(
+                message,
+                self.models.device,
+                lambda items: self.scheduler.check_room(items, seconds_left),
+            )
             await self.submit(request, Caller())
             return await self.response(request)
 

@@ -30,12 +30,12 @@ logger = logging.getLogger(__name__)
 class ServedModels:
     pool: WorkerPool
     infos: list[ModelInfo]
-    device = "cpu"
 
     def __init__(
         self, settings: Settings, metrics: Metrics, on_event: Callable[[PoolEvent], None]
     ) -> None:
         self._settings, self._metrics, self._on_event = settings, metrics, on_event
+        self.device = settings.device  # The first worker settles "auto" for all later ones.
         self._folders: dict[str, Path] = {}
         self._cleanup = AsyncExitStack()
 
@@ -56,9 +56,10 @@ class ServedModels:
         async with AsyncExitStack() as cleanup:
             self.pool = await self._start_pool(folders, cleanup)
             self._folders, self._cleanup = folders, cleanup.pop_all()
-        self.infos = [ModelInfo.FromString(info) for info, _ in self.pool.description]
+        _, models = self.pool.description
+        self.infos = [ModelInfo.FromString(info) for info, _ in models]
         self._metrics.model_info.clear()
-        for info, (_, provider) in zip(self.infos, self.pool.description, strict=True):
+        for info, (_, provider) in zip(self.infos, models, strict=True):
             self._metrics.model_info.labels(info.name, info.version, provider).set(1)
             self._metrics.accounts.labels(info.name)
             logger.info("model %s %s on %s", info.name, info.version, provider)
@@ -89,13 +90,17 @@ class ServedModels:
         own = {name: folder for name, folder in folders.items() if folder.parent != SHIPPED_MODELS}
         copies = {name: copy_of(folder, cleanup) for name, folder in own.items()}
         settings, threads = self._settings, self._settings.threads_per_process
-        arguments = (folders | copies, settings.device)
+        arguments = (folders | copies, self.device)
         spec = WorkerSpec(LOADER, arguments, settings.log_format, BATCH_SECONDS)
         isolated = spec._replace(call_seconds=ISOLATED_SECONDS, idle_seconds=IDLE_SECONDS)
-        pool = WorkerPool(isolated, len(threads), self._on_event)
+        pool = WorkerPool(spec, isolated, len(threads), self._on_event)
         cleanup.push_async_callback(pool.close)
         try:
-            await pool.start(spec, threads)
+            if self.device == "auto":
+                await pool.start([threads.pop()])
+                self.device, _ = pool.description
+                pool.set_arguments(folders | copies, self.device)
+            await pool.start(threads)
         except FieldmarkError as error:
             reason = str(error)
             for name, copy in copies.items():

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import logging
 import os
 import signal
@@ -11,7 +12,7 @@ from tempfile import TemporaryDirectory
 from prometheus_client import start_http_server
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.inference.workload import BATCH_COST
+from fieldmark.inference.workload import BATCH_COST, GPU_BATCH_COST, GPU_BATCH_PICTURES
 from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.grpc.classifier import ClassifierService
@@ -45,7 +46,8 @@ class Server:
         self._models = ServedModels(settings, metrics, self._on_pool_event)
         items, size = settings.queue_accounts, settings.queue_mib * 2**20
         slots = settings.workers, len(settings.threads_per_process)
-        self._scheduler = Scheduler(Limits(items, size, BATCH_COST, *slots), metrics.record_batch)
+        limits = Limits(items, size, BATCH_COST, *slots, GPU_BATCH_COST, GPU_BATCH_PICTURES)
+        self._scheduler = Scheduler(limits, metrics.record_batch)
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)
         self._diffusion_scheduler = Scheduler(limits, metrics.record_diffusion)
         self._classifier = Classifier(self._scheduler, self._models, self._calls, metrics)
@@ -73,7 +75,7 @@ class Server:
             folder = cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-"))
             os.environ.setdefault("FIELDMARK_FALLBACK_CACHE", folder)
         spec = WorkerSpec("fieldmark.handlers.diffusion:load", (), self._settings.log_format)
-        diffusion_pool = WorkerPool(spec, 1, self._on_pool_event)
+        diffusion_pool = WorkerPool(spec, spec, 1, self._on_pool_event)
         cleanup.push_async_callback(diffusion_pool.close)
         cleanup.push_async_callback(self._models.close)
         await self._models.load()
@@ -86,6 +88,7 @@ class Server:
         if self._settings.http_port is not None:
             listener = listen_for_http(self._http, self._settings)
             logger.info("http on %s", await cleanup.enter_async_context(listener))
+        gc.freeze()  # Or each full collection would pause every caller to walk the libraries.
         logger.info("serving on %s", await self._grpc.start(handlers, cleanup))
 
     def _serve_metrics(self, cleanup: AsyncExitStack) -> None:

@@ -9,6 +9,7 @@ from loky import cpu_count
 # The GIL lets one process's threads fill about two cores on profiles, and all of them on
 # pictures. Past eight processes, the front process is the limit.
 CORES_PER_PROCESS, MAX_PROCESSES = 2, 8
+SHARED_LANES = 3  # Light, heavy and GPU.
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,11 @@ class Settings:
 
     @property
     def threads_per_process(self) -> list[int]:
-        """For each shared worker process: a light and a heavy thread for each of its cores."""
+        """For each shared worker process: a thread for each lane on each of its cores."""
         processes = min(math.ceil(self.workers / CORES_PER_PROCESS), MAX_PROCESSES)
-        return [2 * len(range(first, self.workers, processes)) for first in range(processes)]
+        return [
+            SHARED_LANES * len(range(first, self.workers, processes)) for first in range(processes)
+        ]
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

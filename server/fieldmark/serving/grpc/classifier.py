@@ -44,14 +44,14 @@ class ClassifierService:
             await abort(context, refusal, self.metrics)
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
-        window = Window()
+        window = Window(self.classifier.models.device)
         try:
             with self.calls.open_stream():
                 reader = asyncio.create_task(self._read_stream(context, window))
                 try:
-                    while request := await window.requests.get():
+                    while request := await window.oldest():
                         await context.write(await self.classifier.response(request))
-                        window.release(request)
+                        window.release_oldest()
                     if not await reader:
                         reason = "this stream is closed; send what is unanswered on a new one"
                         await context.abort(grpc.StatusCode.UNAVAILABLE, reason)
@@ -82,7 +82,7 @@ class ClassifierService:
         except TimeoutError:
             return False
         finally:
-            window.requests.put_nowait(None)
+            window.end()
         return True
 
 

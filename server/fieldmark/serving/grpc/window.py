@@ -1,39 +1,49 @@
 """A stream's requests that have been read and not yet answered."""
 
 import asyncio
+from collections import deque
 
 from fieldmark.serving.requests.request import ParsedRequest
 
-WINDOW_BYTES = 4 * 2**20
+WINDOW_BYTES = {"cpu": 4 * 2**20, "cuda": 32 * 2**20}  # One stream can fill a GPU's batches.
 RESULT_BYTES = 8 * 2**10  # What holding one result costs, however small its account was.
 
 
 class Window:
     """While it is full nothing is read, which stops the sender."""
 
-    def __init__(self) -> None:
-        self.requests: asyncio.Queue[ParsedRequest | None] = asyncio.Queue()  # None ends it.
-        self._count = self._size = 0
-        self._released = asyncio.Event()
+    def __init__(self, device: str) -> None:
+        self._requests: deque[tuple[ParsedRequest | None, int]] = deque()  # With their sizes.
+        self._size, self._max_size = 0, WINDOW_BYTES[device]
+        self._added, self._released = asyncio.Event(), asyncio.Event()
 
     async def add(self, request: ParsedRequest) -> None:
         """Returns once there is room for another."""
-        self.requests.put_nowait(request)
-        self._count, self._size = self._count + 1, self._size + size_of(request)
+        size = request.size + RESULT_BYTES * (len(request.items) + len(request.refused) or 1)
+        self._requests.append((request, size))
+        self._size += size
+        self._added.set()
         # A lone request may be larger, so that the workers have the next while it is being written.
-        while self._size >= WINDOW_BYTES * (1 if self._count > 1 else 4):
+        while self._size >= self._max_size * (1 if len(self._requests) > 1 else 4):
             self._released.clear()
             await self._released.wait()
 
-    def release(self, request: ParsedRequest) -> None:
-        self._count, self._size = self._count - 1, self._size - size_of(request)
+    def end(self) -> None:
+        self._requests.append((None, 0))
+        self._added.set()
+
+    async def oldest(self) -> ParsedRequest | None:
+        """None at the end."""
+        while not self._requests:
+            self._added.clear()
+            await self._added.wait()
+        return self._requests[0][0]
+
+    def release_oldest(self) -> None:
+        self._size -= self._requests.popleft()[1]
         self._released.set()
 
     def cancel(self) -> None:
-        while not self.requests.empty() and (request := self.requests.get_nowait()):
-            if request.results:
+        for request, _ in self._requests:
+            if request and request.results:
                 request.results.cancel()
-
-
-def size_of(request: ParsedRequest) -> int:
-    return request.size + RESULT_BYTES * max(len(request.items) + len(request.refused), 1)

@@ -1,7 +1,8 @@
 """An HTTP request and its response."""
 
-from dataclasses import dataclass, field
 from http import HTTPStatus
+
+from msgspec import Struct, field
 
 from fieldmark.serving.errors import RequestRefused
 
@@ -18,8 +19,7 @@ class HttpRefusal(RequestRefused):
         self.status = status
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     method: bytes = b""
     target: bytes = b""
     headers: dict[bytes, bytes] = field(default_factory=dict)  # Names are in lower case.
@@ -36,8 +36,7 @@ class Request:
         return b"%b %b HTTP/1.1\r\n%b\r\n" % (self.method, self.target, b"".join(lines))
 
 
-@dataclass(slots=True)
-class Response:
+class Response(Struct):
     status: HTTPStatus
     media_type: bytes
     body: bytes

@@ -4,16 +4,15 @@ from binascii import Error as Base64Error
 from binascii import a2b_base64
 from codecs import BOM_UTF8
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from msgspec import Raw, Struct, ValidationError, defstruct, field
+from msgspec import DecodeError, Raw, Struct, ValidationError, defstruct, field
 from msgspec.json import Decoder, decode, encode
 from msgspec.structs import astuple
 
 from fieldmark.forms.json import JSON_ERRORS, account_id, explain
-from fieldmark.inference.workload import cost_of
+from fieldmark.inference.workload import cost_of, uses_gpu
 from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.scheduler.scheduler import Item
@@ -21,6 +20,7 @@ from fieldmark.status import Code
 from fieldmark_client.messages import MAX_ACCOUNTS, MAX_POSTS
 
 NULL = Raw(b"null")
+HALF_A_PAIR = "some text in it has half of a surrogate pair"
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -44,8 +44,7 @@ class ShallowAccount(Struct):
     camel_screen_name: str | None = field(default=None, name="screenName")
 
 
-@dataclass(slots=True)
-class Outline:
+class Outline(Struct):
     screen_name: str
     name: str
     description: str
@@ -63,7 +62,9 @@ class JsonRequest(ParsedRequest):
 
     def error_result(self, account: bytes, code: Code, message: str) -> bytes:
         error = {"code": code, "message": message}
-        return encode({"id": account_id(account), "predictions": {}, "error": error})
+        return encode(
+            {"id": account_id(mask_surrogates(account)), "predictions": {}, "error": error}
+        )
 
     def response(self, results: list[bytes]) -> bytes:
         response: dict[str, Any] = {"results": list(map(Raw, results)), "request_id": self.id}
@@ -72,20 +73,29 @@ class JsonRequest(ParsedRequest):
         return encode(response)
 
     async def _split(self, message: bytes) -> Sequence[bytes]:
+        message = message.removeprefix(BOM_UTF8)
         try:
-            request = decode_request(message.removeprefix(BOM_UTF8))
-            request_id = request.camel_request_id or request.request_id
-            self.id = "" if request_id is None else str(request_id)
-            self.omit_branches = bool(request.omit_branches or request.camel_omit_branches)
-            if len(message) > SAFE_TO_PARSE:
-                await self._pause()
-            self.models = [
-                decode(name, type=str) for name in items_of("models", request.models, MAX_ACCOUNTS)
-            ]
-            return list(map(bytes, items_of("accounts", request.accounts, MAX_ACCOUNTS)))
+            try:
+                return await self._split_valid(message)
+            except DecodeError:
+                # Half of a surrogate pair, as in text that was cut, should fail only its account.
+                if (masked := mask_surrogates(message)) == message:
+                    raise
+                return list(map(unmask_surrogates, await self._split_valid(masked)))
         except JSON_ERRORS as error:
             reason = f"not a ClassifyRequest: {explain(error)}"
             raise RequestRefused("malformed_request", reason) from None
+
+    async def _split_valid(self, message: bytes) -> list[bytes]:
+        request = decode_request(message)
+        request_id = request.camel_request_id or request.request_id
+        self.id = "" if request_id is None else str(request_id)
+        self.omit_branches = bool(request.omit_branches or request.camel_omit_branches)
+        if len(message) > SAFE_TO_PARSE:
+            await self._pause()
+        names = items_of("models", request.models, MAX_ACCOUNTS)
+        self.models = [decode(name, type=str) for name in names]
+        return list(map(bytes, items_of("accounts", request.accounts, MAX_ACCOUNTS)))
 
     async def _check_large(self, account: bytes) -> None:
         """`items_of` bounds the parts that are parsed."""
@@ -98,14 +108,26 @@ class JsonRequest(ParsedRequest):
             encoded = (fields.avatar or "").encode()
             avatar = a2b_base64(encoded.translate(FROM_URL_SAFE) + b"==") if encoded else b""
         except JSON_ERRORS as error:
-            raise AccountRefused("malformed_account", f"not an account: {explain(error)}") from None
+            # Its structure has been checked, so only an escape can fail to decode.
+            reason = HALF_A_PAIR if type(error) is DecodeError else explain(error)
+            raise AccountRefused("malformed_account", f"not an account: {reason}") from None
         except Base64Error:
             raise AccountRefused("malformed_account", '"avatar" is not base64') from None
         if len(posts) > MAX_POSTS:
             raise AccountRefused("text_too_long", f"too many posts; the most is {MAX_POSTS:,}")
         screen_name = max(fields.screen_name or "", fields.camel_screen_name or "", key=len)
         outline = Outline(screen_name, fields.name or "", fields.description or "", avatar, posts)
-        return Item(account, cost_of(outline, len(account) - len(encoded) + len(avatar)))
+        size = len(account) - len(encoded) + len(avatar)
+        return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
+
+
+def mask_surrogates(text: bytes) -> bytes:
+    """The masks are valid where the escapes were, and have bytes that UTF-8 never has."""
+    return text.replace(rb"\ud", b"\\/\xfe").replace(rb"\uD", b"\\/\xff")
+
+
+def unmask_surrogates(text: bytes) -> bytes:
+    return text.replace(b"\\/\xfe", rb"\ud").replace(b"\\/\xff", rb"\uD")
 
 
 def items_of(name: str, array: Raw, most: int) -> list[Raw]:

@@ -6,7 +6,7 @@ from time import perf_counter
 from google.protobuf.message import DecodeError
 
 from fieldmark.forms.protobuf import DAMAGED, account_id
-from fieldmark.inference.workload import cost_of
+from fieldmark.inference.workload import cost_of, uses_gpu
 from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.scheduler.scheduler import Item
@@ -89,12 +89,17 @@ class ProtobufRequest(ParsedRequest):
         size = len(account)
         try:
             outline = Outline.FromString(account)
-            may_pass_a_limit = size - len(outline.avatar) > SMALL_ACCOUNT_BYTES
-            if may_pass_a_limit and (reason := limit_exceeded(Account.FromString(account), size)):
-                raise AccountRefused("text_too_long", reason)
+            if size > SMALL_ACCOUNT_BYTES and size - len(outline.avatar) > SMALL_ACCOUNT_BYTES:
+                check_limits(account)
         except DecodeError:
             raise malformed_account() from None
-        return Item(account, cost_of(outline, size))
+        return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
+
+
+def check_limits(account: bytes) -> None:
+    """Here, since so large an account would wait for an isolated worker to refuse it."""
+    if reason := limit_exceeded(Account.FromString(account), len(account)):
+        raise AccountRefused("text_too_long", reason)
 
 
 def malformed_account() -> AccountRefused:

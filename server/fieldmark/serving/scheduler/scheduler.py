@@ -1,33 +1,40 @@
 """Takes requests from every caller, runs their items in batches, and gives each its results.
 
 A batch is formed at the moment that a worker is free for it. So batches grow with load, a lone
-request leaves at once, and there is no timer. Items run in one of three lanes by cost, so that
-cheap ones never wait for costly ones. The isolated lane runs one item at a time per process.
+request leaves at once, and there is no timer. Items run in lanes by cost, so that cheap ones never
+wait for costly ones. The GPU lane's batches are far larger, since each call to a GPU has a large
+fixed cost. The isolated lane runs one item at a time per process.
+
+What is made for every item or request is a `Struct`, which is several times quicker to make than
+a dataclass.
 """
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
-from fieldmark.serving.errors import RequestRefused, WorkerLost
-from fieldmark.serving.scheduler.bounds import Bounds
-from fieldmark.serving.scheduler.queue import Caller, Entry, FairQueue
+from msgspec import Struct, field
 
-HEAVY_COST, ISOLATED_COST = 500, 100_000  # The cost from which an item is in that lane.
+from fieldmark.serving.errors import RequestRefused, WorkerLost
+from fieldmark.serving.scheduler.bounds import Bounds, Group
+from fieldmark.serving.scheduler.queue import BatchRule, Caller, Entry, Lane
+
+HEAVY_COST, ISOLATED_COST = 500, 80_000  # The cost from which an item is in that lane.
+PARALLEL_COST = 2_000  # Heavy work that is worth a second core at once, as one picture is.
 ISOLATED_TRIES = 2  # One lost worker may be chance, such as a kill from outside.
 DEADLINE_MARGIN = 3  # Costs are rough, and a late answer wastes all the work that went into it.
 
 Results = list[Any]  # One per item: the worker's result, or the `WorkerLost` that it caused.
 
 
-class Item(NamedTuple):
+class Item(Struct, gc=False):
     payload: bytes
     cost: int
+    uses_gpu: bool = False
 
 
-class Route(NamedTuple):
+class Route(Struct, frozen=True):
     """Where a request runs. Requests share a batch only if their routes are equal."""
 
     # Given the option, payloads and whether to isolate them, it returns results and statistics.
@@ -39,47 +46,48 @@ class Limits(NamedTuple):
     items: int
     bytes: int
     batch_cost: int
-    slots: int = 1  # Batches at once, in each of the light and heavy lanes.
+    slots: int = 1  # Batches at once, in each lane but the isolated one.
     isolated_slots: int = 1
+    gpu_batch_cost: int = 0
+    gpu_batch_items: int = 1
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     items: Sequence[Item]
     route: Route
     caller: Caller
     reply: asyncio.Future[Results]
-    results: dict[int, Any] = field(default_factory=dict)  # By position.
+    results: Results
+    unanswered: int
     entries: set[Entry] = field(default_factory=set)  # Those queued or running.
-    costs: dict[Hashable, int] = field(default_factory=dict)  # By group.
+    costs: list[tuple[Group, int]] = field(default_factory=list)  # Its part of open costs.
 
 
 class Scheduler:
     def __init__(self, limits: Limits, on_batch: Callable[[Any, float, Any], None]) -> None:
         """`on_batch` is given each finished batch's option, seconds in the queue and statistics."""
-        self._batch_cost = limits.batch_cost
-        self._on_batch = on_batch
+        cost, slots = limits.batch_cost, limits.slots
+        self._entry_cost, self._on_batch = cost, on_batch
         self._bounds = Bounds(limits.items, limits.bytes)
-        self._queues = {
-            "light": FairQueue(limits.slots, limits.batch_cost),
-            "heavy": FairQueue(limits.slots, limits.batch_cost),
-            "isolated": FairQueue(limits.isolated_slots, limits.batch_cost, max_entries=1),
-        }
-        # Of whole requests until they close: as callers take turns, all of it delays a new one.
-        self._open_costs: Counter[Hashable] = Counter()
+        self._light = Lane(BatchRule(slots, cost, limits.items, cost // 2))
+        self._heavy = Lane(BatchRule(slots, cost, limits.items, PARALLEL_COST))
+        self._gpu = Lane(BatchRule(slots, limits.gpu_batch_cost, limits.gpu_batch_items, cost))
+        self._isolated = Lane(BatchRule(limits.isolated_slots, cost, 1, 1))
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
     @property
     def depth(self) -> int:
-        return sum(queue.depth for queue in self._queues.values())
+        return sum(lane.depth for lane in (self._light, self._heavy, self._gpu, self._isolated))
 
     def check_room(self, items: Sequence[Item], seconds_left: float | None = None) -> None:
         """Refuse a unary call if one of its lanes is full, or it would miss its deadline there."""
-        for lane in {lane_for(item.cost) for item in items}:
-            wait = self._open_costs[lane, False] / 1e6 / self._queues[lane].slots
-            is_late = seconds_left is not None and DEADLINE_MARGIN * wait > seconds_left
-            if is_late or not self._bounds.has_room((lane, False)):
+        for lane in set(map(self._lane_for, items)):
+            group = lane.unary_calls
+            is_late = seconds_left is not None and (
+                DEADLINE_MARGIN * group.open_cost / 1e6 / lane.rule.slots > seconds_left
+            )
+            if is_late or group.waiting or not self._bounds.fits(group, 1, 0):
                 reason = "the server is overloaded; try again later, or use a stream, which waits"
                 raise RequestRefused("overloaded", reason)
 
@@ -87,23 +95,28 @@ class Scheduler:
         self, items: Sequence[Item], route: Route, caller: Caller
     ) -> asyncio.Future[Results]:
         """Returns once the bounds have let all the items in. Cancel the future to withdraw them."""
-        reply = asyncio.get_running_loop().create_future()
-        request = self._requests[reply] = Request(items, route, caller, reply)
+        reply: asyncio.Future[Results] = asyncio.Future()
+        request = Request(items, route, caller, reply, [None] * len(items), len(items))
+        self._requests[reply] = request
         reply.add_done_callback(self._close)
+        entries = self._split(request)
         try:
-            for entry in self._split(request):
-                request.costs[entry.group] = request.costs.get(entry.group, 0) + entry.cost
-                self._open_costs[entry.group] += entry.cost
-                needs = entry.group, len(entry.positions), entry.size
-                if not self._bounds.has_room(*needs):
+            for entry in entries:
+                group, count = entry.group, len(entry.positions)
+                request.costs.append((group, entry.cost))
+                group.open_cost += entry.cost
+                if group.waiting or not self._bounds.fits(group, count, entry.size):
                     self._start_batches()
-                    await self._bounds.wait_for_room(*needs)
-                self._bounds.add(entry)
-                self._enqueue(entry)
+                    await self._bounds.wait_for_room(group, count, entry.size)
+                self._bounds.add(group, count, entry.size)
+                request.entries.add(entry)
+                entry.lane.add(entry, route, caller)
         except asyncio.CancelledError:
             reply.cancel()
             raise
-        self._start_batches()
+        for entry in entries:
+            if entry.lane.should_start():
+                self._start_batches()
         if not items:
             reply.set_result([])
         return reply
@@ -114,88 +127,100 @@ class Scheduler:
         if replies := [each.reply for each in requests if run in (None, each.route.run)]:
             await asyncio.wait(replies)
 
+    def _lane_for(self, item: Item) -> Lane:
+        if item.cost >= ISOLATED_COST:
+            return self._isolated
+        if item.uses_gpu:
+            return self._gpu
+        return self._light if item.cost < HEAVY_COST else self._heavy
+
     def _split(self, request: Request) -> list[Entry]:
         """Entries of one lane each, small enough for a batch and for the bounds."""
         entries: list[Entry] = []
-        latest: dict[str, Entry] = {}
-        for position, (payload, cost) in enumerate(request.items):
-            entry = latest.get(lane := lane_for(cost))
+        latest: dict[Lane, Entry] = {}
+        for position, item in enumerate(request.items):
+            lane, size = self._lane_for(item), len(item.payload)
             if (
-                entry is None
-                or entry.cost + cost > self._batch_cost
-                or entry.size + len(payload) > self._bounds.entry_bytes
-                or len(entry.positions) == self._bounds.entry_items
+                (entry := latest.get(lane))
+                and entry.cost + item.cost <= self._entry_cost
+                and entry.size + size <= self._bounds.entry_bytes
+                and len(entry.positions) < self._bounds.entry_items
             ):
-                # Streams wait for room and unary calls cannot, so they do not compete for it.
-                entry = latest[lane] = Entry(request, lane, (lane, request.caller.is_stream))
+                entry.positions.append(position)
+                entry.cost += item.cost
+                entry.size += size
+            else:
+                group = lane.streams if request.caller.is_stream else lane.unary_calls
+                entry = latest[lane] = Entry(request, lane, group, [position], item.cost, size)
                 entries.append(entry)
-            entry.positions.append(position)
-            entry.cost += cost
-            entry.size += len(payload)
         return entries
 
-    def _enqueue(self, entry: Entry) -> None:
-        entry.request.entries.add(entry)
-        self._queues[entry.lane].add(entry, entry.request.route, entry.request.caller)
-
     def _start_batches(self) -> None:
-        for queue in self._queues.values():
-            while taken := queue.take_batch():
-                self._tasks[taken[0][0]] = asyncio.create_task(self._run(*taken))
+        for lane in (self._light, self._heavy, self._gpu, self._isolated):
+            while lane.should_start():
+                batch, waited = lane.take_batch()
+                if batch:
+                    lane.running += 1
+                    self._tasks[batch[0]] = asyncio.create_task(self._run(batch, waited))
 
     async def _run(self, batch: list[Entry], waited: float) -> None:
-        lane, (run, option) = batch[0].lane, batch[0].request.route
+        first = batch[0]
+        route, is_isolated = first.request.route, first.lane is self._isolated
         payloads = [each.request.items[n].payload for each in batch for n in each.positions]
         try:
-            results, statistics = await run(option, payloads, lane == "isolated")
+            results, statistics = await route.run(route.option, payloads, is_isolated)
         except WorkerLost as error:
             for entry in batch:
                 self._retry(entry, error)
         except asyncio.CancelledError:
-            if lane != "isolated" or not batch[0].request.reply.cancelled():
+            if not (is_isolated and first.request.reply.cancelled()):
                 raise  # The event loop is closing.
-            self._bounds.release(batch[0])
+            self._bounds.release(first.group, 1, first.size)
         else:
-            self._on_batch(option, waited, statistics)
+            self._on_batch(route.option, waited, statistics)
             remaining = iter(results)
             for entry in batch:
-                self._answer(entry, [next(remaining) for _ in entry.positions])
-        del self._tasks[batch[0]]
-        self._queues[lane].running -= 1
+                self._answer(entry, remaining)
+        del self._tasks[first]
+        first.lane.running -= 1
         self._start_batches()
 
-    def _answer(self, entry: Entry, results: Results) -> None:
-        request = entry.request
+    def _answer(self, entry: Entry, results: Iterator[Any]) -> None:
+        request, count = entry.request, len(entry.positions)
         request.entries.discard(entry)
-        request.results.update(zip(entry.positions, results, strict=True))
-        self._bounds.release(entry)
-        if len(request.results) == len(request.items) and not request.reply.done():
-            request.reply.set_result([request.results[n] for n in range(len(request.items))])
+        for position in entry.positions:
+            request.results[position] = next(results)
+        request.unanswered -= count
+        self._bounds.release(entry.group, count, entry.size)
+        if not request.unanswered and not request.reply.done():
+            request.reply.set_result(request.results)
 
     def _retry(self, entry: Entry, error: WorkerLost) -> None:
         """Run each item again in isolation, where a lost worker can have no other cause."""
-        request, tries = entry.request, entry.isolated_tries + (entry.lane == "isolated")
+        request, lane = entry.request, self._isolated
+        tries = entry.isolated_tries + (entry.lane is lane)
         if tries == ISOLATED_TRIES or request.reply.done():
-            self._answer(entry, [error] * len(entry.positions))
+            self._answer(entry, repeat(error))
             return
         request.entries.discard(entry)
-        for n in entry.positions:
-            payload, cost = request.items[n]
-            self._enqueue(Entry(request, "isolated", entry.group, [n], cost, len(payload), tries))
+        for position in entry.positions:
+            item = request.items[position]
+            alone = Entry(
+                request, lane, entry.group, [position], item.cost, len(item.payload), tries
+            )
+            request.entries.add(alone)
+            lane.add(alone, request.route, request.caller)
 
     def _close(self, reply: asyncio.Future[Results]) -> None:
         """If the caller left, drop what is queued, and stop what runs in isolation."""
         request = self._requests.pop(reply)
-        self._open_costs.subtract(request.costs)
+        for group, cost in request.costs:
+            group.open_cost -= cost
         for entry in request.entries:
             if entry.queued_at is not None:
-                self._queues[entry.lane].remove(entry)
-                self._bounds.release(entry)
+                entry.lane.remove(entry)
+                self._bounds.release(entry.group, len(entry.positions), entry.size)
                 entry.request = None  # Frees its items now, though the queue keeps its place.
-            elif entry.lane == "isolated":
+            elif entry.lane is self._isolated:
                 # Not at once: a task that is cancelled before it starts never frees its slot.
                 reply.get_loop().call_soon(self._tasks[entry].cancel)
-
-
-def lane_for(cost: int) -> str:
-    return "light" if cost < HEAVY_COST else "heavy" if cost < ISOLATED_COST else "isolated"

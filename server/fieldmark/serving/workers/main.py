@@ -1,5 +1,6 @@
 """A worker process. It is given sockets: one to be set up by, then one for each of its threads."""
 
+import gc
 import logging
 import os
 import pickle
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from fieldmark.errors import FieldmarkError, missing_extra
+from fieldmark.errors import DeviceFailed, FieldmarkError, missing_extra
 from fieldmark.logs import configure_logging
 
 LENGTH = struct.Struct("<Q")
@@ -35,8 +36,10 @@ def answer_calls(link: socket.socket, handler: Callable[..., object]) -> None:
             link.sendall(frame(handler(*receive(incoming))))
     except (EOFError, ConnectionError, pickle.UnpicklingError):
         os._exit(0)
-    except BaseException as error:  # The type alone, since its text may quote an account.
-        logging.getLogger("fieldmark").error("a worker failed (%s)", type(error).__name__)
+    except BaseException as error:
+        # Of any other error the type alone, since its text may quote an account.
+        reason = error if isinstance(error, DeviceFailed) else type(error).__name__
+        logging.getLogger("fieldmark").error("a worker failed (%s)", reason)
         os._exit(1)
 
 
@@ -49,6 +52,7 @@ def main() -> None:
     except (FieldmarkError, ModuleNotFoundError) as error:
         reason = missing_extra(error) if isinstance(error, ModuleNotFoundError) else str(error)
         return control.sendall(frame(FieldmarkError(reason)))
+    gc.freeze()  # Or each full collection would hold up a batch to walk all that was loaded.
     for link in links:
         threading.Thread(target=answer_calls, args=(link, handler), daemon=True).start()
     control.sendall(frame(description))

@@ -26,9 +26,14 @@ class WorkerPool:
     description: Any = None  # What the workers said that they loaded.
 
     def __init__(
-        self, isolated: WorkerSpec, max_isolated: int, on_event: Callable[[PoolEvent], None]
+        self,
+        shared: WorkerSpec,
+        isolated: WorkerSpec,
+        max_isolated: int,
+        on_event: Callable[[PoolEvent], None],
     ) -> None:
-        self._isolated_spec, self._max_isolated, self._on_event = isolated, max_isolated, on_event
+        self._specs = {False: shared, True: isolated}
+        self._max_isolated, self._on_event = max_isolated, on_event
         self._workers: dict[Worker, bool] = {}  # Those that are loaded, and if each is isolated.
         self._supervisors: dict[Supervisor, bool] = {}  # Likewise.
         self._changed = asyncio.Event()
@@ -38,10 +43,18 @@ class WorkerPool:
     def is_ready(self) -> bool:
         return False in self._workers.values()
 
-    async def start(self, spec: WorkerSpec, threads: Sequence[int]) -> None:
-        """A shared worker for each number of threads. Returns once all have loaded."""
-        supervisors = [self._add_supervisor(spec, count, False) for count in threads]
-        while len(self._workers) < len(threads):
+    def set_arguments(self, *arguments: object) -> None:
+        """For the loader of every process that starts from now on."""
+        self._specs = {
+            kind: spec._replace(arguments=arguments) for kind, spec in self._specs.items()
+        }
+
+    async def start(self, threads: Sequence[int]) -> None:
+        """Add a shared worker for each number of threads. Returns once all have loaded."""
+        for count in threads:
+            self._add_supervisor(count, False)
+        supervisors, self._has_started = list(self._supervisors), False
+        while len(self._workers) < len(supervisors):
             await self._next_change()
             if failed := [supervisor for supervisor in supervisors if supervisor.done()]:
                 raise FieldmarkError(failed[0].result())
@@ -59,7 +72,7 @@ class WorkerPool:
                 raise WorkerLost(f"no worker process could be started: {error}")
             can_add = isolated and sum(self._supervisors.values()) < self._max_isolated
             if can_add and supervisor not in self._supervisors:
-                supervisor = self._add_supervisor(self._isolated_spec, 1, True)
+                supervisor = self._add_supervisor(1, True)
             await self._next_change()
 
     async def close(self) -> None:
@@ -71,20 +84,20 @@ class WorkerPool:
         self._changed.clear()
         await self._changed.wait()
 
-    def _add_supervisor(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> Supervisor:
-        supervisor = asyncio.create_task(self._supervise(spec, threads, is_isolated))
+    def _add_supervisor(self, threads: int, is_isolated: bool) -> Supervisor:
+        supervisor = asyncio.create_task(self._supervise(threads, is_isolated))
         self._supervisors[supervisor] = is_isolated
         supervisor.add_done_callback(self._supervisors.pop)
         supervisor.add_done_callback(lambda _: self._changed.set())
         return supervisor
 
-    async def _supervise(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> str | None:
+    async def _supervise(self, threads: int, is_isolated: bool) -> str | None:
         """Run a process, and if it is shared, its replacements. Returns why none would start."""
         failures = 0
         while True:
             await asyncio.sleep(START_WAITS[failures])
             try:
-                await self._run_process(spec, threads, is_isolated)
+                await self._run_process(threads, is_isolated)
             except (FieldmarkError, OSError) as error:
                 if not self._has_started and not isinstance(error, WorkerLost):
                     return str(error)  # Such as a broken model: another try would be no different.
@@ -98,9 +111,9 @@ class WorkerPool:
                     return None
                 failures = 0
 
-    async def _run_process(self, spec: WorkerSpec, threads: int, is_isolated: bool) -> None:
+    async def _run_process(self, threads: int, is_isolated: bool) -> None:
         """From a process's start to its end. Raises if it ends before it has loaded."""
-        worker = Worker(spec, threads, on_free=self._changed.set)
+        worker = Worker(self._specs[is_isolated], threads, on_free=self._changed.set)
 
         async def serve() -> str:
             self.description = await worker.load()

@@ -3,20 +3,18 @@
 import asyncio
 import math
 import os
-import pickle
 import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psutil
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.errors import WorkerLost
-from fieldmark.serving.workers.main import LENGTH, frame
+from fieldmark.serving.workers.link import Link
 
 STALL_SECONDS = 5  # With no CPU time used, while it has a call or is stopped.
 ABANDONED_SECONDS = 1  # For a call whose caller has left to end by itself, which saves a restart.
@@ -24,8 +22,6 @@ ABANDONED_SECONDS = 1  # For a call whose caller has left to end by itself, whic
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # A terminal or systemd signals every process, and the server needs its workers to finish.
 BLOCKED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class WorkerSpec(NamedTuple):
@@ -44,7 +40,6 @@ class Worker:
         # The watchdog counts its own ticks, so that a suspended machine is not taken for a hang.
         self._now = self._last_used = 0
         self._deadlines: dict[Link, float] = {}
-        self._abandoned: set[Link] = set()
         self._sockets, theirs = zip(*(socket.socketpair() for _ in range(threads + 1)), strict=True)
         numbers = [end.fileno() for end in theirs]
         command = [sys.executable, "-P", "-m", f"{__package__}.main", *map(str, numbers)]
@@ -60,9 +55,10 @@ class Worker:
 
     async def load(self) -> Any:
         """Returns the worker's description of what it loaded."""
+        connect = asyncio.get_running_loop().create_unix_connection
         for end in self._sockets:
-            self._links.append(await asyncio.open_unix_connection(sock=end, limit=2**20))
-        description = await exchange(self._links[0], self._spec[:3])
+            self._links.append((await connect(lambda: Link(self._on_reply), sock=end))[1])
+        description = await self._links[0].exchange(self._spec[:3])
         if isinstance(description, FieldmarkError):
             raise description
         self.idle_links, self._last_used = self._links[1:], self._now
@@ -72,19 +68,17 @@ class Worker:
         link = self.idle_links.pop()
         self._deadlines[link] = self._now + self._spec.call_seconds
         try:
-            reply = await asyncio.shield(self._call(link, arguments))
+            return await link.exchange(arguments)
         except asyncio.CancelledError:
-            if link in self._deadlines:
+            if link.is_abandoned:
                 self._deadlines[link] = self._now + ABANDONED_SECONDS
-                self._abandoned.add(link)
             raise
-        if isinstance(reply, WorkerLost):
-            raise reply
-        return reply
+        except WorkerLost:
+            self.idle_links = []
+            raise
 
     async def exited(self) -> None:
-        with suppress(OSError):
-            await self._links[0][0].read()
+        await self._links[0].closed.wait()
 
     async def watch(self) -> str | None:
         """Returns when the process should be killed: with its fault, if it has one."""
@@ -99,7 +93,7 @@ class Worker:
                 return f"made no progress for {stalled} s"
             for link, deadline in self._deadlines.items():
                 if self._now > deadline:
-                    return None if link in self._abandoned else "took too long over one call"
+                    return None if link.is_abandoned else "took too long over one call"
             if self.idle_links and self._now > self._last_used + self._spec.idle_seconds:
                 return None
 
@@ -107,29 +101,11 @@ class Worker:
         """Its calls raise `WorkerLost`."""
         self.idle_links = []
         self.process.kill()
-        for _, writer in self._links:
-            writer.transport.abort()
+        for link in self._links:
+            link.transport.abort()
 
-    async def _call(self, link: Link, arguments: object) -> Any:
-        reply = await exchange(link, arguments)
-        del self._deadlines[link]
-        self._abandoned.discard(link)
-        self._last_used = self._now
-        if isinstance(reply, WorkerLost) or link[1].is_closing():
-            self.idle_links = []
-        else:
+    def _on_reply(self, link: Link) -> None:
+        if self._deadlines.pop(link, None) is not None:  # The first link has no calls.
+            self._last_used = self._now
             self.idle_links.append(link)
             self._on_free()
-        return reply
-
-
-async def exchange(link: Link, value: object) -> Any:
-    """The reply, or a `WorkerLost`. That is not raised, since nobody may be waiting for it."""
-    reader, writer = link
-    try:
-        if not writer.is_closing():  # uvloop would raise RuntimeError.
-            writer.write(frame(value))
-        (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-        return pickle.loads(await reader.readexactly(length))
-    except (EOFError, OSError):
-        return WorkerLost("its worker process died or hung")
