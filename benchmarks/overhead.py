@@ -1,80 +1,83 @@
-"""What serving adds to the models, how it scales with cores, and where an account's time goes."""
+"""What serving adds to the models, and how it scales with cores."""
 
 import asyncio
-import statistics
-import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
-import numpy as np
+from rounds import option_parser, save_rounds
 from servers import Running, fieldmark_server, started
+from tables import print_table, with_spread
 
-from fieldmark.features.picture import SIDE
 from fieldmark.inference.engine import Engine, load_engine
-from fieldmark.inference.folders import SHIPPED_MODELS
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
 from fieldmark.loadtest.load import Measurement, Run
-from fieldmark.output.rows import write_table
-from fieldmark.runtime import Session
 from fieldmark_client import Account
 
-ROUNDS, SECONDS, SIZE = 3, 2.5, 64
+SIZE, IN_FLIGHT = 64, 6
 DISTINCT = {"profile": 8192, "timeline": 1024, "full": 320}
+STYLES = {
+    "Direct": ",.0f",
+    "Served on one core": ",.0f",
+    "Share": ".0%",
+    "Its µs per account": ",.0f",
+    "Served on two": ",.0f",
+    "Scaling": ".2f",
+}
 
 
-async def saturate(running: Running, accounts: Sequence[Account]) -> tuple[Measurement, float]:
+async def saturate(
+    running: Running, messages: Sequence[bytes], seconds: float
+) -> tuple[Measurement, float]:
     """The run, and the server's CPU seconds per account."""
-    messages = as_messages(accounts, SIZE)
     async with running.connect() as send:
         before = running.cpu_seconds()
-        run = await Run(send, messages, SIZE).closed_loop(6, SECONDS)
+        run = await Run(send, messages, SIZE).closed_loop(IN_FLIGHT, seconds)
     return run, (running.cpu_seconds() - before) / run.accounts
 
 
-def in_process_rate(engine: Engine, accounts: Sequence[Account]) -> float:
-    begun = time.perf_counter()
-    for batch in split_by_cost(accounts):
-        engine.classify(batch, engine.select(()))
-    return len(accounts) / (time.perf_counter() - begun)
+def in_process_rate(engine: Engine, accounts: Sequence[Account], seconds: float) -> float:
+    begun, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - begun) < seconds or not count:
+        for batch in split_by_cost(accounts):
+            engine.classify(batch, engine.select(()))
+        count += len(accounts)
+    return count / elapsed
 
 
-def bare_runtime_rate() -> float:
-    session = Session((SHIPPED_MODELS / "role" / "picture.int8.onnx").read_bytes())
-    pixels = np.random.default_rng(0).integers(0, 256, (8, SIDE, SIDE, 3), dtype=np.uint8)
-    session.run({"pixels": pixels})
-    begun = time.perf_counter()
-    for _ in range(40):
-        session.run({"pixels": pixels})
-    return 40 * len(pixels) / (time.perf_counter() - begun)
-
-
-async def main() -> None:
+async def main(rounds: int, seconds: float) -> None:
     engine = load_engine(None, "cpu")
-    loads = {kind: generate(kind, DISTINCT[kind]) for kind in KINDS}
+    loads = {f"`{kind}`": generate(kind, DISTINCT[kind]) for kind in KINDS}
     maker = AccountMaker(0)
-    loads["picture only"] = [Account(avatar=maker.avatar()) for _ in range(DISTINCT["full"])]
-    figures: dict[str, list[list[float]]] = {kind: [] for kind in loads}
+    loads["Picture only"] = [Account(avatar=maker.avatar()) for _ in range(DISTINCT["full"])]
+    figures: dict[str, dict[str, list[float]]] = {kind: defaultdict(list) for kind in loads}
     async with (
         started(fieldmark_server("taskset", "--cpu-list", "0")) as one,
         started(fieldmark_server("taskset", "--cpu-list", "0,1")) as two,
     ):
-        for _ in range(ROUNDS):
-            for kind, accounts in loads.items():
-                direct = in_process_rate(engine, accounts) if kind in KINDS else bare_runtime_rate()
-                single, cpu_seconds = await saturate(one, accounts)
-                double, _ = await saturate(two, accounts)
+        for kind, accounts in loads.items():
+            messages = as_messages(accounts, SIZE)
+            for _ in range(rounds):
+                direct = in_process_rate(engine, accounts, seconds / 2)
+                single, cpu_seconds = await saturate(one, messages, seconds)
+                double, _cpu_seconds = await saturate(two, messages, seconds)
                 # The generator's share of the two cores was not the server's to use.
-                net = double.rate / (1 - double.generator_cores / 2)
-                row = [direct, single.rate, single.rate / direct, double.rate, net / single.rate]
-                figures[kind].append([*row, 1e6 * cpu_seconds])
-    medians = {
-        kind: list(map(statistics.median, zip(*own, strict=True))) for kind, own in figures.items()
-    }
-    header = ["per second", "direct", "served, 1 core", "share", "served, 2 cores", "net scaling"]
-    write_table(sys.stdout, header, [[kind, *row[:-1]] for kind, row in medians.items()])
-    print()
+                scaling = double.rate / (1 - double.generator_cores / 2) / single.rate
+                share = single.rate / direct
+                row = (direct, single.rate, share, 1e6 * cpu_seconds, double.rate, scaling)
+                for column, value in zip(STYLES, row, strict=True):
+                    figures[kind][column].append(value)
+    save_rounds("overhead", figures)
+    print_table(
+        f"What serving adds, in accounts per second at {SIZE} per message, over {rounds} rounds",
+        ["Kind", *STYLES],
+        (
+            [kind, *(with_spread(own[column], style) for column, style in STYLES.items())]
+            for kind, own in figures.items()
+        ),
+    )
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(**vars(option_parser(__doc__, rounds=3, seconds=1.5).parse_args())))

@@ -82,12 +82,14 @@ async def mlserver(address: str) -> AsyncIterator[Send]:
 
 
 @asynccontextmanager
-async def mosec(address: str) -> AsyncIterator[Send]:
+async def http(address: str, path: str) -> AsyncIterator[Send]:
+    """For mosec, and for Fieldmark's own HTTP port."""
+    url, headers = f"http://{address}{path}", {"Content-Type": "application/x-protobuf"}
     connector = aiohttp.TCPConnector(limit=256)
     async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as session:
 
         async def send(message: bytes) -> bytes:
-            async with session.post(f"http://{address}/inference", data=message) as response:
+            async with session.post(url, data=message, headers=headers) as response:
                 return bytes(await response.read())
 
         yield send

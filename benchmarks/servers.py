@@ -19,19 +19,31 @@ from fieldmark.loadtest.target import Send, connect
 
 START_SECONDS = 90
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+FIELDMARK_SERVE = [sys.executable, "-m", "fieldmark", "serve", "--device=cpu", "--metrics-port=0"]
+
+Connect = Callable[[str], AbstractAsyncContextManager[Send]]
+
+
+class DidNotStart(Exception):
+    pass
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
     command: Sequence[str]  # "{port}" is filled in.
-    connect: Callable[[str], AbstractAsyncContextManager[Send]] = connect
+    connect: Connect = connect
     environment: Mapping[str, str] = field(default_factory=dict)
+    workers: int | None = None
+    connect_callers: Connect | None = None  # For callers with an account each, if that differs.
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} x{self.workers}" if self.workers else self.name
 
 
 def fieldmark_server(*prefix: str) -> Server:
-    command = [sys.executable, "-m", "fieldmark", "serve", "--device", "cpu", "--metrics-port", "0"]
-    return Server("Fieldmark", [*prefix, *command, "--port", "{port}"])
+    return Server("Fieldmark", [*prefix, *FIELDMARK_SERVE, "--port", "{port}"])
 
 
 @dataclass(frozen=True)
@@ -83,8 +95,8 @@ async def started(server: Server, port: int | None = None) -> AsyncIterator[Runn
             while not await answers(running):
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    sys.exit(f"{server.name} did not start:\n{log.read()[-3000:]}")
-                await asyncio.sleep(0.5)
+                    raise DidNotStart(f"{server.title}:\n{log.read()[-3000:]}")
+                await asyncio.sleep(0.2)
             await running.until_idle()
             yield running
         finally:

@@ -16,7 +16,12 @@ def infer(request: Any) -> dict[str, Any]:
 
 
 config = TritonConfig(
-    grpc_address="127.0.0.1", grpc_port=PORT, allow_http=False, allow_metrics=False
+    grpc_address="127.0.0.1",
+    grpc_port=PORT,
+    allow_http=False,
+    allow_metrics=False,
+    # With its default of 8, the server soon segfaults on a stream with more requests in flight.
+    grpc_infer_allocation_pool_size=4096,
 )
 with Triton(config=config) as triton:
     triton.bind(
