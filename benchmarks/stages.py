@@ -2,69 +2,76 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import Any
+from unittest.mock import patch
 
 from tables import print_table
 
-from fieldmark.features.batch import AccountBatch, avatars, field_tokens, post_counts
-from fieldmark.features.featurisers import Features, NgramFeaturiser
-from fieldmark.features.picture import SIDE
-from fieldmark.inference.decision import find_overrides
+from fieldmark.features import batch, fields
 from fieldmark.inference.engine import Engine, load_engine
-from fieldmark.inference.evidence import context_features
-from fieldmark.inference.model import ModelInputs, run_branch
+from fieldmark.inference.graph_fusion import FusedBranches
+from fieldmark.inference.model import Model
+from fieldmark.inference.plan import Plan
+from fieldmark.inference.sparse_sums import SparseScorer
+from fieldmark.inference.tree_sums import TreeScorer
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.loadtest.accounts import KINDS, generate
 from fieldmark_client import Account
 
 DISTINCT = {"profile": 8192, "timeline": 1024, "full": 320}
+LONE_ACCOUNTS = 1024
 
 
-def stages(engine: Engine, accounts: Sequence[Account]) -> dict[str, float]:
-    """Microseconds per account. A batch remembers its features, so each stage is paid once."""
+def stages(engine: Engine, batches: Sequence[Sequence[Account]]) -> dict[str, float]:
+    """Microseconds per account in each stage, without the stages that it calls."""
+    models = engine.select(())
+    timed: dict[str, list[tuple[Any, str]]] = {
+        "Read accounts and their posts": [(Engine, "classify"), (fields, "texts_of")],
+        "Tokenise": [(fields, "scan")],
+        "Decode the picture": [(batch, "decode_picture")],
+        "Count n-grams and sum their weights": [(SparseScorer, "add_to")],
+        "Other features, and statements": [(Plan, "featurise")],
+        "Trees": [(TreeScorer, "add_to")],
+        "Fused graphs": [(FusedBranches, "run")],
+        "Picture graph": [(each, "run") for model in models for each in model.sessions.values()],
+        "Combine and write results": [(Model, "predict")],
+    }
     spent: dict[str, float] = defaultdict(float)
+    callers = [""]
 
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        begun = time.perf_counter()
-        yield
-        spent[name] += 1e6 * (time.perf_counter() - begun) / len(accounts)
+    def timer(stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            callers.append(stage)
+            begun = time.perf_counter()
+            result = function(*arguments)
+            seconds = time.perf_counter() - begun
+            spent[callers.pop()] += seconds
+            spent[callers[-1]] -= seconds
+            return result
 
-    for part in split_by_cost(accounts):
-        batch = AccountBatch(part)
-        with stage("read posts from protobuf"):
-            batch.cached(post_counts)
-        with stage("tokenise"):
-            for field in ("names", "description", "posts", "reshares", "untagged_posts"):
-                batch.cached(field_tokens, field)
-        with stage("decode the picture"):
-            batch.cached(avatars, SIDE)
-        for model in engine.select(()):
-            features = []
-            for branch in model.manifest.branches:
-                hashed = isinstance(branch.input.featuriser, NgramFeaturiser)
-                with stage("hash n-grams" if hashed else "other features"):
-                    features.append(branch.input.features(batch))
-            with stage("other features"):
-                context = context_features(model.manifest.combiner.context, batch)
-                overrides = find_overrides(model.manifest, batch)
-            outputs = []
-            for session, (rows, inputs) in zip(model.sessions, features, strict=True):
-                with stage("picture graph" if "pixels" in inputs else "text and tree graphs"):
-                    outputs.append(run_branch(session, Features(rows, inputs)))
-            with stage("combine and write results"):
-                model.combine(outputs, ModelInputs(features, context, overrides))
-    return spent
+        return call
+
+    with ExitStack() as patches:
+        for stage, functions in timed.items():
+            for owner, name in functions:
+                patches.enter_context(patch.object(owner, name, timer(stage, getattr(owner, name))))
+        for accounts in batches:
+            engine.classify(accounts, models)
+    return {stage: 1e6 * spent[stage] / sum(map(len, batches)) for stage in timed}
 
 
 def main() -> None:
     engine = load_engine(None, "cpu")
-    spent = [stages(engine, generate(kind, DISTINCT[kind])) for kind in KINDS]
-    rows = [[name.capitalize(), *(f"{own[name]:,.0f}" for own in spent)] for name in spent[-1]]
+    work = {f"`{kind}`": list(split_by_cost(generate(kind, DISTINCT[kind]))) for kind in KINDS}
+    work["A lone `profile`"] = [[account] for account in generate("profile", LONE_ACCOUNTS)]
+    spent = [stages(engine, batches) for batches in work.values()]
+    rows = [
+        [name, *(f"{own[name]:,.0f}" if own[name] else "" for own in spent)] for name in spent[0]
+    ]
     rows.append(["**All of these**", *(f"{sum(own.values()):,.0f}" for own in spent)])
-    header = ["Stage", *(f"`{kind}`" for kind in KINDS)]
-    print_table("Microseconds per account, for both models, in full batches", header, rows)
+    print_table("Microseconds per account, for both models", ["Stage", *work], rows)
 
 
 if __name__ == "__main__":

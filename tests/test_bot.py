@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from fieldmark.features.batch import AccountBatch
+from fieldmark.features.contents import contents
+from fieldmark.features.fields import field_tokens
 from fieldmark.features.habits import PER_TEXT, habits
-from fieldmark.features.measures import age_in_days
 from fieldmark.features.tokens import tokenise
 from fieldmark_client import Account, Post
 
@@ -46,6 +47,10 @@ def test_a_feed_is_told_from_a_person_at_any_length(classify, count):
     assert person.predictions["bot"].probabilities["bot"] < 0.15
 
 
+def age_in_days(account):
+    return contents(AccountBatch([account])).numbers[0, -1]
+
+
 def test_age_is_taken_when_observed_or_else_at_the_latest_post():
     posts = [Post(created_at=LATER), Post(), Post(created_at=OPENED)]
     assert age_in_days(Account(created_at=OPENED, observed_at=LATEST, posts=posts)) == 30
@@ -55,7 +60,8 @@ def test_age_is_taken_when_observed_or_else_at_the_latest_post():
 
 
 def test_hashtags_fold_to_one_token():
-    tagged = tokenise(["go #Team_2019! #a", "b # c", "#"]).untagged()
+    batch = AccountBatch([posting(["go #Team_2019! #a", "b # c", "#"])])
+    tagged = field_tokens(batch, "untagged_posts").tokens
     plain = tokenise(["go #! #", "b # c", "#"])
     assert all(map(np.array_equal, tagged[:-1], plain[:-1]))
 

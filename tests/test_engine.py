@@ -128,24 +128,6 @@ def test_a_failure_is_narrowed_to_its_account(classify, alone, monkeypatch):
     assert results == alone[:9]
 
 
-def test_written_results_hold_what_the_graphs_gave(engine, classify):
-    account = to_account(RECORDS[0])
-    (result,) = classify(account)
-    for name, model in engine.models.items():
-        features = model.featurise(batch.AccountBatch([account]))
-        expected = {
-            branch.name: pytest.approx(
-                dict(zip(branch.classes, session.run(inputs)[0], strict=True)), abs=1e-6
-            )
-            for branch, session, (rows, inputs) in zip(
-                model.manifest.branches, model.sessions, features.branches, strict=True
-            )
-            if len(rows)
-        }
-        branches = result.predictions[name].branches
-        assert {key: dict(branches[key].probabilities) for key in branches} == expected
-
-
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [

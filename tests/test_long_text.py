@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from fieldmark.features import hashing, ngrams
-from fieldmark.features.batch import AccountBatch, field_texts
+from fieldmark.features.batch import AccountBatch
 from fieldmark.features.entities import unescape
+from fieldmark.features.fields import field_tokens
 from fieldmark.features.measures import MEASURES
+from fieldmark.features.texts import field_texts
 from fieldmark.features.tokens import tokenise
 from fieldmark.inference.engine import Engine
 from fieldmark.inference.folders import find_models
@@ -51,7 +53,7 @@ def test_no_long_run_of_marks_reaches_the_quadratic_normaliser(monkeypatch):
     batch = AccountBatch([Account(name=text, screen_name=text, description=text)])
     batch.cached(MEASURES["name_shapes"])
     batch.cached(ngrams.ngram_rows, VERBATIM, b"\1")
-    assert sum(lengths) == 3 * len(text)
+    assert sum(lengths) == 3 * len(text) + 200  # The name is also read up to its limit.
     assert max(lengths) == 30
 
 
@@ -83,5 +85,6 @@ def test_tokens_take_at_most_16_bytes_a_character():
 
 
 def test_hashtags_lose_only_their_words():
-    untagged = tokenise(["a #b_2 c", "", "##d! # e", "#f"]).untagged()
+    posts = [{"text": text} for text in ("a #b_2 c", "\u200b", "##d! # e", "#f")]
+    untagged = field_tokens(AccountBatch([Account(posts=posts)]), "untagged_posts").tokens
     assert all(map(np.array_equal, untagged, tokenise(["a # c", "", "##! # e", "#"])))

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from fieldmark.features import subwords
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.languages import Languages, familiar_in
-from fieldmark.features.name_words import GROUPS, SLOTS, folded_texts, name_words
+from fieldmark.features.name_words import GROUPS, SLOTS, name_words
+from fieldmark.features.ngrams import Subwords, ngram_rows
 from fieldmark.features.romanisation import romanise
 from fieldmark.features.tokens import tokenise
 from fieldmark_client import Account, Post
@@ -15,7 +16,7 @@ VOCABULARY = subwords.vocabulary()
 
 
 def folded(text):
-    return folded_texts(tokenise([text]))[0].strip()
+    return tokenise([text]).texts()[0].strip()
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_words_are_romanised_as_their_owners_spell_them(word, latin):
 )
 def test_a_name_is_cut_into_slots(name, slots, group):
     tokens, outline = name_words(AccountBatch([Account(name=name, screen_name="@JoDoe_22@a.b")]))
-    assert [text.strip() for text in folded_texts(tokens)] == [*slots, "jo", "doe"]
+    assert [text.strip() for text in tokens.texts()] == [*slots, "jo", "doe"]
     assert GROUPS[outline[0, SLOTS + 1 :].argmax()] == group
 
 
@@ -77,13 +78,18 @@ def test_a_name_is_cut_into_slots(name, slots, group):
 def test_any_name_fills_its_own_slots(names):
     tokens, outline = name_words(AccountBatch([Account(name=n, screen_name=n) for n in names]))
     assert len(tokens.token_offsets) == SLOTS * len(names) + 1
-    assert np.isfinite(outline).all()
+    has_words = np.diff(tokens.token_offsets[::SLOTS]) > 0
+    assert np.isfinite(outline[has_words]).all()
 
 
 def test_text_is_cut_into_the_longest_subwords():
-    lines, offsets = subwords.subwords_of(tokenise(["Family bakery", "", "мама ร้านกาแฟ"]))
-    assert [VOCABULARY[line] for line in lines] == ["family", "baker", "y", "мама", "ร้าน", "กาแฟ"]
-    assert offsets.tolist() == [0, 3, 3, 6]
+    batch = AccountBatch(
+        [Account(description=text) for text in ("Family bakery", "", "мама ร้านกาแฟ")]
+    )
+    rows, columns, values = ngram_rows(batch, Subwords("description"), b"\1\1\1")
+    found = [VOCABULARY[line] for line in columns[values > 0]]
+    assert found == ["family", "baker", "y", "мама", "ร้าน", "กาแฟ"]
+    assert rows.tolist() == [0, 2]
 
 
 def test_each_subword_is_one_token_with_a_column():

@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 from onnx import TensorProto, compose, helper, numpy_helper
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.runtime import IR_VERSION, OPSETS
 from fieldmark_export.task import NO_TARGET, Floats, Task
-
-OPSETS = {"": 20, "ai.onnx.ml": 3}
-IR_VERSION = 10
 
 
 class ParityError(FieldmarkError):

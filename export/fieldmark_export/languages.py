@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.fields import field_tokens
 from fieldmark.features.languages import Languages
 from fieldmark.features.scripts import LATIN, SCRIPTS
 from fieldmark.inference.evidence import BranchOutput

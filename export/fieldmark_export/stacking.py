@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from tqdm import tqdm
 
-from fieldmark.features.batch import RESHARE_MARK, AccountBatch
+from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Inputs, MeasureFeaturiser, NgramFeaturiser
+from fieldmark.features.texts import RESHARE_MARK
 from fieldmark.inference.evidence import (
     BranchOutput,
     context_features,

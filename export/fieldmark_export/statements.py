@@ -29,7 +29,7 @@ def without_statements(account: Account) -> Account:
     copy.ClearField("declared_bot")
     bio = unescape(account.description)
     tokens = tokenise([account.name, bio])
-    if not texts_with_pronoun_cues(tokens) and not texts_with_automation_cues(tokens):
+    if not texts_with_pronoun_cues(tokens, 2) and not texts_with_automation_cues(tokens, 2):
         return copy
     copy.name = cut_statements(account.name, find_automation_in_name)
     if (cut := cut_statements(bio, find_automation_in_bio)) != bio:

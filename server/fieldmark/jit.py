@@ -14,13 +14,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.core import caching
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FALLBACK_CACHE = "FIELDMARK_FALLBACK_CACHE"
 CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
+
+# Casts for kernels, where `int` keeps a number's type. An unsigned index is not checked for being
+# negative, which is much of the cost of a short loop.
+signed, unsigned = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint64))
 
 
 class UserLocator(caching.UserWideCacheLocator):
@@ -64,15 +70,18 @@ class KernelCache(caching.FunctionCache):
                 Path(self._cache_file._index_path).unlink()
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel(function: Function) -> Function:
     """Compile on first use. The compiled function releases the GIL."""
-    dispatcher: Any = njit(nogil=True, **options)(function)
+    dispatcher: Any = njit(nogil=True)(function)
     # What `cache=True` does, since Numba has no public way to choose the cache's class.
     with suppress(RuntimeError):  # No folder is writable.
         dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
-def inline_kernel(function: Function) -> Function:
-    """A kernel that is compiled into the kernels that call it."""
-    return kernel(function, inline="always")
+def inner_kernel(function: Function) -> Function:
+    """A function that is compiled into the kernels that call it. It may not make an array.
+
+    So it need not count references to those that it is given, which can cost more than its work.
+    """
+    return register_jitable(_nrt=False, forceinline=True)(function)

@@ -14,6 +14,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# Of every graph that Fieldmark has exported. A branch's graph is fused only if it has these.
+OPSETS, IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 10
 
 
 class Session:
@@ -28,7 +30,7 @@ class Session:
         options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
-            graph, options, providers=[provider], enable_fallback=False
+            graph, options, providers=[with_provider_options(provider)], enable_fallback=False
         )
         self._session.disable_fallback()
         self._session._model_bytes = None  # A copy that is kept only for changing providers.
@@ -36,7 +38,8 @@ class Session:
         self._outputs = [self._session.get_outputs()[0].name]
 
     def run(self, inputs: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
-        output: NDArray[np.float32] = self._session.run(self._outputs, inputs)[0]
+        # The wrapper's `run` only repeats checks, which take as long as a small graph does.
+        output: NDArray[np.float32] = self._session._sess.run(self._outputs, inputs, None)[0]
         return output
 
 

@@ -70,12 +70,12 @@ class AdaptedModel:
         probabilities[combined.rows] = combined.probabilities
         predictions = []
         for start, batch in batches(self._dataset.examples):
-            own = probabilities[start : start + len(batch)]
+            own = probabilities[start : start + batch.size]
             decisions = decide(
                 self._base, own, own.sum(axis=1) > 0, find_overrides(self._base, batch)
             )
-            examples = self._dataset.examples[start : start + len(batch)]
-            groups = self._dataset.scored_groups[start : start + len(batch)]
+            examples = self._dataset.examples[start : start + batch.size]
+            groups = self._dataset.scored_groups[start : start + batch.size]
             for example, group, row, label, reason in zip(
                 examples, groups, *decisions, strict=True
             ):

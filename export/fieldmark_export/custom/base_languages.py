@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from fieldmark.features.batch import TextField, field_tokens
+from fieldmark.features.contents import TextField
+from fieldmark.features.fields import field_tokens
 from fieldmark.features.languages import Languages, familiar_in
 from fieldmark.features.scripts import NO_SCRIPT, SCRIPTS, script_table
 from fieldmark.inference.manifest import Manifest

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from fieldmark.analysis.evaluation import label_spellings
 from fieldmark.errors import FieldmarkError
-from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.fields import field_tokens
 from fieldmark.inference.manifest import Manifest, checksum
 from fieldmark.output.rows import printable
 from fieldmark.readers.labels.groups import group_keys, group_of

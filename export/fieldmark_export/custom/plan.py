@@ -8,7 +8,7 @@ from statistics import median
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from fieldmark.features.batch import TextField
+from fieldmark.features.contents import TextField
 from fieldmark.features.featurisers import PictureFeaturiser
 from fieldmark.features.languages import Languages
 from fieldmark.inference.manifest import BranchInput

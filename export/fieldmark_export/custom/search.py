@@ -10,7 +10,7 @@ import numpy as np
 import optuna
 from tqdm import tqdm
 
-from fieldmark.features.batch import TextField
+from fieldmark.features.contents import TextField
 from fieldmark.features.languages import Languages
 from fieldmark.features.ngrams import Ngrams
 from fieldmark.inference.manifest import BranchInput

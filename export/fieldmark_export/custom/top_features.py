@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import MeasureFeaturiser, NgramFeaturiser
+from fieldmark.features.fields import field_tokens
 from fieldmark.features.measures import MEASURES
 from fieldmark.runtime import Session
 from fieldmark_client import Account, Post
@@ -64,7 +65,7 @@ def top_measures(
     session: Session, featuriser: MeasureFeaturiser, batch: AccountBatch, seed: int
 ) -> list[str]:
     """Rank the measures by how far shuffling each one moves the probabilities."""
-    _, inputs = featuriser(batch, np.ones(len(batch), dtype=np.bool_))
+    _, inputs = featuriser(batch, np.ones(batch.size, dtype=np.bool_))
     table, before = inputs["features"], session.run(inputs)
     order = np.random.default_rng(seed).permutation(len(table))
     moved, first = {}, 0

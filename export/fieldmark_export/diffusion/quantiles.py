@@ -10,8 +10,8 @@ from skl2onnx.common.data_types import FloatTensorType
 from sklearn.ensemble import GradientBoostingRegressor
 
 from fieldmark.diffusion.cascade import Floats
-from fieldmark.runtime import Session
-from fieldmark_export.graphs import OPSETS, GraphBuilder, check_parity
+from fieldmark.runtime import OPSETS, Session
+from fieldmark_export.graphs import GraphBuilder, check_parity
 
 LOW, MEDIAN, HIGH = 0.1, 0.5, 0.9
 

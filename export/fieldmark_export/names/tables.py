@@ -10,9 +10,10 @@ from random import Random
 from typing import NamedTuple
 
 from fieldmark.features.first_names import BIRTHS
-from fieldmark.features.name_words import GROUPS, folded_texts, group_of, words_of
+from fieldmark.features.name_words import GROUPS, group_of
 from fieldmark.features.scripts import OTHER, script_table
 from fieldmark.features.tokens import tokenise
+from fieldmark.features.word_breaks import words_of
 
 GIVEN_TABLES = ("by-country", "native", "nomquamgender", "wgnd")
 # WGND's millions of Latin and Han names have no counts, and most are very rare.
@@ -48,7 +49,7 @@ def rows_of(path: Path) -> Iterator[list[str]]:
 
 def folded(texts: Sequence[str]) -> Iterator[str]:
     for start in range(0, len(texts), BATCH_SIZE):
-        yield from map(str.strip, folded_texts(tokenise(texts[start : start + BATCH_SIZE])))
+        yield from map(str.strip, tokenise(texts[start : start + BATCH_SIZE]).texts())
 
 
 @cache

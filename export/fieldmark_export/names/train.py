@@ -1,5 +1,6 @@
 """Fit the word weights, and make accounts that are only a name."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 from random import Random
 from typing import TypeVar
 
-from fieldmark.features.name_words import ASCII_WORD
 from fieldmark.features.scripts import LATIN, script_table
 from fieldmark.features.subwords import vocabulary
 from fieldmark_client import Account
@@ -26,6 +26,7 @@ from fieldmark_export.names.word_weights import fit_word_weights, labelled_words
 from fieldmark_export.splits import bucket_of
 from fieldmark_export.task import Floats
 
+ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)?")
 MAX_UNSEEN, MAX_UNSEEN_SHARE = 6000, 0.35  # Per script.
 PEOPLE_PER_SCRIPT, SEEN_SHARE = 3000, 0.25
 NICKNAMES_PER_SCRIPT = 350

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammainccinv, gammaincinv
 
 from fieldmark.diffusion.cascade import Floats
-from fieldmark.jit import inline_kernel, kernel
+from fieldmark.jit import inner_kernel, kernel
 
 TAIL_ERROR = 1e-9  # The relative error that each end of the quadrature may add.
 MIN_INTENSITY = 1e-300
@@ -113,7 +113,7 @@ def power_law_pass(
     return out
 
 
-@inline_kernel
+@inner_kernel
 def add_term(sums: Floats, shares: Floats, term: int, excitation: float, by_mark: float) -> None:
     sums[0] += shares[0, term] * excitation
     sums[1] += shares[0, term] * by_mark

@@ -1,22 +1,22 @@
 """The featurisers that a manifest can name. Each turns a batch into one graph's inputs."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import or_
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from fieldmark.features.batch import AccountBatch, TextField, avatars, field_tokens
+from fieldmark.features.batch import AccountBatch, avatars
+from fieldmark.features.contents import TextField
 from fieldmark.features.default_avatars import real_avatars
+from fieldmark.features.fields import tokens_in
 from fieldmark.features.measures import MEASURES
 from fieldmark.features.name_words import SLOTS, name_words
 from fieldmark.features.ngrams import (
+    Family,
     Ngrams,
     SparseRows,
-    Subwords,
     append_rows,
     ngram_rows,
     token_ngrams,
@@ -24,10 +24,10 @@ from fieldmark.features.ngrams import (
 from fieldmark.features.phrases import PhraseLists, phrase_counts
 from fieldmark.features.picture import SIDE
 from fieldmark.features.terms import TermLists, term_shares
-from fieldmark.jit import kernel
 
 Mask = NDArray[np.bool_]
 Inputs = dict[str, NDArray[Any]]
+Part = tuple[Any, ...]  # A function from a batch to some columns, then its other arguments.
 
 UNKNOWN = -99  # Below every real measure, so that a tree can split it off.
 
@@ -48,17 +48,14 @@ class NgramFeaturiser(Settings):
     """Families of hashed n-grams, side by side in one sparse row."""
 
     kind: Literal["ngrams"] = "ngrams"
-    families: tuple[Ngrams | Subwords, ...]
+    families: tuple[Family, ...]
 
     @property
     def width(self) -> int:
         return sum(family.width for family in self.families)
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        if not np.count_nonzero(wanted):
-            return ABSENT
-        fields = {family.field for family in self.families}
-        runs = wanted & reduce(or_, (batch.cached(field_tokens, field).present for field in fields))
+        runs = wanted & np.any([has_tokens(batch, each.field) for each in self.families], axis=0)
         (present,) = runs.nonzero()
         if not len(present):
             return ABSENT
@@ -77,10 +74,10 @@ class NameWordsFeaturiser(Settings):
         return sum(family.width for family in self.families)
 
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        if not np.count_nonzero(wanted & batch.cached(field_tokens, "names").present):
-            return ABSENT
         tokens, outline = batch.cached(name_words)
-        runs = wanted & outline[:, :SLOTS].any(axis=1)
+        runs = wanted & ~np.isnan(outline[:, 0])
+        if not runs.any():
+            return ABSENT
         slots = runs.repeat(SLOTS)
         each = np.arange(len(slots) + 1)
         parts = [token_ngrams(tokens, family, each, slots) for family in self.families]
@@ -88,8 +85,13 @@ class NameWordsFeaturiser(Settings):
         return Features(runs.nonzero()[0], inputs | {"outline": outline[runs]})
 
 
+def has_tokens(batch: AccountBatch, field: TextField) -> Mask:
+    tokens, text_offsets = tokens_in(batch, field)
+    return np.diff(tokens.token_offsets[text_offsets]) > 0
+
+
 def sparse_inputs(
-    families: Sequence[Ngrams | Subwords], parts: Sequence[SparseRows], kept: NDArray[np.intp]
+    families: Sequence[Family], parts: Sequence[SparseRows], kept: NDArray[np.intp]
 ) -> Inputs:
     """The families side by side, with the `kept` rows numbered from 0."""
     joined, first_column = parts[0], 0
@@ -125,28 +127,22 @@ class MeasureFeaturiser(Settings):
             raise ValueError(f"unknown measures: {', '.join(sorted(unknown))}")
         return self
 
+    @property
+    def parts(self) -> list[Part]:
+        parts: list[Part] = [(MEASURES[name],) for name in self.measures]
+        parts += [(term_shares, each.field, each.lists) for each in self.terms]
+        return parts + [(phrase_counts, each.field, each.lists) for each in self.phrases]
+
+    @property
+    def extra_parts(self) -> list[Part]:
+        return [(MEASURES[name],) for name in self.extras]
+
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
-        parts: list[NDArray[Any]] = [batch.cached(MEASURES[name]) for name in self.measures]
-        parts += [batch.cached(term_shares, terms.field, terms.lists) for terms in self.terms]
-        parts += [batch.cached(phrase_counts, each.field, each.lists) for each in self.phrases]
-        table = np.concatenate(parts, axis=1, dtype=np.float32)
-        required = table.shape[1]
-        if self.extras:
-            extras = [batch.cached(MEASURES[name]) for name in self.extras]
-            table = np.concatenate([table, *extras], axis=1, dtype=np.float32)
-        present, known = known_rows(np.ascontiguousarray(table), required, wanted)
-        return Features(present, {"features": known})
-
-
-@kernel
-def known_rows(
-    table: NDArray[np.float32], required: int, wanted: Mask
-) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
-    """The wanted rows with a number in their first `required` columns, and their filled values."""
-    runs = wanted.copy()
-    for row in range(len(table)):
-        runs[row] &= not np.isnan(table[row, :required]).all()
-    return np.flatnonzero(runs), np.fmax(table[runs], np.float32(UNKNOWN))
+        own = [batch.cached(*part) for part in self.parts]
+        extras = [batch.cached(*part) for part in self.extra_parts]
+        runs = wanted & ~np.isnan(np.hstack(own)).all(axis=1)
+        table = np.concatenate(own + extras, axis=1, dtype=np.float32)
+        return Features(np.flatnonzero(runs), {"features": np.fmax(table[runs], UNKNOWN)})
 
 
 class PictureFeaturiser(Settings):
@@ -157,6 +153,8 @@ class PictureFeaturiser(Settings):
     def __call__(self, batch: AccountBatch, wanted: Mask) -> Features:
         pixels = batch.cached(real_avatars if self.skip_defaults else avatars, self.side)
         rows = [row for row in pixels if wanted[row]]
+        if not rows:
+            return ABSENT
         stacked = np.array([pixels[row] for row in rows], dtype=np.uint8)
         return Features(np.array(rows, dtype=np.intp), {"pixels": stacked})
 

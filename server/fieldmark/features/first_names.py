@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.fields import tokens_in
 from fieldmark.features.hashing import MULTIPLIER
-from fieldmark.features.tokens import Offsets, Symbols, Tokens
-from fieldmark.jit import inline_kernel, kernel
+from fieldmark.features.tokens import Offsets, Symbols
+from fieldmark.jit import inner_kernel, kernel
 
 BIRTHS = Path(__file__).with_name("us-first-names.csv.gz")
 MIN_LETTERS, MAX_LETTERS = 3, 12
@@ -29,6 +31,7 @@ TITLES = (
     "dj",
 )
 LETTER_BASE, Z = ord("a") - 1, ord("z")
+VALUES = 4  # Per name found.
 SLOT_BITS = 18
 SLOTS = 1 << SLOT_BITS  # Well above the number of names.
 
@@ -56,16 +59,20 @@ def birth_table() -> tuple[Offsets, Values]:
     return build_table(keys_of(rows["name"]), values)
 
 
-def name_scores(tokens: Tokens) -> Values:
-    """Per text, the name that it starts with and the likeliest name anywhere in it.
+def first_name_matches(batch: AccountBatch) -> Values:
+    """For the display name and then the handle: the name that it starts with, and the likeliest
+    name anywhere in it. Last comes their weighted vote.
 
     Each has four values: femaleness, from -1 if only boys get it to 1 if only girls do; the log
     of its births; its length; and whether it is a whole word. All are 0 if no name was found.
     """
-    return find_names(tokens.characters, tokens.character_offsets, *birth_table())
+    tokens, text_offsets = tokens_in(batch, "names")
+    found = np.zeros((batch.size, 4 * VALUES + 1))
+    find_names(tokens.characters, tokens.character_offsets, text_offsets, *birth_table(), found)
+    return found
 
 
-@inline_kernel
+@inner_kernel
 def slot_of(key: int, table: Offsets) -> int:
     slot = (key * np.int64(MULTIPLIER) >> 64 - SLOT_BITS) & (SLOTS - 1)
     while table[slot] and table[slot] != key:
@@ -83,7 +90,7 @@ def build_table(keys: Offsets, values: Values) -> tuple[Offsets, Values]:
     return table, slot_values
 
 
-@kernel
+@inner_kernel
 def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
     """Fill in the letters of the words that are not titles, and where each ends. Count them."""
     words = written = length = key = 0
@@ -103,33 +110,55 @@ def split_words(text: Symbols, letters: Offsets, ends: Offsets) -> int:
 
 
 @kernel
-def find_names(characters: Symbols, offsets: Offsets, table: Offsets, values: Values) -> Values:
-    found = np.zeros((len(offsets) - 1, 2, 4))
+def find_names(
+    characters: Symbols,
+    offsets: Offsets,
+    text_offsets: Offsets,
+    table: Offsets,
+    values: Values,
+    found: Values,
+) -> None:
     letters, ends = np.empty(MAX_LENGTH, np.int64), np.zeros(MAX_LENGTH + 1, np.int64)
-    best_scores = np.empty(2)
-    for text in range(len(found)):
-        folded = characters[offsets[text] : offsets[text + 1]]
-        if not len(folded):
-            found[text] = np.nan
-        best_scores[:] = 0
-        for place in range(split_words(folded[:MAX_LENGTH], letters, ends)):
-            first, last = ends[place], ends[place + 1]
-            for start in range(first, max(last - MIN_LETTERS, first) + 1):
-                key = 0
-                for length in range(1, min(MAX_LETTERS, last - start) + 1):
-                    key |= letters[start + length - 1] << 5 * (length - 1)
-                    if length < min(MIN_LETTERS, last - first):
-                        continue
-                    slot = slot_of(key, table)
-                    if not table[slot]:
-                        continue
-                    at_edges = (start == first) + (start + length == last)
-                    # Long, common names at a word's edge are the least likely to be accidents.
-                    score = length + values[slot, 1] + at_edges - (place > 0) - (start > first)
-                    for kind in range(0 if start == 0 else 1, 2):
-                        if score > best_scores[kind]:
-                            best_scores[kind] = score
-                            found[text, kind, 0] = values[slot, 0]
-                            found[text, kind, 1] = values[slot, 1]
-                            found[text, kind, 2], found[text, kind, 3] = length, at_edges == 2
-    return found
+    for account, own in enumerate(found):
+        for number in range(2):
+            text = text_offsets[account] + number
+            folded = characters[offsets[text] : offsets[text + 1]]
+            pair = own[2 * VALUES * number : 2 * VALUES * (number + 1)]
+            if len(folded):
+                words = split_words(folded[:MAX_LENGTH], letters, ends)
+                best_names(letters, ends[: words + 1], table, values, pair)
+            else:
+                pair[:] = np.nan
+        own[-1] = np.nan if np.isnan(own[0]) and np.isnan(own[2 * VALUES]) else 0
+        for first in range(0, 4 * VALUES, VALUES):
+            if not np.isnan(own[first]):
+                own[-1] += own[first] * own[first + 1] * (own[first + 2] + own[first + 3])
+
+
+@inner_kernel
+def best_names(
+    letters: Offsets, ends: Offsets, table: Offsets, values: Values, pair: Values
+) -> None:
+    """Fills `pair` with the values of the leading name and of the likeliest."""
+    best_leading = best = 0.0
+    for place in range(len(ends) - 1):
+        first, last = ends[place], ends[place + 1]
+        for start in range(first, max(last - MIN_LETTERS, first) + 1):
+            key = 0
+            for length in range(1, min(MAX_LETTERS, last - start) + 1):
+                key |= letters[start + length - 1] << 5 * (length - 1)
+                if length < min(MIN_LETTERS, last - first):
+                    continue
+                slot = slot_of(key, table)
+                if not table[slot]:
+                    continue
+                at_edges = (start == first) + (start + length == last)
+                # Long, common names at a word's edge are the least likely to be accidents.
+                score = length + values[slot, 1] + at_edges - (place > 0) - (start > first)
+                name = values[slot, 0], values[slot, 1], length, at_edges == 2
+                if start == 0 and score > best_leading:
+                    best_leading = score
+                    pair[0], pair[1], pair[2], pair[3] = name
+                if score > best:
+                    best = score
+                    pair[4], pair[5], pair[6], pair[7] = name

@@ -3,40 +3,41 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, AlphabetVersion, alphabet
-from fieldmark.features.batch import AccountBatch, TextField, field_tokens
+from fieldmark.features.alphabet import DIGIT, EMOJI, LETTER, SYMBOL, alphabet
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.contents import TextField
+from fieldmark.features.fields import tokens_in
 from fieldmark.features.hashing import HALF_BITS, MULTIPLIER, SALT, distinct_share
-from fieldmark.features.tokens import HASH, LINK, MENTION, Offsets, Spans, Symbols, Tokens
-from fieldmark.jit import inline_kernel, kernel
+from fieldmark.features.languages import is_latin
+from fieldmark.features.scripts import script_table
+from fieldmark.features.tokens import HASH, LINK, MENTION, Kinds, Offsets, Tokens
+from fieldmark.jit import inner_kernel, kernel, unsigned
+
+Values = NDArray[np.float64]
 
 PER_TEXT = 12
 LENGTH, WORD_LENGTH, CAPITALS = 0, 1, 8  # Positions among those values.
 DISTINCT_SHARES = 7
+STATISTICS = 9
 COLUMNS = 2 * PER_TEXT + DISTINCT_SHARES
 
 
-def habits(batch: AccountBatch, field: TextField) -> NDArray[np.float64]:
+def habits(batch: AccountBatch, field: TextField) -> Values:
     """The mean and spread of twelve values per text, then seven shares of distinct items."""
-    tokens, text_offsets, _ = batch.cached(field_tokens, field)
-    return measure_habits(*tokens, text_offsets, alphabet(batch.alphabet).kinds, SALT)
+    table = np.empty((batch.size, COLUMNS))
+    measure_habits(*tokens_in(batch, field), alphabet(batch.alphabet).kinds, SALT, table)
+    return table
 
 
 @kernel
 def measure_habits(
-    characters: Symbols,
-    character_offsets: Offsets,
-    hashes: Symbols,
-    spans: Spans,
-    token_offsets: Offsets,
-    capitals: Offsets,
-    text_offsets: Offsets,
-    kinds: NDArray[np.uint8],
-    salt: np.int64,
-) -> NDArray[np.float64]:
-    table = np.full((len(text_offsets) - 1, COLUMNS), np.nan)
+    tokens: Tokens, text_offsets: Offsets, kinds: Kinds, salt: np.int64, table: Values
+) -> None:
+    characters, character_offsets, hashes, spans, token_offsets, capitals = tokens
     for account in range(len(table)):
         first, last = text_offsets[account], text_offsets[account + 1]
         if token_offsets[first] == token_offsets[last]:
+            table[account] = np.nan
             continue
         values = np.zeros((PER_TEXT, last - first))
         # Hashes of each text's opening, its ending, its words and its shape.
@@ -48,8 +49,8 @@ def measure_habits(
             length = character_offsets[text + 1] - character_offsets[text]
             links = mentions = hashtags = numbers = emojis = symbols = 0
             words = shape = np.uint64(0)
-            for token in range(start, end):
-                initial = characters[spans[token, 0]]
+            for token in range(unsigned(start), unsigned(end)):
+                initial = characters[unsigned(spans[token, 0])]
                 kind = kinds[initial]
                 links += initial == LINK
                 mentions += initial == MENTION
@@ -57,10 +58,9 @@ def measure_habits(
                 numbers += kind == DIGIT
                 emojis += kind == EMOJI
                 symbols += kind == SYMBOL
-                if kind == LETTER:
-                    words = hash_step(words, hashes[token])
-                elif kind != DIGIT:
-                    shape = hash_step(shape, hashes[token])
+                stepped = hash_step(words if kind == LETTER else shape, hashes[token])
+                words = stepped if kind == LETTER else words
+                shape = shape if (kind == LETTER) | (kind == DIGIT) else stepped
             first_initial, last_initial = characters[spans[start, 0]], characters[spans[end - 1, 0]]
             row = text - first
             values[0, row], values[1, row] = length, length / (end - start)
@@ -86,46 +86,45 @@ def measure_habits(
             for token in range(len(own)):
                 runs[token] = hash_step(runs[token], own[min(token + size, len(own) - 1)])
             table[account, 2 * PER_TEXT + 4 + size] = distinct_share(runs, salt)
-    return table
 
 
-@inline_kernel
+@inner_kernel
 def hash_step(digest: int | np.uint64, symbol: np.uint32) -> np.uint64:
     state = np.uint64(digest)
     return ((state ^ (state >> HALF_BITS)) + np.uint64(symbol) + np.uint64(1)) * MULTIPLIER
 
 
-def text_statistics(tokens: Tokens, version: AlphabetVersion) -> NDArray[np.float64]:
-    """Per text: its length, words, digits, share of capitals, emojis, symbols, links, mentions
-    and hashtags.
+def latin_statistics(batch: AccountBatch, field: TextField, texts: int) -> Values:
+    """Side by side for each of an account's texts: its length, words, digits, share of capitals,
+    emojis, symbols, links, mentions and hashtags. They mean other things in other scripts.
     """
-    return measure_texts(*tokens, alphabet(version).kinds)
+    table, kinds = np.empty((batch.size, texts * STATISTICS)), alphabet(batch.alphabet).kinds
+    measure_texts(*tokens_in(batch, field), kinds, script_table(), table)
+    return table
 
 
 @kernel
 def measure_texts(
-    characters: Symbols,
-    character_offsets: Offsets,
-    hashes: Symbols,
-    spans: Spans,
-    token_offsets: Offsets,
-    capitals: Offsets,
-    kinds: NDArray[np.uint8],
-) -> NDArray[np.float64]:
-    table = np.zeros((len(capitals), 9))
-    for text, row in enumerate(table):
-        length = character_offsets[text + 1] - character_offsets[text]
-        if not length:
-            row[:] = np.nan
-            continue
-        row[0], row[3] = length, capitals[text] / length
-        for token in range(token_offsets[text], token_offsets[text + 1]):
-            initial = characters[spans[token, 0]]
-            row[1] += kinds[initial] == LETTER
-            row[2] += (kinds[initial] == DIGIT) * (spans[token, 1] - spans[token, 0])
-            row[4] += kinds[initial] == EMOJI
-            row[5] += kinds[initial] == SYMBOL
-            row[6] += initial == LINK
-            row[7] += initial == MENTION
-            row[8] += initial == HASH
-    return table
+    tokens: Tokens, text_offsets: Offsets, kinds: Kinds, scripts: Kinds, table: Values
+) -> None:
+    characters, character_offsets, _, spans, token_offsets, capitals = tokens
+    for account in range(len(table)):
+        first, last = text_offsets[account], text_offsets[account + 1]
+        known = is_latin(tokens, first, last, scripts)
+        for text in range(first, last):
+            row = table[account, STATISTICS * (text - first) :][:STATISTICS]
+            length = character_offsets[text + 1] - character_offsets[text]
+            if not length or not known:
+                row[:] = np.nan
+                continue
+            row[:] = 0
+            row[0], row[3] = length, capitals[text] / length
+            for token in range(token_offsets[text], token_offsets[text + 1]):
+                initial = characters[spans[token, 0]]
+                row[1] += kinds[initial] == LETTER
+                row[2] += (kinds[initial] == DIGIT) * (spans[token, 1] - spans[token, 0])
+                row[4] += kinds[initial] == EMOJI
+                row[5] += kinds[initial] == SYMBOL
+                row[6] += initial == LINK
+                row[7] += initial == MENTION
+                row[8] += initial == HASH

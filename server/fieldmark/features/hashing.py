@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldmark.jit import inline_kernel, kernel
+from fieldmark.jit import inner_kernel, kernel
 
 MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 HALF_BITS = np.uint64(32)
@@ -15,7 +15,7 @@ HALF_BITS = np.uint64(32)
 SALT = np.int64(secrets.randbits(63) | 1)
 
 
-@inline_kernel
+@inner_kernel
 def table_bits(entries: int) -> int:
     """The base-2 logarithm of the size of a table that they would fill to half at most."""
     bits = 1

@@ -1,18 +1,20 @@
 """Whether an account's text is in a language that a branch was trained on."""
 
 from dataclasses import dataclass
-from functools import cache, reduce
-from operator import and_
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import AlphabetVersion
-from fieldmark.features.batch import AccountBatch, TextField, field_tokens
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.contents import FIELDS, TextField
+from fieldmark.features.fields import token_table
 from fieldmark.features.hashing import SALT, distinct_share
-from fieldmark.features.scripts import HAN, HANGUL, KANA, NO_SCRIPT, SCRIPTS, script_table
-from fieldmark.features.tokens import Offsets, Spans, Symbols, hash_terms
-from fieldmark.jit import kernel
+from fieldmark.features.scripts import HAN, HANGUL, KANA, LATIN, NO_SCRIPT, SCRIPTS, script_table
+from fieldmark.features.tokens import Offsets, Symbols, Tokens, hash_terms
+from fieldmark.jit import inner_kernel, kernel, unsigned
 
 Mask = NDArray[np.bool_]
 
@@ -22,6 +24,10 @@ MARGIN = 1.5  # Standard deviations, so that a short text is not ruled out by ch
 # Below this share of distinct tokens, posts are copies, which add no evidence of their language.
 MIN_DISTINCT_SHARE = 0.1
 SLOTS = 1 << 14
+ALL_TRUE = np.array([True])
+LETTERS_PER_CHARACTER = np.ones(len(SCRIPTS), np.int64)  # By script.
+LETTERS_PER_CHARACTER[[HAN, KANA, HANGUL]] = LETTERS_PER_SYLLABLE
+LETTERS_PER_CHARACTER[NO_SCRIPT] = 0
 
 
 @dataclass(frozen=True)
@@ -36,66 +42,98 @@ class Languages:
             raise ValueError(f"unknown scripts: {', '.join(sorted(unknown))}")
 
 
-def familiar_rows(batch: AccountBatch, fields: tuple[Languages, ...]) -> Mask:
-    """Whether each account's text is familiar in every one of the fields."""
-    if not fields:
-        return np.ones(len(batch), dtype=np.bool_)
-    return reduce(and_, (batch.cached(familiar_in, languages) for languages in fields))
+class LanguageTables(NamedTuple):
+    """Each has a row per condition."""
+
+    fields: Offsets
+    foreign: Mask  # By script.
+    common: Symbols  # A hash table of the common words.
+    least_common: NDArray[np.float64]
+
+
+class LanguageCheck:
+    """Several conditions, checked in one call."""
+
+    def __init__(self, conditions: tuple[Languages, ...], version: AlphabetVersion) -> None:
+        self._fields = tuple({each.field for each in conditions})
+        self._tables = tables = LanguageTables(
+            np.array([FIELDS.index(each.field) for each in conditions], np.int64),
+            np.zeros((len(conditions), len(SCRIPTS)), np.bool_),
+            np.zeros((len(conditions), SLOTS), np.uint32),
+            np.array([each.least_common for each in conditions], np.float64),
+        )
+        for row, each in enumerate(conditions):
+            tables.foreign[row] = ~np.isin(SCRIPTS, each.scripts)
+            words = hash_terms(each.common_words.split(), version)
+            tables.common[row, words % SLOTS] = words  # Of two words with one slot, either will do.
+
+    def __call__(self, batch: AccountBatch) -> Mask:
+        """Conditions x accounts. True where a field has no letters, so none in another language."""
+        tokens, bounds, _ = token_table(batch, *self._fields)
+        familiar = np.empty((len(self._tables.fields), batch.size), np.bool_)
+        find_familiar(tokens, bounds, self._tables, script_table(), SALT, familiar)
+        return familiar
+
+
+language_check = cache(LanguageCheck)
+
+
+def familiar_rows(batch: AccountBatch, conditions: tuple[Languages, ...]) -> Mask:
+    """Whether each account's text is familiar in every one of the conditions' fields."""
+    if not conditions:
+        return ALL_TRUE.repeat(batch.size)
+    return np.asarray(language_check(conditions, batch.alphabet)(batch).all(axis=0))
 
 
 def familiar_in(batch: AccountBatch, languages: Languages) -> Mask:
-    """True where the field has no letters, since nothing is then in another language."""
-    known, common = tables_of(languages, batch.alphabet)
-    tokens, text_offsets, _ = batch.cached(field_tokens, languages.field)
-    tables = (script_table(), known, common, float(languages.least_common), SALT)
-    return find_familiar(
-        tokens.characters, tokens.hashes, tokens.spans, tokens.token_offsets, text_offsets, *tables
-    )
-
-
-@cache
-def tables_of(languages: Languages, version: AlphabetVersion) -> tuple[Mask, Symbols]:
-    """Which scripts are known, and a hash table of the common words."""
-    words = hash_terms(languages.common_words.split(), version)
-    table = np.zeros(SLOTS, dtype=np.uint32)
-    table[words % SLOTS] = words  # Of two words with one slot, either will do.
-    return np.isin(SCRIPTS, languages.scripts), table
+    return familiar_rows(batch, (languages,))
 
 
 @kernel
 def find_familiar(
-    characters: Symbols,
-    hashes: Symbols,
-    spans: Spans,
-    token_offsets: Offsets,
-    text_offsets: Offsets,
+    tokens: Tokens,
+    bounds: Offsets,
+    tables: LanguageTables,
     scripts: NDArray[np.uint8],
-    known: Mask,
-    common: Symbols,
-    least_common: float,
     salt: np.int64,
-) -> Mask:
-    starts = token_offsets[text_offsets]
-    familiar = np.empty(len(starts) - 1, np.bool_)
-    for account in range(len(familiar)):
-        letters = foreign = words = matches = 0
-        for token in range(starts[account], starts[account + 1]):
-            script = scripts[characters[spans[token, 0]]]
-            if script == NO_SCRIPT:
-                continue
-            length = spans[token, 1] - spans[token, 0]
-            if script in (HAN, KANA, HANGUL):
-                length *= LETTERS_PER_SYLLABLE
-            letters += length
-            foreign += 0 if known[script] else length
-            words += 1
-            matches += common[hashes[token] % SLOTS] == hashes[token]
-        familiar[account] = foreign <= MAX_FOREIGN_SHARE * letters
-        if familiar[account] and matches < least_common * words:
-            own = hashes[starts[account] : starts[account + 1]]
-            distinct = distinct_share(own, salt)
-            sample = words * distinct if distinct < MIN_DISTINCT_SHARE else words
-            familiar[account] = matches / words >= least_common - MARGIN * np.sqrt(
-                least_common / sample
-            )
-    return familiar
+    familiar: Mask,
+) -> None:
+    hashes, token_offsets = tokens.hashes, tokens.token_offsets
+    for condition, field in enumerate(tables.fields):
+        is_foreign, common = tables.foreign[condition], tables.common[condition]
+        least_common = tables.least_common[condition]
+        for account in range(familiar.shape[1]):
+            first = token_offsets[bounds[field, account]]
+            last = token_offsets[bounds[field, account + 1]]
+            letters = foreign = words = matches = 0
+            for token in range(unsigned(first), unsigned(last)):
+                script, length = letters_of(tokens, token, scripts)
+                letters += length
+                foreign += length * is_foreign[script]
+                words += length > 0
+                matches += (common[hashes[token] & (SLOTS - 1)] == hashes[token]) & (length > 0)
+            is_familiar = foreign <= MAX_FOREIGN_SHARE * letters
+            if is_familiar and matches < least_common * words:
+                distinct = distinct_share(hashes[first:last], salt)
+                sample = words * distinct if distinct < MIN_DISTINCT_SHARE else words
+                margin = MARGIN * np.sqrt(least_common / sample)
+                is_familiar = matches / words >= least_common - margin
+            familiar[condition, account] = is_familiar
+
+
+@inner_kernel
+def is_latin(tokens: Tokens, first: int, last: int, scripts: NDArray[np.uint8]) -> bool:
+    """Of the texts from `first` up to `last`."""
+    letters = foreign = 0
+    for token in range(unsigned(tokens.token_offsets[first]), unsigned(tokens.token_offsets[last])):
+        script, length = letters_of(tokens, token, scripts)
+        letters, foreign = letters + length, foreign + length * (script != LATIN)
+    return foreign <= MAX_FOREIGN_SHARE * letters
+
+
+@inner_kernel
+def letters_of(tokens: Tokens, token: int, scripts: NDArray[np.uint8]) -> tuple[int, int]:
+    """A token's script, and how many letters it counts for."""
+    start, end = tokens.spans[token, 0], tokens.spans[token, 1]
+    script = scripts[tokens.characters[unsigned(start)]]
+    return script, (end - start) * LETTERS_PER_CHARACTER[script]

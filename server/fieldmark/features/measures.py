@@ -5,35 +5,34 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldmark.features.batch import (
-    AccountBatch,
-    TextField,
-    avatars,
-    bare_handle,
-    field_tokens,
-    post_counts,
-)
+from fieldmark.features.batch import AccountBatch, avatars
+from fieldmark.features.contents import COUNTS, DESCRIPTION, POSTS, contents
 from fieldmark.features.default_avatars import real_avatars
-from fieldmark.features.first_names import name_scores
+from fieldmark.features.fields import token_table, tokens_in
+from fieldmark.features.first_names import VALUES, first_name_matches
 from fieldmark.features.habits import (
     CAPITALS,
+    COLUMNS,
     LENGTH,
     PER_TEXT,
     WORD_LENGTH,
     habits,
-    text_statistics,
+    latin_statistics,
 )
-from fieldmark.features.languages import Languages, familiar_in
+from fieldmark.features.languages import is_latin
+from fieldmark.features.names import bare_handle
 from fieldmark.features.picture import SIDE, brightness
+from fieldmark.features.scripts import script_table
+from fieldmark.features.tokens import Kinds, Offsets, Tokens
+from fieldmark.jit import kernel
 from fieldmark.unicode import normalize
-from fieldmark_client import Account
 
 Columns = NDArray[np.float64]
 Measure = Callable[[AccountBatch], Columns]
 
 MEASURES: dict[str, Measure] = {}
-SECONDS_PER_DAY = 86_400
-COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
+UNKNOWN_COLUMN = np.full((1, 1), np.nan)
+ACTIVITY, FOLLOWER_RATIO, RATES = slice(0, 7), slice(7, 8), slice(8, 15)  # Of `count_measures`.
 
 
 def measure(function: Measure) -> Measure:
@@ -42,34 +41,16 @@ def measure(function: Measure) -> Measure:
     return function
 
 
-def counts(batch: AccountBatch) -> Columns:
-    return np.array(
-        [
-            [getattr(account, name) if account.HasField(name) else np.nan for name in COUNTS]  # type: ignore[arg-type]
-            for account in batch.accounts
-        ],
-        dtype=np.float64,
-    )
-
-
-def first_name_matches(batch: AccountBatch) -> Columns:
-    """Accounts x (display name, screen name) x (leading, likeliest) x four values."""
-    return name_scores(batch.cached(field_tokens, "names").tokens).reshape(len(batch), 2, 2, -1)
-
-
 @measure
 def first_name_scores(batch: AccountBatch) -> Columns:
     """The display name's first name, and the likeliest name within the screen name."""
-    return batch.cached(first_name_matches)[:, (0, 1), (0, 1), 0]
+    return batch.cached(first_name_matches)[:, :: 3 * VALUES]
 
 
 @measure
 def first_name_evidence(batch: AccountBatch) -> Columns:
     """Every name found, with how common it is and how well it fits, then their weighted vote."""
-    found = batch.cached(first_name_matches).reshape(len(batch), 4, -1)
-    votes = found[..., 0] * found[..., 1] * (found[..., 2] + found[..., 3])
-    vote = np.where(np.isnan(votes).all(axis=1), np.nan, np.nansum(votes, axis=1))
-    return np.column_stack([found.reshape(len(batch), -1), vote])
+    return batch.cached(first_name_matches)
 
 
 @measure
@@ -94,31 +75,52 @@ def name_shapes(batch: AccountBatch) -> Columns:
 
 @measure
 def follower_ratio(batch: AccountBatch) -> Columns:
-    followers, following, *_ = batch.cached(counts).T
-    ratio: Columns = np.log((followers**2 + 1) / (following + 1))
-    return ratio[:, None]
+    return batch.cached(count_measures)[:, FOLLOWER_RATIO]
 
 
 @measure
 def activity(batch: AccountBatch) -> Columns:
     """Logs of four counts, of followers per followed, and of likes and followers per post."""
-    followers, following, posts, likes, _ = np.log1p(batch.cached(counts)).T
-    ratios = [followers - following, likes - posts, followers - posts]
-    return np.array([followers, following, posts, likes, *ratios]).T
+    return batch.cached(count_measures)[:, ACTIVITY]
+
+
+@measure
+def rates(batch: AccountBatch) -> Columns:
+    """Logs of the account's age in days, of each count per day, and of its lists."""
+    return batch.cached(count_measures)[:, RATES]
+
+
+def count_measures(batch: AccountBatch) -> Columns:
+    table = np.empty((batch.size, RATES.stop))
+    measure_counts(batch.cached(contents).numbers, table)
+    return table
+
+
+@kernel
+def measure_counts(numbers: Columns, table: Columns) -> None:
+    for account, row in enumerate(table):
+        own, days = numbers[account], numbers[account, COUNTS]
+        for count in range(4):
+            row[count] = np.log1p(own[count])
+        row[4], row[5], row[6] = row[0] - row[1], row[3] - row[2], row[0] - row[2]
+        row[7], row[8] = np.log((own[0] ** 2 + 1) / (own[1] + 1)), np.log(days)
+        for count in range(COUNTS):
+            row[9 + count] = np.log((own[count] + 1) / days)
+        row[14] = np.log(own[4] + 1)
 
 
 @measure
 def avatar_brightness(batch: AccountBatch) -> Columns:
-    return brightness_column(len(batch), batch.cached(avatars, SIDE))
+    return brightness_column(batch.size, batch.cached(avatars, SIDE))
 
 
 @measure
 def real_avatar_brightness(batch: AccountBatch) -> Columns:
-    return brightness_column(len(batch), batch.cached(real_avatars, SIDE))
+    return brightness_column(batch.size, batch.cached(real_avatars, SIDE))
 
 
 def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> Columns:
-    column = np.full((accounts, 1), np.nan)
+    column = UNKNOWN_COLUMN.repeat(accounts, axis=0)
     for row, pixels in pictures.items():
         column[row] = brightness(pixels)
     return column
@@ -126,65 +128,55 @@ def brightness_column(accounts: int, pictures: dict[int, NDArray[np.uint8]]) -> 
 
 @measure
 def name_styles(batch: AccountBatch) -> Columns:
-    """`text_statistics` of the display name and the handle. Unknown unless they are in Latin."""
-    values = text_statistics(batch.cached(field_tokens, "names").tokens, batch.alphabet)
-    return if_latin(batch, "names", values.reshape(len(batch), -1))
+    """Of the display name and the handle."""
+    return latin_statistics(batch, "names", texts=2)
 
 
 @measure
 def latin_bio_style(batch: AccountBatch) -> Columns:
-    values = text_statistics(batch.cached(field_tokens, "description").tokens, batch.alphabet)
-    return if_latin(batch, "description", values)
-
-
-def if_latin(batch: AccountBatch, field: TextField, columns: Columns) -> Columns:
-    """Lengths and capitals mean other things in other scripts."""
-    columns[~batch.cached(familiar_in, Languages(field, ("Latin",)))] = np.nan
-    return columns
+    return latin_statistics(batch, "description", texts=1)
 
 
 @measure
 def amount_of_text(batch: AccountBatch) -> Columns:
     """Logs of the number of posts, and of the tokens in own posts and the bio. Never unknown."""
-    fields = [batch.cached(field_tokens, field) for field in ("posts", "description")]
-    tokens = [field.counts for field in fields]
-    logs: Columns = np.log1p([batch.cached(post_counts), *tokens]).T
-    return logs
+    tokens, bounds, post_counts = token_table(batch, "posts", "description")
+    table = np.empty((batch.size, 3))
+    measure_amounts(tokens.token_offsets, bounds, post_counts, table)
+    return table
 
 
-@measure
-def rates(batch: AccountBatch) -> Columns:
-    """Logs of the account's age in days, of each count per day, and of its lists."""
-    days = np.array([age_in_days(account) for account in batch.accounts])[:, None]
-    own = batch.cached(counts)
-    logs: Columns = np.log(np.hstack([days, (own + 1) / days, own[:, -1:] + 1]))
-    return logs
-
-
-def age_in_days(account: Account) -> float:
-    """Its age when it was observed, or else at its latest post. Never by the clock."""
-    if not account.HasField("created_at"):
-        return np.nan
-    if account.HasField("observed_at"):
-        moments = [account.observed_at.seconds]
-    else:
-        moments = [post.created_at.seconds for post in account.posts if post.HasField("created_at")]
-    days = (max(moments, default=np.nan) - account.created_at.seconds) / SECONDS_PER_DAY
-    return max(days, 1) if days > -1 else np.nan
+@kernel
+def measure_amounts(offsets: Offsets, bounds: Offsets, posts: Offsets, table: Columns) -> None:
+    for account in range(len(table)):
+        table[account, 0] = np.log1p(posts[account])
+        for column, field in ((1, POSTS), (2, DESCRIPTION)):
+            tokens = offsets[bounds[field, account + 1]] - offsets[bounds[field, account]]
+            table[account, column] = np.log1p(tokens)
 
 
 @measure
 def bio_style(batch: AccountBatch) -> Columns:
-    return batch.cached(habits, "description")[:, :PER_TEXT]
+    return habits(batch, "description")[:, :PER_TEXT]
 
 
 @measure
 def posting_habits(batch: AccountBatch) -> Columns:
     """The habits of own posts, their number, and the share of all posts that are reshares."""
-    given = batch.cached(post_counts)
-    posts = np.where(given > 0, given, np.nan)
-    own = np.diff(batch.cached(field_tokens, "posts").text_offsets)
-    return np.column_stack([batch.cached(habits, "posts"), np.log(posts), 1 - own / posts])
+    _, bounds, post_counts = token_table(batch, "posts")
+    table = np.empty((batch.size, COLUMNS + 2))
+    add_post_counts(habits(batch, "posts"), bounds, post_counts, table)
+    return table
+
+
+@kernel
+def add_post_counts(habits: Columns, bounds: Offsets, post_counts: Offsets, table: Columns) -> None:
+    for account, row in enumerate(table):
+        for column in range(COLUMNS):
+            row[column] = habits[account, column]
+        posts = post_counts[account] or np.nan
+        own = bounds[POSTS, account + 1] - bounds[POSTS, account]
+        row[COLUMNS], row[COLUMNS + 1] = np.log(posts), 1 - own / posts
 
 
 @measure
@@ -192,7 +184,23 @@ def habits_in_any_language(batch: AccountBatch) -> Columns:
     """`posting_habits` without the length of words, which tells Finnish from English. The length
     and capitals of posts are unknown unless they are in Latin.
     """
-    columns = batch.cached(posting_habits).copy()
-    by_script = [place + spread for place in (LENGTH, CAPITALS) for spread in (0, PER_TEXT)]
-    columns[:, by_script] = if_latin(batch, "posts", columns[:, by_script])
-    return np.delete(columns, (WORD_LENGTH, PER_TEXT + WORD_LENGTH), axis=1)
+    table = np.empty((batch.size, COLUMNS))
+    copy_without_language(
+        *tokens_in(batch, "posts"), script_table(), batch.cached(posting_habits), table
+    )
+    return table
+
+
+@kernel
+def copy_without_language(
+    tokens: Tokens, text_offsets: Offsets, scripts: Kinds, habits: Columns, table: Columns
+) -> None:
+    for account in range(len(table)):
+        in_latin = is_latin(tokens, text_offsets[account], text_offsets[account + 1], scripts)
+        written = 0
+        for column in range(habits.shape[1]):
+            value = column % PER_TEXT if column < 2 * PER_TEXT else -1  # Means, then spreads.
+            if value != WORD_LENGTH:
+                is_known = in_latin or value not in (LENGTH, CAPITALS)
+                table[account, written] = habits[account, column] if is_known else np.nan
+                written += 1

@@ -1,99 +1,104 @@
 """The words of an account's names, each in a slot by its position, in any script."""
 
-import re
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
-from fieldmark.features.batch import AccountBatch, field_tokens
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.fields import tokens_in
 from fieldmark.features.romanisation import is_indic, romanise
 from fieldmark.features.scripts import LATIN, SCRIPTS, script_table
-from fieldmark.features.tokens import Offsets, Tokens, tokenise
-from fieldmark.jit import kernel
+from fieldmark.features.tokens import SPACE_CHARACTER, Offsets, Symbols, Tokens, tokenise
+from fieldmark.features.word_breaks import MAX_LENGTH, Flags, break_name, character_flags
+from fieldmark.jit import inner_kernel, kernel, signed
 
 # The display name's first, second, last but one and last word; the handle's first and last.
-SLOTS = 6
-MAX_LENGTH = 80  # Characters. Text beyond this is seldom part of the name.
+NAME_SLOTS, SLOTS = 4, 6
 # The groups of scripts that a model tells apart. Indic scripts are all read in Latin letters.
 GROUPS = (*SCRIPTS[LATIN : SCRIPTS.index("Devanagari")], "Indic")
 GROUP_OF_SCRIPT = np.clip(np.arange(len(SCRIPTS)) - LATIN, 0, len(GROUPS) - 1)
 # The other scripts omit vowels or stand for meanings, so Latin letters would mislead.
 ROMANISED = set(map(SCRIPTS.index, ("Cyrillic", "Greek", "Armenian", "Georgian", "Kana", "Thai")))
 
-TITLES = {
-    *("dr", "dra", "prof", "professor", "ing", "mag", "phd", "md", "rev", "sir", "jr"),
-    *("mr", "mrs", "ms", "miss", "mme", "mlle", "sr", "sra", "herr", "frau"),
-    *("hon", "rep", "sen", "senator", "mp"),
-}
-ASCII_WORD = re.compile(r"[a-z]+(?:'[a-z]+)?")
-WORD = regex.compile(
-    r"\p{Han}+|[\p{Hiragana}\p{Katakana}ー]+|\p{Latin}+(?:'\p{Latin}+)?"
-    r"|\p{L}[^\W\d_\p{Latin}]*"
-)
-UNSPACED = regex.compile(r"[\p{Han}\p{Hangul}]{3,}")
-
 
 class NameWords(NamedTuple):
     tokens: Tokens  # `SLOTS` texts per account, which may be empty.
-    outline: NDArray[np.float32]  # Per account: each slot's length, the name's, and its script.
+    # Per account: the logs of its slots' lengths and of its number of words, and a 1 for the
+    # group of its longest word's script. NaN if it has no word.
+    outline: NDArray[np.float32]
 
 
 def name_words(batch: AccountBatch) -> NameWords:
-    texts = folded_texts(batch.cached(field_tokens, "names").tokens)
-    slots: list[str] = []
-    shapes = []
-    for name, handle in zip(texts[::2], texts[1::2], strict=True):
-        words = words_of(name)
-        slots += in_slots(words, 4)
-        slots += in_slots(words_of(handle.replace("-", " ")), 2)
-        shapes.append((len(words), 0 if name.isascii() else group_of(words)))
-    outline = name_shape_table(np.array(list(map(len, slots))), np.array(shapes))
-    forms = [word if word.isascii() else word_forms(word) for word in slots]
+    tokens, text_offsets = tokens_in(batch, "names")
+    outline = np.zeros((batch.size, SLOTS + 1 + len(GROUPS)), np.float32)
+    texts = tokens.characters, tokens.character_offsets, text_offsets
+    slots = fill_slots(*texts, character_flags(), script_table(), outline)
+    words = str(slots.data, "utf-32-le").split(" ")[:-1]
+    forms = [word if word.isascii() else word_forms(word) for word in words]
     return NameWords(tokenise(forms), outline)
 
 
+def name_outline(batch: AccountBatch) -> NDArray[np.float32]:
+    return batch.cached(name_words).outline
+
+
 @kernel
-def name_shape_table(lengths: Offsets, shapes: Offsets) -> NDArray[np.float32]:
-    """Per account, the logs of its slots' lengths and its number of words; a 1 for its group."""
-    table = np.zeros((len(shapes), SLOTS + 1 + len(GROUPS)), np.float32)
-    for account, row in enumerate(table):
-        row[:SLOTS] = np.log1p(lengths[SLOTS * account : SLOTS * (account + 1)])
-        row[SLOTS], row[SLOTS + 1 + shapes[account, 1]] = np.log1p(shapes[account, 0]), 1
-    return table
+def fill_slots(
+    characters: Symbols,
+    offsets: Offsets,
+    text_offsets: Offsets,
+    flags: Flags,
+    scripts: Flags,
+    outline: NDArray[np.float32],
+) -> Symbols:
+    """Returns each slot's word, followed by a space."""
+    slots, written = np.empty(len(outline) * (2 * MAX_LENGTH + SLOTS), np.uint32), 0
+    letters, words = np.empty(MAX_LENGTH + 2, np.uint32), np.zeros((MAX_LENGTH, 2), np.int64)
+    for account, row in enumerate(outline):
+        before = written
+        for first, last in ((0, NAME_SLOTS), (NAME_SLOTS, SLOTS)):
+            text = text_offsets[account] + (first > 0)
+            name = characters[offsets[text] : offsets[text + 1]]
+            count = break_name(name, first == 0, flags, letters, words)
+            for slot in range(first, last):
+                word = word_in_slot(slot - first, last - first, count)
+                start, end = (words[word, 0], words[word, 1]) if word >= 0 else (0, 0)
+                for place in range(start, end):
+                    slots[written + place - start] = letters[place]
+                slots[written + end - start], row[slot] = SPACE_CHARACTER, np.log1p(end - start)
+                written += end - start + 1
+            if first == 0:
+                script = scripts[letters[longest_start(words[:count])]] if count else LATIN
+                row[SLOTS], row[SLOTS + 1 + GROUP_OF_SCRIPT[script]] = np.log1p(count), 1
+        if written == before + SLOTS:
+            row[:] = np.nan
+    return slots[:written]
 
 
-def folded_texts(tokens: Tokens) -> list[str]:
-    whole = tokens.characters.tobytes().decode("utf-32-le")
-    return [whole[start:end] for start, end in pairwise(tokens.character_offsets.tolist())]
+@inner_kernel
+def word_in_slot(slot: int, slots: int, words: int) -> int:
+    """The first and last words take the outer slots, and their neighbours any inner ones.
+
+    An empty slot has -1.
+    """
+    if slot == slots - 1 or (words >= slots and slot >= slots // 2):
+        return words - slots + slot if words > 1 else -1
+    return slot if slot < words - (words > 1) else -1
 
 
-def words_of(name: str) -> list[str]:
-    """Hyphens join, since Jean-Marie is not a Marie. Titles and initials would only take slots."""
-    name = name[:MAX_LENGTH].replace("-", "")
-    words: list[str] = (ASCII_WORD if name.isascii() else WORD).findall(name)
-    words = [word for word in words if word not in TITLES and (len(word) > 1 or not word.isascii())]
-    if len(words) == 1 and not name.isascii() and UNSPACED.fullmatch(words[0]):
-        # Chinese, Japanese and Korean names end in the given name, with no space before it.
-        return [words[0][:-2], words[0][-2:]]
-    return words
+@inner_kernel
+def longest_start(words: Offsets) -> int:
+    best = 0
+    for word in range(len(words)):
+        best = word if words[word, 1] - words[word, 0] > words[best, 1] - words[best, 0] else best
+    return signed(words[best, 0])
 
 
 def group_of(words: Sequence[str]) -> int:
     """The position in `GROUPS` of the longest word's script."""
     return int(GROUP_OF_SCRIPT[script_table()[ord(max(words, key=len, default="a")[0])]])
-
-
-def in_slots(words: Sequence[str], slots: int) -> list[str]:
-    """The first and last words take the outer slots, and their neighbours any inner ones."""
-    if len(words) < 2:
-        return [*words, *[""] * (slots - len(words))]
-    if len(words) < slots:
-        return [*words[:-1], *[""] * (slots - len(words)), words[-1]]
-    return [*words[: slots // 2], *words[-slots // 2 :]]
 
 
 def word_forms(word: str) -> str:

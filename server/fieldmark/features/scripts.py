@@ -24,9 +24,17 @@ PATTERNS = {
 def script_table() -> NDArray[np.uint8]:
     """For each code point, its number in `SCRIPTS`."""
     table = np.zeros(0x110000, dtype=np.uint8)
-    characters = "".join(map(chr, range(0x32400)))  # No later plane has letters.
     for number, name in enumerate(SCRIPTS[OTHER:], OTHER):
-        letter = PATTERNS.get(name, rf"[^\P{{{name}}}\p{{N}}\p{{P}}\p{{S}}]")
-        for run in regex.finditer(f"{letter}+", characters):
-            table[run.start() : run.end()] = number
+        for run in code_point_runs(PATTERNS.get(name, rf"[^\P{{{name}}}\p{{N}}\p{{P}}\p{{S}}]")):
+            table[run] = number
     return table
+
+
+def code_point_runs(character: str) -> list[slice]:
+    """The code points that a pattern for one character matches."""
+    return [slice(*run.span()) for run in regex.finditer(f"{character}+", every_character())]
+
+
+@cache
+def every_character() -> str:
+    return "".join(map(chr, range(0x32400)))  # No later plane has letters.

@@ -6,32 +6,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.features.alphabet import AlphabetVersion
-from fieldmark.features.batch import AccountBatch, TextField, field_tokens
+from fieldmark.features.batch import AccountBatch
+from fieldmark.features.contents import TextField
+from fieldmark.features.fields import tokens_in
 from fieldmark.features.tokens import Offsets, Symbols, hash_terms
-from fieldmark.jit import kernel
+from fieldmark.jit import kernel, unsigned
 
 TermLists = tuple[str, ...]  # Each is its terms, separated by spaces.
-Mask = NDArray[np.bool_]
 
-SLOTS = 1 << 14  # Of a filter that spares most tokens the binary search.
+SLOTS = 1 << 14
 
 
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
-    tokens, text_offsets, _ = batch.cached(field_tokens, field)
+    tokens, text_offsets = tokens_in(batch, field)
+    shares = np.empty((batch.size, len(lists)), np.float32)
     index = index_terms(lists, batch.alphabet)
-    return count_terms(tokens.hashes, tokens.token_offsets, text_offsets, *index, len(lists))
+    count_terms(tokens.hashes, tokens.token_offsets, text_offsets, *index, shares)
+    return shares
 
 
 @cache
-def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Offsets, Mask]:
-    """Every term's hash, in rising order; the list that it came from; and the slots in use."""
+def index_terms(lists: TermLists, version: AlphabetVersion) -> tuple[Symbols, Offsets, Symbols]:
+    """Every term's hash, in order of slot; the list that it came from; and where slots start."""
     hashes = hash_terms([term for terms in lists for term in terms.split()], version)
     columns = np.repeat(np.arange(len(lists)), [len(terms.split()) for terms in lists])
-    order = np.argsort(hashes)
-    used = np.zeros(SLOTS, dtype=np.bool_)
-    used[hashes % SLOTS] = True
-    return hashes[order], columns[order], used
+    order = np.argsort(hashes % SLOTS)
+    starts = (hashes[order] % SLOTS).searchsorted(np.arange(SLOTS + 1))
+    return hashes[order], columns[order], starts.astype(np.uint32)
 
 
 @kernel
@@ -41,24 +43,23 @@ def count_terms(
     text_offsets: Offsets,
     terms: Symbols,
     columns: Offsets,
-    used: Mask,
-    width: int,
-) -> NDArray[np.float32]:
-    shares = np.zeros((len(text_offsets) - 1, width), np.float32)
-    last_text = np.full(width, -1)
+    starts: Symbols,
+    shares: NDArray[np.float32],
+) -> None:
+    width = shares.shape[1]
+    last_text = np.zeros(width, np.int64)  # Plus one.
     for account in range(len(shares)):
         first, end = text_offsets[account], text_offsets[account + 1]
-        for text in range(first, end):
-            for token in hashes[token_offsets[text] : token_offsets[text + 1]]:
-                if not used[token % SLOTS]:
-                    continue
-                term = np.searchsorted(terms, token)
-                while term < len(terms) and terms[term] == token:
-                    if last_text[columns[term]] != text:
-                        last_text[columns[term]] = text
-                        shares[account, columns[term]] += 1
-                    term += 1
-        shares[account] /= max(end - first, 1)
         if token_offsets[first] == token_offsets[end]:
             shares[account] = np.nan
-    return shares
+            continue
+        shares[account] = 0
+        for text in range(first, end):
+            for token in range(unsigned(token_offsets[text]), unsigned(token_offsets[text + 1])):
+                slot = hashes[token] & (SLOTS - 1)
+                for term in range(starts[slot], starts[slot + 1]):
+                    if terms[term] == hashes[token]:
+                        shares[account, columns[term]] += last_text[columns[term]] != text + 1
+                        last_text[columns[term]] = text + 1
+        for column in range(width):
+            shares[account, column] /= end - first

@@ -10,6 +10,7 @@ from fieldmark.features.featurisers import Mask
 from fieldmark.features.languages import familiar_rows
 from fieldmark.features.statements import STATEMENTS
 from fieldmark.inference.manifest import Manifest
+from fieldmark.jit import inner_kernel, kernel
 
 DECIMALS = 6  # Float32 holds no more, and the rest would only be noise in users' files.
 NO_LABEL = -1
@@ -44,23 +45,50 @@ class Decisions(NamedTuple):
 
 
 def find_overrides(manifest: Manifest, batch: AccountBatch) -> Overrides:
-    familiar = batch.cached(familiar_rows, manifest.languages)
-    stated = batch.cached(STATEMENTS[manifest.statements]) if manifest.statements else {}
-    return Overrides(familiar, stated)
+    return Overrides(familiar_rows(batch, manifest.languages), find_statements(manifest, batch))
+
+
+def find_statements(manifest: Manifest, batch: AccountBatch) -> dict[int, str]:
+    return batch.cached(STATEMENTS[manifest.statements]) if manifest.statements else {}
 
 
 def decide(
     manifest: Manifest, combined: NDArray[np.float32], has_evidence: Mask, overrides: Overrides
 ) -> Decisions:
-    probabilities = combined.astype(np.float64).round(DECIMALS)
-    labels = probabilities.argmax(axis=1)
-    reasons = np.zeros(len(labels), dtype=np.intp)
-    for row in (~(has_evidence & overrides.familiar)).nonzero()[0].tolist():
-        if not has_evidence[row] or probabilities[row, labels[row]] < manifest.least_confidence:
-            labels[row] = NO_LABEL
-            reasons[row] = NO_INPUT if overrides.familiar[row] else UNFAMILIAR_LANGUAGE
+    probabilities, labels, reasons = decisions = Decisions(
+        np.empty(combined.shape), np.empty(len(combined), np.intp), np.zeros(len(combined), np.intp)
+    )
+    least_confidence = float(manifest.least_confidence)
+    choose_labels(combined, has_evidence, overrides.familiar, least_confidence, *decisions)
     for row, stated in overrides.statements.items():
         labels[row] = manifest.labels.index(stated) if stated in manifest.labels else NO_LABEL
         probabilities[row] = [label == stated for label in manifest.labels]
         reasons[row] = REASON_BY_STATEMENT[stated]
-    return Decisions(probabilities, labels, reasons)
+    return decisions
+
+
+@kernel
+def choose_labels(
+    combined: NDArray[np.float32],
+    has_evidence: Mask,
+    familiar: Mask,
+    least_confidence: float,
+    probabilities: NDArray[np.float64],
+    labels: NDArray[np.intp],
+    reasons: NDArray[np.intp],
+) -> None:
+    for row in range(len(combined)):
+        best = 0
+        for label in range(combined.shape[1]):
+            probabilities[row, label] = rounded(combined[row, label])
+            best = label if probabilities[row, label] > probabilities[row, best] else best
+        labels[row] = best
+        if not has_evidence[row] or (
+            not familiar[row] and probabilities[row, best] < least_confidence
+        ):
+            labels[row], reasons[row] = NO_LABEL, NO_INPUT if familiar[row] else UNFAMILIAR_LANGUAGE
+
+
+@inner_kernel
+def rounded(probability: np.float32) -> float:
+    return float(np.rint(np.float64(probability) * 10**DECIMALS) / 10**DECIMALS)

@@ -7,6 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +15,19 @@ from loky import cpu_count
 from PIL import Image
 
 from fieldmark.errors import DeviceFailed, chosen_models
-from fieldmark.features.batch import AccountBatch
+from fieldmark.features.batch import AccountBatch, serialised
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
+from fieldmark.inference.plan import Plan
 from fieldmark.inference.session import CudaUnavailable, Device, require_cuda
+from fieldmark.inference.sparse_sums import SparseSum, store_weights
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.runtime import CUDA, cuda_is_installed
 from fieldmark.status import Code
 from fieldmark_client.limits import limit_exceeded
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
+
+MAX_PLANS = 64  # One is kept for each choice of models that callers make.
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +52,9 @@ class Engine:
         self.models = load_models(folders, device)
         on_cuda = any(model.provider == CUDA for model in self.models.values())
         self.device: Device = "cuda" if on_cuda else "cpu"
+        sums = (source.sum for model in self.models.values() for _, source in model.fused.sources)
+        self._store = store_weights(each for each in sums if isinstance(each, SparseSum))
+        self._plans = lru_cache(MAX_PLANS)(self._make_plans)
         # Compiles the kernels and runs every graph, so that the first caller waits for neither.
         self._run(warm_up_accounts(), self.select(()), False)
 
@@ -107,24 +115,27 @@ class Engine:
         self, accounts: Sequence[Account], models: Sequence[Model], omit_branches: bool
     ) -> Outcome:
         started = time.perf_counter()
-        for account in accounts:
-            if exceeded := limit_exceeded(account, account.ByteSize()):
-                raise LimitExceeded(exceeded)
         batch = AccountBatch(accounts)
-        features = [model.featurise(batch) for model in models]
+        for account, message in zip(accounts, batch.cached(serialised), strict=True):
+            if exceeded := limit_exceeded(account, len(message)):
+                raise LimitExceeded(exceeded)
+        inputs = [pair for plan in self._plans(tuple(models)) for pair in plan.featurise(batch)]
         featurised = time.perf_counter()
         heads = [Result(id=account.id).SerializeToString() for account in accounts]
         for row, warning in batch.warnings.items():
             heads[row] += Result(warnings=[warning]).SerializeToString()
+        predictions = [model.predict(own, omit_branches) for model, own in inputs]
         # Serialised messages merge when they are joined.
-        parts = zip(
-            heads,
-            *(m.predict(f, omit_branches) for m, f in zip(models, features, strict=True)),
-            strict=True,
-        )
-        results = list(map(b"".join, parts))
+        results = list(map(b"".join, zip(heads, *predictions, strict=True)))
         seconds = (featurised - started, time.perf_counter() - featurised)
         return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds)
+
+    def _make_plans(self, models: Sequence[Model]) -> list[Plan]:
+        """One for each alphabet, since text that is folded differently shares nothing."""
+        by_alphabet: dict[int, list[Model]] = {}
+        for model in models:
+            by_alphabet.setdefault(model.manifest.alphabet, []).append(model)
+        return [Plan(own, self._store) for own in by_alphabet.values()]
 
 
 def load_models(folders: Mapping[str, Path], device: Device) -> dict[str, Model]:
@@ -166,7 +177,7 @@ def warm_up_accounts() -> list[Account]:
         Account(
             name="Ada Example",
             screen_name="ada",
-            description="Warming up",
+            description="She/her. A bot that warms up",
             followers=1,
             following=1,
             avatar=avatar.getvalue(),

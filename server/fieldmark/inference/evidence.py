@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, MeasureFeaturiser
 from fieldmark.features.languages import familiar_rows
+from fieldmark.jit import kernel
 
 SMOOTHING = 1e-3  # Added to probabilities, which caps a branch's odds at about a thousand to one.
 ABSTAIN_PROBABILITY = 0.9  # A branch this sure of "nothing" counts as not having run.
@@ -21,7 +22,11 @@ class BranchOutput(NamedTuple):
 
 class BranchScores(NamedTuple):
     probabilities: NDArray[np.float32]  # Accounts x branches x (the labels, then "nothing").
-    ran: NDArray[np.bool_]  # Accounts x branches.
+    ran: NDArray[np.bool_]  # Branches x accounts. Other probabilities mean nothing.
+
+    def set(self, branch: int, rows: NDArray[np.intp], probabilities: NDArray[np.float32]) -> None:
+        self.probabilities[rows, branch, : probabilities.shape[1]] = probabilities
+        self.ran[branch, rows] = True
 
 
 class Evidence(NamedTuple):
@@ -31,28 +36,53 @@ class Evidence(NamedTuple):
 
 def context_features(featuriser: MeasureFeaturiser | None, batch: AccountBatch) -> Features:
     if featuriser is None:
-        return Features(np.arange(len(batch)), {"features": np.empty((len(batch), 0), np.float32)})
+        return Features(np.arange(batch.size), {"features": np.empty((batch.size, 0), np.float32)})
     return featuriser(batch, batch.cached(familiar_rows, ()))
 
 
 def stack_branch_scores(
     outputs: Sequence[BranchOutput], accounts: int, labels: int
 ) -> BranchScores:
-    probabilities = np.zeros((accounts, len(outputs), labels + 1), dtype=np.float32)
-    ran = np.zeros((accounts, len(outputs)), dtype=np.bool_)
+    scores = BranchScores(
+        np.zeros((accounts, len(outputs), labels + 1), np.float32),
+        np.zeros((len(outputs), accounts), np.bool_),
+    )
     for branch, (rows, own) in enumerate(outputs):
         if len(rows):
-            where = slice(None) if len(rows) == accounts else rows
-            probabilities[where, branch, : own.shape[1]] = own
-            ran[where, branch] = True
-    return BranchScores(probabilities, ran)
+            scores.set(branch, rows, own)
+    return scores
 
 
 def gather_evidence(scores: BranchScores, context: NDArray[np.float32]) -> Evidence:
-    """Per branch, centred log-probabilities and a weight from 0 to 1 that scales them."""
-    nothing = scores.probabilities[..., -1]
-    weight = (1 - nothing) * (scores.ran & (nothing < ABSTAIN_PROBABILITY))
-    logs = np.log(scores.probabilities[..., :-1] + np.float32(SMOOTHING))
-    logits = (logs - logs.mean(axis=2, keepdims=True)) * weight[..., None]
-    table = np.concatenate([logits.reshape(len(context), -1), weight, context], axis=1)
-    return Evidence(table, weight.sum(axis=1) > 0)
+    """Per branch, centred log-probabilities; then the weights from 0 to 1 that scaled them."""
+    accounts, branches, classes = scores.probabilities.shape
+    table = np.zeros((accounts, branches * classes + context.shape[1]), np.float32)
+    evidence = Evidence(table, np.zeros(accounts, np.bool_))
+    fill_evidence(*scores, context, *evidence)
+    return evidence
+
+
+@kernel
+def fill_evidence(
+    probabilities: NDArray[np.float32],
+    ran: NDArray[np.bool_],
+    context: NDArray[np.float32],
+    table: NDArray[np.float32],
+    has_evidence: NDArray[np.bool_],
+) -> None:
+    branches, labels = len(ran), probabilities.shape[2] - 1
+    for account in range(len(table)):
+        for branch in range(branches):
+            nothing = probabilities[account, branch, labels]
+            if not ran[branch, account] or nothing >= np.float32(ABSTAIN_PROBABILITY):
+                continue
+            weight, total, first = np.float32(1) - nothing, np.float32(0), branch * labels
+            for label in range(labels):
+                smoothed = probabilities[account, branch, label] + np.float32(SMOOTHING)
+                table[account, first + label] = np.log(smoothed)
+                total += table[account, first + label]
+            for column in range(first, first + labels):
+                table[account, column] = (table[account, column] - total / labels) * weight
+            table[account, branches * labels + branch], has_evidence[account] = weight, True
+        for column in range(context.shape[1]):
+            table[account, branches * (labels + 1) + column] = context[account, column]

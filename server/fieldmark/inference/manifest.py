@@ -10,8 +10,9 @@ from pydantic import Field, ValidationError
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.features.alphabet import AlphabetVersion
-from fieldmark.features.batch import AccountBatch, post_counts
+from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, Featuriser, Mask, MeasureFeaturiser, Settings
+from fieldmark.features.fields import token_table
 from fieldmark.features.languages import Languages, familiar_rows
 from fieldmark.inference.folders import MANIFEST
 
@@ -38,7 +39,7 @@ class BranchInput(Settings):
 
 
 def with_posts(batch: AccountBatch, minimum: int, maximum: int | None) -> Mask:
-    posts = batch.cached(post_counts)
+    posts = token_table(batch).post_counts
     return posts >= minimum if maximum is None else (posts >= minimum) & (posts <= maximum)
 
 

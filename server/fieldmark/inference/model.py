@@ -1,32 +1,29 @@
-"""A model is a few branches and a combiner."""
+"""A model is a few branches and a combiner. Its branches' graphs are fused as it is loaded."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
-from fieldmark.features.featurisers import Features
-from fieldmark.inference.decision import Overrides, decide, find_overrides
-from fieldmark.inference.evidence import (
-    BranchOutput,
-    context_features,
-    gather_evidence,
-    stack_branch_scores,
-)
-from fieldmark.inference.manifest import BranchSpec, read_graph, read_manifest
+from fieldmark.features.featurisers import Features, Mask
+from fieldmark.inference.decision import Overrides, decide
+from fieldmark.inference.evidence import BranchScores, gather_evidence
+from fieldmark.inference.graph_fusion import FusedBranches
+from fieldmark.inference.graph_split import split_graph, without_unused_nodes
+from fieldmark.inference.manifest import read_graph, read_manifest
 from fieldmark.inference.results import PredictionWriter
 from fieldmark.inference.session import cuda_session
 from fieldmark.runtime import CPU, CUDA, Session
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
-DID_NOT_RUN = np.empty((0, 0), dtype=np.float32)
-
 
 class ModelInputs(NamedTuple):
-    branches: list[Features]
-    context: Features
+    fused: NDArray[np.float32]  # Per account, the fused graph's input.
+    context: NDArray[np.float32]
+    runs: Mask  # Branches x accounts. False for those that are not fused.
+    unfused: dict[int, Features]  # By branch.
     overrides: Overrides
 
 
@@ -34,14 +31,24 @@ class Model:
     def __init__(self, name: str, folder: Path, on_cuda: bool = False) -> None:
         self.name = name
         self.folder = folder
-        self.manifest = read_manifest(folder)
-        self.sessions = [self._open(branch, on_cuda) for branch in self.manifest.branches]
-        self.combiner = Session(self._graph(self.manifest.combiner.graph))
-        self._writer = PredictionWriter(name, self.manifest)
+        self.manifest = manifest = read_manifest(folder)
+        self.sessions: dict[int, Session] = {}  # Of the branches that are not fused.
+        splits = {}
+        for number, branch in enumerate(manifest.branches):
+            if branch.cuda_graph and on_cuda:
+                self.sessions[number] = cuda_session(self._graph(branch.cuda_graph))
+            elif split := split_graph(graph := self._graph(branch.graph), branch.input.featuriser):
+                splits[number] = split
+            else:
+                self.sessions[number] = Session(graph)
+        class_counts = [len(branch.classes) for branch in manifest.branches]
+        self.fused = FusedBranches(splits, class_counts, len(manifest.labels))
+        self.combiner = Session(without_unused_nodes(self._graph(manifest.combiner.graph)))
+        self._writer = PredictionWriter(name, manifest)
 
     @property
     def provider(self) -> str:
-        return CUDA if any(session.provider == CUDA for session in self.sessions) else CPU
+        return CUDA if any(session.provider == CUDA for session in self.sessions.values()) else CPU
 
     def describe(self) -> ModelInfo:
         return ModelInfo(
@@ -53,40 +60,20 @@ class Model:
             **self.manifest.model_dump(include={"share_calibration"}),
         )
 
-    def featurise(self, batch: AccountBatch) -> ModelInputs:
-        batch = batch.with_alphabet(self.manifest.alphabet)
-        return ModelInputs(
-            [branch.input.features(batch) for branch in self.manifest.branches],
-            context_features(self.manifest.combiner.context, batch),
-            find_overrides(self.manifest, batch),
-        )
+    def unfused_features(self, batch: AccountBatch) -> dict[int, Features]:
+        branches = self.manifest.branches
+        return {number: branches[number].input.features(batch) for number in self.sessions}
 
     def predict(self, inputs: ModelInputs, omit_branches: bool = False) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
-        return self.combine(
-            list(map(run_branch, self.sessions, inputs.branches)), inputs, omit_branches
-        )
-
-    def combine(
-        self, outputs: Sequence[BranchOutput], inputs: ModelInputs, omit_branches: bool = False
-    ) -> list[bytes]:
-        scores = stack_branch_scores(outputs, len(inputs.context.rows), len(self.manifest.labels))
-        evidence = gather_evidence(scores, inputs.context.inputs["features"])
+        scores = BranchScores(self.fused.run(inputs.fused), inputs.runs)
+        for number, (rows, own) in inputs.unfused.items():
+            if len(rows):
+                scores.set(number, rows, self.sessions[number].run(own))
+        evidence = gather_evidence(scores, inputs.context)
         combined = self.combiner.run({"features": evidence.table})
         decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)
-        if omit_branches:
-            scores.ran[:] = False
-        return self._writer.write(scores, decisions)
-
-    def _open(self, branch: BranchSpec, on_cuda: bool) -> Session:
-        if branch.cuda_graph and on_cuda:
-            return cuda_session(self._graph(branch.cuda_graph))
-        return Session(self._graph(branch.graph))
+        return self._writer.write(scores, decisions, omit_branches)
 
     def _graph(self, name: str) -> bytes:
         return read_graph(self.folder, self.manifest, name)
-
-
-def run_branch(session: Session, features: Features) -> BranchOutput:
-    rows, inputs = features
-    return BranchOutput(rows, session.run(inputs) if len(rows) else DID_NOT_RUN)

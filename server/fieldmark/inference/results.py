@@ -1,24 +1,80 @@
 """Serialise results without building protobuf messages.
 
-Setting a result's fifty map entries through protobuf costs more than computing them. Predictions
-with the same label and branches differ only in their doubles, so protobuf lays out each kind once,
-and every later one is that layout with its own numbers packed in.
+Setting a result's fifty map entries through protobuf costs more than computing them. Serialised
+messages merge when they are joined, so protobuf lays out each piece of a prediction once, and a
+kernel joins an account's pieces and writes its numbers into them.
 """
 
 import struct
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Sequence
 from itertools import pairwise
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fieldmark.inference.decision import DECIMALS, NO_LABEL, REASONS, Decisions
+from fieldmark.features.featurisers import Mask
+from fieldmark.features.tokens import Offsets
+from fieldmark.inference.decision import NO_LABEL, REASONS, Decisions, rounded
 from fieldmark.inference.evidence import BranchScores
 from fieldmark.inference.manifest import Manifest
-from fieldmark_client.v1.classifier_pb2 import Result
+from fieldmark.jit import inner_kernel, kernel, unsigned
+from fieldmark.wire import LENGTH_DELIMITED
+from fieldmark_client.v1.classifier_pb2 import BranchPrediction, Prediction, Result
+
+Bytes = NDArray[np.uint8]
 
 DOUBLE = struct.Struct("<d")
+PREDICTIONS_TAG = Result.PREDICTIONS_FIELD_NUMBER << 3 | LENGTH_DELIMITED
+MAP_VALUE_TAG = 2 << 3 | LENGTH_DELIMITED
+HEADER_BYTES = 12  # At most, for those two tags and their lengths.
+# The pieces' order: the model's name as a map key, each reason, each label, each branch.
+KEY, FIRST_REASON, FIRST_LABEL = 0, 1, 1 + len(REASONS)
+
+
+class Pieces(NamedTuple):
+    content: Bytes
+    offsets: Offsets
+    places: Offsets  # Per piece and class: where its probability goes, or 0 if it has none.
+
+
+class PredictionWriter:
+    def __init__(self, name: str, manifest: Manifest) -> None:
+        labels, version = manifest.labels, manifest.version
+        pieces = [
+            Result(id=name),  # Field 1, as a map's key is.
+            *(Prediction(model_version=version, reason=reason) for reason in REASONS),
+            *(Prediction(label=label, probabilities=placeholders(labels)) for label in labels),
+            *(
+                Prediction(
+                    branches={each.name: BranchPrediction(probabilities=placeholders(each.classes))}
+                )
+                for each in manifest.branches
+            ),
+        ]
+        contents = [piece.SerializeToString(deterministic=True) for piece in pieces]
+        marks = [DOUBLE.pack(placeholder(column)) for column in range(len(labels) + 1)]
+        self._pieces = Pieces(
+            np.frombuffer(b"".join(contents), np.uint8),
+            np.cumsum([0, *map(len, contents)]),
+            np.array([[max(content.find(mark), 0) for mark in marks] for content in contents]),
+        )
+        sizes, first_branch = list(map(len, contents)), FIRST_LABEL + len(labels)
+        self._most_bytes = HEADER_BYTES + 3 * max(sizes[:first_branch]) + sum(sizes[first_branch:])
+
+    def write(self, scores: BranchScores, decisions: Decisions, omit_branches: bool) -> list[bytes]:
+        """Per account, a serialised `Result` that holds only this model's prediction."""
+        accounts = len(decisions.labels)
+        output, ends = (
+            np.empty(accounts * self._most_bytes, np.uint8),
+            np.zeros(accounts + 1, np.int64),
+        )
+        shown = scores.ran[:0] if omit_branches else scores.ran
+        size = write_predictions(
+            *self._pieces, *decisions, scores.probabilities, shown, output, ends
+        )
+        content = output[:size].tobytes()
+        return [content[start:end] for start, end in pairwise(ends.tolist())]
 
 
 def placeholder(column: int) -> float:
@@ -26,58 +82,72 @@ def placeholder(column: int) -> float:
     return -2.0 - column
 
 
-class Layout:
-    def __init__(self, template: bytes, columns: Iterable[int]) -> None:
-        places = sorted(
-            (template.index(DOUBLE.pack(placeholder(column))), column) for column in columns
-        )
-        edges = [-DOUBLE.size, *(place for place, _ in places), len(template)]
-        gaps = [template[start + DOUBLE.size : end] for start, end in pairwise(edges)]
-        # Two spare columns, so that it gives a tuple however few there are.
-        self._pick = itemgetter(*(column for _, column in places), 0, 0)
-        self._struct = struct.Struct("<" + "d".join(f"{len(gap)}s" for gap in gaps))
-        self._fields: list[bytes | float] = [0.0] * (2 * len(gaps) - 1)
-        self._fields[::2] = gaps
-
-    def fill(self, values: list[float]) -> bytes:
-        fields = self._fields.copy()
-        fields[1::2] = self._pick(values)[:-2]
-        return self._struct.pack(*fields)
+def placeholders(classes: Sequence[str]) -> dict[str, float]:
+    return {name: placeholder(column) for column, name in enumerate(classes)}
 
 
-class PredictionWriter:
-    def __init__(self, name: str, manifest: Manifest) -> None:
-        self._name = name
-        self._manifest = manifest
-        self._layout = cache(self._build_layout)
-        self._branch_bits = 1 << np.arange(len(manifest.branches))
+@kernel
+def write_predictions(
+    content: Bytes,
+    offsets: Offsets,
+    places: Offsets,
+    combined: NDArray[np.float64],
+    labels: Offsets,
+    reasons: Offsets,
+    branch_probabilities: NDArray[np.float32],
+    shown: Mask,
+    output: Bytes,
+    ends: Offsets,
+) -> int:
+    first_branch, written = FIRST_LABEL + combined.shape[1], 0
+    chosen = np.empty(2 + len(shown), np.int64)
+    for account in range(len(labels)):
+        chosen[0], chosen[1] = FIRST_REASON + reasons[account], FIRST_LABEL + labels[account]
+        count = 1 + (labels[account] != NO_LABEL)
+        for branch in range(len(shown)):
+            chosen[count] = first_branch + branch
+            count += shown[branch, account]
+        size = 0
+        for number in range(count):
+            size += offsets[chosen[number] + 1] - offsets[chosen[number]]
+        # The length is written once to learn its size, which the entry's own length includes.
+        entry_size = offsets[KEY + 1] + write_header(output, written, 0, size) - written + size
+        written = write_header(output, written, PREDICTIONS_TAG, entry_size)
+        written = write_piece(content, offsets, KEY, output, written)
+        written = write_header(output, written, MAP_VALUE_TAG, size)
+        for number in range(count):
+            piece, start = chosen[number], written
+            written = write_piece(content, offsets, piece, output, start)
+            for column in range(places.shape[1]):
+                if places[piece, column] and piece < first_branch:
+                    write_double(output, start + places[piece, column], combined[account, column])
+                elif places[piece, column]:
+                    value = rounded(branch_probabilities[account, piece - first_branch, column])
+                    write_double(output, start + places[piece, column], value)
+        ends[account + 1] = written
+    return written
 
-    def write(self, scores: BranchScores, decisions: Decisions) -> list[bytes]:
-        """Per account, a serialised `Result` that holds only this model's prediction."""
-        combined, labels, reasons = decisions
-        flat = scores.probabilities.reshape(len(combined), -1)
-        values = np.concatenate([combined, flat], axis=1, dtype=np.float64).round(DECIMALS)
-        branches = scores.ran @ self._branch_bits
-        layouts = map(self._layout, labels.tolist(), reasons.tolist(), branches.tolist())
-        return list(map(Layout.fill, layouts, values.tolist()))
 
-    def _build_layout(self, label: int, reason: int, branches: int) -> Layout:
-        labels = self._manifest.labels
-        result = Result()
-        prediction = result.predictions[self._name]
-        prediction.model_version = self._manifest.version
-        prediction.reason = REASONS[reason]
-        maps = []
-        if label != NO_LABEL:
-            prediction.label = labels[label]
-            maps.append((prediction.probabilities, labels, 0))
-        for number, branch in enumerate(self._manifest.branches):
-            if branches >> number & 1:
-                first = len(labels) + number * (len(labels) + 1)
-                maps.append((prediction.branches[branch.name].probabilities, branch.classes, first))
-        columns = []
-        for probabilities, classes, first in maps:
-            for column, name in enumerate(classes, first):
-                probabilities[name] = placeholder(column)
-                columns.append(column)
-        return Layout(result.SerializeToString(deterministic=True), columns)
+@inner_kernel
+def write_header(output: Bytes, place: int, tag: int, length: int) -> int:
+    output[place] = tag
+    while length >= 0x80:
+        output[place + 1] = length & 0x7F | 0x80
+        place, length = place + 1, length >> 7
+    output[place + 1] = length
+    return place + 2
+
+
+@inner_kernel
+def write_piece(content: Bytes, offsets: Offsets, piece: int, output: Bytes, start: int) -> int:
+    source, target = content[offsets[piece] : offsets[piece + 1]], output[start:]
+    for place in range(len(source)):
+        target[place] = source[place]
+    return start + len(source)
+
+
+@inner_kernel
+def write_double(output: Bytes, place: int, value: float) -> None:
+    bits = np.float64(value).view(np.int64)
+    for byte in range(8):
+        output[unsigned(place + byte)] = bits >> 8 * byte

@@ -17,7 +17,7 @@ from google.protobuf.json_format import MessageToDict
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
-from fieldmark.features.batch import TextField
+from fieldmark.features.contents import TextField
 from fieldmark.features.featurisers import MeasureFeaturiser, TermShares
 from fieldmark.features.measures import MEASURES
 from fieldmark.features.ngrams import Ngrams

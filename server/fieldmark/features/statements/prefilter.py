@@ -19,13 +19,16 @@ MAX_JOINER_LENGTH = 4  # Two symbols, with a space on each side.
 OPENING_BRACKETS = tuple(map(ord, "([{【"))
 
 
-def texts_with_pronoun_cues(tokens: Tokens) -> list[int]:
-    words = find_words_in_tokens(tokens.characters, tokens.spans, tokens.hashes, *lexicon().table)
-    return texts_at(tokens, likely_statements(tokens.characters, words))
+def texts_with_pronoun_cues(tokens: Tokens, texts: int) -> list[int]:
+    """Among the first `texts`, as for the next."""
+    text, count = tokens.characters[: tokens.character_offsets[texts]], tokens.token_offsets[texts]
+    words = find_words_in_tokens(text, tokens.spans[:count], tokens.hashes, *lexicon().table)
+    return texts_at(tokens, likely_statements(text, words)) if len(words) else []
 
 
-def texts_with_automation_cues(tokens: Tokens) -> list[int]:
-    return texts_at(tokens, find_cues(tokens.characters, *cues()))
+def texts_with_automation_cues(tokens: Tokens, texts: int) -> list[int]:
+    text = tokens.characters[: tokens.character_offsets[texts]]
+    return texts_at(tokens, find_cues(text, *cues()))
 
 
 def texts_at(tokens: Tokens, positions: Offsets) -> list[int]:

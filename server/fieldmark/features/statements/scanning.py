@@ -17,7 +17,7 @@ from fieldmark.features.tokens import (
     code_points,
     hash_terms,
 )
-from fieldmark.jit import inline_kernel, kernel
+from fieldmark.jit import inner_kernel, kernel
 
 Flags = NDArray[np.uint8]
 
@@ -95,7 +95,7 @@ def find_words_in_tokens(
     return found[:count]
 
 
-@inline_kernel
+@inner_kernel
 def read_word(text: Symbols, start: int, kinds: Flags) -> tuple[int, int]:
     """The end and hash of the word, or of the one other character, at `start`.
 
@@ -112,7 +112,7 @@ def read_word(text: Symbols, start: int, kinds: Flags) -> tuple[int, int]:
     return max(end, start + 1), digest
 
 
-@kernel
+@inner_kernel
 def add_if_known(
     row: Offsets, start: int, end: int, digest: int, hashes: Symbols, flags: Flags
 ) -> bool:
@@ -134,13 +134,13 @@ def find_cues(text: Symbols, starts: Flags, cues: Symbols, offsets: Offsets) -> 
     return found[:count]
 
 
-@kernel
+@inner_kernel
 def pair_slot(first: int, second: int) -> int:
     """A Hangul syllable is a cue by itself, so what follows one is left out."""
     return (first * 251 + (second if first < 0xAC00 else 0)) & (SLOTS - 1)
 
 
-@inline_kernel
+@inner_kernel
 def starts_cue(text: Symbols, start: int, cues: Symbols, offsets: Offsets, first: int) -> bool:
     for cue in range(first, len(offsets) - 1):
         if cues[offsets[cue]] > text[start]:

@@ -1,0 +1,102 @@
+"""Join what is left of a model's branch graphs into one, which has one input and one output."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+
+from fieldmark.inference.graph_split import Source, SplitGraph
+from fieldmark.runtime import IR_VERSION, OPSETS, Session
+
+INPUT, OUTPUT = "sources", "probabilities"
+
+
+class FusedBranches:
+    def __init__(
+        self, branches: Mapping[int, SplitGraph], class_counts: Sequence[int], labels: int
+    ) -> None:
+        """`class_counts` has all of the model's branches, fused or not."""
+        content, self.sources, first_columns = fuse(branches, class_counts)
+        self._session = Session(content)
+        self._columns = np.zeros((len(class_counts), labels + 1), np.intp)
+        for branch, first in first_columns.items():
+            self._columns[branch, : class_counts[branch]] = first + np.arange(class_counts[branch])
+
+    def run(self, table: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Accounts x branches x (the labels, then "nothing"), whether or not a branch applies."""
+        return self._session.run({INPUT: table}).take(self._columns, axis=1)
+
+
+class FusedGraph(NamedTuple):
+    content: bytes
+    sources: list[tuple[int, Source]]  # With each one's branch, as they lie in the input's row.
+    first_columns: dict[int, int]  # By branch: where its classes start in the output's row.
+
+
+def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> FusedGraph:
+    """An operator costs a lone account a microsecond or two, so branches with the same graph,
+    as all the linear ones have, are stacked and go through one copy of it.
+    """
+    stacks: dict[bytes, list[int]] = {}
+    for branch, split in branches.items():
+        shapes = repr([source[:3] for source in split.sources]).encode()
+        stacks.setdefault(split.rest.SerializeToString() + shapes, []).append(branch)
+
+    graph = onnx.GraphProto(name="fused")
+    sources: list[tuple[int, Source]] = []
+    first_columns: dict[int, int] = {}
+    # The first column goes straight through: it is 0, for the classes that a branch lacks.
+    pieces = {"zero": 1}  # Of the input, with their widths.
+    outputs, column = ["zero"], 1
+    for number, stack in enumerate(stacks.values()):
+        prefix, first = f"stack{number}_", branches[stack[0]]
+        for position, (name, rows, width, _) in enumerate(first.sources):
+            sources += [(branch, branches[branch].sources[position]) for branch in stack]
+            piece = prefix + name + ("_side_by_side" if len(stack) * rows > 1 else "")
+            pieces[piece] = len(stack) * rows * width
+            add_reshape(graph, piece, prefix + name, width)
+        add_with_prefix(graph, first.rest, prefix)
+        output = prefix + first.rest.output[0].name
+        outputs.append(output + ("_side_by_side" if len(stack) > 1 else ""))
+        add_reshape(graph, output, outputs[-1], len(stack) * class_counts[stack[0]])
+        for branch in stack:
+            first_columns[branch], column = column, column + class_counts[branch]
+
+    widths = add_constant(graph, "widths", list(pieces.values()))
+    graph.node.insert(0, helper.make_node("Split", [INPUT, widths], list(pieces), axis=1))
+    graph.node.append(helper.make_node("Concat", outputs, [OUTPUT], axis=1))
+    graph.input.append(table_info(INPUT, sum(pieces.values())))
+    graph.output.append(table_info(OUTPUT, column))
+    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    return FusedGraph(model.SerializeToString(), sources, first_columns)
+
+
+def add_with_prefix(graph: onnx.GraphProto, part: onnx.GraphProto, prefix: str) -> None:
+    for node in part.node:
+        copy = graph.node.add()
+        copy.CopyFrom(node)
+        copy.ClearField("name")
+        copy.input[:] = [name and prefix + name for name in node.input]
+        copy.output[:] = [name and prefix + name for name in node.output]
+    for constant in part.initializer:
+        graph.initializer.append(constant)
+        graph.initializer[-1].name = prefix + constant.name
+
+
+def add_reshape(graph: onnx.GraphProto, value: str, reshaped: str, width: int) -> None:
+    if value != reshaped:
+        shape = add_constant(graph, f"{reshaped}_shape", [-1, width])
+        graph.node.append(helper.make_node("Reshape", [value, shape], [reshaped]))
+
+
+def add_constant(graph: onnx.GraphProto, name: str, values: list[int]) -> str:
+    graph.initializer.append(numpy_helper.from_array(np.array(values, np.int64), name))
+    return name
+
+
+def table_info(name: str, width: int) -> Any:
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ("accounts", width))
