@@ -298,10 +298,11 @@ def test_a_tiny_large_picture_runs_alone_as_json_too(server, post, connect):
 
 
 def test_sigterm_answers_what_was_accepted_and_refuses_the_rest():
+    large = "x" * 2_000_000
     with (
         ScriptedServer("--http-port", 0, "--grace", 0) as server,
         httpx.Client(base_url=f"http://{server.http_address}", trust_env=False) as client,
-        opened(server, raw_request(profile("hold last"))) as accepted,
+        opened(server, raw_request(profile("hold last"), Account(id=large))) as accepted,
         opened(server, b""),
     ):
         server.wait_for_run("hold last")
@@ -310,5 +311,5 @@ def test_sigterm_answers_what_was_accepted_and_refuses_the_rest():
         wait_until(lambda: client.post(PATH, json={}).status_code == 503)
         assert client.get("/health").status_code == 503
         server.release("last")
-        assert read_response(accepted) == (200, ["hold last"])
+        assert read_response(accepted) == (200, ["hold last", large])
         assert server.process.wait(timeout=60) == 0

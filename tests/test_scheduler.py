@@ -36,8 +36,8 @@ class Batch:
 
 
 class Workers:
-    def __init__(self, items=4096, size=2**26, slots=1, isolated_slots=1):
-        self.limits = Limits(items, size, BATCH, slots, isolated_slots)
+    def __init__(self, items=4096, size=2**26, slots=1, isolated_slots=1, **more):
+        self.limits = Limits(items, size, BATCH, slots, isolated_slots, **more)
         self.scheduler = Scheduler(self.limits, lambda *_: None)
         self.running, self.started = [], []
 
@@ -95,6 +95,35 @@ async def test_a_little_work_waits_for_the_running_batch_but_a_picture_does_not(
     for costs in ([PROFILE], [PROFILE], [PICTURE], [PICTURE]):
         await workers.submit(costs[0], costs)
     assert [batch.payloads for batch in workers.running] == [[b"100 0"], [b"3000 0"], [b"3000 0"]]
+
+
+@run_async
+async def test_only_a_flood_of_requests_makes_a_batch_wait_for_more():
+    workers = Workers(gather_seconds=3600)
+
+    async def send(count):
+        for _ in range(count):
+            await workers.submit("a", [PROFILE])
+
+    await send(3)
+    await workers.finish(2)
+    await send(1 + 10)
+    await workers.finish()
+    assert not workers.running  # It saw eleven open at once.
+    await send(1)
+    assert [len(batch.payloads) for batch in workers.started] == [1, 2, 1, 11]
+
+
+@run_async
+async def test_a_batch_waits_for_more_only_briefly():
+    workers = Workers(gather_seconds=0.001)
+    replies = [await workers.submit("a", [PROFILE]) for _ in range(10)]
+    await workers.finish()
+    async with asyncio.timeout(60):
+        while not workers.running:
+            await asyncio.sleep(0.001)
+    await workers.finish()
+    assert all(reply.done() for reply in replies)
 
 
 @pytest.mark.parametrize("option", ["role", "bot"])

@@ -1,9 +1,13 @@
 """Protobuf's wire form, in which a message is read field by field and joined messages merge."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto
+from google.protobuf.descriptor_pb2 import (
+    DescriptorProto,
+    FieldDescriptorProto,
+    FileDescriptorProto,
+)
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
@@ -17,16 +21,32 @@ MAX_FIELDS = 100_000  # Parsing millions of empty items, to count them, would ta
 
 def shallow(kind: type[Message], *names: str) -> Any:
     """A message class with only the named fields of `kind`. Nested messages stay serialised."""
-    whole = DescriptorProto()
+    whole, part = DescriptorProto(), DescriptorProto(name="Shallow")
     kind.DESCRIPTOR.CopyToProto(whole)
-    file = FileDescriptorProto(name="shallow.proto", syntax="proto3")
-    part = file.message_type.add(name=whole.name)
     for field in whole.field:
         if field.name in names:
             field_type = field.TYPE_BYTES if field.type == field.TYPE_MESSAGE else field.type
             part.field.add(name=field.name, number=field.number, label=field.label, type=field_type)
+    return message_class(part)
+
+
+def nested_search(outer: int, inner: int) -> Callable[[bytes], bool]:
+    """Tells if any message in field `outer` has a length-delimited field `inner`, in one C call.
+
+    `outer` is declared as singular, so protobuf merges all its messages into one.
+    """
+    message, kinds = DescriptorProto(name="Outer"), FieldDescriptorProto
+    message.field.add(name="merged", number=outer, type=kinds.TYPE_MESSAGE, type_name="Inner")
+    found = message.nested_type.add(name="Inner").field.add(name="found", number=inner)
+    found.type, found.label = kinds.TYPE_BYTES, kinds.LABEL_REPEATED
+    parse = message_class(message).FromString
+    return lambda serialised: bool(parse(serialised).merged.found)
+
+
+def message_class(message: DescriptorProto) -> Any:
+    file = FileDescriptorProto(name="wire.proto", syntax="proto3", message_type=[message])
     described = DescriptorPool().AddSerializedFile(file.SerializeToString())
-    return GetMessageClass(described.message_types_by_name[whole.name])
+    return GetMessageClass(described.message_types_by_name[message.name])
 
 
 def fields(message: bytes) -> Iterator[tuple[int, int, int, int]]:

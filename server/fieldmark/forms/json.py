@@ -1,5 +1,6 @@
 """Accounts and results as JSON."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, TypedDict
 
@@ -53,19 +54,35 @@ def read_account(account: bytes) -> Account:
         except (ValidationError, ValueError, OverflowError):
             return to_account(decode_any(account))
     except JSON_ERRORS as error:
-        raise ValueError(f"not an account: {explain(error)}") from None
+        raise ValueError(account_fault(error)) from None
 
 
 def account_id(account: bytes) -> str:
     """As far as it can be read."""
-    try:
-        return str(decode_id(account).id)
-    except JSON_ERRORS:
-        return ""
+    for text in (account, mask_surrogates(account)):
+        with suppress(*JSON_ERRORS):
+            return str(decode_id(text).id)
+    return ""
 
 
 def write_result(result: bytes) -> bytes:
     return encode(to_dict(Result.FromString(result)))
+
+
+def account_fault(error: Exception) -> str:
+    # Its structure was checked with the request's, so only its text can fail to decode.
+    if type(error) is DecodeError:
+        return "not an account: some text in it is not UTF-8, or has half of a surrogate pair"
+    return f"not an account: {explain(error)}"
+
+
+def mask_surrogates(text: bytes) -> bytes:
+    """The masks are valid where the escapes were, and have bytes that UTF-8 never has."""
+    return text.replace(rb"\ud", b"\\/\xfe").replace(rb"\uD", b"\\/\xff")
+
+
+def unmask_surrogates(text: bytes) -> bytes:
+    return text.replace(b"\\/\xfe", rb"\ud").replace(b"\\/\xff", rb"\uD")
 
 
 def explain(error: Exception) -> str:

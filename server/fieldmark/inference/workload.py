@@ -1,6 +1,7 @@
 """What accounts cost to classify, in rough microseconds of one core. Only the ratios matter."""
 
 from collections.abc import Iterable, Iterator, Sized
+from functools import cache
 from typing import Protocol
 
 from fieldmark.features.picture_header import MAX_PIXELS, declared_size
@@ -9,9 +10,10 @@ from fieldmark_client.v1.classifier_pb2 import Account
 BATCH_COST = 20_000
 # A call to a GPU has a large fixed cost and a small one for each picture, so it is given many.
 GPU_BATCH_PICTURES, GPU_BATCH_COST = 256, 750_000
-ACCOUNT_COST, POST_COST = 90, 2
-PICTURE_GRAPH_COSTS = {"cpu": 2_000, "cuda": 100}  # The one for CUDA is an estimate.
-TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 16, 64
+ACCOUNT_COST, POST_COST = 38, 1
+PICTURE_GRAPH_COSTS = {"cpu": 1_300, "cuda": 100}  # The one for CUDA is an estimate.
+TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 48, 64
+PROFILE_BYTES = 1024  # A smaller account has too few posts and characters to cost much.
 USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: many branches read it.
 JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fraction of its size.
 
@@ -37,6 +39,12 @@ def cost_of(account: Outline, size: int, device: str = "cpu") -> int:
         profile = len(account.name) + len(account.screen_name) + len(account.description)
         cost += max(profile - USUAL_PROFILE, 0)
     return cost + picture_cost(avatar, device) if avatar else cost
+
+
+@cache
+def profile_cost(size: int) -> int:
+    """For an account of at most `PROFILE_BYTES` with no picture, which need not be parsed."""
+    return ACCOUNT_COST + size // TEXT_BYTES_PER_COST
 
 
 def picture_cost(avatar: bytes, device: str) -> int:

@@ -8,6 +8,8 @@ from random import uniform
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.settings import Settings
 
+LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
+
 
 class OpenCalls:
     def __init__(self, settings: Settings) -> None:

@@ -8,7 +8,7 @@ from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import ServedModels
 from fieldmark.serving.requests.request import ParsedRequest
 from fieldmark.serving.scheduler.queue import Caller
-from fieldmark.serving.scheduler.scheduler import Scheduler
+from fieldmark.serving.scheduler.scheduler import Results, Scheduler
 from fieldmark.status import Code
 
 
@@ -40,15 +40,16 @@ class Classifier:
         if request.results is None:
             return request.response([])
         results = await request.results
-        for position, result in enumerate(results):
-            if isinstance(result, WorkerLost):
-                payload, reason = (
-                    request.items[position].payload,
-                    f"could not be classified: {result}",
-                )
-                results[position] = request.error_result(payload, Code.INTERNAL, reason)
-                self.metrics.errors.labels("internal").inc()
+        if WorkerLost in map(type, results):
+            self._report_lost(request, results)
         for position, cause, result in request.refused:
             results.insert(position, result)
             self.metrics.errors.labels(cause).inc()
         return request.response(results)
+
+    def _report_lost(self, request: ParsedRequest, results: Results) -> None:
+        for position, (item, result) in enumerate(zip(request.items, results, strict=True)):
+            if isinstance(result, WorkerLost):
+                reason = f"could not be classified: {result}"
+                results[position] = request.error_result(item.payload, Code.INTERNAL, reason)
+                self.metrics.errors.labels("internal").inc()

@@ -13,7 +13,7 @@ from prometheus_client import start_http_server
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.workload import BATCH_COST, GPU_BATCH_COST, GPU_BATCH_PICTURES
-from fieldmark.serving.calls import OpenCalls
+from fieldmark.serving.calls import LAST_READ_SECONDS, OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.grpc.classifier import ClassifierService
 from fieldmark.serving.grpc.diffusion import DiffusionService
@@ -29,8 +29,8 @@ from fieldmark.serving.tasks import first_of
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
 from fieldmark.serving.workers.process import WorkerSpec
 
-LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
 TRIM_SECONDS = 10
+GATHER_SECONDS = 0.004  # Several times a batch's fixed cost.
 ACCOUNTS_PER_DIFFUSION_CALL = 64  # For its bound, which follows --queue-accounts.
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,9 @@ class Server:
         self._models = ServedModels(settings, metrics, self._on_pool_event)
         items, size = settings.queue_accounts, settings.queue_mib * 2**20
         slots = settings.workers, len(settings.threads_per_process)
-        limits = Limits(items, size, BATCH_COST, *slots, GPU_BATCH_COST, GPU_BATCH_PICTURES)
+        limits = Limits(
+            items, size, BATCH_COST, *slots, GPU_BATCH_COST, GPU_BATCH_PICTURES, GATHER_SECONDS
+        )
         self._scheduler = Scheduler(limits, metrics.record_batch)
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)
         self._diffusion_scheduler = Scheduler(limits, metrics.record_diffusion)

@@ -14,12 +14,13 @@ from typing import cast
 from httptools import HttpParserCallbackError, HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.http.messages import HttpRefusal, Request
+from fieldmark.serving.http.messages import Head, HttpRefusal, Request
 from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.settings import Settings
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
 MAX_HEAD_BYTES = 64 * 2**10
+SENT_AT_ONCE = 16 * 2**10  # Bytes that a socket's own buffer takes.
 IDLE_SECONDS = 75  # Longer than balancers' usual 60, so that they close first.
 # A request has this long to arrive, and a second more for each of these bytes of its body.
 ARRIVAL_SECONDS, BYTES_PER_SECOND = 10, 32 * 2**10
@@ -35,22 +36,27 @@ class Connection(asyncio.Protocol):
         # Spread out, or connections that began together would all move together.
         age = (settings.max_connection_age or math.inf) * uniform(0.9, 1.1)
         self._retire_at = monotonic() + age  # From then on, a response closes the connection.
+        self._target, self._body = b"", bytearray()  # Of the request arriving, as are the next two.
+        self._headers: dict[bytes, bytes] = {}
+        self._head: Head | None = None
+        self.on_header = self._headers.__setitem__  # The parser calls it, with no Python between.
         self._parser: HttpRequestParser | None = HttpRequestParser(self)  # None once it is refused.
-        self._arriving: Request | None = None
+        self._accepted_head: Head | None = None
         self._waiting: deque[Request] = deque()  # Pipelined behind the one being answered.
         self._answering: asyncio.Task[None] | None = None
-        self._can_write = True
+        self._can_write, self._last_size = True, 0
         self._head_bytes = 0  # Since the last piece of a body, so trailers count too.
         self._deadline = monotonic() + IDLE_SECONDS
 
     @property
-    def has_unsent_bytes(self) -> bool:
-        return self.transport.get_write_buffer_size() > 0
+    def may_be_sending(self) -> bool:
+        """Under TLS the transport does not tell all that it holds, so the size is a guide too."""
+        return self.transport.get_write_buffer_size() > 0 or self._last_size > SENT_AT_ONCE
 
     def check_deadline(self) -> None:
         if self._answering or monotonic() < self._deadline:
             return
-        if self._arriving and self._can_write:
+        if self._target and self._can_write:
             reason = "the request took too long to arrive"
             self._refuse(HttpRefusal(HTTPStatus.REQUEST_TIMEOUT, reason, "timed_out"))
         else:
@@ -67,7 +73,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, _error: Exception | None) -> None:
         self._open.discard(self)
-        self._parser = self._arriving = None
+        self._parser = None
         self._waiting.clear()
         if self._answering:
             self._answering.cancel()  # This withdraws its accounts.
@@ -86,36 +92,37 @@ class Connection(asyncio.Protocol):
     # The parser calls these.
 
     def on_url(self, part: bytes) -> None:
-        if not self._arriving:
-            self._arriving, self._deadline = Request(), monotonic() + ARRIVAL_SECONDS
-        self._arriving.target += part
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        assert self._arriving
-        self._arriving.headers[name.lower()] = value.rstrip()
+        if not self._target:
+            self._deadline = monotonic() + ARRIVAL_SECONDS
+        self._target += part
 
     def on_headers_complete(self) -> None:
-        request, parser = self._arriving, self._parser
-        assert request and parser
-        request.method, request.keep_alive = parser.get_method(), parser.should_keep_alive()
-        self._service.check(request)
-        if int(request.headers.get(b"content-length", 0)) > MAX_MESSAGE_BYTES:
+        assert self._parser
+        headers, method = self._headers, self._parser.get_method()
+        if self._parser.should_upgrade() and method != b"CONNECT":
+            return
+        # But for its length, a caller's head is usually the same each time, and is checked once.
+        length = headers.pop(b"Content-Length", 0) or headers.pop(b"content-length", 0)
+        head = self._head = self._accepted_head
+        if not head or head.as_sent != (method, self._target, headers):
+            head = self._head = Head(method, self._target, headers)
+            self._service.check(head)
+            self._accepted_head = head
+        if int(length) > MAX_MESSAGE_BYTES:
             raise too_large()
-        if b"expect" in request.headers and not (self._answering or parser.should_upgrade()):
+        if b"expect" in head.headers and not (self._answering or self._waiting):
             self.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, part: bytes) -> None:
-        assert self._arriving
-        self._arriving.body += part
+        self._body += part
         self._head_bytes = 0
         self._deadline += len(part) / BYTES_PER_SECOND
-        if len(self._arriving.body) > MAX_MESSAGE_BYTES:
+        if len(self._body) > MAX_MESSAGE_BYTES:
             raise too_large()
 
     def on_message_complete(self) -> None:
-        assert self._arriving and self._parser
-        if not self._parser.should_upgrade():
-            self._enqueue(self._arriving)
+        if self._head and self._parser:
+            self._enqueue(Request(self._head, bytes(self._body), self._parser.should_keep_alive()))
 
     def _parse(self, parser: HttpRequestParser, data: bytes) -> bytes:
         """Returns what must be parsed again."""
@@ -124,10 +131,10 @@ class Connection(asyncio.Protocol):
             parser.feed_data(data)
         except HttpParserUpgrade as upgrade:
             # Java's client and `curl --http2` offer HTTP/2, and the parser then skips the body.
-            assert self._arriving
-            head, self._arriving = self._arriving.head_without(b"upgrade"), None
+            head = Head(parser.get_method(), self._target, self._headers)
+            self._forget_arrived()
             self._parser = HttpRequestParser(self)
-            return head + data[upgrade.args[0] :]
+            return head.without_upgrade() + data[upgrade.args[0] :]
         except HttpParserCallbackError as error:
             if not isinstance(error.__context__, RequestRefused):
                 raise
@@ -143,13 +150,17 @@ class Connection(asyncio.Protocol):
 
     def _refuse(self, refusal: RequestRefused) -> None:
         """Answer the request that is arriving, and discard all that follows."""
-        request, self._parser = self._arriving or Request(), None
-        request.refusal, request.keep_alive = refusal.with_traceback(None), False
-        request.body.clear()
-        self._enqueue(request)
+        self._parser = None
+        head = self._head or Head(b"", self._target, self._headers)
+        self._enqueue(Request(head, refusal=refusal.with_traceback(None)))
+
+    def _forget_arrived(self) -> None:
+        self._target, self._head, self._head_bytes = b"", None, 0
+        self._headers.clear()
+        self._body.clear()
 
     def _enqueue(self, request: Request) -> None:
-        self._arriving, self._head_bytes = None, 0
+        self._forget_arrived()
         self._waiting.append(request)
         self._answer_next()
         if self._waiting:
@@ -170,8 +181,9 @@ class Connection(asyncio.Protocol):
             return
         now = monotonic()
         keep_alive = request.keep_alive and self._service.is_serving and now < self._retire_at
-        body = b"" if request.method == b"HEAD" else response.body
+        body = b"" if request.head.method == b"HEAD" else response.body
         self.transport.write(response.head(keep_alive) + body)
+        self._last_size = len(body)
         self._deadline = now + (LINGER_SECONDS if request.refusal else IDLE_SECONDS)
         if keep_alive:
             self._answer_next()

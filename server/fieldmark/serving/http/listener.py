@@ -6,12 +6,11 @@ from contextlib import asynccontextmanager
 from time import monotonic
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.serving.calls import LAST_READ_SECONDS
 from fieldmark.serving.http.connection import ARRIVAL_SECONDS, Connection
 from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.security import tls_context
 from fieldmark.serving.settings import Settings
-
-LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
 
 
 @asynccontextmanager
@@ -51,8 +50,10 @@ async def check_deadlines(connections: set[Connection]) -> None:
 
 
 async def close_all(connections: set[Connection]) -> None:
+    for connection in list(connections):
+        connection.transport.close()
     deadline = monotonic() + LAST_READ_SECONDS
-    while monotonic() < deadline and any(each.has_unsent_bytes for each in connections):
+    while monotonic() < deadline and any(each.may_be_sending for each in connections):
         await asyncio.sleep(0.05)
     for connection in list(connections):
         connection.transport.abort()

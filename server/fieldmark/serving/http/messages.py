@@ -2,7 +2,7 @@
 
 from http import HTTPStatus
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from fieldmark.serving.errors import RequestRefused
 
@@ -19,21 +19,26 @@ class HttpRefusal(RequestRefused):
         self.status = status
 
 
+class Head:
+    """A request's first line and headers."""
+
+    def __init__(self, method: bytes, target: bytes, sent_headers: dict[bytes, bytes]) -> None:
+        self.as_sent = method, target, sent_headers.copy()
+        self.method, self.path = method, target.partition(b"?")[0]
+        self.headers = {name.lower(): value.rstrip() for name, value in sent_headers.items()}
+        self.media_type = self.headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
+
+    def without_upgrade(self) -> bytes:
+        method, target, _ = self.as_sent
+        lines = [b"%b: %b\r\n" % pair for pair in self.headers.items() if pair[0] != b"upgrade"]
+        return b"%b %b HTTP/1.1\r\n%b\r\n" % (method, target, b"".join(lines))
+
+
 class Request(Struct):
-    method: bytes = b""
-    target: bytes = b""
-    headers: dict[bytes, bytes] = field(default_factory=dict)  # Names are in lower case.
-    body: bytearray = field(default_factory=bytearray)
+    head: Head
+    body: bytes = b""
     keep_alive: bool = False
     refusal: RequestRefused | None = None  # If it was refused before all of it was read.
-
-    @property
-    def path(self) -> bytes:
-        return self.target.partition(b"?")[0]
-
-    def head_without(self, omitted: bytes) -> bytes:
-        lines = [b"%b: %b\r\n" % header for header in self.headers.items() if header[0] != omitted]
-        return b"%b %b HTTP/1.1\r\n%b\r\n" % (self.method, self.target, b"".join(lines))
 
 
 class Response(Struct):

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from fieldmark.origins import LOOPBACK_NAMES, origin_refusal
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.http.messages import HttpRefusal, Request, Response
+from fieldmark.serving.http.messages import Head, HttpRefusal, Request, Response
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.requests.json import JsonRequest
 from fieldmark.serving.requests.protobuf import ProtobufRequest
@@ -52,37 +52,45 @@ class HttpService:
         names = dict.fromkeys((*LOOPBACK_NAMES, own_name))
         self._host_names = names if is_loopback(settings.host) else None  # None allows any.
 
-    def check(self, request: Request) -> None:
+    def check(self, head: Head) -> None:
         """Refuse what can be refused before its body is read."""
-        headers, path = request.headers, request.path
+        headers, path = head.headers, head.path
         if self._host_names:
-            host, origin = headers.get(b"host", b"").decode("latin-1"), headers.get(b"origin")
+            # A browser always sends a Host, and a balancer's probe may not.
+            host, origin = (
+                headers.get(b"host", b"localhost").decode("latin-1"),
+                headers.get(b"origin"),
+            )
             page = None if origin is None else origin.decode("latin-1")
             if reason := origin_refusal(self._scheme, host, page, self._host_names):
                 raise RequestRefused("other_origin", reason)
         if self._tokens and path != HEALTH:  # Probes have no token.
             check_token(headers.get(b"authorization", b""), self._tokens)
-        if request.method not in METHODS.get(path, ()):
+        if head.method not in METHODS.get(path, ()):
             status = HTTPStatus.METHOD_NOT_ALLOWED if path in METHODS else HTTPStatus.NOT_FOUND
             reason = "the routes are POST /v1/classify and GET /health"
             raise HttpRefusal(status, reason, "unknown_method")
-        if path == CLASSIFY and media_type_of(request) not in FORMS:
+        if path == CLASSIFY and head.media_type not in FORMS:
             reason = "Content-Type must be application/json or application/x-protobuf"
             raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
         if headers.get(b"content-encoding", b"identity") != b"identity":
             raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the body must not be compressed")
 
     async def respond(self, request: Request) -> Response:
-        if request.path == HEALTH and not request.refusal:
+        head, refusal = request.head, request.refusal
+        if head.path == HEALTH and not refusal:
             if self.is_serving:
                 return Response(HTTPStatus.OK, JSON, b'{"status":"SERVING"}')
             return Response(HTTPStatus.SERVICE_UNAVAILABLE, JSON, b'{"status":"NOT_SERVING"}')
-        if (media_type := media_type_of(request)) not in FORMS:
-            media_type = JSON
+        media_type = head.media_type if head.media_type in FORMS else JSON
         parsed = FORMS[media_type]()
-        if not (refusal := request.refusal):
+        if not refusal:
             try:
-                return Response(HTTPStatus.OK, media_type, await self._classify(request, parsed))
+                if (timeout := head.headers.get(b"fieldmark-timeout")) is None:
+                    body = await self._classifier.answer(parsed, request.body, None)
+                else:
+                    body = await self._answer_within(timeout_seconds(timeout), parsed, request.body)
+                return Response(HTTPStatus.OK, media_type, body)
             except RequestRefused as error:
                 refusal = error.with_traceback(None)  # Or a cycle would keep the body in memory.
         self._metrics.errors.labels(refusal.cause).inc()
@@ -90,24 +98,15 @@ class HttpService:
         status = refusal.status if isinstance(refusal, HttpRefusal) else STATUSES[refusal.cause]
         headers = MORE_HEADERS.get(status, b"")
         if status == HTTPStatus.METHOD_NOT_ALLOWED:
-            headers = b"allow: %b\r\n" % b", ".join(METHODS[request.path])
+            headers = b"allow: %b\r\n" % b", ".join(METHODS[head.path])
         return Response(status, media_type, parsed.response([]), headers)
 
-    async def _classify(self, request: Request, parsed: ParsedRequest) -> bytes:
-        message = bytes(request.body)
-        request.body.clear()
-        if (header := request.headers.get(b"fieldmark-timeout")) is None:
-            return await self._classifier.answer(parsed, message, None)
-        seconds = timeout_seconds(header)
+    async def _answer_within(self, seconds: float, parsed: ParsedRequest, message: bytes) -> bytes:
         try:
             async with asyncio.timeout(seconds):
                 return await self._classifier.answer(parsed, message, seconds)
         except TimeoutError:
             raise RequestRefused("timed_out", f"no answer within {seconds:g} s") from None
-
-
-def media_type_of(request: Request) -> bytes:
-    return request.headers.get(b"content-type", b"").partition(b";")[0].rstrip().lower()
 
 
 def timeout_seconds(header: bytes) -> float:

@@ -11,16 +11,23 @@ from msgspec import DecodeError, Raw, Struct, ValidationError, defstruct, field
 from msgspec.json import Decoder, decode, encode
 from msgspec.structs import astuple
 
-from fieldmark.forms.json import JSON_ERRORS, account_id, explain
+from fieldmark.forms.json import (
+    JSON_ERRORS,
+    account_fault,
+    account_id,
+    explain,
+    mask_surrogates,
+    unmask_surrogates,
+)
 from fieldmark.inference.workload import cost_of, uses_gpu
 from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
-from fieldmark.serving.scheduler.scheduler import Item
+from fieldmark.serving.scheduler.scheduler import ISOLATED_COST, Item
 from fieldmark.status import Code
 from fieldmark_client.messages import MAX_ACCOUNTS, MAX_POSTS
 
 NULL = Raw(b"null")
-HALF_A_PAIR = "some text in it has half of a surrogate pair"
+MAX_DECODED = 4 * 2**20  # Characters. Decoding a larger avatar here would hold up other callers.
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -62,9 +69,7 @@ class JsonRequest(ParsedRequest):
 
     def error_result(self, account: bytes, code: Code, message: str) -> bytes:
         error = {"code": code, "message": message}
-        return encode(
-            {"id": account_id(mask_surrogates(account)), "predictions": {}, "error": error}
-        )
+        return encode({"id": account_id(account), "predictions": {}, "error": error})
 
     def response(self, results: list[bytes]) -> bytes:
         response: dict[str, Any] = {"results": list(map(Raw, results)), "request_id": self.id}
@@ -97,6 +102,10 @@ class JsonRequest(ParsedRequest):
         self.models = [decode(name, type=str) for name in names]
         return list(map(bytes, items_of("accounts", request.accounts, MAX_ACCOUNTS)))
 
+    def _may_have_pictures(self, message: bytes) -> bool:
+        """Any escape may be a letter of the key."""
+        return b"avatar" in message or rb"\u00" in message
+
     async def _check_large(self, account: bytes) -> None:
         """`items_of` bounds the parts that are parsed."""
         await self._pause()
@@ -105,29 +114,25 @@ class JsonRequest(ParsedRequest):
         try:
             fields = decode_account(account)
             posts = items_of("posts", fields.posts, MAX_POSTS)
-            encoded = (fields.avatar or "").encode()
-            avatar = a2b_base64(encoded.translate(FROM_URL_SAFE) + b"==") if encoded else b""
         except JSON_ERRORS as error:
-            # Its structure has been checked, so only an escape can fail to decode.
-            reason = HALF_A_PAIR if type(error) is DecodeError else explain(error)
-            raise AccountRefused("malformed_account", f"not an account: {reason}") from None
-        except Base64Error:
-            raise AccountRefused("malformed_account", '"avatar" is not base64') from None
+            raise AccountRefused("malformed_account", account_fault(error)) from None
         if len(posts) > MAX_POSTS:
             raise AccountRefused("text_too_long", f"too many posts; the most is {MAX_POSTS:,}")
+        if len(encoded := fields.avatar or "") > MAX_DECODED:
+            return Item(account, ISOLATED_COST)
+        avatar = decode_avatar(encoded)
         screen_name = max(fields.screen_name or "", fields.camel_screen_name or "", key=len)
         outline = Outline(screen_name, fields.name or "", fields.description or "", avatar, posts)
         size = len(account) - len(encoded) + len(avatar)
         return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
 
 
-def mask_surrogates(text: bytes) -> bytes:
-    """The masks are valid where the escapes were, and have bytes that UTF-8 never has."""
-    return text.replace(rb"\ud", b"\\/\xfe").replace(rb"\uD", b"\\/\xff")
-
-
-def unmask_surrogates(text: bytes) -> bytes:
-    return text.replace(b"\\/\xfe", rb"\ud").replace(b"\\/\xff", rb"\uD")
+def decode_avatar(encoded: str) -> bytes:
+    """As leniently as protobuf does: in either alphabet, with or without padding."""
+    try:
+        return a2b_base64(encoded.encode().translate(FROM_URL_SAFE) + b"==")
+    except Base64Error:
+        raise AccountRefused("malformed_account", '"avatar" is not base64') from None
 
 
 def items_of(name: str, array: Raw, most: int) -> list[Raw]:

@@ -11,7 +11,7 @@ from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.scheduler.scheduler import Item
 from fieldmark.status import Code
-from fieldmark.wire import FIRST_FIELD_TAG, MAX_FIELDS, fields, shallow
+from fieldmark.wire import FIRST_FIELD_TAG, MAX_FIELDS, fields, nested_search, shallow
 from fieldmark_client.limits import SMALL_ACCOUNT_BYTES, limit_exceeded
 from fieldmark_client.messages import MAX_ACCOUNTS, MAX_POSTS
 from fieldmark_client.v1.classifier_pb2 import (
@@ -27,6 +27,7 @@ MAX_ACCOUNT_FIELDS = MAX_POSTS + 100
 ShallowRequest = shallow(ClassifyRequest, *ClassifyRequest.DESCRIPTOR.fields_by_name)
 ShallowResponse = shallow(ClassifyResponse, *ClassifyResponse.DESCRIPTOR.fields_by_name)
 Outline = shallow(Account, "screen_name", "name", "description", "avatar", "posts")
+has_avatars = nested_search(ClassifyRequest.ACCOUNTS_FIELD_NUMBER, Account.AVATAR_FIELD_NUMBER)
 
 
 class ProtobufRequest(ParsedRequest):
@@ -73,6 +74,12 @@ class ProtobufRequest(ParsedRequest):
             if perf_counter() > self._pause_at:
                 await self._pause()
         return accounts, b"".join(rest)
+
+    def _may_have_pictures(self, message: bytes) -> bool:
+        try:
+            return len(message) > SAFE_TO_PARSE or has_avatars(message)
+        except DecodeError:
+            return True
 
     async def _check_large(self, account: bytes) -> None:
         try:

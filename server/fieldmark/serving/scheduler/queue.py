@@ -1,5 +1,7 @@
 """Start-time fair queueing: which entries form the next batch. Costs are rough microseconds."""
 
+import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Hashable
 from heapq import heappop, heappush
@@ -21,6 +23,7 @@ class BatchRule(NamedTuple):
     # A batch has a fixed cost, so less work than this is done sooner by a worker that is about to
     # be free than by a second one.
     parallel_cost: int
+    parallel_item_cost: float = math.inf  # Unless its items cost this much each.
 
 
 class Caller(Struct):
@@ -51,6 +54,9 @@ class Lane:
         # Streams wait for room and unary calls cannot, so they do not compete for it.
         self.streams, self.unary_calls = Group(), Group()
         self.depth = self.running = 0  # Items waiting, and batches not yet finished.
+        self.entries = 0  # Waiting.
+        self.expected_entries = 0  # While it gathers, a small batch does not start with fewer.
+        self.gather_timer: asyncio.TimerHandle | None = None
         self._heaps: dict[Hashable, list[tuple[int, int, Entry]]] = defaultdict(list)
         self._arrivals = count()
         self._virtual_time = self._cost = 0
@@ -63,19 +69,24 @@ class Lane:
         caller.finish_times[self] = start + entry.cost
         heappush(self._heaps[key], (start, next(self._arrivals), entry))
         entry.queued_at = perf_counter()
+        self.entries += 1
         self.depth += len(entry.positions)
         self._cost += entry.cost
 
     def remove(self, entry: Entry) -> None:
         """Its place in the heap is skipped when it comes up."""
         entry.queued_at = None
+        self.entries -= 1
         self.depth -= len(entry.positions)
         self._cost -= entry.cost
 
     def should_start(self) -> bool:
-        if self.running:
-            return self.running < self.rule.slots and self._cost >= self.rule.parallel_cost
-        return bool(self._heaps)
+        rule = self.rule
+        if self.running == rule.slots or not self._heaps:
+            return False
+        if self._cost >= rule.parallel_cost or self._cost >= rule.parallel_item_cost * self.depth:
+            return True
+        return not self.running and self.entries >= self.expected_entries
 
     def take_batch(self) -> tuple[list[Entry], float]:
         """Its entries, if any were not removed, and the seconds that the oldest has waited."""

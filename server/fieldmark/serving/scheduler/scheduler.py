@@ -1,7 +1,7 @@
 """Takes requests from every caller, runs their items in batches, and gives each its results.
 
-A batch is formed at the moment that a worker is free for it. So batches grow with load, a lone
-request leaves at once, and there is no timer. Items run in lanes by cost, so that cheap ones never
+A batch is formed at the moment that a worker is free for it. So batches grow with load, and a lone
+request leaves at once. Items run in lanes by cost, so that cheap ones never
 wait for costly ones. The GPU lane's batches are far larger, since each call to a GPU has a large
 fixed cost. The isolated lane runs one item at a time per process.
 
@@ -20,8 +20,9 @@ from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.bounds import Bounds, Group
 from fieldmark.serving.scheduler.queue import BatchRule, Caller, Entry, Lane
 
-HEAVY_COST, ISOLATED_COST = 500, 80_000  # The cost from which an item is in that lane.
-PARALLEL_COST = 2_000  # Heavy work that is worth a second core at once, as one picture is.
+HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
+PARALLEL_COST = 1_300  # From this cost an item is worth a second core at once, as a picture is.
+GATHER_FROM = 8  # Requests open at once in a lane, from which its next batch waits for as many.
 ISOLATED_TRIES = 2  # One lost worker may be chance, such as a kill from outside.
 DEADLINE_MARGIN = 3  # Costs are rough, and a late answer wastes all the work that went into it.
 
@@ -50,6 +51,7 @@ class Limits(NamedTuple):
     isolated_slots: int = 1
     gpu_batch_cost: int = 0
     gpu_batch_items: int = 1
+    gather_seconds: float = 0  # The longest that a small batch waits for more requests.
 
 
 class Request(Struct):
@@ -68,9 +70,10 @@ class Scheduler:
         """`on_batch` is given each finished batch's option, seconds in the queue and statistics."""
         cost, slots = limits.batch_cost, limits.slots
         self._entry_cost, self._on_batch = cost, on_batch
+        self._gather_seconds = limits.gather_seconds
         self._bounds = Bounds(limits.items, limits.bytes)
         self._light = Lane(BatchRule(slots, cost, limits.items, cost // 2))
-        self._heavy = Lane(BatchRule(slots, cost, limits.items, PARALLEL_COST))
+        self._heavy = Lane(BatchRule(slots, cost, limits.items, cost // 2, PARALLEL_COST))
         self._gpu = Lane(BatchRule(slots, limits.gpu_batch_cost, limits.gpu_batch_items, cost))
         self._isolated = Lane(BatchRule(limits.isolated_slots, cost, 1, 1))
         self._requests: dict[asyncio.Future[Results], Request] = {}
@@ -183,6 +186,24 @@ class Scheduler:
                 self._answer(entry, remaining)
         del self._tasks[first]
         first.lane.running -= 1
+        self._gather(first.lane, len(batch) + first.lane.entries)
+        self._start_batches()
+
+    def _gather(self, lane: Lane, open_requests: int) -> None:
+        """Under a flood of small requests, wait briefly for as many as were just open.
+
+        A worker is quicker than the requests can be read, so it would otherwise take two or three
+        at a time, and spend most of a core on the fixed cost of its batches.
+        """
+        if lane.gather_timer:
+            lane.gather_timer.cancel()
+        lane.expected_entries, lane.gather_timer = 0, None
+        if open_requests >= GATHER_FROM and self._gather_seconds:
+            lane.expected_entries, loop = open_requests, asyncio.get_running_loop()
+            lane.gather_timer = loop.call_later(self._gather_seconds, self._stop_gathering, lane)
+
+    def _stop_gathering(self, lane: Lane) -> None:
+        lane.expected_entries = 0
         self._start_batches()
 
     def _answer(self, entry: Entry, results: Iterator[Any]) -> None:
