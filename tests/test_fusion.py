@@ -16,6 +16,7 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.inference.engine import Engine
 from fieldmark.inference.folders import MANIFEST, SHIPPED_MODELS, find_models
 from fieldmark.inference.manifest import checksum
+from fieldmark.inference.onnx_messages import ModelProto
 from fieldmark.runtime import Session
 from fieldmark_client import Account, Post
 from fieldmark_export.graphs import GraphBuilder
@@ -103,6 +104,18 @@ def test_a_graph_of_an_unknown_form_runs_whole(tmp_path, change):
     changed = with_graph(tmp_path, "bio.onnx", model.SerializeToString())
     assert len(changed.models["bot"].sessions) == 1
     assert_same_as_whole_graphs(changed, ACCOUNTS)
+
+
+def test_the_schema_is_a_part_of_onnxs_own():
+    pending = [(ModelProto.DESCRIPTOR, onnx.ModelProto.DESCRIPTOR)]
+    for ours, theirs in pending:
+        for field in ours.fields:
+            other = theirs.fields_by_name[field.name]
+            kind = field.TYPE_INT32 if other.enum_type else other.type
+            assert (field.number, field.type) == (other.number, kind)
+            assert field.is_repeated == other.is_repeated
+            if field.message_type:
+                pending.append((field.message_type, other.message_type))
 
 
 def test_omitting_branches_changes_nothing_else(engine):

@@ -65,6 +65,7 @@ def test_words_are_romanised_as_their_owners_spell_them(word, latin):
         ("田中太郎", ["田中", "", "", "太郎"], "Han"),
         ("佐藤さくら", ["佐藤", "", "", "さくら sakura"], "Kana"),
         ("\u1100\u1175\u11b7민준", ["김", "", "", "민준"], "Hangul"),
+        ("Мария\U000e0100 O'Neil-Dr", ["мария\U000e0100 maria", "", "", "o'neildr"], "Latin"),
         ("प्रिया शर्मा", ["priya", "", "", "sharma"], "Indic"),
     ],
 )

@@ -25,16 +25,18 @@ def script_table() -> NDArray[np.uint8]:
     """For each code point, its number in `SCRIPTS`."""
     table = np.zeros(0x110000, dtype=np.uint8)
     for number, name in enumerate(SCRIPTS[OTHER:], OTHER):
-        for run in code_point_runs(PATTERNS.get(name, rf"[^\P{{{name}}}\p{{N}}\p{{P}}\p{{S}}]")):
+        letter = PATTERNS.get(name, rf"[^\P{{{name}}}\p{{N}}\p{{P}}\p{{S}}]")
+        for run in code_point_runs(letter, range(0x32400)):  # No later plane has letters.
             table[run] = number
     return table
 
 
-def code_point_runs(character: str) -> list[slice]:
-    """The code points that a pattern for one character matches."""
-    return [slice(*run.span()) for run in regex.finditer(f"{character}+", every_character())]
+def code_point_runs(character: str, points: range) -> list[slice]:
+    """Those of the code points that a pattern for one character matches."""
+    runs = regex.finditer(f"{character}+", characters_of(points))
+    return [slice(points.start + run.start(), points.start + run.end()) for run in runs]
 
 
 @cache
-def every_character() -> str:
-    return "".join(map(chr, range(0x32400)))  # No later plane has letters.
+def characters_of(points: range) -> str:
+    return "".join(map(chr, points))

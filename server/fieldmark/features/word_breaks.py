@@ -1,6 +1,7 @@
 """Cut a folded name into words, in any script."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from fieldmark.jit import inner_kernel, kernel, signed
 Flags = NDArray[np.uint8]
 
 MAX_LENGTH = 80  # Characters. Text beyond this is seldom part of the name.
+IN_USE = range(0x34000), range(0xE0000, 0xE0200)  # The other code points are unassigned or private.
 HYPHEN = ord("-")
 HAN, KANA, LATIN, LETTER, OTHER_SCRIPT, UNSPACED = (1 << bit for bit in range(6))
 PATTERNS = {
@@ -35,8 +37,8 @@ FIRST_LETTER, LAST_LETTER = map(ord, "az")
 @cache
 def character_flags() -> Flags:
     flags = np.zeros(0x110000, np.uint8)
-    for flag, pattern in PATTERNS.items():
-        for run in code_point_runs(pattern):
+    for (flag, pattern), points in product(PATTERNS.items(), IN_USE):
+        for run in code_point_runs(pattern, points):
             flags[run] |= flag
     return flags
 

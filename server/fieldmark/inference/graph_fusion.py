@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
 
 from fieldmark.inference.graph_split import Source, SplitGraph
+from fieldmark.inference.onnx_messages import ModelProto, add_constant, add_node, add_table
 from fieldmark.runtime import IR_VERSION, OPSETS, Session
 
 INPUT, OUTPUT = "sources", "probabilities"
@@ -45,7 +44,10 @@ def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> Fus
         shapes = repr([source[:3] for source in split.sources]).encode()
         stacks.setdefault(split.rest.SerializeToString() + shapes, []).append(branch)
 
-    graph = onnx.GraphProto(name="fused")
+    opsets = [{"domain": domain, "version": version} for domain, version in OPSETS.items()]
+    model = ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph={"name": "fused"})
+    graph = model.graph
+    add_node(graph, "Split", [INPUT, "widths"], [], axis=1)
     sources: list[tuple[int, Source]] = []
     first_columns: dict[int, int] = {}
     # The first column goes straight through: it is 0, for the classes that a branch lacks.
@@ -65,17 +67,15 @@ def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> Fus
         for branch in stack:
             first_columns[branch], column = column, column + class_counts[branch]
 
-    widths = add_constant(graph, "widths", list(pieces.values()))
-    graph.node.insert(0, helper.make_node("Split", [INPUT, widths], list(pieces), axis=1))
-    graph.node.append(helper.make_node("Concat", outputs, [OUTPUT], axis=1))
-    graph.input.append(table_info(INPUT, sum(pieces.values())))
-    graph.output.append(table_info(OUTPUT, column))
-    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    add_constant(graph, "widths", list(pieces.values()))
+    graph.node[0].output.extend(pieces)
+    add_node(graph, "Concat", outputs, [OUTPUT], axis=1)
+    add_table(graph.input, INPUT, sum(pieces.values()))
+    add_table(graph.output, OUTPUT, column)
     return FusedGraph(model.SerializeToString(), sources, first_columns)
 
 
-def add_with_prefix(graph: onnx.GraphProto, part: onnx.GraphProto, prefix: str) -> None:
+def add_with_prefix(graph: Any, part: Any, prefix: str) -> None:
     for node in part.node:
         copy = graph.node.add()
         copy.CopyFrom(node)
@@ -87,16 +87,7 @@ def add_with_prefix(graph: onnx.GraphProto, part: onnx.GraphProto, prefix: str) 
         graph.initializer[-1].name = prefix + constant.name
 
 
-def add_reshape(graph: onnx.GraphProto, value: str, reshaped: str, width: int) -> None:
+def add_reshape(graph: Any, value: str, reshaped: str, width: int) -> None:
     if value != reshaped:
         shape = add_constant(graph, f"{reshaped}_shape", [-1, width])
-        graph.node.append(helper.make_node("Reshape", [value, shape], [reshaped]))
-
-
-def add_constant(graph: onnx.GraphProto, name: str, values: list[int]) -> str:
-    graph.initializer.append(numpy_helper.from_array(np.array(values, np.int64), name))
-    return name
-
-
-def table_info(name: str, width: int) -> Any:
-    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ("accounts", width))
+        add_node(graph, "Reshape", [value, shape], [reshaped])

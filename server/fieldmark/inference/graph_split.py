@@ -5,11 +5,7 @@ tree with a jump per level, which the processor cannot predict.
 """
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
-
-import numpy as np
-import onnx
-from onnx import NodeProto, helper, numpy_helper
+from typing import Any, NamedTuple
 
 from fieldmark.features.featurisers import (
     Featuriser,
@@ -18,6 +14,7 @@ from fieldmark.features.featurisers import (
     PictureFeaturiser,
 )
 from fieldmark.features.name_words import SLOTS
+from fieldmark.inference.onnx_messages import ModelProto, array_of, attributes_of
 from fieldmark.inference.sparse_sums import SparseSum
 from fieldmark.inference.tree_sums import TreeSum, tree_sum
 from fieldmark.runtime import OPSETS
@@ -40,7 +37,7 @@ class Source(NamedTuple):
 
 class SplitGraph(NamedTuple):
     sources: list[Source]
-    rest: onnx.GraphProto  # Its nodes, constants and output.
+    rest: Any  # An ONNX graph with only its nodes, constants and output.
 
 
 def split_graph(content: bytes, featuriser: Featuriser) -> SplitGraph | None:
@@ -49,7 +46,7 @@ def split_graph(content: bytes, featuriser: Featuriser) -> SplitGraph | None:
         family.unit == "verbatim" for family in getattr(featuriser, "families", ())
     ):
         return None
-    model = onnx.load_from_string(content)
+    model = ModelProto.FromString(content)
     if any(OPSETS.get(each.domain) != each.version for each in model.opset_import):
         return None
     graph = model.graph
@@ -69,13 +66,11 @@ def split_graph(content: bytes, featuriser: Featuriser) -> SplitGraph | None:
     if any(each.name in read and each.name not in DENSE_INPUTS for each in graph.input):
         return None
     constants = [each for each in graph.initializer if each.name in read]
-    rest = onnx.GraphProto(node=nodes, initializer=constants, output=graph.output[:1])
+    rest = type(graph)(node=nodes, initializer=constants, output=graph.output[:1])
     return SplitGraph([each for each in sources if each.name in read], rest)
 
 
-def ancestors(
-    nodes: Sequence[NodeProto], value: str, given: Collection[str] = ()
-) -> list[NodeProto]:
+def ancestors(nodes: Sequence[Any], value: str, given: Collection[str] = ()) -> list[Any]:
     """In order, the nodes that compute a value from those that are given."""
     needed, kept = {value}, []
     for node in reversed(nodes):
@@ -87,7 +82,7 @@ def ancestors(
 
 def without_unused_nodes(content: bytes) -> bytes:
     """ONNX Runtime would run them, such as the labels that skl2onnx adds."""
-    model = onnx.load_from_string(content)
+    model = ModelProto.FromString(content)
     nodes = ancestors(model.graph.node, model.graph.output[0].name)
     del model.graph.node[:], model.graph.output[1:]
     model.graph.node.extend(nodes)
@@ -95,19 +90,17 @@ def without_unused_nodes(content: bytes) -> bytes:
     return pruned
 
 
-def sparse_sum(graph: onnx.GraphProto, last: NodeProto) -> SparseSum | None:
+def sparse_sum(graph: Any, last: Any) -> SparseSum | None:
     nodes = ancestors(graph.node, last.output[0])
     if [node.op_type for node in nodes] != SPARSE_PRODUCT:
         return None
     constants = {each.name: each for each in graph.initializer}
     bias = next(node for node in nodes if node.output[0] == last.input[0]).input[0]
     weights = nodes[0].input[0]
-    return SparseSum(*(numpy_helper.to_array(constants[name]) for name in (weights, bias)))
+    return SparseSum(*(array_of(constants[name]) for name in (weights, bias)))
 
 
-def shallow_trees(node: NodeProto) -> TreeSum | None:
+def shallow_trees(node: Any) -> TreeSum | None:
     if node.op_type != "TreeEnsembleRegressor" or node.input != ["features"]:
         return None
-    return tree_sum(
-        {each.name: np.array(helper.get_attribute_value(each)) for each in node.attribute}
-    )
+    return tree_sum(attributes_of(node))
