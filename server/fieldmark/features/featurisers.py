@@ -86,7 +86,7 @@ class NameWordsFeaturiser(Settings):
 
 
 def has_tokens(batch: AccountBatch, field: TextField) -> Mask:
-    tokens, text_offsets = tokens_in(batch, field)
+    tokens, text_offsets = batch.cached(tokens_in, field)
     return np.diff(tokens.token_offsets[text_offsets]) > 0
 
 

@@ -66,7 +66,7 @@ def first_name_matches(batch: AccountBatch) -> Values:
     Each has four values: femaleness, from -1 if only boys get it to 1 if only girls do; the log
     of its births; its length; and whether it is a whole word. All are 0 if no name was found.
     """
-    tokens, text_offsets = tokens_in(batch, "names")
+    tokens, text_offsets = batch.cached(tokens_in, "names")
     found = np.zeros((batch.size, 4 * VALUES + 1))
     find_names(tokens.characters, tokens.character_offsets, text_offsets, *birth_table(), found)
     return found

@@ -25,7 +25,7 @@ COLUMNS = 2 * PER_TEXT + DISTINCT_SHARES
 def habits(batch: AccountBatch, field: TextField) -> Values:
     """The mean and spread of twelve values per text, then seven shares of distinct items."""
     table = np.empty((batch.size, COLUMNS))
-    measure_habits(*tokens_in(batch, field), alphabet(batch.alphabet).kinds, SALT, table)
+    measure_habits(*batch.cached(tokens_in, field), alphabet(batch.alphabet).kinds, SALT, table)
     return table
 
 
@@ -99,7 +99,7 @@ def latin_statistics(batch: AccountBatch, field: TextField, texts: int) -> Value
     emojis, symbols, links, mentions and hashtags. They mean other things in other scripts.
     """
     table, kinds = np.empty((batch.size, texts * STATISTICS)), alphabet(batch.alphabet).kinds
-    measure_texts(*tokens_in(batch, field), kinds, script_table(), table)
+    measure_texts(*batch.cached(tokens_in, field), kinds, script_table(), table)
     return table
 
 

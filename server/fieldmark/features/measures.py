@@ -186,7 +186,7 @@ def habits_in_any_language(batch: AccountBatch) -> Columns:
     """
     table = np.empty((batch.size, COLUMNS))
     copy_without_language(
-        *tokens_in(batch, "posts"), script_table(), batch.cached(posting_habits), table
+        *batch.cached(tokens_in, "posts"), script_table(), batch.cached(posting_habits), table
     )
     return table
 

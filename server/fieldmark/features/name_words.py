@@ -31,7 +31,7 @@ class NameWords(NamedTuple):
 
 
 def name_words(batch: AccountBatch) -> NameWords:
-    tokens, text_offsets = tokens_in(batch, "names")
+    tokens, text_offsets = batch.cached(tokens_in, "names")
     outline = np.zeros((batch.size, SLOTS + 1 + len(GROUPS)), np.float32)
     texts = tokens.characters, tokens.character_offsets, text_offsets
     slots = fill_slots(*texts, character_flags(), script_table(), outline)

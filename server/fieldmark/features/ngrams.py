@@ -89,7 +89,7 @@ class Scratch(NamedTuple):
 
 def ngram_rows(batch: AccountBatch, family: Family, wanted: bytes) -> SparseRows:
     """`wanted` is a mask of accounts as bytes, so that the batch can use it in a cache key."""
-    tokens, text_offsets = tokens_in(batch, family.field)
+    tokens, text_offsets = batch.cached(tokens_in, family.field)
     if family.unit == "verbatim":
         texts = chain.from_iterable(field_texts(batch, family.field))
         points, lengths = code_points([" ".join(normalize("NFC", text).split()) for text in texts])

@@ -32,7 +32,7 @@ def phrase_counts(batch: AccountBatch, field: TextField, lists: PhraseLists) -> 
 
     An account with no phrase of any list has NaN, so that only their presence is evidence.
     """
-    tokens, text_offsets = tokens_in(batch, field)
+    tokens, text_offsets = batch.cached(tokens_in, field)
     tables = alphabet(batch.alphabet).kinds, *prefix_tables(lists, batch.alphabet)
     counts = np.zeros((batch.size, len(lists)), np.float32)
     count_phrases(tokens.characters, tokens.character_offsets, text_offsets, *tables, counts)

@@ -19,7 +19,7 @@ SLOTS = 1 << 14
 
 def term_shares(batch: AccountBatch, field: TextField, lists: TermLists) -> NDArray[np.float32]:
     """Per account and list, the share of the field's texts that hold a term of the list."""
-    tokens, text_offsets = tokens_in(batch, field)
+    tokens, text_offsets = batch.cached(tokens_in, field)
     shares = np.empty((batch.size, len(lists)), np.float32)
     index = index_terms(lists, batch.alphabet)
     count_terms(tokens.hashes, tokens.token_offsets, text_offsets, *index, shares)

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.inference.graph_split import Source, SplitGraph
-from fieldmark.inference.onnx_messages import ModelProto, add_constant, add_node, add_table
+from fieldmark.inference.onnx_messages import (
+    ModelProto,
+    add_constant,
+    add_node,
+    add_renamed,
+    add_table,
+)
 from fieldmark.runtime import IR_VERSION, OPSETS, Session
 
 INPUT, OUTPUT = "sources", "probabilities"
@@ -37,12 +43,12 @@ class FusedGraph(NamedTuple):
 
 def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> FusedGraph:
     """An operator costs a lone account a microsecond or two, so branches with the same graph,
-    as all the linear ones have, are stacked and go through one copy of it.
+    as all the linear and tree ones have, are stacked and go through one copy of it.
     """
     stacks: dict[bytes, list[int]] = {}
     for branch, split in branches.items():
-        shapes = repr([source[:3] for source in split.sources]).encode()
-        stacks.setdefault(split.rest.SerializeToString() + shapes, []).append(branch)
+        shapes = repr([(name, len(own.columns), own.rows) for name, own in split.sources.items()])
+        stacks.setdefault(split.rest.SerializeToString() + shapes.encode(), []).append(branch)
 
     opsets = [{"domain": domain, "version": version} for domain, version in OPSETS.items()]
     model = ModelProto(ir_version=IR_VERSION, opset_import=opsets, graph={"name": "fused"})
@@ -55,12 +61,12 @@ def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> Fus
     outputs, column = ["zero"], 1
     for number, stack in enumerate(stacks.values()):
         prefix, first = f"stack{number}_", branches[stack[0]]
-        for position, (name, rows, width, _) in enumerate(first.sources):
-            sources += [(branch, branches[branch].sources[position]) for branch in stack]
+        for name, (columns, _, rows) in first.sources.items():
+            sources += [(branch, branches[branch].sources[name]) for branch in stack]
             piece = prefix + name + ("_side_by_side" if len(stack) * rows > 1 else "")
-            pieces[piece] = len(stack) * rows * width
-            add_reshape(graph, piece, prefix + name, width)
-        add_with_prefix(graph, first.rest, prefix)
+            pieces[piece] = len(stack) * rows * len(columns)
+            add_reshape(graph, piece, prefix + name, len(columns))
+        add_renamed(graph, first.rest.node, first.rest.initializer, prefix.__add__)
         output = prefix + first.rest.output[0].name
         outputs.append(output + ("_side_by_side" if len(stack) > 1 else ""))
         add_reshape(graph, output, outputs[-1], len(stack) * class_counts[stack[0]])
@@ -73,18 +79,6 @@ def fuse(branches: Mapping[int, SplitGraph], class_counts: Sequence[int]) -> Fus
     add_table(graph.input, INPUT, sum(pieces.values()))
     add_table(graph.output, OUTPUT, column)
     return FusedGraph(model.SerializeToString(), sources, first_columns)
-
-
-def add_with_prefix(graph: Any, part: Any, prefix: str) -> None:
-    for node in part.node:
-        copy = graph.node.add()
-        copy.CopyFrom(node)
-        copy.ClearField("name")
-        copy.input[:] = [name and prefix + name for name in node.input]
-        copy.output[:] = [name and prefix + name for name in node.output]
-    for constant in part.initializer:
-        graph.initializer.append(constant)
-        graph.initializer[-1].name = prefix + constant.name
 
 
 def add_reshape(graph: Any, value: str, reshaped: str, width: int) -> None:

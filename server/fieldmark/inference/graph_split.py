@@ -4,17 +4,16 @@ ONNX has no sparse product, so a stored graph spends twelve operators on one. ON
 tree with a jump per level, which the processor cannot predict.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fieldmark.features.featurisers import (
     Featuriser,
-    MeasureFeaturiser,
     NameWordsFeaturiser,
     PictureFeaturiser,
 )
 from fieldmark.features.name_words import SLOTS
-from fieldmark.inference.onnx_messages import ModelProto, array_of, attributes_of
+from fieldmark.inference.onnx_messages import ModelProto, add_renamed, array_of, attributes_of
 from fieldmark.inference.sparse_sums import SparseSum
 from fieldmark.inference.tree_sums import TreeSum, tree_sum
 from fieldmark.runtime import OPSETS
@@ -27,16 +26,17 @@ DENSE_INPUTS = ("features", "outline")
 
 
 class Source(NamedTuple):
-    """An input of the rest of a graph."""
+    """An input of the rest of a graph: some columns of a sum, or of the featuriser's dense row."""
 
-    name: str
-    rows: int  # Per account.
-    width: int
-    sum: SparseSum | TreeSum | None = None  # Without one, it is the featuriser's dense row.
+    columns: Sequence[int]
+    sum: SparseSum | TreeSum | None = None
+    rows: int = 1  # Per account.
 
 
 class SplitGraph(NamedTuple):
-    sources: list[Source]
+    """Values are numbered in order of use, so that graphs of the same form are equal."""
+
+    sources: dict[str, Source]
     rest: Any  # An ONNX graph with only its nodes, constants and output.
 
 
@@ -50,24 +50,39 @@ def split_graph(content: bytes, featuriser: Featuriser) -> SplitGraph | None:
     if any(OPSETS.get(each.domain) != each.version for each in model.opset_import):
         return None
     graph = model.graph
-    sources = [
-        Source(each.name, 1, each.type.tensor_type.shape.dim[1].dim_value)
+    sources = find_sources(graph, featuriser)
+    nodes = ancestors(graph.node, graph.output[0].name, sources)
+    used = dict.fromkeys(name for node in nodes for name in (*node.input, *node.output) if name)
+    if any(each.name in used and each.name not in sources for each in graph.input):
+        return None
+    names = {name: str(number) for number, name in enumerate(used)}
+    constants = {each.name: each for each in graph.initializer}
+    rest = type(graph)(output=[{"name": names[graph.output[0].name]}])
+    add_renamed(rest, nodes, [constants[name] for name in used if name in constants], names.get)
+    return SplitGraph({names[name]: sources[name] for name in used if name in sources}, rest)
+
+
+def find_sources(graph: Any, featuriser: Featuriser) -> dict[str, Source]:
+    """By name, the graph's values that can be had without running it."""
+    constants = {each.name: each for each in graph.initializer}
+    sources = {
+        each.name: Source(range(each.type.tensor_type.shape.dim[1].dim_value))
         for each in graph.input
         if each.name in DENSE_INPUTS
-    ]
+    }
+    rows = SLOTS if isinstance(featuriser, NameWordsFeaturiser) else 1
     for node in graph.node:
-        if node.op_type == "ScatterND" and (product := sparse_sum(graph, node)):
-            rows = SLOTS if isinstance(featuriser, NameWordsFeaturiser) else 1
-            sources.append(Source(node.output[0], rows, product.bias.size, product))
-        elif isinstance(featuriser, MeasureFeaturiser) and (trees := shallow_trees(node)):
-            sources.append(Source(node.output[0], 1, 1, trees))
-    nodes = ancestors(graph.node, graph.output[0].name, {each.name for each in sources})
-    read = {name for node in nodes for name in node.input}
-    if any(each.name in read and each.name not in DENSE_INPUTS for each in graph.input):
-        return None
-    constants = [each for each in graph.initializer if each.name in read]
-    rest = type(graph)(node=nodes, initializer=constants, output=graph.output[:1])
-    return SplitGraph([each for each in sources if each.name in read], rest)
+        if node.op_type == "ScatterND" and (product := sparse_sum(graph, node, constants)):
+            sources[node.output[0]] = Source(range(len(product.bias)), product, rows)
+        elif node.op_type == "TreeEnsembleRegressor" and node.input == ["features"]:
+            if trees := tree_sum(attributes_of(node)):
+                sources[node.output[0]] = Source([0], trees)
+        elif node.op_type == "Gather" and node.input[0] in sources and node.input[1] in constants:
+            whole, chosen = sources[node.input[0]], array_of(constants[node.input[1]])
+            if attributes_of(node) == {"axis": 1} and chosen.ndim == 1:
+                columns = [whole.columns[column] for column in chosen]
+                sources[node.output[0]] = whole._replace(columns=columns)
+    return sources
 
 
 def ancestors(nodes: Sequence[Any], value: str, given: Collection[str] = ()) -> list[Any]:
@@ -90,17 +105,9 @@ def without_unused_nodes(content: bytes) -> bytes:
     return pruned
 
 
-def sparse_sum(graph: Any, last: Any) -> SparseSum | None:
+def sparse_sum(graph: Any, last: Any, constants: Mapping[str, Any]) -> SparseSum | None:
     nodes = ancestors(graph.node, last.output[0])
     if [node.op_type for node in nodes] != SPARSE_PRODUCT:
         return None
-    constants = {each.name: each for each in graph.initializer}
     bias = next(node for node in nodes if node.output[0] == last.input[0]).input[0]
-    weights = nodes[0].input[0]
-    return SparseSum(*(array_of(constants[name]) for name in (weights, bias)))
-
-
-def shallow_trees(node: Any) -> TreeSum | None:
-    if node.op_type != "TreeEnsembleRegressor" or node.input != ["features"]:
-        return None
-    return tree_sum(attributes_of(node))
+    return SparseSum(array_of(constants[nodes[0].input[0]]), array_of(constants[bias]))

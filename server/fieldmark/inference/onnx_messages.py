@@ -3,6 +3,7 @@
 The `onnx` package has them all, but importing it would add 0.7 s to the start of every command.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,20 @@ def attributes_of(node: Any) -> dict[str, NDArray[Any]]:
 def add_node(graph: Any, operator: str, inputs: list[str], outputs: list[str], **ints: int) -> None:
     attributes = [{"name": name, "type": INT_ATTRIBUTE, "i": value} for name, value in ints.items()]
     graph.node.add(op_type=operator, input=inputs, output=outputs, attribute=attributes)
+
+
+def add_renamed(
+    graph: Any, nodes: Iterable[Any], constants: Iterable[Any], rename: Callable[[str], str | None]
+) -> None:
+    for node in nodes:
+        graph.node.append(node)
+        copy = graph.node[-1]
+        copy.ClearField("name")
+        copy.input[:] = [name and rename(name) for name in node.input]  # "" is an absent one.
+        copy.output[:] = [name and rename(name) for name in node.output]
+    for constant in constants:
+        graph.initializer.append(constant)
+        graph.initializer[-1].name = rename(constant.name)
 
 
 def add_constant(graph: Any, name: str, values: list[int]) -> str:

@@ -56,6 +56,7 @@ class Plan:
         parts = [part for each in featurisers for part in dense_parts(each)]
         self._table = InputTable(parts, self._alphabet)
         self._zero = self._table.add_columns([0])
+        self._sum_columns: dict[SparseSum | TreeSum, range] = {}
         self._rule_list: list[RunRule] = []
         self._tree_uses: list[TreeUse] = []
         self._ngram_uses: list[SparseUse] = []
@@ -107,10 +108,21 @@ class Plan:
             return rule._replace(fields=[family.field for family in featuriser.families])
         return rule._replace(columns=self._table.columns_of(dense_parts(featuriser, extras=False)))
 
-    def _source_columns(self, source: Source, featuriser: Featuriser, rule: int) -> Sequence[int]:
-        dense = self._table.columns_of(dense_parts(featuriser))
-        if source.sum is None:
-            return dense
+    def _source_columns(self, source: Source, featuriser: Featuriser, rule: int) -> list[int]:
+        whole: Sequence[int] = self._table.columns_of(dense_parts(featuriser))
+        if source.sum:
+            if source.sum not in self._sum_columns:
+                self._sum_columns[source.sum] = self._add_sum(source, featuriser, rule, whole)
+            whole = self._sum_columns[source.sum]
+        columns: list[int] = (
+            np.reshape(whole, (source.rows, -1))[:, source.columns].ravel().tolist()
+        )
+        return columns
+
+    def _add_sum(
+        self, source: Source, featuriser: Featuriser, rule: int, dense: Sequence[int]
+    ) -> range:
+        assert source.sum
         columns = self._table.add_columns(source.sum.bias.tolist() * source.rows)
         match source.sum, featuriser:
             case TreeSum() as trees, _:

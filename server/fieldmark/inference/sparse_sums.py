@@ -28,7 +28,7 @@ def store_weights(sums: Iterable[SparseSum]) -> Floats:
 
     A column's weights lie side by side, so that they cost one cache miss.
     """
-    sums = list(sums)
+    sums = list(dict.fromkeys(sums))
     store, start = np.empty(sum(each.weights.size for each in sums), np.float32), 0
     for each in sums:
         own = store[start : start + each.weights.size].reshape(each.weights.T.shape)

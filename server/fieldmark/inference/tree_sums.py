@@ -1,6 +1,7 @@
 """Sum shallow trees with no jumps: each is filled out to a complete one, and walked by index."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ ATTRIBUTES = {
 }
 
 
-class TreeSum(NamedTuple):
+@dataclass(eq=False)
+class TreeSum:
     """A row per tree. Its root is node 1, and node `n` has the children `2n` and `2n + 1`."""
 
     features: NDArray[np.uint32]
