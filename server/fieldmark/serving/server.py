@@ -1,8 +1,6 @@
 """Put the parts together, and start, reload and stop them on signals."""
 
 import asyncio
-import ctypes
-import gc
 import logging
 import os
 import signal
@@ -20,6 +18,7 @@ from fieldmark.serving.grpc.diffusion import DiffusionService
 from fieldmark.serving.grpc.listener import GrpcListener
 from fieldmark.serving.http.listener import listen_for_http
 from fieldmark.serving.http.service import HttpService
+from fieldmark.serving.memory import free_memory
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import ServedModels
 from fieldmark.serving.scheduler.scheduler import Limits, Scheduler
@@ -29,7 +28,6 @@ from fieldmark.serving.tasks import first_of
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
 from fieldmark.serving.workers.process import WorkerSpec
 
-TRIM_SECONDS = 10
 GATHER_SECONDS = 0.004  # Several times a batch's fixed cost.
 ACCOUNTS_PER_DIFFUSION_CALL = 64  # For its bound, which follows --queue-accounts.
 
@@ -90,7 +88,6 @@ class Server:
         if self._settings.http_port is not None:
             listener = listen_for_http(self._http, self._settings)
             logger.info("http on %s", await cleanup.enter_async_context(listener))
-        gc.freeze()  # Or each full collection would pause every caller to walk the libraries.
         logger.info("serving on %s", await self._grpc.start(handlers, cleanup))
 
     def _serve_metrics(self, cleanup: AsyncExitStack) -> None:
@@ -111,7 +108,7 @@ class Server:
         logger.info("metrics on http://%s/metrics", settings.address(endpoint.server_port))
 
     async def _serve_until_stopped(self) -> None:
-        await first_of(self._stop.wait(), self._report_health(), return_free_memory())
+        await first_of(self._stop.wait(), self._report_health(), free_memory())
         logger.info("stopping")
         await self._set_serving(False)
         # Calls are still served here, since balancers take a while to notice.
@@ -148,11 +145,3 @@ class Server:
             self._abort_reason = "interrupted while it was stopping, so open calls were dropped"
             self._abort.set()
         self._stop.set()
-
-
-async def return_free_memory() -> None:
-    """glibc would keep all that a burst of large requests once needed."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # Other C libraries lack it.
-    while True:
-        await asyncio.sleep(TRIM_SECONDS)
-        await asyncio.to_thread(trim, 0)

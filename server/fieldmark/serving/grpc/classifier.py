@@ -10,6 +10,7 @@ from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.window import Window
+from fieldmark.serving.grpc.writing import hold_next_write
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.requests.protobuf import ProtobufRequest
 from fieldmark.serving.scheduler.queue import Caller
@@ -50,7 +51,10 @@ class ClassifierService:
                 reader = asyncio.create_task(self._read_stream(context, window))
                 try:
                     while request := await window.oldest():
-                        await context.write(await self.classifier.response(request))
+                        response = await self.classifier.response(request)
+                        if window.is_second_ready:
+                            hold_next_write(context)
+                        await context.write(response)
                         window.release_oldest()
                     if not await reader:
                         reason = "this stream is closed; send what is unanswered on a new one"

@@ -39,6 +39,12 @@ class Window:
             await self._added.wait()
         return self._requests[0][0]
 
+    @property
+    def is_second_ready(self) -> bool:
+        """Whether the response after the oldest can be written without a wait."""
+        second = self._requests[1][0] if len(self._requests) > 1 else None
+        return second is not None and (second.results is None or second.results.done())
+
     def release_oldest(self) -> None:
         self._size -= self._requests.popleft()[1]
         self._released.set()

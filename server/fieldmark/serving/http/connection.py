@@ -33,6 +33,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, service: HttpService, settings: Settings, opened: set["Connection"]) -> None:
         self._service, self._open, self._most = service, opened, settings.max_streams
+        self._loop = asyncio.get_running_loop()
         # Spread out, or connections that began together would all move together.
         age = (settings.max_connection_age or math.inf) * uniform(0.9, 1.1)
         self._retire_at = monotonic() + age  # From then on, a response closes the connection.
@@ -168,7 +169,7 @@ class Connection(asyncio.Protocol):
 
     def _answer_next(self) -> None:
         if self._waiting and self._can_write and not self._answering:
-            self._answering = asyncio.create_task(self._answer(self._waiting.popleft()))
+            self._answering = self._loop.create_task(self._answer(self._waiting.popleft()))
             if not self._waiting and not self.transport.is_reading():
                 self.transport.resume_reading()
 

@@ -1,6 +1,7 @@
 """The HTTP port."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
@@ -29,7 +30,7 @@ async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIter
         )
     except OSError as error:
         raise FieldmarkError(
-            f"cannot serve HTTP on {settings.address(port)}: {error.strerror}; "
+            f"cannot serve HTTP on {settings.address(port)}: {os.strerror(error.errno or 0)}; "
             "choose another --http-port"
         ) from None
     watchdog = asyncio.create_task(check_deadlines(connections))

@@ -1,0 +1,64 @@
+"""What the front process does to cut the cost of a message."""
+
+import asyncio
+import subprocess
+import sys
+
+import grpc
+
+from fieldmark.serving.grpc.writing import hold_next_write
+
+
+def test_a_held_response_leaves_with_the_next():
+    async def exchange():
+        written, go_on = asyncio.Event(), asyncio.Event()
+
+        async def answer(_request, context):
+            await context.write(b"first")
+            hold_next_write(context)
+            await context.write(b"held")
+            written.set()
+            await go_on.wait()
+            await context.write(b"last")
+            await asyncio.Event().wait()
+
+        methods = {"m": grpc.unary_stream_rpc_method_handler(answer)}
+        server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("s", methods)])
+        port = server.add_insecure_port("127.0.0.1:0")
+        await server.start()
+        # A bandwidth probe would take the held response along.
+        async with grpc.aio.insecure_channel(
+            f"127.0.0.1:{port}", [("grpc.http2.bdp_probe", 0)]
+        ) as channel:
+            call = channel.unary_stream("/s/m")(b"", timeout=30)
+            assert await call.read() == b"first"
+            await written.wait()
+            held = asyncio.ensure_future(call.read())
+            assert not (await asyncio.wait([held], timeout=0.3))[0]
+            go_on.set()
+            assert [await held, await call.read()] == [b"held", b"last"]
+        await server.stop(0)
+
+    asyncio.run(exchange())
+
+
+def test_a_few_large_cycles_are_collected():
+    script = """
+import asyncio, weakref
+from fieldmark.serving import memory
+
+class Call:
+    def __init__(self):
+        self.message, self.cycle = b"x" * 40_000_000, self
+
+async def main():
+    memory.CHECKS_PER_TRIM = 10**9
+    task = asyncio.create_task(memory.free_memory())
+    await asyncio.sleep(0)
+    calls = [weakref.ref(Call()) for _ in range(3)]
+    while any(call() for call in calls):
+        await asyncio.sleep(0.05)
+
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
