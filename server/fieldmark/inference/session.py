@@ -14,7 +14,6 @@ from fieldmark.runtime import (
     Session,
     cuda_is_installed,
     load_cuda_libraries,
-    with_provider_options,
 )
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -35,7 +34,7 @@ class FixedSizeSession(Session):
     """Pads each batch of pictures to one size."""
 
     def __init__(self, graph: bytes, provider: str, size: int) -> None:
-        super().__init__(graph, with_provider_options(provider))
+        super().__init__(graph, provider)
         if self.provider != provider:
             raise CudaUnavailable("ONNX Runtime could not load its CUDA provider")
         self.size = size
