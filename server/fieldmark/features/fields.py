@@ -56,5 +56,5 @@ def field_tokens(batch: AccountBatch, field: Field) -> FieldTokens:
 
 
 def tokenise_fields(batch: AccountBatch, fields: tuple[Field, ...]) -> TokenTable:
-    utf8, spans, bounds, post_counts = texts_of(batch, frozenset(fields))
+    utf8, spans, bounds, post_counts = texts_of(batch, fields)
     return TokenTable(Tokens(*scan(utf8, spans, *alphabet(batch.alphabet))), bounds, post_counts)

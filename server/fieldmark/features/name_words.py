@@ -10,12 +10,13 @@ from fieldmark.features.batch import AccountBatch
 from fieldmark.features.fields import tokens_in
 from fieldmark.features.romanisation import is_indic, romanise
 from fieldmark.features.scripts import LATIN, SCRIPTS, script_table
-from fieldmark.features.tokens import SPACE_CHARACTER, Offsets, Symbols, Tokens, tokenise
+from fieldmark.features.tokens import SEPARATOR, Offsets, Symbols, Tokens, tokenise_joined
 from fieldmark.features.word_breaks import MAX_LENGTH, Flags, break_name, character_flags
 from fieldmark.jit import inner_kernel, kernel, signed
 
 # The display name's first, second, last but one and last word; the handle's first and last.
 NAME_SLOTS, SLOTS = 4, 6
+LINE_FEED = ord("\n")
 # The groups of scripts that a model tells apart. Indic scripts are all read in Latin letters.
 GROUPS = (*SCRIPTS[LATIN : SCRIPTS.index("Devanagari")], "Indic")
 GROUP_OF_SCRIPT = np.clip(np.arange(len(SCRIPTS)) - LATIN, 0, len(GROUPS) - 1)
@@ -35,9 +36,12 @@ def name_words(batch: AccountBatch) -> NameWords:
     outline = np.zeros((batch.size, SLOTS + 1 + len(GROUPS)), np.float32)
     texts = tokens.characters, tokens.character_offsets, text_offsets
     slots = fill_slots(*texts, character_flags(), script_table(), outline)
-    words = str(slots.data, "utf-32-le").split(" ")[:-1]
-    forms = [word if word.isascii() else word_forms(word) for word in words]
-    return NameWords(tokenise(forms), outline)
+    words = str(slots.data, "utf-32-le")
+    if not words.isascii():
+        words = "\n".join(
+            word if word.isascii() else word_forms(word) for word in words.split("\n")
+        )
+    return NameWords(tokenise_joined(words.encode().replace(b"\n", SEPARATOR)), outline)
 
 
 def name_outline(batch: AccountBatch) -> NDArray[np.float32]:
@@ -53,7 +57,7 @@ def fill_slots(
     scripts: Flags,
     outline: NDArray[np.float32],
 ) -> Symbols:
-    """Returns each slot's word, followed by a space."""
+    """Returns each slot's word, on a line of its own."""
     slots, written = np.empty(len(outline) * (2 * MAX_LENGTH + SLOTS), np.uint32), 0
     letters, words = np.empty(MAX_LENGTH + 2, np.uint32), np.zeros((MAX_LENGTH, 2), np.int64)
     for account, row in enumerate(outline):
@@ -67,7 +71,7 @@ def fill_slots(
                 start, end = (words[word, 0], words[word, 1]) if word >= 0 else (0, 0)
                 for place in range(start, end):
                     slots[written + place - start] = letters[place]
-                slots[written + end - start], row[slot] = SPACE_CHARACTER, np.log1p(end - start)
+                slots[written + end - start], row[slot] = LINE_FEED, np.log1p(end - start)
                 written += end - start + 1
             if first == 0:
                 script = scripts[letters[longest_start(words[:count])]] if count else LATIN

@@ -1,7 +1,7 @@
 """A batch's texts, sorted by field and then by account, as spans of one UTF-8 array."""
 
 import re
-from collections.abc import Collection
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -42,19 +42,23 @@ class Texts(NamedTuple):
     post_counts: Offsets  # Per account, reshares included.
 
 
-def texts_of(batch: AccountBatch, fields: Collection[Field]) -> Texts:
+def texts_of(batch: AccountBatch, fields: tuple[Field, ...]) -> Texts:
     """Other fields are left empty."""
     parts = [batch.cached(contents).texts, batch.cached(name_texts)]
     if "plain_posts" in fields:
         parts.append(plain_texts(batch))
-    wanted = sum([1 << FIELDS.index(field) for field in fields])
-    wanted |= (wanted >> UNTAGGED_POSTS & 1) << POSTS  # They are copied from these.
     utf8 = np.frombuffer(b"".join(parts), np.uint8)
-    return Texts(utf8, *sort_texts(utf8, batch.size, wanted, alphabet(LATEST).kinds))
+    return Texts(utf8, *sort_texts(utf8, batch.size, bits_of(fields), alphabet(LATEST).kinds))
+
+
+@cache
+def bits_of(fields: tuple[Field, ...]) -> int:
+    bits = sum(1 << FIELDS.index(field) for field in set(fields))
+    return bits | (bits >> UNTAGGED_POSTS & 1) << POSTS  # They are copied from these.
 
 
 def field_texts(batch: AccountBatch, field: Field) -> list[list[str]]:
-    utf8, spans, bounds, _ = texts_of(batch, [field])
+    utf8, spans, bounds, _ = texts_of(batch, (field,))
     texts = [str(utf8.data[start:end], "utf-8") for start, end, _ in spans.tolist()]
     return [texts[first:last] for first, last in pairwise(bounds[FIELDS.index(field)])]
 

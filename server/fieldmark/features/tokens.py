@@ -35,6 +35,7 @@ FNV_START, FNV_PRIME = 0x811C9DC5, 0x01000193  # Tokens are hashed with FNV-1a.
 FIRST_CAPITAL, LAST_CAPITAL = map(ord, "AZ")
 HTTP, SECURE, SCHEME_END = tuple(b"http"), ord("s"), tuple(b"://")
 NOT_A_COPY = -1
+SEPARATOR = b"\xff"  # It is never in UTF-8.
 
 
 class Tokens(NamedTuple):
@@ -71,18 +72,23 @@ class Tokens(NamedTuple):
 
 def tokenise(texts: Sequence[str], version: AlphabetVersion = LATEST) -> Tokens:
     """A token is a word, a number, one emoji, one other symbol, a link or a mention."""
-    encoded = list(map(str.encode, texts))
-    spans = consecutive_spans(np.array(list(map(len, encoded)), np.int64))
-    return Tokens(*scan(np.frombuffer(b"".join(encoded), np.uint8), spans, *alphabet(version)))
+    return tokenise_joined(b"".join([text.encode() + SEPARATOR for text in texts]), version)
+
+
+def tokenise_joined(texts: bytes, version: AlphabetVersion = LATEST) -> Tokens:
+    """Each text is UTF-8, and ends in `SEPARATOR`."""
+    utf8, spans = np.frombuffer(texts, np.uint8), np.empty((texts.count(SEPARATOR), 3), np.int64)
+    find_separators(utf8, spans)
+    return Tokens(*scan(utf8, spans, *alphabet(version)))
 
 
 @kernel
-def consecutive_spans(lengths: Offsets) -> Offsets:
-    spans, start = np.empty((len(lengths), 3), np.int64), 0
-    for text, length in enumerate(lengths):
-        spans[text, 0], spans[text, 1], spans[text, 2] = start, start + length, NOT_A_COPY
-        start += length
-    return spans
+def find_separators(utf8: Utf8, spans: Offsets) -> None:
+    start = text = 0
+    for end, byte in enumerate(utf8):
+        if byte == SEPARATOR[0]:
+            spans[text, 0], spans[text, 1], spans[text, 2] = start, end, NOT_A_COPY
+            start, text = end + 1, text + 1
 
 
 def code_points(texts: Sequence[str]) -> tuple[Symbols, Offsets]:
