@@ -21,12 +21,12 @@ OPSETS, IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 10
 class Session:
     """A graph with one output, on one thread. It never falls back to another provider in `run`."""
 
-    def __init__(self, graph: bytes, provider: str = CPU) -> None:
+    def __init__(self, graph: bytes, provider: str = CPU, is_small: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         # Cores are filled by running batches side by side. ONNX Runtime's own pools would
         # spin between calls and ignore CPU quotas.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # It would keep a plan for every shape ever seen.
+        options.enable_mem_pattern = is_small  # It keeps a plan for every shape ever seen.
         options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(

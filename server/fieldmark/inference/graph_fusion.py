@@ -25,7 +25,7 @@ class FusedBranches:
     ) -> None:
         """`class_counts` has all of the model's branches, fused or not."""
         content, self.sources, first_columns = fuse(branches, class_counts)
-        self._session = Session(content)
+        self._session = Session(content, is_small=True)
         self._columns = np.zeros((len(class_counts), labels + 1), np.intp)
         for branch, first in first_columns.items():
             self._columns[branch, : class_counts[branch]] = first + np.arange(class_counts[branch])

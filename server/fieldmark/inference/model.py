@@ -43,7 +43,9 @@ class Model:
                 self.sessions[number] = Session(graph)
         class_counts = [len(branch.classes) for branch in manifest.branches]
         self.fused = FusedBranches(splits, class_counts, len(manifest.labels))
-        self.combiner = Session(without_unused_nodes(self._graph(manifest.combiner.graph)))
+        self.combiner = Session(
+            without_unused_nodes(self._graph(manifest.combiner.graph)), is_small=True
+        )
         self._writer = PredictionWriter(name, manifest)
 
     @property
