@@ -6,7 +6,7 @@ import sys
 
 import grpc
 
-from fieldmark.serving.grpc.writing import hold_next_write
+from fieldmark.serving.grpc.writing import StreamWriter
 
 
 def test_a_held_response_leaves_with_the_next():
@@ -14,12 +14,12 @@ def test_a_held_response_leaves_with_the_next():
         written, go_on = asyncio.Event(), asyncio.Event()
 
         async def answer(_request, context):
-            await context.write(b"first")
-            hold_next_write(context)
-            await context.write(b"held")
+            writer = StreamWriter(context)
+            await writer.write(b"first", more_follows=True)  # Held, it would never finish.
+            await writer.write(b"held", more_follows=True)
             written.set()
             await go_on.wait()
-            await context.write(b"last")
+            await writer.write(b"last", more_follows=False)
             await asyncio.Event().wait()
 
         methods = {"m": grpc.unary_stream_rpc_method_handler(answer)}

@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 from contextlib import ExitStack, suppress
+from random import Random
 
 import httpx
 import pytest
@@ -12,9 +13,10 @@ from hostile_inputs import large_webp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scripted_server import ScriptedServer, profile
-from support import EXAMPLES, invented_accounts, run, wait_until
+from support import EXAMPLES, invented_accounts, invented_picture, run, wait_until
 
-from fieldmark.forms.json import read_account
+import fieldmark
+from fieldmark.handlers.json_form import read_account
 from fieldmark_client import Account, Post, to_account, to_dict
 from fieldmark_client.messages import MAX_ACCOUNTS, MAX_MESSAGE_BYTES
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
@@ -146,21 +148,41 @@ def records(kind):
 
 @settings(max_examples=400)
 @given(records(Account.DESCRIPTOR), st.lists(records(Post.DESCRIPTOR), max_size=1))
-def test_an_account_is_read_as_to_account_reads_it(record, posts):
-    def outcome(read, value):
-        with suppress(ValueError):
-            return read(value)
+def test_an_account_is_read_as_a_line_of_a_file_is(record, posts):
+    record |= {"posts": posts, "screen_name": "ann"}
+    expected = list(fieldmark.read(fieldmark.open_input([record, {"name": "Last"}], warn=id)))[:-1]
+    found = []
+    with suppress(ValueError):
+        found.append(read_account(json.dumps(record).encode(), warn=id))
+    assert found == expected
 
-    record |= {"posts": posts}
-    if account := outcome(read_account, json.dumps(record).encode()):
-        assert account == to_account(record)
-    elif not any(
-        isinstance(each.get(key), list | dict)
-        for each in (record, *posts)
-        for key in each
-        if key != "posts"
-    ):
-        assert outcome(to_account, record) is None
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ({"name": "Sam", "bio": "Order online"}, {"name": "Sam", "description": "Order online"}),
+        ({"id": 1.0, "followers_count": "1,200"}, {"id": "1", "followers": 1200}),
+        ({"id": "1", "name": "Sam", "bio": "", "followers": ""}, {"id": "1", "name": "Sam"}),
+        ({"text": "Hello"}, {"posts": [{"text": "Hello"}]}),
+        ({"posts": [{"full_text": "Hello"}]}, {"posts": [{"text": "Hello"}]}),
+        (
+            {"created_at": "2016-03-01", "observed_at": 1714521600},
+            {"created_at": "2016-03-01T00:00:00Z", "observed_at": "2024-05-01T00:00:00Z"},
+        ),
+    ],
+)
+def test_the_usual_other_names_and_values_are_understood(post, classify, given, meant):
+    (found,) = post({"accounts": [given]}).json()["results"]
+    assert found == to_dict(*classify(to_account(meant)))
+
+
+def test_a_field_that_is_left_out_gets_a_warning_and_no_local_file_is_read(post, tmp_path):
+    invented_picture(Random(0)).save(path := tmp_path / "a.png")
+    accounts = [{"name": "Sam", "img_path": str(path)}, None, {"name": "A", "friends": "lots"}]
+    first, _, last = post({"accounts": accounts}).json()["results"]
+    assert "picture" not in first["predictions"]["role"]["branches"]
+    assert "left out" in first["warnings"][0]
+    assert last["warnings"] == ["\"friends\" is left out: 'lots' is not a count"]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +222,11 @@ def test_a_bad_account_spares_its_neighbours(post, classify, bad, hint):
         (b'{"accounts": [%b0]}' % (b"0," * 10**6), {}, 400, "the most is 1,024"),
         (b'{"accounts": [{"name": ', {}, 400, "not a ClassifyRequest"),
         (b'{"accounts": ' + b"[" * 10**5, {}, 400, "nested too deeply"),
-        ([{}], {}, 400, "Expected `object`"),
+        ([{}], {}, 400, 'looks like {"accounts"'),
+        ({"name": "Ann"}, {}, 400, "unknown field `name`"),
+        ({"Accounts": [{}]}, {}, 400, "unknown field `Accounts`"),
+        (b'{"accounts": [{"followers": NaN}]}', {}, 400, "has no NaN"),
+        ({}, {"fieldmark-timeout": "0"}, 504, "no answer within 0 s"),
         ({}, {"fieldmark-timeout": "soon"}, 400, "must be seconds"),
         ({}, {"media_type": "text/plain"}, 415, JSON),
         ({}, {"content-encoding": "gzip"}, 415, "compressed"),

@@ -12,7 +12,7 @@ from fieldmark_client.v1.classifier_pb2 import Account
 DAMAGED = "it is damaged, or some text in it is not UTF-8"
 
 
-def read_account(account: bytes) -> Account:
+def read_account(account: bytes, _warn: object) -> Account:
     try:
         return Account.FromString(account)
     except DecodeError:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from fieldmark.forms import json, protobuf
+from fieldmark.forms import protobuf
+from fieldmark.handlers import json_form
 from fieldmark.inference.engine import Engine
 from fieldmark.inference.session import Device
 from fieldmark.status import Code
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
 
-FORMS = {"protobuf": protobuf, "json": json}
+FORMS = {"protobuf": protobuf, "json": json_form}
 
 
 def load(
@@ -31,9 +32,14 @@ def classify(
     form = FORMS[form_name]
     accounts: list[Account] = []
     malformed: dict[int, Result] = {}
+    warnings: list[tuple[int, str]] = []
+
+    def warn(message: str) -> None:
+        warnings.append((position, message))
+
     for position, payload in enumerate(payloads):
         try:
-            accounts.append(form.read_account(payload))
+            accounts.append(form.read_account(payload, warn))
         except ValueError as reason:
             error = Error(code=Code.INVALID_ARGUMENT, message=str(reason))
             malformed[position] = Result(id=form.account_id(payload), error=error)
@@ -41,5 +47,8 @@ def classify(
     for position, result in malformed.items():
         results.insert(position, result.SerializeToString())
         errors["malformed_account"] += 1
+    for position, message in warnings:
+        if position not in malformed:
+            results[position] += Result(warnings=[message]).SerializeToString()
     error_counts = {cause: count for cause, count in errors.items() if count}
     return list(map(form.write_result, results)), (len(payloads), error_counts, *seconds)

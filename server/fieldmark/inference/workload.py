@@ -21,10 +21,16 @@ JPEG_PIXELS_PER_COST, PIXELS_PER_COST = 256, 48  # A JPEG is decoded at a fracti
 class Outline(Protocol):
     """The fields of an account that its cost depends on."""
 
-    screen_name: str
-    name: str
-    description: str
     avatar: bytes
+
+    @property
+    def screen_name(self) -> Sized: ...
+
+    @property
+    def name(self) -> Sized: ...
+
+    @property
+    def description(self) -> Sized: ...
 
     @property
     def posts(self) -> Sized: ...

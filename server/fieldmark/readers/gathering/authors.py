@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -64,17 +66,25 @@ encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Author).decode
 class Authors:
     def __init__(self, log: ReadLog) -> None:
         self._log = log
-        # An empty name gives a temporary file, which is deleted even if the process is killed.
-        self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.executescript(
-            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
-            "CREATE TABLE parts (key TEXT, author BLOB);"
-            "CREATE TABLE originals (id TEXT PRIMARY KEY, text TEXT);"
-        )
+        self._opened = ExitStack()
+        self._has_spilled = False
         self._buffer: dict[str, Author] = {}
         self._buffered_bytes = 0
         self._unnamed = 0
         self._needs_originals = False
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        """Opened when it is first needed, since that takes longer than reading a few accounts."""
+        # An empty name gives a temporary file, which is deleted even if the process is killed.
+        database = sqlite3.connect("", check_same_thread=False)
+        self._opened.callback(database.close)
+        database.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
+            "CREATE TABLE parts (key TEXT, author BLOB);"
+            "CREATE TABLE originals (id TEXT PRIMARY KEY, text TEXT);"
+        )
+        return database
 
     def add(self, place: str, observation: Observation) -> str:
         """Returns the key of its author."""
@@ -107,7 +117,7 @@ class Authors:
         return self._record_of(key, author_of(place, observation))
 
     def close(self) -> None:
-        self._database.close()
+        self._opened.close()
 
     def _record_of(self, key: str, author: Author) -> Record:
         postings = list(author.postings.values())
@@ -137,10 +147,10 @@ class Authors:
     def _spill(self) -> None:
         rows = ((key, encode(author)) for key, author in self._buffer.items())
         self._database.executemany("INSERT INTO parts VALUES (?, ?)", rows)
-        self._buffer, self._buffered_bytes = {}, 0
+        self._buffer, self._buffered_bytes, self._has_spilled = {}, 0, True
 
     def _merged_authors(self) -> Iterator[tuple[str, Author]]:
-        if not self._database.execute("SELECT 1 FROM parts").fetchone():
+        if not self._has_spilled:
             yield from self._buffer.items()
             return
         self._spill()

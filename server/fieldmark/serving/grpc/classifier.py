@@ -10,7 +10,7 @@ from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.window import Window
-from fieldmark.serving.grpc.writing import hold_next_write
+from fieldmark.serving.grpc.writing import StreamWriter
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.requests.protobuf import ProtobufRequest
 from fieldmark.serving.scheduler.queue import Caller
@@ -45,16 +45,14 @@ class ClassifierService:
             await abort(context, refusal, self.metrics)
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
-        window = Window(self.classifier.models.device)
+        window, writer = Window(self.classifier.models.device), StreamWriter(context)
         try:
             with self.calls.open_stream():
                 reader = asyncio.create_task(self._read_stream(context, window))
                 try:
                     while request := await window.oldest():
                         response = await self.classifier.response(request)
-                        if window.is_second_ready:
-                            hold_next_write(context)
-                        await context.write(response)
+                        await writer.write(response, more_follows=window.is_second_ready)
                         window.release_oldest()
                     if not await reader:
                         reason = "this stream is closed; send what is unanswered on a new one"

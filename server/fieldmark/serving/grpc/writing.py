@@ -10,6 +10,14 @@ from grpc._cython.cygrpc import WriteFlag  # type: ignore[import-not-found]
 WriteFlag.no_compress = WriteFlag.buffer_hint
 
 
-def hold_next_write(context: grpc.aio.ServicerContext[Any, Any]) -> None:
-    """It leaves with the write after it, which must follow at once."""
-    context.disable_next_message_compression()
+class StreamWriter:
+    def __init__(self, context: grpc.aio.ServicerContext[Any, Any]) -> None:
+        self._context, self._has_written = context, False
+
+    async def write(self, message: bytes, more_follows: bool) -> None:
+        """With `more_follows`, it leaves with the next message, which must be written at once."""
+        # The first carries the headers, and would never finish if it were held (grpc/grpc#34231).
+        if more_follows and self._has_written:
+            self._context.disable_next_message_compression()
+        self._has_written = True
+        await self._context.write(message)

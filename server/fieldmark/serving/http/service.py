@@ -102,15 +102,15 @@ class HttpService:
         return Response(status, media_type, parsed.response([]), headers)
 
     async def _answer_within(self, seconds: float, parsed: ParsedRequest, message: bytes) -> bytes:
-        try:
-            async with asyncio.timeout(seconds):
-                return await self._classifier.answer(parsed, message, seconds)
-        except TimeoutError:
-            raise RequestRefused("timed_out", f"no answer within {seconds:g} s") from None
+        if seconds > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    return await self._classifier.answer(parsed, message, seconds)
+        raise RequestRefused("timed_out", f"no answer within {seconds:g} s")
 
 
 def timeout_seconds(header: bytes) -> float:
     with suppress(ValueError):
-        if 0 < (seconds := float(header)) < math.inf:
+        if math.isfinite(seconds := float(header)):
             return seconds
     raise RequestRefused("malformed_request", "Fieldmark-Timeout must be seconds, such as 0.5")

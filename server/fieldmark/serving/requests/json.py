@@ -3,7 +3,7 @@
 from binascii import Error as Base64Error
 from binascii import a2b_base64
 from codecs import BOM_UTF8
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,8 @@ from fieldmark_client.messages import MAX_ACCOUNTS, MAX_POSTS
 NULL = Raw(b"null")
 MAX_DECODED = 4 * 2**20  # Characters. Decoding a larger avatar here would hold up other callers.
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+FORM_ADVICE = 'One looks like {"accounts": [{"name": "Ann"}]}'
+NAN_ADVICE = "JSON has no NaN: write null"
 
 
 class ShallowRequest(Struct):
@@ -42,21 +44,23 @@ class ShallowRequest(Struct):
     camel_omit_branches: bool | None = field(default=None, name="omitBranches")
 
 
+class StrictRequest(ShallowRequest, forbid_unknown_fields=True):
+    pass
+
+
 class ShallowAccount(Struct):
-    screen_name: str | None = None
-    name: str | None = None
-    description: str | None = None
     avatar: str | None = None
     posts: Raw = NULL
-    camel_screen_name: str | None = field(default=None, name="screenName")
 
 
 class Outline(Struct):
-    screen_name: str
-    name: str
-    description: str
+    """Names and bios have many aliases, so all that is not a post or the avatar counts as bio."""
+
     avatar: bytes
     posts: list[Raw]
+    description: Sized
+    name: Sized = ""
+    screen_name: Sized = ""
 
 
 decode_request = Decoder(ShallowRequest).decode
@@ -88,11 +92,14 @@ class JsonRequest(ParsedRequest):
                     raise
                 return list(map(unmask_surrogates, await self._split_valid(masked)))
         except JSON_ERRORS as error:
-            reason = f"not a ClassifyRequest: {explain(error)}"
+            advice = NAN_ADVICE if type(error) is DecodeError and b"NaN" in message else FORM_ADVICE
+            reason = f"not a ClassifyRequest: {explain(error)}. {advice}"
             raise RequestRefused("malformed_request", reason) from None
 
     async def _split_valid(self, message: bytes) -> list[bytes]:
         request = decode_request(message)
+        if request.accounts is NULL:  # A lone account, say, would pass for an empty request.
+            decode(message, type=StrictRequest)
         request_id = request.camel_request_id or request.request_id
         self.id = "" if request_id is None else str(request_id)
         self.omit_branches = bool(request.omit_branches or request.camel_omit_branches)
@@ -121,8 +128,7 @@ class JsonRequest(ParsedRequest):
         if len(encoded := fields.avatar or "") > MAX_DECODED:
             return Item(account, ISOLATED_COST)
         avatar = decode_avatar(encoded)
-        screen_name = max(fields.screen_name or "", fields.camel_screen_name or "", key=len)
-        outline = Outline(screen_name, fields.name or "", fields.description or "", avatar, posts)
+        outline = Outline(avatar, posts, range(len(account) - len(encoded) - len(fields.posts)))
         size = len(account) - len(encoded) + len(avatar)
         return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
 

@@ -1,0 +1,80 @@
+"""A JSON account is read as a line of a file is, and its result is written as one."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from msgspec import Meta, ValidationError, defstruct
+from msgspec.json import Decoder, decode, encode
+from msgspec.structs import asdict
+
+from fieldmark.forms.json import JSON_ERRORS, account_fault, account_id
+from fieldmark.readers.json.python_objects import NAME
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import ReadOptions
+from fieldmark.readers.tables.columns import find_columns
+from fieldmark_client.messages import to_dict
+from fieldmark_client.v1.classifier_pb2 import Account, Result
+
+__all__ = ["account_id", "read_account", "write_result"]
+
+STANDARD_TYPES = {
+    FieldDescriptor.TYPE_STRING: str,
+    FieldDescriptor.TYPE_UINT32: Annotated[int, Meta(ge=0, lt=2**32)],
+    FieldDescriptor.TYPE_BOOL: bool,
+    FieldDescriptor.TYPE_BYTES: bytes,
+    FieldDescriptor.TYPE_MESSAGE: Annotated[datetime, Meta(tz=True)],
+}
+
+
+def standard_type(message: Descriptor, spelling: Any) -> Any:
+    """Only a message's own fields, with values that protobuf's constructors take."""
+    fields: list[Any] = []
+    for field in message.fields:
+        kind: Any = STANDARD_TYPES[field.type]
+        if field.is_repeated and field.message_type:
+            kind = list[standard_type(field.message_type, spelling)]  # type: ignore[misc]
+        fields.append((field.name, kind | None, None))
+    return defstruct(message.name, fields, forbid_unknown_fields=True, rename=spelling)
+
+
+DECODERS = [Decoder(standard_type(Account.DESCRIPTOR, spelling)) for spelling in (None, "camel")]
+
+
+def read_account(account: bytes, warn: Callable[[str], None]) -> Account:
+    """The readers are many times slower, so they are given only what is not in the API's form."""
+    try:
+        for decoder in DECODERS:
+            with suppress(ValidationError, OverflowError):
+                fields = asdict(decoder.decode(account))
+                fields["posts"] = map(asdict, fields["posts"] or ())
+                return Account(**fields)
+        return read_record(decode(account), warn)
+    except JSON_ERRORS as error:
+        raise ValueError(account_fault(error)) from None
+
+
+def read_record(record: Any, warn: Callable[[str], None]) -> Account:
+    def without_place(message: str) -> None:
+        warn(message.removeprefix(f"{NAME}:1: "))
+
+    found = list(Reading([record], ReadOptions(), without_place).records(one_for_one=True))
+    if len(found) != 1:
+        raise ValueError(f"not one account: it holds {len(found)}")
+    if found[0].error:
+        raise ValueError(f"not an account: {found[0].error}")
+    account = found[0].account
+    if account.id == "1" and not has_id(record):
+        account.id = ""  # The readers number what has no id, and this is their only line.
+    return account
+
+
+def has_id(record: dict[str, Any]) -> bool:
+    given = [key for key, value in record.items() if value not in (None, "")]
+    return not find_columns(given, "text").keys().isdisjoint(("id", "post_id"))
+
+
+def write_result(result: bytes) -> bytes:
+    return encode(to_dict(Result.FromString(result)))
