@@ -7,9 +7,10 @@ import os
 from collections.abc import Sequence
 from itertools import islice
 
+from google.protobuf.wrappers_pb2 import BytesValue
+
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.workload import split_by_cost
-from fieldmark.wire import as_response
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
 PORT = int(os.environ["PEER_PORT"])
@@ -26,7 +27,7 @@ class Answerer:
         requests = [ClassifyRequest.FromString(message) for message in messages]
         accounts = (account for request in requests for account in request.accounts)
         results = (
-            as_response(result)
+            BytesValue(value=result).SerializeToString()  # Field 1, as a response's results are.
             for batch in split_by_cost(accounts)
             for result in self._engine.classify(batch, self._engine.select(())).serialised
         )

@@ -11,7 +11,6 @@ from google.protobuf.descriptor_pb2 import (
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
-from google.protobuf.wrappers_pb2 import BytesValue
 
 VARINT, LENGTH_DELIMITED = 0, 2
 FIRST_FIELD_TAG = 1 << 3 | LENGTH_DELIMITED  # A request's `accounts`.
@@ -75,8 +74,3 @@ def varint(message: bytes, place: int) -> tuple[int, int]:
     except IndexError:
         raise DecodeError from None
     return value | byte << shift, place + 1
-
-
-def as_response(result: bytes) -> bytes:
-    """A serialised `ClassifyResponse` of one result, which is field 1, as in a `BytesValue`."""
-    return BytesValue(value=result).SerializeToString()
