@@ -11,6 +11,7 @@ a dataclass.
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -79,6 +80,10 @@ class Scheduler:
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()  # Each call of this makes a system call.
+
     @property
     def depth(self) -> int:
         return sum(lane.depth for lane in (self._light, self._heavy, self._gpu, self._isolated))
@@ -98,7 +103,7 @@ class Scheduler:
         self, items: Sequence[Item], route: Route, caller: Caller
     ) -> asyncio.Future[Results]:
         """Returns once the bounds have let all the items in. Cancel the future to withdraw them."""
-        reply: asyncio.Future[Results] = asyncio.Future()
+        reply: asyncio.Future[Results] = self._loop.create_future()
         request = Request(items, route, caller, reply, [None] * len(items), len(items))
         self._requests[reply] = request
         reply.add_done_callback(self._close)
@@ -199,8 +204,8 @@ class Scheduler:
             lane.gather_timer.cancel()
         lane.expected_entries, lane.gather_timer = 0, None
         if open_requests >= GATHER_FROM and self._gather_seconds:
-            lane.expected_entries, loop = open_requests, asyncio.get_running_loop()
-            lane.gather_timer = loop.call_later(self._gather_seconds, self._stop_gathering, lane)
+            lane.expected_entries = open_requests
+            lane.gather_timer = self._loop.call_later(self._gather_seconds, self._stop_gathering, lane)
 
     def _stop_gathering(self, lane: Lane) -> None:
         lane.expected_entries = 0
@@ -244,4 +249,4 @@ class Scheduler:
                 entry.request = None  # Frees its items now, though the queue keeps its place.
             elif entry.lane is self._isolated:
                 # Not at once: a task that is cancelled before it starts never frees its slot.
-                reply.get_loop().call_soon(self._tasks[entry].cancel)
+                self._loop.call_soon(self._tasks[entry].cancel)
