@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +117,13 @@ def test_the_schema_is_a_part_of_onnxs_own():
             assert field.is_repeated == other.is_repeated
             if field.message_type:
                 pending.append((field.message_type, other.message_type))
+
+
+def test_an_engine_frees_its_models_as_soon_as_it_is_dropped():
+    engine = Engine({"bot": SHIPPED_MODELS / "bot"})
+    model = weakref.ref(engine.models["bot"])
+    del engine
+    assert model() is None
 
 
 def test_omitting_branches_changes_nothing_else(engine):

@@ -7,7 +7,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from fieldmark.errors import DeviceFailed, chosen_models
 from fieldmark.features.batch import AccountBatch, serialised
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
-from fieldmark.inference.plan import Plan
+from fieldmark.inference.plan import make_plans
 from fieldmark.inference.session import CudaUnavailable, Device, require_cuda
 from fieldmark.inference.sparse_sums import SparseSum, store_weights
 from fieldmark.inference.workload import split_by_cost
@@ -53,8 +53,8 @@ class Engine:
         on_cuda = any(model.provider == CUDA for model in self.models.values())
         self.device: Device = "cuda" if on_cuda else "cpu"
         sums = (source.sum for model in self.models.values() for _, source in model.fused.sources)
-        self._store = store_weights(each for each in sums if isinstance(each, SparseSum))
-        self._plans = lru_cache(MAX_PLANS)(self._make_plans)
+        store = store_weights(each for each in sums if isinstance(each, SparseSum))
+        self._plans = lru_cache(MAX_PLANS)(partial(make_plans, store=store))
         # Compiles the kernels and runs every graph, so that the first caller waits for neither.
         self._run(warm_up_accounts(), self.select(()), False)
 
@@ -129,13 +129,6 @@ class Engine:
         results = list(map(b"".join, zip(heads, *predictions, strict=True)))
         seconds = (featurised - started, time.perf_counter() - featurised)
         return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds)
-
-    def _make_plans(self, models: Sequence[Model]) -> list[Plan]:
-        """One for each alphabet, since text that is folded differently shares nothing."""
-        by_alphabet: dict[int, list[Model]] = {}
-        for model in models:
-            by_alphabet.setdefault(model.manifest.alphabet, []).append(model)
-        return [Plan(own, self._store) for own in by_alphabet.values()]
 
 
 def load_models(folders: Mapping[str, Path], device: Device) -> dict[str, Model]:

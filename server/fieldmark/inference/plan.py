@@ -134,6 +134,14 @@ class Plan:
         return columns
 
 
+def make_plans(models: Sequence[Model], store: Floats) -> list[Plan]:
+    """One for each alphabet, since text that is folded differently shares nothing."""
+    by_alphabet: dict[int, list[Model]] = {}
+    for model in models:
+        by_alphabet.setdefault(model.manifest.alphabet, []).append(model)
+    return [Plan(own, store) for own in by_alphabet.values()]
+
+
 def dense_parts(featuriser: Featuriser | None, extras: bool = True) -> list[Part]:
     if isinstance(featuriser, MeasureFeaturiser):
         return featuriser.parts + featuriser.extra_parts * extras

@@ -205,7 +205,9 @@ class Scheduler:
         lane.expected_entries, lane.gather_timer = 0, None
         if open_requests >= GATHER_FROM and self._gather_seconds:
             lane.expected_entries = open_requests
-            lane.gather_timer = self._loop.call_later(self._gather_seconds, self._stop_gathering, lane)
+            lane.gather_timer = self._loop.call_later(
+                self._gather_seconds, self._stop_gathering, lane
+            )
 
     def _stop_gathering(self, lane: Lane) -> None:
         lane.expected_entries = 0
