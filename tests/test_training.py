@@ -42,7 +42,9 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def models(run):
-    train_role(run, held_out=0).write(run.work / "models" / "tiny")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(branch, "CALIBRATION_PICTURES", 32)
+        train_role(run, held_out=0).write(run.work / "models" / "tiny")
     return run.work / "models"
 
 
@@ -116,6 +118,7 @@ def test_a_bot_model_learns_from_profiles_and_from_posts(run, tmp_path):
 def test_finished_branches_are_reused(run, models, monkeypatch, tmp_path):
     monkeypatch.delattr(stacking.Stacker, "_train")
     monkeypatch.delattr(branch, "fine_tune")
+    monkeypatch.delattr(branch, "distil")
     train_role(run, held_out=0).write(tmp_path / "again")
     assert read_manifest(tmp_path / "again") == read_manifest(models / "tiny")
 

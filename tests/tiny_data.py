@@ -144,6 +144,9 @@ def write_data(root):
             for folder in folders:
                 for number in range(40):
                     archive.writestr(f"{folder}/{number}.png", saved(invented_picture(random)))
+            if source == "faces":
+                rows = [f"{name},20-29,Black" for name in archive.namelist()]
+                archive.writestr("labels.csv", "\n".join(["file,age,race", *rows]))
     return root
 
 

@@ -30,7 +30,8 @@ seed_option = click.option("--seed", default=0)
 picture_option = click.option(
     "--picture-steps",
     type=click.IntRange(min=1),
-    help="Train the picture branch, in place of reusing the shipped one, which took 3400.",
+    help="Train the picture network's teacher for so many steps, and distil it, in place of "
+    "reusing the shipped network, whose teacher took 3400.",
 )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from fieldmark_export.pictures.network import imagenet_weights
+from fieldmark_export.pictures.training import imagenet_weights
 from fieldmark_export.subword_vectors import load_subword_vectors
 from fieldmark_export.task import Floats
 

@@ -1,1 +1,1 @@
-"""The picture branch: a fine-tuned ResNet-18."""
+"""The picture branch: a fine-tuned ResNet-18, pruned and distilled."""

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from random import Random
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps, ImageStat
 
 from fieldmark.features.picture import to_square
 from fieldmark_export.pictures import drawing
 from fieldmark_export.pictures.drawing import CANVAS, Colour, any_colour, plain_background
-from fieldmark_export.pictures.sets import NOTHING, SOURCES, Picture
+from fieldmark_export.pictures.sets import CLASSES, NOTHING, SOURCES, Picture
 
 SHARES = {"faces": 0.62, "portraits": 0.05, "logos": 0.15, "other": 0.16, "default": 0.02}
 
@@ -34,6 +35,12 @@ class AvatarMaker:
             return self.degraded(self.logo(picture.open().convert("RGBA"))), picture.label
         compose = {"faces": self.face, "portraits": self.portrait, "other": self.scene}[source]
         return self.degraded(self.augmented(compose(picture.open().convert("RGB")))), picture.label
+
+    def batch(self, size: int, side: int) -> tuple[NDArray[np.uint8], list[int]]:
+        """Pixels, and the index of each one's class."""
+        avatars = [self.make() for _ in range(size)]
+        pixels = np.stack([np.asarray(to_square(image, side)) for image, _ in avatars])
+        return pixels, [CLASSES.index(label) for _, label in avatars]
 
     def face(self, image: Image.Image) -> Image.Image:
         return self.cropped(image, 0.85) if self.chance(0.45) else self.pasted_small(image)

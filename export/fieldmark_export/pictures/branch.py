@@ -19,9 +19,11 @@ from fieldmark_client import Account
 from fieldmark_export.examples import Example
 from fieldmark_export.files import write_atomically
 from fieldmark_export.pictures.avatars import AvatarMaker
-from fieldmark_export.pictures.export import export_graphs, run
-from fieldmark_export.pictures.network import PictureNetwork, fine_tune, make_batch
+from fieldmark_export.pictures.distillation import Teacher, distil
+from fieldmark_export.pictures.export import export_graphs, int8_graph, run
+from fieldmark_export.pictures.network import FULL_WIDTHS, SHIPPED_WIDTHS, PictureNetwork, Widths
 from fieldmark_export.pictures.sets import CLASSES, Picture
+from fieldmark_export.pictures.training import fine_tune
 from fieldmark_export.stacking import TrainedBranch
 
 PRECISIONS = ("fp32", "fp16", "int8")
@@ -43,7 +45,7 @@ def shipped_graphs() -> dict[str, bytes]:
 
 def picture_folder(work: Path, pictures: Sequence[Picture], steps: int, seed: int) -> Path:
     seen = b"".join(picture.data for picture in pictures if picture.part == "train")
-    return work / f"picture-{steps}-{seed}-{checksum(seen)[:16]}"
+    return work / f"picture-distilled-{steps}-{seed}-{checksum(seen)[:16]}"
 
 
 def picture_graphs(
@@ -57,24 +59,41 @@ def picture_graphs(
     if steps is None:
         return shipped_graphs()
     folder = picture_folder(work, pictures, steps, seed)
-    weights = folder / "weights.pt"
-    paths = {precision: folder / f"{precision}.onnx" for precision in PRECISIONS}
     train = [picture for picture in pictures if picture.part == "train"]
-    if weights.exists():
+    paths = {precision: folder / f"{precision}.onnx" for precision in PRECISIONS}
+    if all(path.exists() for path in paths.values()):
         tqdm.write("picture: reused", file=sys.stderr)
-    else:
+        return {precision: path.read_bytes() for precision, path in paths.items()}
+    maker = AvatarMaker(train, seed + 1)
+    calibration, _ = maker.batch(CALIBRATION_PICTURES, SIDE)
+    unseen, _ = maker.batch(PARITY_PICTURES, SIDE)
+
+    def train_teacher() -> PictureNetwork:
+        return fine_tune(train, load_pretrained(), steps, seed)
+
+    def train_student() -> PictureNetwork:
+        network = stored_network(folder / "teacher.pt", FULL_WIDTHS, train_teacher)
+        teacher = Teacher(network, int8_graph(network, calibration))
+        # Its batches are half the size, so it sees as many pictures as the teacher did.
+        return distil(teacher, train, 2 * steps, seed + 2)
+
+    student = stored_network(folder / "student.pt", SHIPPED_WIDTHS, train_student)
+    graphs = export_graphs(student, calibration, unseen)
+    for precision, graph in graphs.items():
+        write_atomically(paths[precision], graph)
+    return graphs
+
+
+def stored_network(
+    weights: Path, widths: Sequence[Widths], train: Callable[[], PictureNetwork]
+) -> PictureNetwork:
+    if not weights.exists():
         content = io.BytesIO()
-        torch.save(fine_tune(train, load_pretrained(), steps, seed).state_dict(), content)
+        torch.save(train().state_dict(), content)
         write_atomically(weights, content.getvalue())
-    if not all(path.exists() for path in paths.values()):
-        network = PictureNetwork().eval()
-        network.load_state_dict(torch.load(weights))
-        maker = AvatarMaker(train, seed + 1)
-        calibration, _ = make_batch(maker, CALIBRATION_PICTURES, SIDE)
-        unseen, _ = make_batch(maker, PARITY_PICTURES, SIDE)
-        for precision, graph in export_graphs(network, calibration, unseen).items():
-            write_atomically(paths[precision], graph)
-    return {precision: path.read_bytes() for precision, path in paths.items()}
+    network = PictureNetwork(widths).eval()
+    network.load_state_dict(torch.load(weights))
+    return network
 
 
 def picture_branch(graphs: dict[str, bytes], combiner_set: Sequence[Example]) -> TrainedBranch:

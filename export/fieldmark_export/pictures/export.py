@@ -7,19 +7,18 @@ import tempfile
 import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from fieldmark.features.featurisers import Inputs
 from fieldmark.inference.session import Probabilities
-from fieldmark.runtime import Session
-from fieldmark_export.graphs import IR_VERSION, OPSETS, ParityError, check_parity
+from fieldmark.runtime import IR_VERSION, OPSETS, Session
+from fieldmark_export.graphs import ParityError, check_parity
 from fieldmark_export.pictures.network import PictureNetwork
+from fieldmark_export.pictures.rounding import with_rounded_weights
 
 # isort: split
 # After `fieldmark.runtime`, which turns off the telemetry that this import would start.
@@ -33,7 +32,6 @@ from onnxruntime.quantization import (
 Pixels = NDArray[np.uint8]
 
 BATCH_SIZE = 16
-WEIGHT_LEVELS = 64  # On each side of zero, with `reduce_range`.
 FLOAT_TOLERANCE, HALF_TOLERANCE = 1e-3, 0.03
 INT8_MEAN_TOLERANCE = 0.04  # Rounding moves single doubtful pictures far, so the mean is judged.
 
@@ -43,10 +41,8 @@ def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) 
     graphs = {
         "fp32": to_onnx(network, unseen),
         "fp16": to_onnx(copy.deepcopy(network).half(), unseen),
+        "int8": int8_graph(network, calibration),
     }
-    graphs["int8"] = quantised(
-        to_onnx(with_rounded_weights(network, calibration), unseen), calibration
-    )
     with torch.no_grad():
         source = torch.cat(
             [network(part) for part in torch.split(torch.from_numpy(unseen), BATCH_SIZE)]
@@ -57,6 +53,11 @@ def export_graphs(network: PictureNetwork, calibration: Pixels, unseen: Pixels) 
     if not gap <= INT8_MEAN_TOLERANCE:
         raise ParityError(f"the int8 picture graph differs from its source by {gap:.2g} on average")
     return graphs
+
+
+def int8_graph(network: PictureNetwork, calibration: Pixels) -> bytes:
+    rounded = with_rounded_weights(network, torch.from_numpy(calibration))
+    return quantised(to_onnx(rounded, calibration), calibration)
 
 
 def run(graph: bytes, pixels: Pixels) -> Probabilities:
@@ -87,27 +88,6 @@ def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
         part.ClearField("metadata_props")
     content: bytes = model.SerializeToString()
     return content
-
-
-@torch.no_grad()
-def with_rounded_weights(network: PictureNetwork, calibration: Pixels) -> PictureNetwork:
-    """A copy whose weights are on the int8 grid, with bias correction for the rounding."""
-    network = copy.deepcopy(network)
-    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.BatchNorm2d)]
-    norm_after = dict(zip(layers[::2], layers[1::2], strict=True))
-
-    def correct(layer: Any, inputs: tuple[torch.Tensor], exact: torch.Tensor) -> None:
-        step = layer.weight.abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-12) / WEIGHT_LEVELS
-        layer.weight.copy_((layer.weight / step).round() * step)
-        mean_errors[layer] = (layer.forward(*inputs) - exact).mean(dim=(0, 2, 3))
-
-    mean_errors: dict[Any, torch.Tensor] = {}
-    hooks = [layer.register_forward_hook(correct) for layer in norm_after]
-    network(torch.from_numpy(calibration))
-    for hook, (layer, norm) in zip(hooks, norm_after.items(), strict=True):
-        hook.remove()
-        norm.get_buffer("running_mean").add_(mean_errors[layer])
-    return network
 
 
 class Calibration(CalibrationDataReader):  # type: ignore[misc]

@@ -1,81 +1,85 @@
-"""Fine-tune ResNet-18 to classify a picture as a logo, a woman, a man or none of these."""
+"""ResNet-18 at any width, to classify a picture as a logo, a woman, a man or none of these."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-import torch
-from huggingface_hub import hf_hub_download
-from numpy.typing import NDArray
-from safetensors.torch import load_file
 from torch import Tensor, nn
-from torchvision.models import resnet18
-from tqdm import trange
 
-from fieldmark.features.picture import SIDE, to_square
-from fieldmark_export.pictures.avatars import AvatarMaker
-from fieldmark_export.pictures.sets import CLASSES, Picture
+from fieldmark_export.pictures.sets import CLASSES
 
-EARLY_SIDE = 64  # Twice as fast, and enough while the learning rate is high.
-EARLY_SHARE = 0.4
-BATCH_SIZE = 64
-LEARNING_RATE = 1.2e-3
+# ImageNet's, averaged over the colours: ONNX Runtime applies one number far faster than three.
+PIXEL_MEAN, PIXEL_DEVIATION = 114.0, 58.0
+
+
+class Widths(NamedTuple):
+    """The channels of a stage's output, and those inside each of its blocks."""
+
+    outer: int
+    inner: tuple[int, int]
+
+
+FULL_WIDTHS = tuple(Widths(width, (width, width)) for width in (64, 128, 256, 512))
+# Later stages lose most: per unit of time, their channels add least. Multiples of 16 run best.
+SHIPPED_WIDTHS = (
+    Widths(48, (48, 32)),
+    Widths(128, (80, 64)),
+    Widths(192, (160, 96)),
+    Widths(256, (128, 48)),
+)
+
+
+class ConvNorm(nn.Module):
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.norm = nn.BatchNorm2d(outputs)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        result: Tensor = self.norm(self.conv(maps))
+        return result
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.first = ConvNorm(inputs, inner, 3, stride)
+        self.second = ConvNorm(inner, outputs, 3)
+        self.shortcut = nn.Identity() if stride == 1 else ConvNorm(inputs, outputs, 1, stride)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        result: Tensor = self.second(self.first(maps).relu_()) + self.shortcut(maps)
+        return result.relu_()
 
 
 class PictureNetwork(nn.Module):
     """Takes uint8 pixels as Pillow lays them out, so that the server does no arithmetic."""
 
-    def __init__(self) -> None:
+    def __init__(self, widths: Sequence[Widths] = FULL_WIDTHS) -> None:
         super().__init__()
-        self.resnet = resnet18(num_classes=len(CLASSES))
-        self.mean = nn.Buffer(255 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
-        self.scale = nn.Buffer(1 / (255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)))
+        inputs = widths[0].outer
+        self.stem = ConvNorm(3, inputs, 7, stride=2)
+        self.stages: list[tuple[Block, Block]] = []
+        for outer, inner in widths:
+            first = Block(inputs, inner[0], outer, stride=2 if self.stages else 1)
+            self.stages.append((first, Block(outer, inner[1], outer, stride=1)))
+            inputs = outer
+        self.blocks = nn.ModuleList(block for stage in self.stages for block in stage)
+        self.head = nn.Linear(inputs, len(CLASSES))
 
-    def logits(self, pixels: Tensor) -> Tensor:
-        planes = pixels.permute(0, 3, 1, 2).to(self.mean.dtype)
-        logits: Tensor = self.resnet((planes - self.mean) * self.scale)
+    def stem_maps(self, pixels: Tensor) -> Tensor:
+        planes = pixels.permute(0, 3, 1, 2).to(self.head.weight.dtype)
+        maps = self.stem((planes - PIXEL_MEAN) * (1 / PIXEL_DEVIATION))
+        return nn.functional.max_pool2d(maps.relu_(), 3, stride=2, padding=1)
+
+    def stage_maps(self, pixels: Tensor) -> list[Tensor]:
+        maps = [self.stem_maps(pixels)]
+        for first, second in self.stages:
+            maps.append(second(first(maps[-1])))
+        return maps[1:]
+
+    def logits(self, last_maps: Tensor) -> Tensor:
+        logits: Tensor = self.head(last_maps.mean(dim=(2, 3)))
         return logits
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.logits(pixels).float().softmax(dim=1)
-
-
-def imagenet_weights() -> dict[str, Tensor]:
-    weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
-    return {name: tensor for name, tensor in weights.items() if not name.startswith("fc.")}
-
-
-def fine_tune(
-    pictures: Sequence[Picture], pretrained: dict[str, Tensor], steps: int, seed: int
-) -> PictureNetwork:
-    torch.manual_seed(seed)
-    network = PictureNetwork()
-    network.resnet.load_state_dict(network.resnet.state_dict() | pretrained)
-    network.resnet.to(memory_format=torch.channels_last)
-    # The first layers find edges well already, and cost two fifths of a step to train.
-    for layer in (network.resnet.conv1, network.resnet.bn1, network.resnet.layer1):
-        layer.requires_grad_(False).eval()
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trained, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, LEARNING_RATE, total_steps=steps, pct_start=0.08
-    )
-    maker = AvatarMaker(pictures, seed)
-    running_loss = float(np.log(len(CLASSES)))
-    for step in (progress := trange(steps, desc="picture", mininterval=2)):
-        side = EARLY_SIDE if step < EARLY_SHARE * steps else SIDE
-        pixels, classes = make_batch(maker, BATCH_SIZE, side)
-        logits = network.logits(torch.from_numpy(pixels))
-        loss = nn.functional.cross_entropy(logits, torch.tensor(classes), label_smoothing=0.04)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        optimiser.step()
-        schedule.step()
-        running_loss += 0.02 * (loss.item() - running_loss)
-        progress.set_postfix(loss=f"{running_loss:.3f}", refresh=False)
-    return network.eval()
-
-
-def make_batch(maker: AvatarMaker, size: int, side: int) -> tuple[NDArray[np.uint8], list[int]]:
-    avatars = [maker.make() for _ in range(size)]
-    pixels = np.stack([np.asarray(to_square(image, side)) for image, _ in avatars])
-    return pixels, [CLASSES.index(label) for _, label in avatars]
+        return self.logits(self.stage_maps(pixels)[-1]).float().softmax(dim=1)

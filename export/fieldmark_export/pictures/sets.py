@@ -3,6 +3,7 @@
 `train` fits the network. `tune` is unseen by it, and fits the combiner. `dev` is only reported.
 """
 
+import csv
 import io
 import zipfile
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ class Picture:
     label: str
     part: str
     data: bytes
+    race: str = ""  # FairFace's own groups, which only its faces have.
+    age: str = ""
 
     def open(self) -> Image.Image:
         return Image.open(io.BytesIO(self.data))
@@ -33,13 +36,20 @@ def load_pictures(data: Path) -> list[Picture]:
     pictures = []
     for source in SOURCES:
         with zipfile.ZipFile(data / "images" / f"{source}.zip") as archive:
+            groups = face_groups(archive) if source == "faces" else {}
             for name in archive.namelist():
                 path = PurePosixPath(name)
                 if path.suffix in (".jpg", ".png"):
                     label = NOTHING if source == "other" else path.parent.name
                     part = part_of(source, path)
-                    pictures.append(Picture(source, name, label, part, archive.read(name)))
+                    content, own = archive.read(name), groups.get(name, ())
+                    pictures.append(Picture(source, name, label, part, content, *own))
     return pictures
+
+
+def face_groups(archive: zipfile.ZipFile) -> dict[str, tuple[str, str]]:
+    rows = csv.DictReader(io.StringIO(archive.read("labels.csv").decode()))
+    return {row["file"]: (row["race"], row["age"]) for row in rows}
 
 
 def part_of(source: str, path: PurePosixPath) -> str:

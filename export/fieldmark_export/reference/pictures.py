@@ -1,11 +1,7 @@
 """The picture alone, on pictures that neither the network nor the combiner saw."""
 
-import csv
-import io
-import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -73,17 +69,14 @@ def check_pictures(run: Run, model: LoadedModel, metrics: Metrics) -> None:
             for precision in ("fp16", "int8")
         )
         metrics.add(f"picture: int8's loss on {name}", fp16 - int8, len(group))
-    show_errors_by_group(run.data, faces, hits(faces))
+    show_errors_by_group(faces, hits(faces))
 
 
-def show_errors_by_group(data: Path, faces: Sequence[Picture], hits: Sequence[bool]) -> None:
-    with zipfile.ZipFile(data / "images" / "faces.zip") as archive:
-        rows = csv.DictReader(io.StringIO(archive.read("labels.csv").decode()))
-        about = {row["file"]: row for row in rows}
+def show_errors_by_group(faces: Sequence[Picture], hits: Sequence[bool]) -> None:
     wrong = ~np.array(hits)
     is_female = np.array([face.label == "female" for face in faces])
     for column in ("race", "age"):
-        groups = np.array([about[face.name][column] for face in faces])
+        groups = np.array([getattr(face, column) for face in faces])
         table: list[list[Cell]] = []
         for group in np.unique(groups):
             women, men = wrong[(groups == group) & is_female], wrong[(groups == group) & ~is_female]
