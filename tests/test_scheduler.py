@@ -103,7 +103,7 @@ async def test_only_a_flood_of_requests_makes_a_batch_wait_for_more():
 
     async def send(count):
         for _ in range(count):
-            await workers.submit("a", [PROFILE])
+            await workers.submit("a", [PROFILE], Caller(is_stream=True))
 
     await send(3)
     await workers.finish(2)
@@ -114,10 +114,20 @@ async def test_only_a_flood_of_requests_makes_a_batch_wait_for_more():
     assert [len(batch.payloads) for batch in workers.started] == [1, 2, 1, 11]
 
 
+@pytest.mark.parametrize(("cost", "is_stream"), [(PROFILE, False), (HEAVY_COST, True)])
+@run_async
+async def test_unary_calls_and_heavy_items_never_wait_for_more(cost, is_stream):
+    workers = Workers(gather_seconds=3600)
+    for _ in range(11):
+        await workers.submit("a", [cost], Caller(is_stream))
+    await workers.finish()
+    assert workers.running
+
+
 @run_async
 async def test_a_batch_waits_for_more_only_briefly():
     workers = Workers(gather_seconds=0.001)
-    replies = [await workers.submit("a", [PROFILE]) for _ in range(10)]
+    replies = [await workers.submit("a", [PROFILE], Caller(is_stream=True)) for _ in range(10)]
     await workers.finish()
     async with asyncio.timeout(60):
         while not workers.running:

@@ -21,7 +21,7 @@ from fieldmark_export.shared_recipe import MIN_TIMELINE_POSTS, measures
 from fieldmark_export.stacking import BranchRecipe, batches
 
 FOREST = DenseLearner(RandomForestClassifier(100, min_samples_leaf=2, max_leaf_nodes=200))
-PICTURE_HEAD = PictureLearner(LogisticRegression(C=10, max_iter=300))
+PICTURE_HEAD = PictureLearner(LogisticRegression(C=100, max_iter=300))
 FIELD_GROUPS = (*PROFILE_FIELDS, ("posts",), ("avatar",))
 SHORT_RUNS = (1, 1, 1, 3, 6)
 

@@ -23,7 +23,7 @@ from fieldmark.serving.scheduler.queue import BatchRule, Caller, Entry, Lane
 
 HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
 PARALLEL_COST = 1_300  # From this cost an item is worth a second core at once, as a picture is.
-GATHER_FROM = 8  # Requests open at once in a lane, from which its next batch waits for as many.
+GATHER_FROM = 8  # Light requests of streams open at once, from which a batch waits for as many.
 ISOLATED_TRIES = 2  # One lost worker may be chance, such as a kill from outside.
 DEADLINE_MARGIN = 3  # Costs are rough, and a late answer wastes all the work that went into it.
 
@@ -191,14 +191,16 @@ class Scheduler:
                 self._answer(entry, remaining)
         del self._tasks[first]
         first.lane.running -= 1
-        self._gather(first.lane, len(batch) + first.lane.entries)
+        is_light_stream = first.group is self._light.streams
+        self._gather(first.lane, len(batch) + first.lane.entries if is_light_stream else 0)
         self._start_batches()
 
     def _gather(self, lane: Lane, open_requests: int) -> None:
-        """Under a flood of small requests, wait briefly for as many as were just open.
+        """Under streams' flood of small requests, wait briefly for as many as were just open.
 
-        A worker is quicker than the requests can be read, so it would otherwise take two or three
-        at a time, and spend most of a core on the fixed cost of its batches.
+        A worker is quicker than a stream can be read, so it would otherwise take two or three at a
+        time, and spend most of a core on the fixed cost of its batches. Unary calls are read many
+        at once, and heavy items outweigh that cost, so waiting would only delay those.
         """
         if lane.gather_timer:
             lane.gather_timer.cancel()
