@@ -1,6 +1,7 @@
 """Fieldmark beside Triton, MLServer and mosec. `run.sh` installs them and calls this."""
 
 import asyncio
+import gc
 import re
 import statistics
 import sys
@@ -112,6 +113,9 @@ class Comparison:
                 messages = self.messages[kind, 1]
                 async with running.connect() as send:
                     await Run(send, messages, 1).closed_loop(CHECKED, WARM_UP_SECONDS)
+                    # A full collection here would pause the generator, and count as latency.
+                    gc.collect()
+                    gc.freeze()
                     run = await Run(send, messages, 1).open_loop(rate, 2 * self.seconds)
                 figures.half_load[kind] = run
                 await running.until_idle()
