@@ -5,8 +5,12 @@ import subprocess
 import sys
 
 import grpc
+import pytest
 
+from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.writing import StreamWriter
+from fieldmark.serving.requests.protobuf import ProtobufRequest
+from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
 
 def test_a_held_response_leaves_with_the_next():
@@ -62,3 +66,14 @@ async def main():
 asyncio.run(main())
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=30)
+
+
+def test_a_full_queue_refuses_a_request_after_one_account():
+    def refuse(_items):
+        raise RequestRefused("overloaded", "full")
+
+    request = ProtobufRequest()
+    message = ClassifyRequest(accounts=[{"description": "a" * 2000}] * 9).SerializeToString()
+    with pytest.raises(RequestRefused):
+        asyncio.run(request.parse(message, "cpu", refuse))
+    assert len(request.items) == 1

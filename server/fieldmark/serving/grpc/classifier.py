@@ -42,7 +42,11 @@ class ClassifierService:
                 ProtobufRequest(), message, context.time_remaining()
             )
         except RequestRefused as refusal:
-            await abort(context, refusal, self.metrics)
+            # Not `abort`, whose exception would keep the message until garbage is collected.
+            self.metrics.errors.labels(refusal.cause).inc()
+            context.set_code(STATUS_CODES[refusal.code])
+            context.set_details(str(refusal))
+            return b""
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
         window, writer = Window(self.classifier.models.device), StreamWriter(context)

@@ -36,7 +36,7 @@ class ParsedRequest(ABC):
         self._pause_at = perf_counter() + FIRST_PAUSE_SECONDS
 
     async def parse(self, message: bytes, device: str, check_room: RoomCheck = None) -> None:
-        """`check_room` is also called before each pause, so that a refusal costs little parsing."""
+        """`check_room` also sees the first item, so that a refusal costs little parsing."""
         self.size = len(message)
         accounts = await self._split(message)
         if len(accounts) > MAX_ACCOUNTS:
@@ -75,9 +75,9 @@ class ParsedRequest(ABC):
         self, accounts: Sequence[bytes], device: str, check_room: RoomCheck
     ) -> None:
         for position, account in enumerate(accounts):
+            if check_room and position == 1:
+                check_room(self.items)
             if perf_counter() > self._pause_at:
-                if check_room:
-                    check_room(self.items[:1])
                 await self._pause()
             try:
                 if len(account) > SAFE_TO_PARSE:
