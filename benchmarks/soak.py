@@ -30,6 +30,10 @@ ACCOUNTS, STREAMS, ACCOUNTS_PER_SECOND = 1_000_000, 4, 2500
 CANCELLING_STREAMS, OVERLOAD, OVERLOAD_SECONDS, PER_CALL = 50, 10, 5, 256
 MAX_GROWTH = 0.05  # Of all its processes, from the second round of faults to the last.
 MIX = {"profile": 1000, "timeline": 20, "full": 3}
+REFUSALS = {
+    grpc.StatusCode.RESOURCE_EXHAUSTED: "calls refused",
+    grpc.StatusCode.CANCELLED: "calls shed by gRPC",  # They came faster than they could be refused.
+}
 
 
 class Soak:
@@ -98,8 +102,7 @@ class Soak:
                 try:
                     response = await call(message)
                 except grpc.aio.AioRpcError as error:
-                    is_refusal = error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-                    self.counts["calls refused" if is_refusal else "WRONG"] += 1
+                    self.counts[REFUSALS.get(error.code(), "WRONG")] += 1
                     raise
                 self.counts["calls answered" if response == expected else "WRONG"] += 1
                 return response
