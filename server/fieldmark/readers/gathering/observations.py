@@ -44,6 +44,8 @@ class Posting(Struct, array_like=True, gc=False):
     reshares: int | None = None  # As the network counted them.
     followers: int | None = None  # Its author's, when it was seen.
     needs_original: bool = False  # A reshare that came without the original's text.
+    revised_at: float = 0  # When it was edited or deleted. The latest revision of a post is used.
+    is_deleted: bool = False
 
 
 class Observation(Struct, gc=False):
@@ -57,6 +59,7 @@ class Observation(Struct, gc=False):
     key: str = ""  # Identifies the author, where the id and the handle do not.
     trust_post_id: bool = True  # If not, duplicates of the post are found by time and text.
     is_user_record: bool = False  # Any posting is only the latest status, which came with it.
+    is_context: bool = False  # It adds to what others show, and makes no account or post itself.
 
     @property
     def is_post(self) -> bool:
