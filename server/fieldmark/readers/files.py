@@ -4,14 +4,14 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.formats import pan, x_archive
+from fieldmark.readers.formats import activitypub, pan, x_archive
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json
 from fieldmark.readers.gathering.observations import Observation
@@ -78,6 +78,7 @@ class FileReader:
     options: ReadOptions
     log: ReadLog
     table_reader: TableReader | None = None
+    unread: list[str] = field(default_factory=list)  # Gains each file that is cut off or damaged.
 
     def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
         """Raises FieldmarkError if it holds no record. `texts` allows a file of plain texts."""
@@ -91,6 +92,7 @@ class FileReader:
                 with opened(location) as file:
                     yield from self._file(file, location, depth, texts)
         except READ_ERRORS as error:
+            self.unread.append(name)
             if self.log.read == before:
                 raise FieldmarkError(f"cannot read {name}: {error}") from error
             self.log.skip(f"the rest of {name}: {error}")
@@ -109,6 +111,11 @@ class FileReader:
         if data := x_archive.data_folder(folder):
             yield from self._archive(data)
             return
+        if (actor := folder / "actor.json").is_file() and (folder / "outbox.json").is_file():
+            entries = [each for each in entries if each.name not in activitypub.NOT_POSTS]
+            with opened(actor) as file:
+                convert = partial(activitypub.actor_observations, archive=folder)
+                yield from self._json(actor).read(text_chunks(file, "utf-8"), convert)
         if authors := [entry for entry in entries if entry.name.endswith(".xml")]:
             for author, labels in pan.in_truth_order(folder, authors, self.log):
                 with opened(author) as file:
@@ -229,7 +236,7 @@ class FileReader:
             owner = x_archive.owner_of(data, read_part)
         except ValueError as error:
             raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
-        convert = partial(x_archive.post_observations, owner)
+        convert = partial(x_archive.post_observations, owner, x_archive.notes_of(data, read_part))
         if only:
             yield from self._json(only[0]).read(text_chunks(only[1], "utf-8"), convert)
         elif data:

@@ -1,4 +1,4 @@
-"""Bluesky's profiles, feeds and Jetstream events."""
+"""Bluesky's profiles, feeds and Jetstream events, in both its versions."""
 
 from typing import Any
 
@@ -44,7 +44,7 @@ def post_observations(item: Json) -> list[Observation]:
     author = profile_of(post["author"])
     posting = Posting(
         text_of(post.get("uri")),
-        text_of(dig(post, "record", "text")),
+        text_with_links(post.get("record")),
         posted_at(post.get("record"), time_of(post.get("indexedAt"))),
         reshares=count_of(post.get("repostCount")),
     )
@@ -58,24 +58,55 @@ def post_observations(item: Json) -> list[Observation]:
 
 
 def is_event(record: Json) -> bool:
-    return "did" in record and ("time_us" in record or "commit" in record)
+    if "did" in record:
+        return "time_us" in record or "commit" in record or ("seq" in record and "time" in record)
+    return str(dig(record.get("payload", record), "$type")).startswith("network.bsky.jetstream.")
 
 
-def event_observations(event: Json) -> list[Observation]:
-    """Likes, follows, deletions and changes of handle are neither posts nor profiles."""
-    did, commit = text_of(event["did"]), event.get("commit") or {}
-    kind, record = commit.get("collection"), commit.get("record")
-    if not record or kind not in (POST, REPOST, PROFILE):
-        return []
-    seen_at = time_of(event.get("time_us"))
-    if kind == PROFILE:
+def event_observations(frame: Json) -> list[Observation]:
+    """Version 2 puts an event in a `payload`, and a commit's fields in the event itself."""
+    event = frame.get("payload") or frame
+    did, commit = text_of(event.get("did")), event.get("commit") or event
+    seen_at = time_of(event.get("time_us") or event.get("time"))
+    if handle := dig(event, "identity", "handle"):
+        profile = profile_of({"did": did, "handle": handle})
+        return [Observation(BLUESKY, profile, None, seen_at, is_context=True)]
+    kind, record = commit.get("collection"), commit.get("record") or {}
+    if kind == PROFILE and record:
         return [Observation(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
+    is_deleted = commit.get("operation") == "delete"
+    if kind not in (POST, REPOST) or not (record or is_deleted):
+        return []  # Such as a like, a follow, or a change of an account's status.
     uri = f"at://{did}/{kind}/{commit.get('rkey')}"
-    posting = Posting(uri, text_of(record.get("text")), posted_at(record, seen_at))
-    if kind == REPOST:
+    posting = Posting(uri, text_with_links(record), posted_at(record, seen_at))
+    # A creation is a revision too: some apps edit a post by deleting it and using its key again.
+    posting.revised_at, posting.is_deleted = seen_at or 0, is_deleted
+    if kind == REPOST and record:
         posting.reshare_of = text_of(dig(record, "subject", "uri")) or UNLINKED
         posting.needs_original = True
     return [Observation(BLUESKY, Profile(did), posting, seen_at)]
+
+
+def text_with_links(record: Any) -> str:
+    """Models know a link by its URL. The text has a short form, other words, or only a card."""
+    text = text_of(dig(record, "text"))
+    links = sorted(
+        (dig(facet, "index", "byteStart") or 0, dig(facet, "index", "byteEnd") or 0, feature["uri"])
+        for facet in dig(record, "facets") or ()
+        for feature in dig(facet, "features") or ()
+        if dig(feature, "uri")
+    )
+    if not links:
+        card = dig(dig(record, "embed", "media") or dig(record, "embed"), "external", "uri")
+        return f"{text} {card}".lstrip() if card and card not in text else text
+    encoded, whole, done = text.encode(), "", 0
+    for start, end, uri in links:
+        shown = encoded[start:end].decode(errors="replace")
+        if done <= start < end <= len(encoded) and "\ufffd" not in shown:  # Apps miscount bytes.
+            is_short_form = "." in shown and shown.rstrip(".…").lower() in uri.lower()
+            whole += encoded[done:start].decode() + (uri if is_short_form else f"{shown} {uri}")
+            done = end
+    return whole + encoded[done:].decode()
 
 
 def posted_at(record: Any, seen_at: float | None) -> float | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fieldmark.readers.formats import (
+    activitypub,
     bluesky,
     mastodon,
     snscrape,
@@ -18,7 +19,14 @@ from fieldmark.readers.tables.cells import cell_text
 
 Convert = Callable[[Json], list[Observation]]
 
-PAGES = (twitter_v1.page_items, twitter_v2.page_items, bluesky.page_items)
+PAGES = (
+    twitter_v2.includes_items,
+    twitter_v1.page_items,
+    twitter_v2.page_items,
+    bluesky.page_items,
+    activitypub.page_items,
+    x_graphql.page_items,
+)
 # The first that matches is taken, so formats with more distinctive keys come first.
 FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
     (topsy.is_citation, topsy.citation_observations),
@@ -29,6 +37,8 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
     (bluesky.is_profile, bluesky.profile_observations),
     (mastodon.is_status, mastodon.status_observations),
     (mastodon.is_account, mastodon.account_observations),
+    (activitypub.is_activity, activitypub.activity_observations),
+    (activitypub.is_actor, activitypub.actor_observations),
     (twitter_v2.is_tweet, twitter_v2.tweet_observations),
     (twitter_v2.is_user, twitter_v2.user_observations),
     (snscrape.is_user, snscrape.user_observations),

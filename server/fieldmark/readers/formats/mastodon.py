@@ -26,18 +26,30 @@ PRONOUNS = re.compile(
     r"|αντωνυμ|ضمائر|ضمایر|ضمير|ضمیر|לשון פני|सर्वनाम|สรรพนาม|代名[詞词]|代[詞词]|대명사"
 )
 FIELD_NAME_READ = 100  # Characters. A longer name is a sentence, not a heading.
+# Servers add a link to a quoted post, for apps that cannot show quotes. The author did not type it.
+QUOTE_CLASSES = {"quote-inline", "reference-link-inline"}
+UNMARKED_QUOTE = re.compile(r"\n\nRE: https?://\S+\Z")  # Misskey's, until 2025.
+LONG_REFERENCE = re.compile(r"&(?=#\d{33})")  # The parser raises on thousands of digits.
 
 
 class Text(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
+        self.hidden: list[str] = []  # The open tags of a quote's link.
 
     def handle_data(self, data: str) -> None:
-        self.parts.append(data)
+        if not self.hidden:
+            self.parts.append(data)
+
+    def handle_endtag(self, tag: str) -> None:
+        if self.hidden and tag == self.hidden[-1]:
+            self.hidden.pop()
 
     def handle_starttag(self, tag: str, attrs: Any) -> None:
-        if tag == "br":
+        if self.hidden or QUOTE_CLASSES.intersection((dict(attrs).get("class") or "").split()):
+            self.hidden += [tag] if tag in ("p", "span") else []
+        elif tag == "br":
             self.parts.append("\n")
         elif tag in BLOCKS and self.parts:
             self.parts.append("\n\n")
@@ -46,11 +58,15 @@ class Text(HTMLParser):
 def plain_text(html: Any) -> str:
     text = Text()
     try:
-        text.feed(text_of(html))
+        text.feed(LONG_REFERENCE.sub("&amp;", text_of(html)))
         text.close()
     except AssertionError:  # How the parser refuses a broken declaration.
         raise ValueError("its HTML is malformed") from None
     return "".join(text.parts).strip()
+
+
+def post_text(warning: Any, html: Any) -> str:
+    return "\n\n".join(filter(None, (text_of(warning), UNMARKED_QUOTE.sub("", plain_text(html)))))
 
 
 def is_account(record: Json) -> bool:
@@ -68,6 +84,8 @@ def is_status(record: Json) -> bool:
 
 
 def status_observations(status: Json) -> list[Observation]:
+    if status.get("visibility") == "direct":  # A private message.
+        return []
     original = profile_and_posting(status["reblog"]) if status.get("reblog") else None
     return with_author_keys(with_original(MASTODON, *profile_and_posting(status), original))
 
@@ -80,10 +98,9 @@ def with_author_keys(observations: list[Observation]) -> list[Observation]:
 
 
 def profile_and_posting(status: Json) -> tuple[Profile, Posting]:
-    parts = text_of(status.get("spoiler_text")), plain_text(status.get("content"))
     posting = Posting(
         id_of(status.get("id")),
-        "\n\n".join(filter(None, parts)),
+        post_text(status.get("spoiler_text"), status.get("content")),
         time_of(status.get("created_at")),
         reshares=count_of(status.get("reblogs_count")),
     )

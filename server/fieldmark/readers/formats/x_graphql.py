@@ -1,9 +1,14 @@
-"""What X's web app receives, as Zeeschuimer captures it."""
+"""What X's web app receives: whole responses, and single results as Zeeschuimer captures them."""
+
+from collections.abc import Iterator
+from typing import Any
 
 from fieldmark.readers.formats import twitter_v1
+from fieldmark.readers.formats.profile_flags import flag_of
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, dig, time_of
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.json.objects import json_objects
 
 # Where the newer layouts moved each of a user's `legacy` fields.
 MOVED_FIELDS = {
@@ -18,6 +23,46 @@ MOVED_FIELDS = {
     "favourites_count": ("action_counts", "favorites_count"),
     "profile_image_url_https": ("avatar", "image_url"),
 }
+# How the ids start of the entries that X adds to what was asked for.
+SUGGESTIONS = ("promoted", "who-to-", "tweetdetailrelatedtweets")
+UNAVAILABLE = ("TweetTombstone", "TweetUnavailable", "UserUnavailable")
+
+
+def page_items(response: Json) -> list[Any] | None:
+    """The posts and users in a timeline, a search, a list of users or a conversation."""
+    instructions = [
+        each
+        for found in values_of("instructions", response)
+        for each in (found if isinstance(found, list) else ())
+        if str(dig(each, "type")).startswith("Timeline") or dig(each, "entries")
+    ]
+    if not instructions:
+        return None
+    results = (
+        dig(item, "tweet_results", "result") or dig(item, "user_results", "result")
+        for item in values_of("itemContent", instructions)
+        if dig(item, "promotedMetadata") is None
+    )
+    capture = {"source_platform": "X", "timestamp_collected": response.get("timestamp_collected")}
+    available = (each for each in results if each and dig(each, "__typename") not in UNAVAILABLE)
+    return [capture | {"data": each} for each in available]
+
+
+def values_of(key: str, root: Any) -> Iterator[Any]:
+    """The outermost values under this key, in order, except within suggestions."""
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        if type(value) is str:
+            if value[:1] == "{" and f'"{key}"' in value:  # A body that was saved as text.
+                waiting += [body for _, body in json_objects(iter([value]), lambda *_: None)][::-1]
+        elif type(value) is list:
+            waiting += reversed(value)
+        elif type(value) is dict and not str(value.get("entryId")).startswith(SUGGESTIONS):
+            if key in value:
+                yield value[key]
+            else:
+                waiting += reversed(value.values())
 
 
 def result_in(record: Json) -> Json:
@@ -33,7 +78,11 @@ def unwrapped(result: Json) -> Json:
 
 
 def is_capture(record: Json) -> bool:
-    return "source_platform" in record or not {"rest_id", "legacy"}.isdisjoint(result_in(record))
+    result = result_in(record)
+    if "source_platform" not in record and {"rest_id", "legacy"}.isdisjoint(result):
+        return False
+    # A user's result may hold its timeline.
+    return dig(result, "legacy", "full_text") is not None or page_items(record) is None
 
 
 def capture_observations(record: Json) -> list[Observation]:
@@ -43,6 +92,8 @@ def capture_observations(record: Json) -> list[Observation]:
     if "legacy" not in result:
         platform = str(record.get("source_platform", "X"))[:40]
         raise ValueError(f"a capture from {platform} that holds no X post or user")
+    if flag_of(result.get("promoted")):  # Zeeschuimer's mark on an advertisement.
+        return []
     retweeted = dig(result, "legacy", "retweeted_status_result", "result")
     original = profile_and_posting(unwrapped(retweeted)) if retweeted else None
     return with_original(TWITTER, *profile_and_posting(result), original, seen_at)
