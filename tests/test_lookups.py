@@ -2,8 +2,8 @@ import asyncio
 import json
 
 import pytest
-from invented_dumps import ANN
-from mock_networks import PICTURE, POSTS, TOKEN
+from invented_dumps import ANN, OWN, WHOLE, v2_page
+from mock_networks import PICTURE, POSTS, TOKEN, Handler
 from support import run
 
 from fieldmark.lookup import networks as networks_module
@@ -91,6 +91,23 @@ def test_failures_name_their_cause(networks, handle, code, hint):
 def test_x_needs_a_valid_token(networks):
     assert "FIELDMARK_X_TOKEN" in failure(networks.lookups(), "@ann")[1]
     assert failure(networks.lookups("wrong"), "@ann")[0] == "NOT_ALLOWED"
+
+
+@pytest.mark.parametrize("word", ["post", "tweet"])
+def test_x_may_know_only_its_new_names_or_only_its_old_ones(networks, monkeypatch, word):
+    usual = Handler.api_x_com
+
+    def answer(self, path, query):
+        if not path.endswith("/tweets"):
+            return usual(self, path, query)
+        if f"note_{word}" not in query.get(f"{word}.fields", ""):
+            return 400, {"title": "Invalid Request"}
+        page = json.dumps(v2_page()[0]).replace("tweet", word).replace("reposted", "retweeted")
+        return 200, page.encode()
+
+    monkeypatch.setattr(Handler, "api_x_com", answer)
+    account, _ = find(networks.lookups(TOKEN), "@ann")
+    assert [(post.text, post.reshare_of) for post in account.posts] == [(WHOLE, "10"), (OWN, "")]
 
 
 def test_a_rate_limit_is_respected(networks):

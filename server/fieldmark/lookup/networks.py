@@ -22,7 +22,13 @@ POSTS, MAX_PAGES, SECONDS = 100, 5, 30
 BLUESKY = "https://public.api.bsky.app/xrpc/app.bsky"
 X = "https://api.x.com/2"
 X_USER_FIELDS = "created_at,description,public_metrics,profile_image_url"
-X_POST_FIELDS = "author_id,created_at,note_tweet,referenced_tweets"
+X_POST_PARAMS = (  # X is renaming these. The second set is for when it refuses the first.
+    {"post.fields": "created_at,note_post", "expansions": "referenced_posts"},
+    {
+        "tweet.fields": "author_id,created_at,note_tweet,referenced_tweets",
+        "expansions": "referenced_tweets.id",
+    },
+)
 MASTODON_PAGE = 40
 
 Pages = AsyncIterator[list[list[Observation]]]  # Each post's observations, its own first.
@@ -129,9 +135,11 @@ class Lookups:
         async def pages() -> Pages:
             """One page, since each post is paid for."""
             url = f"{X}/users/{quote(user['id'], safe='')}/tweets"
-            params = {"max_results": str(POSTS), "tweet.fields": X_POST_FIELDS}
-            params["expansions"] = "referenced_tweets.id"
-            page = checked(await self.fetcher.get(url, params, self.x_token)).json()
+            for params in X_POST_PARAMS:
+                reply = await self.fetcher.get(url, {"max_results": POSTS, **params}, self.x_token)
+                if reply.status != httpx.codes.BAD_REQUEST:
+                    break
+            page = checked(reply).json()
             if "data" not in page and "errors" in page:
                 raise NotAllowed("they are protected")
             yield list(map(twitter_v2.tweet_observations, twitter_v2.page_items(page) or ()))
@@ -146,7 +154,8 @@ async def latest_posts(pages: Pages, notes: list[str]) -> list[Posting]:
         for _ in range(MAX_PAGES):
             if len(postings) >= POSTS or (page := await anext(pages, None)) is None:
                 break
-            postings |= {own.posting.id: own.posting for own, *_ in page if own.posting}
+            firsts = (observations[0] for observations in page if observations)
+            postings |= {own.posting.id: own.posting for own in firsts if own.posting}
     except NotAllowed as error:
         notes.append(f"the posts are left out: {error}")
     return list(postings.values())[:POSTS]
