@@ -48,6 +48,7 @@ def read_frame(
             else:
                 keys[place] = authors.add(place, each)
         records += authors.records()
+        keys = {place: authors.joins.get(key, key) for place, key in keys.items()}
     if options.avatars:
         avatars = Avatars(options.avatars, log)
         for record in records:

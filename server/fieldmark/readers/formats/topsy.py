@@ -3,7 +3,13 @@
 from fieldmark.readers.formats import twitter_v1
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, count_of, dig, id_of, text_of, time_of
-from fieldmark.readers.gathering.observations import UNLINKED, Observation, Posting, Profile
+from fieldmark.readers.gathering.observations import (
+    UNLINKED,
+    Observation,
+    Posting,
+    Profile,
+    content_key,
+)
 
 
 def is_citation(record: Json) -> bool:
@@ -32,5 +38,5 @@ def citation_observations(citation: Json) -> list[Observation]:
         count_of(dig(citation, "metrics", "citations", "total")),
     )
     # By handle, since only some citations have the id.
-    key = profile.screen_name and f"@{profile.screen_name.casefold()}"
-    return [Observation(TWITTER, profile, posting, posting.created_at, key=key)]
+    key, post_key = profile.handle_key, post_id or content_key(posting)
+    return [Observation(TWITTER, profile, posting, posting.created_at, None, key, post_key)]

@@ -6,59 +6,18 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
-from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile
+from fieldmark.readers.gathering.author import Author, author_of
+from fieldmark.readers.gathering.joins import find_joins, reference_of
+from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.gathering.post_limit import account_within_limits
 from fieldmark.readers.records import ReadLog, Record, column_key
 
 MAX_BUFFERED_BYTES = 16 * 2**20  # Roughly. Past this, the buffer is written to the database.
-OBSERVATION_BYTES = 400
-NEVER = float("-inf")
-
-
-class Author(Struct, array_like=True, gc=False):
-    """An author's distinct posts, and the latest of its fullest profiles. Any bot flag stays."""
-
-    place: str
-    rank: tuple[int, float, int]
-    profile: Profile
-    seen_at: float | None
-    fields: dict[str, Any] | None
-    postings: dict[str, Posting]
-
-    def merge(self, later: "Author") -> None:
-        declared_bot = either(self.profile.declared_bot, later.profile.declared_bot)
-        if later.rank >= self.rank:
-            later.profile.avatar = later.profile.avatar or self.profile.avatar
-            self.rank, self.profile, self.seen_at = later.rank, later.profile, later.seen_at
-        self.profile.declared_bot = declared_bot
-        if later.fields:
-            self.fields = later.fields | {k: v for k, v in (self.fields or {}).items() if v != ""}
-        for key, posting in later.postings.items():
-            known = self.postings.setdefault(key, posting)
-            if known is not posting and completeness(posting) > completeness(known):
-                self.postings[key] = posting
-
-
-def author_of(place: str, observation: Observation) -> Author:
-    profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
-    postings = {}
-    if posting:
-        posting.followers = profile.followers
-        post_id = posting.id if observation.trust_post_id else ""
-        postings[post_id or f"{posting.created_at} {posting.text}"] = posting
-    rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
-    return Author(place, rank, profile, seen_at, observation.fields, postings)
-
-
-def completeness(posting: Posting) -> tuple[bool, int, int]:
-    """Ranks duplicates of a post: by how much of its text they have, then by reshare count."""
-    return not posting.needs_original, len(posting.text), posting.reshares or 0
-
+OBSERVATION_BYTES, FIELD_BYTES = 400, 30
+INDEX_PARTS = "CREATE INDEX IF NOT EXISTS by_key ON parts (key)"
 
 encode, decode = msgpack.Encoder().encode, msgpack.Decoder(Author).decode
 
@@ -70,8 +29,10 @@ class Authors:
         self._has_spilled = False
         self._buffer: dict[str, Author] = {}
         self._buffered_bytes = 0
-        self._unnamed = 0
-        self._needs_originals = False
+        self._added = self._unnamed = 0
+        self._needs_originals = self._has_context = False
+        self._has_references = self._has_profiles = False
+        self.joins: dict[str, str] = {}  # Keys that `records` found to stand for others.
 
     @cached_property
     def _database(self) -> sqlite3.Connection:
@@ -83,6 +44,7 @@ class Authors:
             "PRAGMA journal_mode = OFF; PRAGMA cache_size = -65536;"
             "CREATE TABLE parts (key TEXT, author BLOB);"
             "CREATE TABLE originals (id TEXT PRIMARY KEY, text TEXT);"
+            "CREATE TABLE reshared (id TEXT PRIMARY KEY);"
         )
         return database
 
@@ -93,19 +55,33 @@ class Authors:
         if posting:
             self._buffered_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
+            self._has_context |= observation.is_context
+        if profile.id and (profile.screen_name or profile.fullness):
+            self._has_profiles = True
+        elif reference_of(profile):
+            self._has_references = True
         key = observation.author_key or self._anonymous_key(observation)
-        author = author_of(place, observation)
+        self._added += 1
+        author = author_of(place, observation, self._added)
         if (known := self._buffer.setdefault(key, author)) is not author:
             known.merge(author)
+        elif author.fields:
+            self._buffered_bytes += FIELD_BYTES * len(author.fields)
         if self._buffered_bytes > MAX_BUFFERED_BYTES:
             self._spill()
         return key
 
     def records(self) -> Iterator[Record]:
         """One per author, in the order in which the authors first appeared."""
+        if self._has_references and self._has_profiles:
+            self._join()
         if self._needs_originals:
             self._index_originals()
+        if self._has_context:
+            self._index_reshared()
         for key, author in self._merged_authors():
+            if not author.settle(self._is_reshared):
+                continue
             for posting in author.postings.values():
                 if posting.needs_original:
                     posting.text = self._original_text(posting.reshare_of) or posting.text
@@ -114,7 +90,7 @@ class Authors:
     def single_record(self, place: str, observation: Observation) -> Record:
         """The record for this observation alone. Nothing is stored."""
         key = observation.author_key or self._anonymous_key(observation)
-        return self._record_of(key, author_of(place, observation))
+        return self._record_of(key, author_of(place, observation, 0))
 
     def close(self) -> None:
         self._opened.close()
@@ -154,7 +130,7 @@ class Authors:
             yield from self._buffer.items()
             return
         self._spill()
-        self._database.execute("CREATE INDEX IF NOT EXISTS by_key ON parts (key)")
+        self._database.execute(INDEX_PARTS)
         rows = self._database.execute(
             "SELECT first.key, part.author FROM parts first CROSS JOIN parts part USING (key) "
             "WHERE first.rowid = (SELECT min(rowid) FROM parts WHERE key = first.key) "
@@ -166,14 +142,36 @@ class Authors:
                 author.merge(part)
             yield key, author
 
+    def _join(self) -> None:
+        self.joins = find_joins(self._merged_authors, self._log)
+        if self.joins:
+            self._spill()
+            self._database.execute(INDEX_PARTS)
+            self._database.executemany(
+                "UPDATE parts SET key = ? WHERE key = ?",
+                ((new, old) for old, new in self.joins.items()),
+            )
+
     def _index_originals(self) -> None:
         rows = (
             (posting.id, posting.text)
             for _, author in self._merged_authors()
-            for posting in author.postings.values()
-            if posting.id and not posting.reshare_of
+            for posting in ((author.context or {}) | author.postings).values()
+            if posting.id and not (posting.reshare_of or posting.is_deleted)
         )
         self._database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", rows)
+
+    def _index_reshared(self) -> None:
+        rows = (
+            [posting.reshare_of]
+            for _, author in self._merged_authors()
+            for posting in author.postings.values()
+            if posting.reshare_of
+        )
+        self._database.executemany("INSERT OR IGNORE INTO reshared VALUES (?)", rows)
+
+    def _is_reshared(self, post_id: str) -> bool:
+        return any(self._database.execute("SELECT 1 FROM reshared WHERE id = ?", [post_id]))
 
     def _original_text(self, post_id: str) -> str:
         found = self._database.execute("SELECT text FROM originals WHERE id = ?", [post_id])

@@ -9,6 +9,7 @@ from msgspec import Struct
 from fieldmark_client import Account
 
 UNLINKED = "unknown"  # The `reshare_of` of a reshare whose original's id was lost.
+NETWORK_ID_LENGTH = 7  # A shorter id may be a row number, which other files reuse.
 
 
 class Profile(Struct, array_like=True, gc=False):
@@ -32,6 +33,10 @@ class Profile(Struct, array_like=True, gc=False):
         if self.followers is not None:
             return 3
         return 2 if self.name or self.description else 1 if self.screen_name else 0
+
+    @property
+    def handle_key(self) -> str:
+        return self.screen_name and f"@{self.screen_name.casefold()}"
 
 
 class Posting(Struct, array_like=True, gc=False):
@@ -57,7 +62,7 @@ class Observation(Struct, gc=False):
     seen_at: float | None = None
     fields: dict[str, Any] | None = None  # What else a stand-alone record had, such as a label.
     key: str = ""  # Identifies the author, where the id and the handle do not.
-    trust_post_id: bool = True  # If not, duplicates of the post are found by time and text.
+    post_key: str = ""  # What copies of the post share, where its id does not tell.
     is_user_record: bool = False  # Any posting is only the latest status, which came with it.
     is_context: bool = False  # It adds to what others show, and makes no account or post itself.
 
@@ -68,9 +73,19 @@ class Observation(Struct, gc=False):
     @property
     def author_key(self) -> str:
         """What an author's observations share, or "" if this one names no author."""
-        handle = self.profile.screen_name and f"@{self.profile.screen_name.casefold()}"
-        name = self.key or self.profile.id or handle
+        name = self.key or bare_id(self.profile.id) or self.profile.handle_key
         return name and f"{self.network} {name}"
+
+
+def bare_id(given: str, least: int = NETWORK_ID_LENGTH) -> str:
+    """Without the letter that keeps it text: rtweet's x, or TwiBot's u and t."""
+    return (
+        given[1:] if given[:1] in "xut" and len(given) > least and given[1:].isdecimal() else given
+    )
+
+
+def content_key(posting: Posting) -> str:
+    return f"{posting.id} {posting.created_at} {posting.text}"
 
 
 def with_original(
@@ -89,7 +104,10 @@ def with_original(
         posting.reshare_of = first.id or UNLINKED
         posting.needs_original = False
         if first_author.id or first_author.screen_name:
-            observations.append(Observation(network, first_author, first, seen_at))
+            post_key = "" if first.id else content_key(first)  # Every reshare repeats it.
+            observations.append(
+                Observation(network, first_author, first, seen_at, None, "", post_key)
+            )
     return observations
 
 

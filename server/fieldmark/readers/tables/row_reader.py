@@ -87,8 +87,10 @@ class RowReader:
                 raise ValueError("it has no id, name, bio or text")
             row_id = parse_id(cells.get("id", ""))
             key, profile.id = place, profile.id or row_id or str(number)
-        trust_post_id = not (posting and may_be_rounded(posting.id))
-        return Observation(TWITTER, profile, posting, seen_at, dict(cells), key, trust_post_id)
+        post_key = (
+            f"{posting.created_at} {posting.text}" if posting and may_be_rounded(posting.id) else ""
+        )
+        return Observation(TWITTER, profile, posting, seen_at, dict(cells), key, post_key)
 
     def _key(self, profile: Profile) -> str:
         """The key that groups this author's rows, or "" if the row names no author."""
