@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,15 @@ from fieldmark.inference.engine import load_engine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def is_own_record(record):
+    """grpcio reports a cancelled call whose loop has closed to the next loop: another test's."""
+    is_late = record.exc_info and str(record.exc_info[1]) == "Event loop is closed"
+    return not (is_late and "PollerCompletionQueue" in record.getMessage())
+
+
+logging.getLogger("asyncio").addFilter(is_own_record)
 
 
 @pytest.fixture(scope="session")
