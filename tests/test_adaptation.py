@@ -16,6 +16,7 @@ from fieldmark.readers.records import Record
 from fieldmark_client import to_account
 from fieldmark_export.custom.dataset import build_dataset
 from fieldmark_export.custom.train import TrainOptions, train_custom
+from fieldmark_export.files import replace_folder
 
 WOMEN = "Maria Susan Linda Karen Emily Laura Sarah Julia Helen Alice Nancy Diana Fiona Grace Irene"
 MEN = "John Peter David Mark Paul George Henry Frank Kevin Brian Thomas Simon Oscar Victor Hugh"
@@ -81,7 +82,7 @@ def test_the_shipped_figure_is_shown_as_evaluate_gives_it(adapted, page):
     (line,) = (line for line in outcome.stdout.splitlines() if "the shipped role" in line)
     assert line.split()[0] == shipped
     assert "does better" not in outcome.stdout
-    page.goto((folder / "report.html").as_uri())
+    page.goto(folder.with_suffix(".report.html").as_uri())
     assert page.inner_text("#shipped") == shipped
     assert float(page.inner_text("#accuracy")) > float(shipped)
 
@@ -97,7 +98,7 @@ def test_train_says_when_the_shipped_model_is_better(tmp_path):
     rows = [{"description": bio, "label": label} for label in bios for bio in bios[label].split()]
     outcome = train(tmp_path, rows)
     assert "The shipped role model does better. Adapt it with --base role." in outcome.stdout
-    assert "--base role" in (tmp_path / "mine" / "report.html").read_text("utf-8")
+    assert "--base role" in (tmp_path / "mine.report.html").read_text("utf-8")
     assert (
         "shipped" not in train(tmp_path, [row | {"label": row["label"][0]} for row in rows]).stdout
     )
@@ -160,7 +161,9 @@ def strict_base(tmp_path_factory):
 def adapt(base, rows, folder):
     labelled = [(Record("", to_account(row), {}), row["label"]) for row in rows]
     dataset = build_dataset(labelled, [], 0, read_manifest(base))
-    return train_custom(dataset, folder, TrainOptions(base=base))
+    trained = train_custom(dataset, folder.name, TrainOptions(base=base))
+    replace_folder(folder, trained.files)
+    return trained.scores, trained.shipped
 
 
 def test_labels_in_a_language_that_the_base_declines(strict_base, tmp_path):

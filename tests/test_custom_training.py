@@ -76,7 +76,7 @@ def test_the_same_rows_give_the_same_model(trained, tmp_path):
 
 def test_the_report_in_a_browser(trained, page):
     page.set_viewport_size({"width": 400, "height": 800})
-    page.goto((trained / "models" / "mine" / "report.html").as_uri())
+    page.goto((trained / "models" / "mine.report.html").as_uri())
     scores = read_manifest(trained / "models" / "mine").scores
     assert page.inner_text("#accuracy") == f"{scores['accuracy']:.3f}"
     low, high = map(float, page.inner_text("#interval").split(" to "))

@@ -12,7 +12,7 @@ from fieldmark.analysis.prediction_powered import share_from_labels
 from fieldmark.analysis.shares import ModelResults, SampleLabels, estimate_shares
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadLog, Record
-from fieldmark.report.folder import write_folder
+from fieldmark.report.folder import destinations_in, write_folder
 from fieldmark.report.wording import closing_lines
 from fieldmark_client import Account, ModelInfo, Post, Result
 from fieldmark_export.reference.shares import outcomes_by_mixture, summary
@@ -218,7 +218,7 @@ def report_on(folder, models, **counts):
         for n in range(count)
     ]
     analysis = DumpAnalysis(records, Classifier(models, classify), ReadLog(print))
-    write_folder(folder, analysis, ["dump"], ReadLog(print))
+    write_folder(destinations_in(folder), analysis, ["dump"], ReadLog(print))
     with (folder / "shares.csv").open(newline="") as file:
         rows = {row["class"]: row for row in csv.DictReader(file) if row["of"] == "accounts"}
     return rows, "\n".join(closing_lines(analysis.shares))

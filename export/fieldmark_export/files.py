@@ -1,7 +1,8 @@
 """Atomic writes of files and model folders, and a cache on disk."""
 
+import json
+import os
 import pickle
-import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,8 +11,11 @@ from typing import TypeVar
 from fieldmark.errors import FieldmarkError
 from fieldmark.inference.folders import MANIFEST
 from fieldmark.inference.manifest import checksum
+from fieldmark.output.recognition import is_own_output
+from fieldmark.output.staging import copy_permissions
 
-REPORT = "report.html"
+OLD_REPORT = "report.html"  # 0.2.0 wrote it inside the folder.
+MANIFEST_KEYS = {"format_version", "labels", "branches", "combiner", "checksums"}
 
 Value = TypeVar("Value")
 
@@ -33,26 +37,49 @@ def cached_on_disk(stem: Path, key: str, compute: Callable[[], Value]) -> Value:
 
 
 def check_replaceable(folder: Path) -> None:
-    """Refuse a folder that holds anything but a model, since writing one replaces it whole."""
+    """Refuse a folder that holds anything but a Fieldmark model, since it is replaced whole."""
     if not folder.exists():
         return
-    names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    others = {name for name in names if not name.endswith((".onnx", ".DS_Store"))} - {
-        MANIFEST,
-        REPORT,
-    }
-    if others or (names and MANIFEST not in names):
-        raise FieldmarkError(f"{folder} holds {min(others or names)}, which is not part of a model")
+    if not folder.is_dir():
+        raise FieldmarkError(f"{folder} is a file, and not a model's folder")
+    own = model_file_names(folder)
+    for path in sorted(folder.iterdir()):
+        is_own = path.name in own or (path.name == OLD_REPORT and is_own_output(path))
+        if not (path.is_file() and (is_own or path.name == ".DS_Store")):
+            raise FieldmarkError(
+                f"{folder} holds {path.name}, which is not part of a Fieldmark model; "
+                "move it, or choose another name"
+            )
+
+
+def model_file_names(folder: Path) -> set[str]:
+    """Empty unless it has Fieldmark's manifest. Other programs use that file name too."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        return {MANIFEST, *manifest["checksums"]} if manifest.keys() >= MANIFEST_KEYS else set()
+    except (OSError, ValueError, TypeError, LookupError, AttributeError):
+        return set()
 
 
 def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """The earlier model stays until the new one is whole. A link to the folder stays a link."""
     check_replaceable(folder)
+    folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".", dir=folder.parent))
-    (scratch / "new").mkdir()
-    for name, content in files.items():
-        (scratch / "new" / name).write_bytes(content)
-    if folder.exists():
-        folder.rename(scratch / "old")
-    (scratch / "new").rename(folder)
-    shutil.rmtree(scratch)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        new.mkdir()
+        for name, content in files.items():
+            with (new / name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            copy_permissions(folder / name, new / name)
+        copy_permissions(folder, new)
+        try:
+            if folder.exists():
+                folder.rename(old)
+            new.rename(folder)
+        finally:
+            if old.exists() and not folder.exists():
+                old.rename(folder)

@@ -1,6 +1,11 @@
-"""Errors that are shown to users."""
+"""Errors and warnings that are shown to users."""
 
+import logging
 from collections.abc import Collection
+
+from fieldmark.terminal import escape_controls, escape_log_record
+
+logging.getLogger("fieldmark").addFilter(escape_log_record)  # The Python API's warnings.
 
 EXTRAS = {
     "onnxruntime": "cpu",
@@ -13,6 +18,9 @@ EXTRAS = {
 
 class FieldmarkError(Exception):
     """A problem that the user can put right. Its message says how, and needs no traceback."""
+
+    def __str__(self) -> str:
+        return escape_controls(super().__str__())
 
 
 class InvalidInput(FieldmarkError, ValueError):

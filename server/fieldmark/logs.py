@@ -3,7 +3,10 @@
 import json
 import logging
 import os
+import sys
 from datetime import UTC, datetime
+
+from fieldmark.terminal import escaped
 
 
 class JsonFormatter(logging.Formatter):
@@ -16,7 +19,7 @@ class JsonFormatter(logging.Formatter):
 def configure_logging(log_format: str = "text") -> None:
     if log_format == "json":  # gRPC's core writes lines of its own, such as on a failed handshake.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(escaped(sys.stderr))
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(JsonFormatter() if log_format == "json" else text)
     logging.basicConfig(handlers=[handler], force=True)

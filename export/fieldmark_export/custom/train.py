@@ -1,4 +1,4 @@
-"""Train, validate and write a user's model."""
+"""Train and validate a user's model."""
 
 import tempfile
 from collections.abc import Sequence
@@ -17,7 +17,6 @@ from fieldmark_export.custom.search import Attempt, Search, TextBranch
 from fieldmark_export.custom.shipped import ShippedScores, score_folder, shipped_with_labels
 from fieldmark_export.custom.top_features import top_features
 from fieldmark_export.examples import FOLDS, Example
-from fieldmark_export.files import REPORT, replace_folder
 from fieldmark_export.stacking import BranchRecipe, Stacker, TrainedBranch
 
 CustomModel = NewModel | AdaptedModel
@@ -38,13 +37,14 @@ class UserBranch(NamedTuple):
     attempts: Sequence[Attempt] = ()
 
 
-def train_custom(
-    dataset: Dataset, folder: Path, options: TrainOptions
-) -> tuple[Scores, ShippedScores | None]:
-    """The cross-validated scores, and those of a shipped model that has the same labels.
+class TrainedFiles(NamedTuple):
+    files: dict[str, bytes]  # Of the model, which has learned from every row.
+    report: str
+    scores: Scores  # Cross-validated.
+    shipped: ShippedScores | None  # If a shipped model has the same labels.
 
-    The model written has learned from every row.
-    """
+
+def train_custom(dataset: Dataset, name: str, options: TrainOptions) -> TrainedFiles:
     model, branches = train_branches(dataset, options)
     outputs = [outputs_by_fold(model.stacker, branch) for branch in branches]
     predictions = cross_validate(model, branches, outputs)
@@ -67,10 +67,9 @@ def train_custom(
     files = model.files([branch.trained for branch in branches], scores=manifest_scores(scores))
     adapted = options.base is not None
     report = render_report(
-        folder.name, dataset, predictions, model.other_labels, scores, findings, shipped, adapted
+        name, dataset, predictions, model.other_labels, scores, findings, shipped, adapted
     )
-    replace_folder(folder, files | {REPORT: report.encode()})
-    return scores, shipped
+    return TrainedFiles(files, report, scores, shipped)
 
 
 def train_branches(dataset: Dataset, options: TrainOptions) -> tuple[CustomModel, list[UserBranch]]:

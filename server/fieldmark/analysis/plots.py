@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -11,17 +10,14 @@ from matplotlib.figure import Figure
 
 from fieldmark.analysis.hashtags import Series
 from fieldmark.analysis.study import HourPairs, hourly
-from fieldmark.diffusion import Cascade, Hawkes, fit
+from fieldmark.diffusion import Cascade, Hawkes
 
 BLUE, ORANGE = "#0072b2", "#d55e00"
 MAX_EVENTS_DRAWN = 5000  # Beyond it, only the events with the most followers are drawn.
 
 
-def save_cascade_figures(cascades: Sequence[Cascade], model: str, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for rank, cascade in enumerate(cascades, start=1):
-        name = re.sub(r"[^A-Za-z0-9]+", "-", cascade.id)[-60:]
-        cascade_figure(cascade, fit(cascade, model)).savefig(folder / f"{rank}-{name}.png", dpi=130)
+def figure_name(rank: int, cascade: Cascade) -> str:
+    return f"{rank}-{re.sub('[^A-Za-z0-9]+', '-', cascade.id)[-60:]}.png"
 
 
 def cascade_figure(cascade: Cascade, hawkes: Hawkes) -> Figure:

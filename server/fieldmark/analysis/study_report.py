@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
-from pathlib import Path
+from typing import IO
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
@@ -15,8 +15,12 @@ from fieldmark.analysis.hashtags import Series
 from fieldmark.analysis.plots import hourly_figure, scatter_figure
 from fieldmark.analysis.study import hour_pairs, pooled_errors, study
 
+STUDY_FILES = ("study.html", "study.json")
 
-def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetime]) -> None:
+
+def write_study(
+    page: IO[str], figures: IO[str], series: Sequence[Series], splits: Sequence[datetime]
+) -> None:
     studies, pooled = [study(each, splits) for each in series], pooled_errors(series, splits)
     sections = []
     for each, own in zip(series, studies, strict=True):
@@ -24,11 +28,9 @@ def write_study(folder: Path, series: Sequence[Series], splits: Sequence[datetim
         scatter = best and embedded(scatter_figure(hour_pairs(each), best.top_three))
         sections.append((own, embedded(hourly_figure(each)), scatter))
     templates = Environment(loader=PackageLoader("fieldmark.analysis", "."), autoescape=True)
-    page = templates.get_template("study.html").render(sections=sections, pooled=pooled)
-    figures = {"hashtags": list(map(asdict, studies)), "pooled": list(map(asdict, pooled))}
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "study.json").write_text(json.dumps(figures, indent=2), "utf-8")
-    (folder / "study.html").write_text(page, "utf-8")
+    page.write(templates.get_template("study.html").render(sections=sections, pooled=pooled))
+    found = {"hashtags": list(map(asdict, studies)), "pooled": list(map(asdict, pooled))}
+    json.dump(found, figures, indent=2)
 
 
 def embedded(figure: Figure) -> str:

@@ -1,8 +1,9 @@
 """Classify accounts: to an iterator, a file or a DataFrame."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,14 +13,14 @@ from fieldmark.api.inputs import FilePath, Source, as_tuple, open_input
 from fieldmark.api.lookups import look_up
 from fieldmark.api.models import open_models
 from fieldmark.errors import InvalidInput, InvalidOption
-from fieldmark.output.formats import STANDARD_OUTPUT, choose_rows_format
+from fieldmark.output.destination import Destination
+from fieldmark.output.formats import choose_rows_format
 from fieldmark.output.result_columns import columns_of, row_of
-from fieldmark.output.results import journal_to_parquet, write_results
-from fieldmark.output.resume import skip_written
-from fieldmark.output.rows import check_writable, open_output
+from fieldmark.output.results import ResultLines, write_results
+from fieldmark.output.resume import ResumableResults, Subject
 from fieldmark.readers.frames import read_frame
 from fieldmark.readers.reading import Reading
-from fieldmark.readers.records import Record, text_record
+from fieldmark.readers.records import ReadOptions, Record, text_record
 from fieldmark_client import Account, Credentials, Result
 
 if TYPE_CHECKING:
@@ -87,30 +88,39 @@ def classify_to_file(
     credentials: Credentials | None = None,
     **options: Any,
 ) -> ResultCounts:
-    """Write what `classify` gives, as it comes. `resume` keeps the results that the file has."""
-    reading, output = open_input(accounts, **options), Path(output)
-    reading.exclude(output)
-    format = choose_rows_format(format, output, reading.inputs)
-    check_writable(output)
-    if resume and (output == STANDARD_OUTPUT or format == "table"):
+    """Write what `classify` gives. `resume` goes on from where an earlier run stopped."""
+    reading = open_input(accounts, **options)
+    format = choose_rows_format(format, Path(output))
+    destination = Destination(Path(output), reading)
+    is_resumable = not destination.is_stream and format != "table"
+    if resume and not is_resumable:
         raise InvalidOption("--resume needs -o FILE, as jsonl, csv or parquet")
-    # Parquet cannot be appended to, so results go to a journal until they are all there.
-    target = output.with_name(f".{output.name}.partial") if format == "parquet" else output
     records = records_to_classify(reading, texts, handles, x_token)
     omit = omit_branches or format != "jsonl"  # No other format has them.
     with open_models(
         models, own_models, device, server, credentials, omit_branches=omit
     ) as connect:
         classifier = connect()
-        ids = (record.account.id for record in records)
-        kept = skip_written(target, format == "csv", ids, classifier.models) if resume else 0
         unlabelled = Counter({model.name: 0 for model in classifier.models})
-        pairs = count_unlabelled(classifier.with_records(records), unlabelled)
-        results = ((result, record.account.screen_name) for result, record in pairs)
-        with open_output(target, reading.inputs, append=kept > 0) as file:
-            write_results(file, format, results, classifier.models, kept > 0)
-    if format == "parquet":
-        journal_to_parquet(target, output, classifier.models)
+        kept = 0
+        if is_resumable:
+            subject = partial(subject_of, frozenset(as_tuple(handles)))
+            settings = reading_settings(reading.options) | {"--omit-branches": omit}
+            file = ResumableResults(destination, ResultLines(format, classifier.models), settings)
+            with file.open():
+                if resume:
+                    file.resume(map(subject, records))
+                pairs = classifier.with_records(records)
+                for result in file.write((result, subject(record)) for result, record in pairs):
+                    count_unlabelled(result, unlabelled)
+            kept = file.kept
+        else:
+            results = (
+                (count_unlabelled(result, unlabelled), record.account.screen_name)
+                for result, record in classifier.with_records(records)
+            )
+            with destination.open() as stream:
+                write_results(stream, format, results, classifier.models)
     reading.finish()
     return ResultCounts(reading.log.accounts - kept, kept, dict(unlabelled))
 
@@ -165,11 +175,22 @@ def records_to_classify(
     yield from reading.records(one_for_one=True)
 
 
-def count_unlabelled(
-    pairs: Iterable[tuple[Result, Record]], counts: Counter[str]
-) -> Iterator[tuple[Result, Record]]:
-    """Yields the pairs, and adds each result that has no label to its model's count."""
-    for result, record in pairs:
-        for name in counts:
-            counts[name] += name not in result.predictions or not result.predictions[name].label
-        yield result, record
+def subject_of(handles: Collection[str], record: Record) -> Subject:
+    account = record.account
+    if record.place in handles:
+        return Subject(account.screen_name, account.id.encode(), is_live=True)
+    return Subject(account.screen_name, account.SerializeToString(deterministic=True), False)
+
+
+def reading_settings(options: ReadOptions) -> dict[str, object]:
+    """By option. Paths are left out, since files may move, and their content is checked."""
+    given = {f"--{name.replace('_', '-')}": value for name, value in vars(options).items()}
+    given |= {"--avatars": options.avatars is not None}
+    return {name: value for name, value in given.items() if name != "--output"}
+
+
+def count_unlabelled(result: Result, counts: Counter[str]) -> Result:
+    """Adds the result to the count of each model that gave it no label."""
+    for name in counts:
+        counts[name] += name not in result.predictions or not result.predictions[name].label
+    return result

@@ -3,7 +3,6 @@
 import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,9 +12,10 @@ from fieldmark.analysis.sample import draw_sample, identity_of
 from fieldmark.api.inputs import FilePath, Source, check_number, open_input, optional_path
 from fieldmark.api.models import engine_for
 from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
-from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.output.formats import STANDARD_OUTPUT
-from fieldmark.output.rows import Cell, open_output, write_csv
+from fieldmark.inference.folders import MANIFEST, SHIPPED_MODELS
+from fieldmark.output.destination import PARTIAL_ADVICE, Destination
+from fieldmark.output.overlap import DASH
+from fieldmark.output.rows import Cell, write_csv
 from fieldmark.readers.labels.groups import check_group_column, group_columns, group_of
 from fieldmark_client import Account
 
@@ -43,20 +43,18 @@ def labels(
     check_number("--sample", sample, 1, 10**9 - 1)
     check_number("--seed", seed, 0, MAX_SEED)
     reading, output = open_input(source, **options), Path(output)
-    if output.is_file() and output.stat().st_size:
+    destination = Destination(output, reading)
+    if not destination.is_stream and output.is_file() and output.stat().st_size:
         raise FieldmarkError(f"{output} exists, and may hold labels; write to another file")
-    reading.exclude(output)
     accounts = (record.account for record in reading.records())
     rows: Iterable[Sequence[Cell]] = map(listed_row, accounts)
     if sample:
         rows = [sampled_row(*drawn) for drawn in draw_sample(accounts, identity_of, sample, seed)]
         reading.check()  # A sample of only some of the files would be labelled in vain.
-    rows = iter(rows)
-    first = list(islice(rows, 1))  # An error in reading must leave no file behind.
-    with open_output(output, reading.inputs) as file:
-        if output != STANDARD_OUTPUT:
+    with destination.open() as file:
+        if output != DASH:
             file.write("\ufeff")  # Excel reads a CSV as UTF-8 only after a byte-order mark.
-        write_csv(file, SAMPLE_HEADER if sample else HEADER, chain(first, rows))
+        write_csv(file, SAMPLE_HEADER if sample else HEADER, rows)
     reading.finish()
     return min(sample or reading.log.accounts, reading.log.accounts)
 
@@ -124,8 +122,9 @@ def train(
     on_read: Callable[[int], object] = lambda _: None,
     **options: Any,
 ) -> TrainedModel:
-    """Train on labelled accounts or texts, and write the model and its report to `out`/`name`.
+    """Train on labelled accounts or texts, and write the model to `out`/`name`.
 
+    The report quotes the data, so it goes beside that folder.
     `on_read` is given the number of labelled rows, before training starts.
     """
     if not MODEL_NAME.fullmatch(name):
@@ -136,15 +135,27 @@ def train(
     from fieldmark.inference.manifest import read_manifest
     from fieldmark_export.custom.dataset import build_dataset
     from fieldmark_export.custom.train import TrainOptions, train_custom
-    from fieldmark_export.files import REPORT, check_replaceable
+    from fieldmark_export.files import check_replaceable, replace_folder
 
     reading, folder = open_input(source, **options), Path(out, name)
     check_replaceable(folder)
-    rows = list(reading.labelled(label_column, optional_path(labels), base))
+    label_file = optional_path(labels)
+    report = Destination(
+        Path(out, f"{name}.report.html"), reading, [label_file], named_by_user=False
+    )
+    reading.exclude(folder)
+    rows = list(reading.labelled(label_column, label_file, base))
     on_read(len(rows))
+    if (cause := report.shortfall()) and (report.path.exists() or (folder / MANIFEST).exists()):
+        raise FieldmarkError(f"{cause}, so {folder} is left as it was.\n{PARTIAL_ADVICE}")
     check_group_column(group_column, {key for record, _ in rows for key in record.fields})
     start = SHIPPED_MODELS / base if base else None
     grouped_by = group_columns(group_column, label_column)
     dataset = build_dataset(rows, grouped_by, seed, read_manifest(start) if start else None)
     settings = TrainOptions(plain_text, trials if tune else 0, seed, start)
-    return TrainedModel(folder, folder / REPORT, *train_custom(dataset, folder, settings))
+    trained = train_custom(dataset, name, settings)
+    with report.open() as file:
+        file.write(trained.report)
+        file.flush()
+        replace_folder(folder, trained.files)
+    return TrainedModel(folder, report.path, trained.scores, trained.shipped)

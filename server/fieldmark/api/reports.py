@@ -1,6 +1,6 @@
 """A whole dump's report and tables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +9,8 @@ from fieldmark.api.inputs import FilePath, Source, open_input, optional_path
 from fieldmark.api.models import Connect, open_models
 from fieldmark.errors import FieldmarkError, check_choice
 from fieldmark.output.formats import choose_rows_format
+from fieldmark.output.overlap import visible_files
+from fieldmark.output.recognition import is_own_output
 from fieldmark.readers.reading import Reading
 from fieldmark_client import Credentials
 
@@ -60,12 +62,15 @@ def write_report(
     """`analyze`, for a caller that keeps its models open and names the sources itself."""
     from fieldmark.analysis.dump import DumpAnalysis
     from fieldmark.analysis.sample_sheet import SampleSheet
-    from fieldmark.report.folder import REPORT, write_folder
+    from fieldmark.report.folder import REPORT, destinations_in, write_folder
     from fieldmark.report.page import plotting_library
     from fieldmark.report.wording import closing_lines
 
     plotting_library()  # A missing extra raises now, and not after the work.
-    check_paths(reading.inputs, out, table_format, sample)
+    check_choice("--format", table_format, ("csv", "jsonl", "parquet"))
+    choose_rows_format(table_format, out / REPORT)
+    check_paths(reading, out, sample)
+    destinations = destinations_in(out, table_format, reading, sample)
     reading.exclude(out)
     sheet = SampleSheet(sample, reading.log) if sample else None
     analysis = DumpAnalysis(reading.records(), connect(), reading.log, sheet)
@@ -73,21 +78,19 @@ def write_report(
     if not analysis.accounts:
         raise FieldmarkError("there are no accounts to report on")
     on_classified()
-    write_folder(out, analysis, source_names, reading.log, table_format)
+    write_folder(destinations, analysis, source_names, reading.log, table_format)
     shares = analysis.shares
     return Report(out / REPORT, len(analysis.accounts), shares, list(closing_lines(shares)))
 
 
-def check_paths(files: Sequence[Path], out: Path, table_format: str, sample: Path | None) -> None:
-    """Refuse to overwrite a user's file, or to read the sample as part of the dump."""
-    from fieldmark.report.folder import REPORT, TABLES
-
-    check_choice("--format", table_format, ("csv", "jsonl", "parquet"))
-    if out.is_dir() and any(path.is_dir() and path.samefile(out) for path in files):
+def check_paths(reading: Reading, out: Path, sample: Path | None) -> None:
+    """Keep the report and the sample apart from the dump."""
+    inputs = [path.resolve() for path in reading.inputs]
+    if out.resolve() in inputs:
         raise FieldmarkError(f"{out} is also an input; write to another folder")
-    if sample and any(sample.resolve().is_relative_to(path.resolve()) for path in files):
+    if sample and any(map(sample.resolve().is_relative_to, inputs)):
         raise FieldmarkError(f"{sample} would be read as part of the dump; keep it elsewhere")
-    for table in (out / f"{name}.{table_format}" for name in TABLES):
-        choose_rows_format(table_format, table, (*files, sample) if sample else files)
-        if table.exists() and not (out / REPORT).exists():
-            raise FieldmarkError(f"{table} is not from an earlier report; write to another folder")
+    if any(map(out.resolve().is_relative_to, inputs)):
+        for path in visible_files(out):
+            if not (path.is_file() and is_own_output(path)):
+                reading.log.note(f"{path} is not read, since it is in the report's folder")

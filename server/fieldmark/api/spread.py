@@ -10,8 +10,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fieldmark.api.inputs import FilePath, Source, as_tuple, check_number, open_input
 from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
+from fieldmark.output.destination import Destination, open_together
 from fieldmark.output.formats import choose_rows_format
-from fieldmark.output.rows import Cell, Columns, check_writable, write_rows
+from fieldmark.output.rows import Cell, Columns, write_rows
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.tables.cells import parse_datetime
 
@@ -28,7 +29,7 @@ class Rows(Iterator[dict[str, Cell]]):
 
     columns: Columns
     _cells: Iterator[Sequence[Cell]]
-    _inputs: Sequence[Path]
+    _source: Reading
     _is_started: bool = False
 
     def __next__(self) -> dict[str, Cell]:
@@ -39,10 +40,11 @@ class Rows(Iterator[dict[str, Cell]]):
         """Returns the number of rows."""
         if self._is_started:
             raise FieldmarkError(f"these rows were already read; compute them again for {output}")
-        format = choose_rows_format(format, Path(output), self._inputs)
-        check_writable(Path(output))
+        format = choose_rows_format(format, Path(output))
+        destination = Destination(Path(output), self._source)
         self._is_started = True
-        return write_rows(Path(output), format, self.columns, self._cells, MAX_TABLE_COLUMNS)
+        with destination.open() as file:
+            return write_rows(file, format, self.columns, self._cells, MAX_TABLE_COLUMNS)
 
 
 def cascades(
@@ -65,14 +67,18 @@ def cascades(
     check_number("--observe", observe, 0, 10**12, whole=False)
     if not model and (plot or by != "cascade"):
         raise InvalidOption("--plot and --by need a Hawkes model")
-    reading = open_input(source, **options)
-    inputs = reading.inputs
+    reading = open_for_rows(source, options)
     found = read_cascades(reading, observe)
     largest = sorted(found, key=len, reverse=True)
     if plot and model:
-        from fieldmark.analysis.plots import save_cascade_figures
+        from fieldmark.analysis.plots import cascade_figure, figure_name
 
-        save_cascade_figures(largest[: top or CASCADES_PLOTTED], model, Path(plot))
+        for rank, cascade in enumerate(largest[: top or CASCADES_PLOTTED], start=1):
+            path = Path(plot, figure_name(rank, cascade))
+            with Destination(path, reading, named_by_user=False).open() as file:
+                cascade_figure(cascade, fit(cascade, model)).savefig(
+                    file.buffer, format="png", dpi=130
+                )
     if by == "cascade" or not model:
         columns = analysis.cascade_columns(model)
         rows = analysis.cascade_rows(largest[:top] if top else found, model)
@@ -85,7 +91,7 @@ def cascades(
         fits = {owner: fit(own, model) for owner, own in owned[: top or ACCOUNTS_PAIRED]}
         columns = analysis.PAIR_COLUMNS
         rows = ([a, b, model_distance(fits[a], fits[b])] for a, b in combinations(fits, 2))
-    return Rows(columns, rows, inputs)
+    return Rows(columns, rows, reading)
 
 
 def influence(
@@ -104,21 +110,20 @@ def influence(
     from fieldmark.analysis.cascades import EVENT_COLUMNS, INFLUENCE_COLUMNS, event_rows
     from fieldmark.diffusion import account_influence, event_influence, pairwise_influence
 
-    reading = open_input(source, **options)
-    inputs = reading.inputs
+    reading = open_for_rows(source, options)
     found = read_cascades(reading)
     if from_event:
         cascade_id, event = from_event
         if not (chosen := next((each for each in found if each.id == cascade_id), None)):
             raise FieldmarkError(f"there is no cascade {cascade_id!r}")
         scores = pairwise_influence(chosen, event, theta, beta).tolist()
-        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), inputs)
+        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), reading)
     if per_event:
         parts = (event_rows(each, event_influence(each, theta, beta).tolist()) for each in found)
-        return Rows(EVENT_COLUMNS, (row for part in parts for row in part), inputs)
+        return Rows(EVENT_COLUMNS, (row for part in parts for row in part), reading)
     if not (accounts := account_influence(found, theta, beta)):
         raise FieldmarkError("no event has a user_id; --per-event needs none")
-    return Rows(INFLUENCE_COLUMNS, iter(accounts), inputs)
+    return Rows(INFLUENCE_COLUMNS, iter(accounts), reading)
 
 
 def forecast(
@@ -134,10 +139,11 @@ def forecast(
     from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HashtagCollector, forecast_rows
 
     if study:  # A missing extra raises before the files are read.
-        from fieldmark.analysis.study_report import write_study
+        from fieldmark.analysis.study_report import STUDY_FILES, write_study
     collector = HashtagCollector(parse_zone(timezone) if timezone else None)
-    reading = open_input(source, **options)
-    inputs = reading.inputs
+    reading = open_for_rows(source, options)
+    if study:
+        pages = [Destination(Path(study, n), reading, named_by_user=False) for n in STUDY_FILES]
     for record in reading.records(collector.tables):
         collector.add(record)
     reading.finish()
@@ -151,8 +157,15 @@ def forecast(
     moments = sorted(parse_split(str(split), zone) for split in as_tuple(splits))
     if study:
         busiest = sorted(series, key=lambda each: -each.total)[:HASHTAGS_STUDIED]
-        write_study(Path(study), series if wanted else busiest, moments)
-    return Rows(FORECAST_COLUMNS, forecast_rows(series), inputs)
+        with open_together(pages) as (page, figures):
+            write_study(page, figures, series if wanted else busiest, moments)
+    return Rows(FORECAST_COLUMNS, forecast_rows(series), reading)
+
+
+def open_for_rows(source: Source, options: dict[str, Any]) -> Reading:
+    reading = open_input(source, **options)
+    _ = reading.inputs  # Found now, since an iterator's files are known only while it reads them.
+    return reading
 
 
 def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:

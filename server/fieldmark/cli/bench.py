@@ -11,10 +11,11 @@ import click
 
 from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
+from fieldmark.cli.outputs import destination
 from fieldmark.cli.reading import input_options, open_files
 from fieldmark.errors import FieldmarkError
 from fieldmark.output.formats import choose_format
-from fieldmark.output.rows import open_output, write_csv, write_jsonl, write_table
+from fieldmark.output.rows import write_csv, write_jsonl, write_table
 from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
@@ -134,7 +135,10 @@ def bench(
     if plot:
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--plot")
-        from fieldmark.loadtest.plot import plot_latency
+        from fieldmark.loadtest.plot import latency_figure
+
+        picture = destination(plot)
+    results = destination(output)
     if files:
         reading = open_files(files, read_options)
         accounts = [record.account for record in islice(reading.records(), count)]
@@ -143,7 +147,7 @@ def bench(
         accounts = generate(kind, count)
     load = Load(server, unary, per_message, in_flight, seconds, rates, p99)
     messages = as_messages(accounts, per_message, names, omit_branches)
-    with open_output(output, files) as file:
+    with results.open() as file:
         runs = asyncio.run(load.apply(messages, credentials))
         passing = [
             run.offered_rate for run in runs if p99 and run.offered_rate and run.keeps_up(p99)
@@ -171,4 +175,6 @@ def bench(
             err=True,
         )
     if plot:
-        plot_latency([run for run in runs if run.offered_rate] or runs, p99, plot)
+        figure = latency_figure([run for run in runs if run.offered_rate] or runs, p99)
+        with picture.open() as file:
+            figure.savefig(file.buffer, format=plot.suffix[1:].lower())

@@ -57,7 +57,7 @@ def cascades(
     """Fit and predict the cascades in FILES: dumps, or tables of cascade_id, time and magnitude."""
     from fieldmark import api
 
-    output_format = choose_rows_format(output_format, output, files)
+    output_format = choose_rows_format(output_format, output)
     reading = open_files(files, read_options)
     written = api.cascades(reading, **settings).write(output, output_format)
     finish_reading(reading, f"{written:,} written")

@@ -9,9 +9,6 @@ from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options, without_server_variables
 from fieldmark.cli.handles import handle_options, split_sources, x_token
 from fieldmark.cli.reading import finish_reading, input_options, open_files
-from fieldmark.output.rows import (
-    check_not_input,
-)
 
 
 @click.command()
@@ -27,7 +24,7 @@ from fieldmark.output.rows import (
 @options.output_option
 @options.rows_format_option
 @click.option(
-    "--resume", is_flag=True, help="Keep the results that -o's file has, and add the rest."
+    "--resume", is_flag=True, help="Go on from where an earlier run with this -o stopped."
 )
 @click.option("--omit-branches", is_flag=True, help="Leave each branch's scores out of jsonl.")
 @input_options()
@@ -50,7 +47,6 @@ def classify(
     files, handles = split_sources(sources)
     reading = open_files(files, read_options)
     if handle_file:
-        check_not_input(output, [handle_file])
         handles += api.read_handles(handle_file, reading.options.encoding)
     if not (files or handles or settings["texts"]):
         raise click.UsageError("give a file, a handle, or a text with --text")

@@ -6,12 +6,10 @@ from typing import Any
 import click
 
 from fieldmark.cli import options
+from fieldmark.cli.outputs import destination
 from fieldmark.cli.reading import finish_reading, input_options, open_files
 from fieldmark.cli.scores import write_scores
 from fieldmark.output.formats import choose_format
-from fieldmark.output.rows import (
-    open_output,
-)
 
 
 @click.command()
@@ -48,7 +46,7 @@ def evaluate(
     from fieldmark import api
 
     reading = open_files([file], read_options)
-    with open_output(output, filter(None, [file, settings["labels"]])) as target:
-        scores = api.evaluate(reading, model, **settings)
+    scores = api.evaluate(reading, model, **settings)
+    with destination(output, reading).open() as target:
         write_scores(target, choose_format(output_format, output), model, scores)
     finish_reading(reading, f"{scores.accounts:,} scored")

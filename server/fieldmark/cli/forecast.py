@@ -45,7 +45,7 @@ def forecast(
     """Predict each hashtag's next hour, from dumps or tables of hashtag, hour and tweets."""
     from fieldmark import api
 
-    output_format = choose_rows_format(output_format, output, files)
+    output_format = choose_rows_format(output_format, output)
     reading = open_files(files, read_options)
     written = api.forecast(reading, **settings).write(output, output_format)
     if study := settings["study"]:

@@ -34,7 +34,7 @@ def influence(
     """Rank the accounts in FILES by how many events descend, on average, from each of theirs."""
     from fieldmark import api
 
-    output_format = choose_rows_format(output_format, output, files)
+    output_format = choose_rows_format(output_format, output)
     reading = open_files(files, read_options)
     written = api.influence(reading, **settings).write(output, output_format)
     finish_reading(reading, f"{written:,} written")

@@ -2,8 +2,7 @@
 
 import click
 
-from fieldmark.output.rows import printable
-
 
 def warn(message: str) -> None:
-    click.echo(printable(message), err=True)
+    """On one line, so that users' text cannot pass for another message."""
+    click.echo(" ".join(message.splitlines()), err=True)

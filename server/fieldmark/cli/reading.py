@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fieldmark.cli.messages import warn
+from fieldmark.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
     from fieldmark.api import Reading
@@ -46,8 +47,6 @@ def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
         @wraps(command)
         def with_options(**given: Any) -> None:
             chosen = {name: value for name in names if (value := given.pop(name))}
-            if output := given.get("output"):
-                chosen["output"] = output.resolve()
             command(read_options=chosen, **given)
 
         for name in reversed(names):
@@ -63,6 +62,7 @@ def open_files(files: Iterable[Path], read_options: dict[str, Any]) -> "Reading"
     from fieldmark.cli.progress import Progress
 
     reading = api.open_input(tuple(files), warn, keep_going=True, **read_options)
+    check_outputs(reading)
     context = click.get_current_context()
     context.meta["progress"] = context.with_resource(Progress(reading))
     return reading

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="The model is written to DIR/NAME, in place of any that is there.",
+    help="The model goes to DIR/NAME, in place of any earlier one, and its report beside it.",
 )
 @click.option(
     "--base",

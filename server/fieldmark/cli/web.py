@@ -1,5 +1,6 @@
 """`fieldmark web`."""
 
+import signal
 import socket
 from contextlib import ExitStack
 from pathlib import Path
@@ -40,6 +41,12 @@ def web(port: int, x_token_file: Path | None, **settings: Any) -> None:
         if not settings["server"]:
             connect()  # Load the models before the first request. A server may start later.
         app = create_app(connect, Lookups(x_token=x_token(x_token_file)))
+        config = uvicorn.Config(
+            app, log_level="warning", use_colors=False, timeout_graceful_shutdown=2
+        )
+        server = uvicorn.Server(config)
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            # uvicorn stops in good order only for SIGINT and SIGTERM.
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
         warn(f"serving on http://127.0.0.1:{listener.getsockname()[1]}")
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
-        uvicorn.Server(config).run([listener])
+        server.run([listener])

@@ -1,14 +1,13 @@
 """Latency against throughput."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from fieldmark.loadtest.load import Measurement
 
 
-def plot_latency(runs: Sequence[Measurement], p99_bound: float | None, path: Path) -> None:
+def latency_figure(runs: Sequence[Measurement], p99_bound: float | None) -> Figure:
     answered = sorted((run for run in runs if run.accounts), key=lambda run: run.rate)
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
@@ -23,4 +22,4 @@ def plot_latency(runs: Sequence[Measurement], p99_bound: float | None, path: Pat
     axes.set(xlabel="Accounts per second", ylabel="Latency per message (ms)", yscale="log")
     axes.set_xlim(left=0)
     axes.legend()
-    figure.savefig(path)
+    return figure

@@ -1,37 +1,34 @@
 """Write classification results in each format."""
 
+import csv
+import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import IO
-
-from google.protobuf.json_format import ParseDict
+from typing import NamedTuple, TextIO
 
 from fieldmark.output.result_columns import columns_of, row_of
-from fieldmark.output.rows import Cell, write_csv, write_jsonl, write_table
+from fieldmark.output.rows import Cell, escape_formula, write_jsonl, write_rows, write_table
 from fieldmark_client import ModelInfo, Result, to_dict
 
 
 def write_results(
-    file: IO[str],
+    file: TextIO,
     output_format: str,
     results: Iterable[tuple[Result, str]],
     models: Sequence[ModelInfo],
-    appending: bool,
 ) -> None:
-    """Each result comes with its screen name. For Parquet, this writes the JSON Lines journal."""
-    rows = (row_of(result, handle, models) for result, handle in results)
+    """Each result comes with its screen name."""
     if output_format == "jsonl":
         write_jsonl(file, (to_dict(result) for result, _ in results))
-    elif output_format == "parquet":
-        write_jsonl(file, (to_dict(result) | {"handle": handle} for result, handle in results))
-    elif output_format == "csv":
-        write_csv(file, None if appending else list(columns_of(models)), rows)
-    else:
+    elif output_format == "table":
         titles = ([model.name, *(f"p({label})" for label in model.labels)] for model in models)
         header = ["id", "screen_name", *chain(*titles), "notes"]
         write_table(file, header, (table_row(*pair, models) for pair in results))
+    else:
+        rows = (row_of(result, handle, models) for result, handle in results)
+        write_rows(file, output_format, columns_of(models), rows)
 
 
 def table_row(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[Cell]:
@@ -42,13 +39,44 @@ def table_row(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[
     return [*cells, "; ".join([*reason_notes, str(notes)] if notes else reason_notes)]
 
 
-def journal_to_parquet(journal: Path, output: Path, models: Sequence[ModelInfo]) -> None:
-    from fieldmark.output.parquet import write_parquet
+class ResultLines(NamedTuple):
+    """Results one at a time, as bytes to append. Parquet's are JSON Lines until all are there."""
 
-    with journal.open("rb") as lines:
-        rows = (
-            row_of(ParseDict(entry, Result(), ignore_unknown_fields=True), entry["handle"], models)
-            for entry in map(json.loads, lines)
-        )
-        write_parquet(output, columns_of(models), rows)
-    journal.unlink()
+    format: str
+    models: Sequence[ModelInfo]
+
+    def header(self) -> bytes:
+        return csv_line(list(columns_of(self.models))) if self.format == "csv" else b""
+
+    def encode(self, result: Result, handle: str) -> bytes:
+        if self.format == "jsonl":
+            return json_line(to_dict(result))
+        row = row_of(result, handle, self.models)
+        if self.format == "csv":
+            return csv_line(row)
+        return json_line(dict(zip(columns_of(self.models), row, strict=True)))
+
+    def of_file(self, path: Path) -> Iterator[bytes]:
+        """The lines that a finished file was made from."""
+        if self.format == "parquet":
+            from fieldmark.output.parquet import parquet_records
+
+            yield from map(json_line, parquet_records(path))
+        else:
+            with path.open("rb") as file:
+                yield from file
+
+    def to_parquet(self, path: Path, file: TextIO) -> None:
+        with path.open("rb") as lines:
+            rows = (list(json.loads(line).values()) for line in lines)
+            write_rows(file, "parquet", columns_of(self.models), rows)
+
+
+def json_line(record: object) -> bytes:
+    return json.dumps(record, ensure_ascii=False, default=str).encode() + b"\n"
+
+
+def csv_line(cells: Sequence[Cell]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerow(map(escape_formula, cells))
+    return text.getvalue().encode()

@@ -1,77 +1,172 @@
-"""Resume an interrupted `classify`."""
+"""Write `classify`'s results so that a run that stops can be resumed.
 
-import csv
+Results gather in `.NAME.partial`. `.NAME.resume` has a line of the run's settings, and then an
+entry for each result, which ties its bytes to the account that it is for.
+"""
+
+import hashlib
 import json
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import struct
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.output.result_columns import columns_of
-from fieldmark.output.rows import escape_formula
-from fieldmark_client import ModelInfo
+from fieldmark.output.destination import Destination, note_unchanged
+from fieldmark.output.earlier_results import CannotResume, EarlierResults
+from fieldmark.output.results import ResultLines
+from fieldmark_client import Result
+
+ENTRY = struct.Struct("<8sII")  # The account's digest, and its result's length and CRC.
+FLUSH_EVERY = 32  # Results. A kill loses fewer than these.
 
 
-class WrittenResult(NamedTuple):
-    id: str
-    end: int  # In bytes.
+class Subject(NamedTuple):
+    """What a result is for."""
+
+    handle: str
+    content: bytes  # All that the result depends on.
+    is_live: bool  # Looked up on its network, so only its id is the same in another run.
+
+    def digest(self) -> bytes:
+        return hashlib.blake2b(self.content, digest_size=8).digest()
 
 
-class CompleteLines:
-    """A file's lines, without a last one that was cut off. `end` is the offset after the latest."""
+class ResumableResults:
+    """`settings` are those that a resumed run must share, by the names that users know."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.end = 0
+    def __init__(
+        self, destination: Destination, lines: ResultLines, settings: Mapping[str, object]
+    ) -> None:
+        self._destination, self._lines = destination, lines
+        versions = ", ".join(f"{model.name} {model.version}" for model in lines.models)
+        settings = {"--format": lines.format, "the model versions": versions, **settings}
+        self._settings = {name: str(value) for name, value in settings.items()}
+        self._earlier: EarlierResults | None = None
+        self._is_writing = False
+        self._count = 0  # In the partial file, if this run wrote or checked them.
+        self.kept = 0
 
-    def __iter__(self) -> Iterator[str]:
-        with self._path.open("rb") as file:
-            for line in file:
-                if line.endswith(b"\n"):
-                    self.end += len(line)
-                    yield line.decode()
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        """The results take their place if the block ends without an error."""
+        self._index = self._destination.stage("resume")
+        with closing(self._index):
+            self._partial = self._destination.stage("partial")
+            self._had_index = self._index.path.stat().st_size > 0
+            self._had_results = self._partial.path.stat().st_size > 0
+            with closing(self._partial):
+                try:
+                    if not self._had_results:  # A run that is killed before any result resumes too.
+                        self._write_settings()
+                    yield
+                    self._publish()
+                except BaseException as error:
+                    self._stop(error)
+                    raise
 
+    def resume(self, subjects: Iterator[Subject]) -> None:
+        """Consume the subjects that a stopped run has results for."""
+        if not self._had_index:
+            if self._had_results:
+                raise self._refusal(f"nothing records what {self._partial.path} was made from")
+            if self._destination.target.exists():
+                self._earlier = EarlierResults(self._destination, self._lines)
+        elif self._had_results:
+            self._keep_partial(subjects)
 
-def skip_written(path: Path, is_csv: bool, ids: Iterator[str], models: Sequence[ModelInfo]) -> int:
-    """Consume the ids that the file has results for, and count them. A partial result is cut."""
-    if not path.exists():
-        return 0
-    count = end = 0
-    try:
-        for written in (csv_rows if is_csv else json_rows)(CompleteLines(path), models):
-            given = next(ids, None)
-            if given is None or written.id != (escape_formula(given) if is_csv else given):
-                raise ValueError(f"its result {count + 1:,} is not for that account of the input")
-            count, end = count + 1, written.end
-    except (ValueError, csv.Error) as error:
-        raise FieldmarkError(f"cannot resume {path}: {error}") from None
-    os.truncate(path, end)
-    return count
+    def _keep_partial(self, subjects: Iterator[Subject]) -> None:
+        index, partial = self._index.file.buffer, self._partial.file.buffer
+        self._check_settings(index.readline())
+        ends = index.tell(), len(partial.read(len(self._lines.header())))
+        while len(entry := index.read(ENTRY.size)) == ENTRY.size:
+            digest, length, crc = ENTRY.unpack(entry)
+            if not length or zlib.crc32(partial.read(length)) != crc:
+                break  # The run stopped while it wrote this one.
+            if not (subject := next(subjects, None)):
+                raise self._refusal(f"the input ends before its result {self.kept + 1:,}")
+            if subject.digest() != digest:
+                raise self._refusal(f"its result {self.kept + 1:,} is for another input")
+            self.kept, ends = self.kept + 1, (index.tell(), partial.tell())
+        if self.kept:
+            for file, end in zip((index, partial), ends, strict=True):
+                file.truncate(end)
+                file.seek(end)
+            self._count, self._is_writing = self.kept, True
 
+    def write(self, results: Iterable[tuple[Result, Subject]]) -> Iterator[Result]:
+        """Yields those that the output did not have."""
+        index, partial = self._index.file.buffer, self._partial.file.buffer
+        for result, subject in results:
+            self._start_writing()
+            line = self._lines.encode(result, subject.handle)
+            is_kept = self._earlier is not None and self._earlier.match(line, subject.is_live)
+            partial.write(line)
+            index.write(ENTRY.pack(subject.digest(), len(line), zlib.crc32(line)))
+            self._count += 1
+            if self._count % FLUSH_EVERY == 0:
+                partial.flush()
+                index.flush()
+            self.kept += is_kept
+            if not is_kept:
+                yield result
 
-def json_rows(lines: CompleteLines, models: Sequence[ModelInfo]) -> Iterator[WrittenResult]:
-    versions = {model.name: model.version for model in models}
-    for line in lines:
+    def _start_writing(self) -> None:
+        """Not before the first result, so that an early error spares a stopped run's results."""
+        if not self._is_writing:
+            self._is_writing = True
+            self._write_settings()
+            self._partial.file.seek(0)
+            self._partial.file.truncate()
+            self._partial.file.buffer.write(self._lines.header())
+
+    def _write_settings(self) -> None:
+        self._index.file.seek(0)
+        self._index.file.truncate()
+        print(json.dumps(self._settings), file=self._index.file, flush=True)
+
+    def _check_settings(self, line: bytes) -> None:
         try:
-            result: Any = json.loads(line)
-            found = {name: own["model_version"] for name, own in result["predictions"].items()}
-            written = WrittenResult(result["id"], lines.end)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise ValueError("it is not JSON Lines of results") from None
-        if found and found != versions:
-            raise ValueError("other models, or other versions, wrote it")
-        yield written
+            before = dict(json.loads(line))
+        except (ValueError, TypeError):
+            raise self._refusal(f"{self._index.path} is damaged") from None
+        for name, value in self._settings.items():
+            if before.get(name) != value:
+                raise self._refusal(f"it was begun with {name} {before.get(name)}, not {value}")
 
+    def _refusal(self, cause: str) -> CannotResume:
+        return CannotResume(self._destination, cause)
 
-def csv_rows(lines: CompleteLines, models: Sequence[ModelInfo]) -> Iterator[WrittenResult]:
-    header = [escape_formula(column) for column in columns_of(models)]
-    rows = csv.reader(lines)
-    found = next(rows, header)
-    if found == header[: -len(models)]:
-        raise ValueError("an older Fieldmark wrote it, with no reason columns; leave out --resume")
-    if found != header:
-        raise ValueError("its columns are not those that these models give")
-    for row in rows:
-        if len(row) == len(header):  # A row can be cut off at a line break within a cell.
-            yield WrittenResult(row[0], lines.end)
+    def _publish(self) -> None:
+        self._start_writing()
+        if self._earlier:
+            self._earlier.check_ended()
+        if self._lines.format == "parquet":
+            self._partial.file.flush()
+            with self._destination.open() as file:
+                self._lines.to_parquet(self._partial.path, file)
+            self._partial.discard()
+        else:
+            self._destination.check_whole(self._partial)
+            self._partial.publish()
+        self._index.discard()
+
+    def _stop(self, error: BaseException) -> None:
+        """Keep what `--resume` can use, and say where it is."""
+        is_rejected = isinstance(error, CannotResume) and self._earlier is not None
+        is_useless = is_rejected or self._partial.file.closed
+        has_results = self._count or (self._had_results and not self._is_writing)
+        if is_useless or not has_results:
+            self._partial.discard()
+            if is_useless or isinstance(error, FieldmarkError):
+                self._index.discard()
+        elif not (self._is_writing or self._had_index):
+            self._index.discard()
+        elif self._count:
+            error.add_note(
+                f"The results so far are in {self._partial.path}. "
+                "To go on from them, run it again with --resume."
+            )
+        if not is_useless:
+            note_unchanged(error, [self._destination])

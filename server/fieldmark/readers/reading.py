@@ -41,6 +41,7 @@ class Reading:
         self.log = ReadLog(warn)
         self.options = options
         self.failures: list[str] = []
+        self.unread: list[str] = []  # Files, even in a folder, that are cut off or damaged.
         self._source = source
         self._keep_going = keep_going
 
@@ -133,7 +134,9 @@ class Reading:
         try:
             with closing(Authors(self.log)) as authors:
                 for number, path in enumerate(self.files):
-                    reader = FileReader(f"file {number}", self.options, self.log, table_reader)
+                    reader = FileReader(
+                        f"file {number}", self.options, self.log, table_reader, self.unread
+                    )
                     try:
                         yield from self._from_file(path, reader, authors)
                     except FieldmarkError as error:

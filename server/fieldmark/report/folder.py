@@ -7,6 +7,7 @@ from fieldmark.analysis.cascades import SIZE_COLUMNS
 from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.hashtags import FORECAST_COLUMNS
 from fieldmark.analysis.shares import OTHER_PRONOUNS, UNANSWERED, ModelShares
+from fieldmark.output.destination import Destination, Source, open_together
 from fieldmark.output.rows import Cell, Columns, write_rows
 from fieldmark.readers.records import ReadLog
 from fieldmark.report.page import write_report
@@ -20,8 +21,19 @@ SHARE_COLUMNS |= {"reason": str, "model": str, "method": str, "labelled": int, "
 SHARE_COLUMNS |= dict.fromkeys(COUNT_COLUMNS.values(), int)
 
 
-def write_folder(
+def destinations_in(
     folder: Path,
+    table_format: str = "csv",
+    source: Source | None = None,
+    sample: Path | None = None,
+) -> list[Destination]:
+    """The tables, and then the page."""
+    names = [*(f"{name}.{table_format}" for name in TABLES), REPORT]
+    return [Destination(folder / name, source, [sample], named_by_user=False) for name in names]
+
+
+def write_folder(
+    destinations: list[Destination],
     analysis: DumpAnalysis,
     sources: list[str],
     log: ReadLog,
@@ -34,10 +46,10 @@ def write_folder(
         (FORECAST_COLUMNS | {"posts": int}, analysis.hashtag_rows),
         (SHARE_COLUMNS, shares),
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, (columns, rows) in zip(TABLES, tables, strict=True):
-        write_rows(folder / f"{name}.{table_format}", table_format, columns, rows)
-    write_report(folder / REPORT, analysis, sources, log)
+    with open_together(destinations) as (*files, page):
+        for file, (columns, rows) in zip(files, tables, strict=True):
+            write_rows(file, table_format, columns, rows)
+        write_report(page.buffer, analysis, sources, log)
 
 
 def share_rows(model: str, shares: ModelShares) -> Iterator[list[Cell]]:

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import IO
 
 from jinja2 import Environment, PackageLoader
 
@@ -29,7 +30,9 @@ def plotting_library() -> str:
     return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
-def write_report(path: Path, analysis: DumpAnalysis, sources: Sequence[str], log: ReadLog) -> None:
+def write_report(
+    file: IO[bytes], analysis: DumpAnalysis, sources: Sequence[str], log: ReadLog
+) -> None:
     groups = [
         (label, title, analysis.shares[model].figures[label])
         for model, label, title in GROUPS
@@ -57,7 +60,7 @@ def write_report(path: Path, analysis: DumpAnalysis, sources: Sequence[str], log
         scripts=scripts,
         script_hashes=" ".join(map(csp_source, scripts)),
     )
-    page.dump(str(path), "utf-8", errors="replace")
+    page.dump(file, "utf-8", errors="replace")
 
 
 def csp_source(script: str) -> str:

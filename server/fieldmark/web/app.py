@@ -83,8 +83,10 @@ def create_app(connect: Callable[[], Classifier], lookups: Lookups) -> Starlette
 
     @asynccontextmanager
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
-        yield
-        jobs.close()
+        try:
+            yield
+        finally:  # A second Ctrl-C cancels this task.
+            jobs.close()
 
     routes = [
         *(Route(path, asset) for path in ASSETS),

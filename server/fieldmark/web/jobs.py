@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fieldmark.api import Classifier, open_input, write_report
 from fieldmark.errors import FieldmarkError
+from fieldmark.web.scratch import ScratchFolder
 from fieldmark_client import RequestError
 
 MAX_KEPT, MAX_UNFINISHED = 20, 4
@@ -60,7 +60,7 @@ class Job:
 class Jobs:
     def __init__(self, connect: Callable[[], Classifier]) -> None:
         self._connect = connect
-        self._scratch = TemporaryDirectory(prefix="fieldmark-", ignore_cleanup_errors=True)
+        self._scratch = ScratchFolder()
         self._lock = threading.Lock()
         self.by_id: dict[str, Job] = {}
 
@@ -71,7 +71,7 @@ class Jobs:
         for job in finished[:-MAX_KEPT]:
             self.discard(job)
         job_id = secrets.token_urlsafe(16)
-        job = self.by_id[job_id] = Job(job_id, Path(self._scratch.name, job_id), name)
+        job = self.by_id[job_id] = Job(job_id, self._scratch.path / job_id, name)
         job.folder.mkdir()
         return job
 
@@ -83,7 +83,7 @@ class Jobs:
         shutil.rmtree(job.folder)
 
     def close(self) -> None:
-        self._scratch.cleanup()
+        self._scratch.remove(is_in_use=self._lock.locked())
 
     def _run(self, job: Job) -> None:
         try:
