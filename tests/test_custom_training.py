@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import shutil
 from dataclasses import replace
 from random import Random
 
@@ -244,6 +245,49 @@ def test_unusable_data_gets_a_message_and_no_model(tmp_path, rows, header, messa
 def test_a_name_cannot_leave_the_folder(trained):
     outcome = run("train", trained / "texts.csv", "--name", "../up", "--out", trained / "models")
     assert outcome.exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"manifest.json": '{"format_version": 1, "checksums": {"net.onnx": ""}}', "net.onnx": "x"},
+        {"extra.onnx": "mine"},
+        {"report.html": "<title>mine: training report</title>"},
+        {"notes/.todo": "mine"},
+    ],
+    ids=["another program's", "onnx", "page", "folder"],
+)
+def test_a_folder_with_files_of_the_users_is_not_replaced(trained, tmp_path, files):
+    folder = tmp_path / "mine"
+    if "manifest.json" not in files:
+        shutil.copytree(trained / "models" / "mine", folder)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+    outcome = run("train", trained / "texts.csv", "--name", "mine", "--out", tmp_path)
+    assert "not part of a Fieldmark model" in outcome.stderr
+    assert {name: (folder / name).read_text() for name in files} == files
+
+
+def test_a_users_page_under_the_reports_name_is_not_replaced(trained, tmp_path):
+    (tmp_path / "mine.report.html").write_text("mine")
+    outcome = run("train", trained / "texts.csv", "--name", "mine", "--out", tmp_path)
+    assert "not from an earlier run" in outcome.stderr
+
+
+def test_a_model_is_replaced_by_a_folder_that_quotes_no_data(trained, tmp_path):
+    """It starts with its report inside, as 0.2.0 left it, and behind a link."""
+    models = shutil.copytree(trained / "models", tmp_path / "models")
+    folder = (models / "mine").rename(tmp_path / "real")
+    (models / "mine").symlink_to(folder)
+    shutil.copy(models / "mine.report.html", folder / "report.html")
+    folder.chmod(0o750)
+    manifest = train(tmp_path, table(tmp_path / "t.csv", texts(each=20)))
+    assert (manifest, folder.stat().st_mode & 0o777) == (read_manifest(folder), 0o750)
+    assert manifest.description == "Trained on 40 labelled rows."
+    assert {path.name for path in folder.iterdir()} == {"manifest.json", *manifest.checksums}
+    assert b"heron" in (models / "mine.report.html").read_bytes()
+    assert not any(b"heron" in path.read_bytes() for path in folder.iterdir())
 
 
 def test_duplicates_and_groups_stay_on_one_side():

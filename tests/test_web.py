@@ -1,4 +1,5 @@
 import base64
+import signal
 import socket
 import threading
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from invent_dump import invent_dump
 from mock_networks import HOSTILE, PICTURE
 from playwright.sync_api import expect
 from statement_models import models_with_statements
-from support import ServerProcess, free_port, written
+from support import ServerProcess, free_port, wait_until, written
 
 from fieldmark.api import SHIPPED, Classifier
 from fieldmark.api.models import remote_classifier
@@ -249,3 +250,21 @@ def test_other_origins_hosts_and_sizes_are_refused(api):
     assert status(content=iter([b"{}"])) == 411
     assert api.get("/graphql", params={"query": "{ __typename }"}).status_code == 405
     assert api.get("/reports/x/upload").status_code == 404
+
+
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM", "SIGINT", "SIGKILL"])
+def test_an_upload_is_removed_however_the_app_ends_in_a_job(tmp_path, name):
+    def kept():
+        return list(tmp_path.glob("fieldmark-*/*/upload"))
+
+    # The job waits for a server that accepts and never answers.
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        options = ["--server", f"127.0.0.1:{silent.getsockname()[1]}"]
+        with ServerProcess(*options, command=("web", "--port", "0"), TMPDIR=str(tmp_path)) as app:
+            httpx.post(f"{app.address}/reports", content=b'{"name": "Ann"}\n', timeout=60)
+            with silent.accept()[0]:
+                assert kept()
+                app.process.send_signal(signal.Signals[name])
+                app.process.wait(60)
+                assert name == "SIGKILL" or not kept()
+    wait_until(lambda: not list(tmp_path.glob("fieldmark-*")))

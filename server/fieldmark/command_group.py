@@ -1,7 +1,6 @@
 """The click group of `fieldmark` and `fieldmark_export`. It turns errors into messages."""
 
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -61,7 +60,8 @@ def interrupted_by_signals() -> Iterator[None]:
         yield
     except KeyboardInterrupt as error:
         with suppress(OSError):  # The terminal may be gone.
-            sys.stderr.writelines(f"\n{note}\n" for note in notes_of(error))
+            if notes := notes_of(error):
+                click.echo("\n".join(["", *notes]), err=True)
         raise
     finally:
         for number in taken:

@@ -1,5 +1,6 @@
 """Keep a terminal from obeying escape codes and bidirectional controls in users' text."""
 
+import io
 import logging
 import os
 import re
@@ -49,6 +50,8 @@ def escaped_if_terminal(stream: TextIO) -> TextIO:
 def escape_standard_streams() -> None:
     """For the rest of the process. Standard error always, since a log is read in a terminal."""
     os.environ.setdefault("PYTHON_COLORS", "0")  # A traceback's colours would show as text.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.isatty():
+        sys.stdout.reconfigure(errors="backslashreplace")  # Its encoding may not be UTF-8.
     sys.stdout = sys.stdout and escaped_if_terminal(sys.stdout)  # A closed one is None.
     sys.stderr = sys.stderr and escaped(sys.stderr)
 

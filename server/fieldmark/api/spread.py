@@ -41,7 +41,10 @@ class Rows(Iterator[dict[str, Cell]]):
         if self._is_started:
             raise FieldmarkError(f"these rows were already read; compute them again for {output}")
         format = choose_rows_format(format, Path(output))
+        options = self._source.options
         destination = Destination(Path(output), self._source)
+        if self._source.options != options:  # It is excluded only now, after its folder was read.
+            raise FieldmarkError(f"{output} is also an input; write to another file")
         self._is_started = True
         with destination.open() as file:
             return write_rows(file, format, self.columns, self._cells, MAX_TABLE_COLUMNS)

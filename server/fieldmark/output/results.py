@@ -1,12 +1,12 @@
 """Write classification results in each format."""
 
 import csv
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from types import SimpleNamespace
+from typing import TextIO
 
 from fieldmark.output.result_columns import columns_of, row_of
 from fieldmark.output.rows import Cell, escape_formula, write_jsonl, write_rows, write_table
@@ -39,22 +39,24 @@ def table_row(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[
     return [*cells, "; ".join([*reason_notes, str(notes)] if notes else reason_notes)]
 
 
-class ResultLines(NamedTuple):
+class ResultLines:
     """Results one at a time, as bytes to append. Parquet's are JSON Lines until all are there."""
 
-    format: str
-    models: Sequence[ModelInfo]
+    def __init__(self, output_format: str, models: Sequence[ModelInfo]) -> None:
+        self.format, self.models = output_format, models
+        self._columns = columns_of(models)
+        self._csv = csv.writer(SimpleNamespace(write=str.encode))  # `writerow` returns the bytes.
 
     def header(self) -> bytes:
-        return csv_line(list(columns_of(self.models))) if self.format == "csv" else b""
+        return self._csv_line(list(self._columns)) if self.format == "csv" else b""
 
     def encode(self, result: Result, handle: str) -> bytes:
         if self.format == "jsonl":
             return json_line(to_dict(result))
         row = row_of(result, handle, self.models)
         if self.format == "csv":
-            return csv_line(row)
-        return json_line(dict(zip(columns_of(self.models), row, strict=True)))
+            return self._csv_line(row)
+        return json_line(dict(zip(self._columns, row, strict=True)))
 
     def of_file(self, path: Path) -> Iterator[bytes]:
         """The lines that a finished file was made from."""
@@ -69,14 +71,12 @@ class ResultLines(NamedTuple):
     def to_parquet(self, path: Path, file: TextIO) -> None:
         with path.open("rb") as lines:
             rows = (list(json.loads(line).values()) for line in lines)
-            write_rows(file, "parquet", columns_of(self.models), rows)
+            write_rows(file, "parquet", self._columns, rows)
+
+    def _csv_line(self, cells: Sequence[Cell]) -> bytes:
+        line: bytes = self._csv.writerow(map(escape_formula, cells))
+        return line
 
 
 def json_line(record: object) -> bytes:
     return json.dumps(record, ensure_ascii=False, default=str).encode() + b"\n"
-
-
-def csv_line(cells: Sequence[Cell]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerow(map(escape_formula, cells))
-    return text.getvalue().encode()

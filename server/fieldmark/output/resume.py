@@ -19,7 +19,7 @@ from fieldmark.output.results import ResultLines
 from fieldmark_client import Result
 
 ENTRY = struct.Struct("<8sII")  # The account's digest, and its result's length and CRC.
-FLUSH_EVERY = 32  # Results. A kill loses fewer than these.
+FLUSH_EVERY = 128  # Results. A kill loses fewer than these.
 
 
 class Subject(NamedTuple):
