@@ -52,10 +52,10 @@ def test_standard_input(clean):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (b"{'name': 'Ann'}", "not JSON"),
+        (b"{'name': 'Ann", "not JSON"),
         (b'{"name": "Ren\xe9"}', "UTF-8"),
         (b'{"followers": -3}', "followers"),
-        (b'{"posts": ["hello"]}', "posts"),
+        (b'{"posts": [5]}', "posts"),
         (b'{"colour": "red"}', "none of its fields"),
         (b"[1]", "expected an object"),
         (b'{"a":' * 100_000, "nested"),
@@ -86,7 +86,7 @@ def test_a_cut_off_archive_gives_what_it_holds(tmp_path):
 def test_an_empty_file_fails_after_the_others_are_done(clean, tmp_path):
     outcome = run("classify", written(tmp_path / "empty"), EXAMPLES, "--format", "jsonl")
     assert (outcome.exit_code, outcome.stdout) == (1, clean)
-    assert "expected one JSON account per line" in outcome.stderr
+    assert "expected JSON or a table" in outcome.stderr
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl", "txt"])

@@ -57,7 +57,7 @@ def test_a_posts_fields_have_aliases():
 def test_an_unreadable_alias_is_left_out(caplog, extra):
     (account,) = accounts({"id": "1", "name": "Maria", "friends_count": "many"} | extra)
     assert (account.name, account.HasField("following")) == ("Maria", False)
-    assert '"friends_count" is left out' in caplog.text
+    assert "is left out: 'many' is not a count" in caplog.text
 
 
 def test_a_frame_keeps_aliases_beside_posts_or_pictures():

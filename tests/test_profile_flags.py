@@ -96,8 +96,8 @@ def test_only_a_plain_flag_column_is_a_flag(tmp_path, table, expected):
 def test_a_flag_that_is_neither_is_named(tmp_path):
     (tmp_path / "t").write_text("handle,declared_bot\na,0.8\nb,no")
     records, (message,) = read(tmp_path / "t")
-    assert len(records) == 1
-    assert "t:2: in \"declared_bot\", '0.8' is neither true nor false" in message
+    assert [flag(record.account) for record in records] == [None, False]
+    assert "t:2: \"declared_bot\" is left out: '0.8' is neither true nor false" in message
 
 
 @pytest.mark.parametrize(

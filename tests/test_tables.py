@@ -121,13 +121,18 @@ def test_a_row_of_units_or_totals_is_no_account(table):
         table("handle,followers,height\n,,cm\ntotal,1,2\nann,2,3\nTotal,3,5\n")
     )
     assert [record.account.id for record in records] == ["total", "ann"]
-    assert [message.split(":")[1] for message in messages] == ["2", "5"]
+    assert sorted(message.split(":")[1] for message in messages) == ["2", "5"]
 
 
-def test_a_bad_cell_is_named(table):
-    records, (message,) = read(table("handle,followers\nann,lots\nbob,2\n"))
-    assert [record.account.id for record in records] == ["bob"]
-    assert message.endswith("t:2: in \"followers\", 'lots' is not a count")
+@pytest.mark.parametrize("cell", ["lots", "inf", "#N/A", "#DIV/0!"])
+def test_a_bad_cell_is_named_and_costs_only_itself(table, cell):
+    records, (message,) = read(table(f"handle,followers,friends\nann,{cell},5\nbob,2,6\n"))
+    assert [record.account for record in records] == [
+        Account(id="ann", screen_name="ann", following=5),
+        Account(id="bob", screen_name="bob", followers=2, following=6),
+    ]
+    assert 't:2: "followers" is left out' in message
+    assert cell in message
 
 
 @pytest.mark.parametrize("handles", [("ann", "bob"), ("", "")])
@@ -178,7 +183,7 @@ def test_python_reads_and_classifies_with_no_server(table, classify):
     expected = classify(*accounts)
     assert list(fieldmark.classify(path)) == list(fieldmark.classify(accounts)) == expected
 
-    frame = pandas.DataFrame([*table_rows(), {"username": "cat", "followers_count": "lots"}])
+    frame = pandas.DataFrame([*table_rows(), {"retweeted_id": ""}])
     frame["date"] = pandas.to_datetime(frame["date"])
     results = fieldmark.classify_frame(frame.set_axis(list("wxyz")))
     bob, ann = (result.predictions["role"].probabilities["female"] for result in expected)

@@ -22,9 +22,8 @@ from fieldmark.readers.labels.lookup import (
     label_table,
     parse_label,
 )
-from fieldmark.readers.records import ReadLog
+from fieldmark.readers.records import ReadLog, Row
 from fieldmark.readers.tables.cells import is_rounded
-from fieldmark.readers.tables.table import Row
 
 PERSON = frozenset({"female", "male", OTHER_PRONOUNS})
 ANY_ROLE = PERSON | {"brand"}

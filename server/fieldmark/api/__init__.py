@@ -6,17 +6,20 @@ A function imports its slow dependencies itself, so that it loads only what it n
 from fieldmark.analysis.classifiers import SHIPPED, Classifier
 from fieldmark.api.classification import classify, classify_frame, classify_to_file, explain
 from fieldmark.api.inputs import open_input, read
+from fieldmark.api.inspection import inspect
 from fieldmark.api.labelling import evaluate, labels, train
 from fieldmark.api.lookups import read_handles
 from fieldmark.api.models import open_models
 from fieldmark.api.reports import analyze, write_report
 from fieldmark.api.spread import cascades, forecast, influence
 from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import Summary
 
 __all__ = [
     "SHIPPED",
     "Classifier",
     "Reading",
+    "Summary",
     "analyze",
     "cascades",
     "classify",
@@ -26,6 +29,7 @@ __all__ = [
     "explain",
     "forecast",
     "influence",
+    "inspect",
     "labels",
     "open_input",
     "open_models",

@@ -12,11 +12,18 @@ from typing import Any
 from fieldmark.errors import InvalidInput, InvalidOption, check_choice
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
+from fieldmark.readers.rows.names import is_field
+from fieldmark.readers.tables.diffusion_tables import CascadeTables, HashtagTables
 from fieldmark_client import Account
 from fieldmark_client.messages import AccountLike
 
 FilePath = str | PathLike[str]
 Source = FilePath | Iterable[FilePath] | AccountLike | Iterable[AccountLike] | Reading
+
+FIELDS = (
+    "user_id, screen_name, name, description, followers, following, post_count, joined, avatar, "
+    "text, post_id, posted_at, reshare_of or is_reshare"
+)
 
 logger = logging.getLogger("fieldmark")
 
@@ -36,7 +43,8 @@ def open_input(
 ) -> Reading:
     """A source with its reading options, which any of the API's functions takes as its source.
 
-    `options` are `encoding`, `date_order`, `text_column`, `per`, `avatars` and `local_pictures`.
+    `options` are `encoding`, `date_order`, `columns`, `text_column`, `per`, `avatars` and
+    `local_pictures`.
     `warn` is given each warning, such as for a skipped record. With `keep_going`, a file that
     cannot be read raises only from the reading's `check`.
     """
@@ -63,10 +71,10 @@ def items_of(source: Any) -> Iterable[Any]:
     return items
 
 
-def read_options(avatars: FilePath | None = None, **given: Any) -> ReadOptions:
+def read_options(avatars: FilePath | None = None, columns: Any = None, **given: Any) -> ReadOptions:
     if unknown := given.keys() - {field.name for field in fields(ReadOptions)}:
         raise InvalidOption(f"there is no option {min(unknown)!r}")
-    options = ReadOptions(avatars=optional_path(avatars), **given)
+    options = ReadOptions(avatars=optional_path(avatars), columns=checked_columns(columns), **given)
     check_choice("--per", options.per, (None, "author", "row"))
     check_choice("--date-order", options.date_order, (None, "dmy", "mdy"))
     try:
@@ -74,6 +82,22 @@ def read_options(avatars: FilePath | None = None, **given: Any) -> ReadOptions:
     except LookupError:
         raise InvalidOption(f"{options.encoding!r} is not an encoding") from None
     return options
+
+
+def checked_columns(columns: Any) -> dict[str, str]:
+    if not isinstance(columns := columns or {}, Mapping):
+        raise InvalidOption('columns is a dict of each field\'s column, such as {"text": "body"}')
+    for name, column in columns.items():
+        is_diffusions = CascadeTables().is_known(str(name)) or HashtagTables(None).is_known(
+            str(name)
+        )
+        if not (is_field(str(name)) or is_diffusions):
+            raise InvalidOption(
+                f"{name!r} is not a field; --column takes FIELD=NAME, with a field such as {FIELDS}"
+            )
+        if str(column) == "0":
+            raise InvalidOption(f"--column {name}=0: positions start at 1")
+    return {str(name): "" if column is None else str(column) for name, column in columns.items()}
 
 
 def check_number(

@@ -10,6 +10,7 @@ from fieldmark.cli.classify import classify
 from fieldmark.cli.evaluate import evaluate
 from fieldmark.cli.forecast import forecast
 from fieldmark.cli.influence import influence
+from fieldmark.cli.inspect import inspect
 from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
 from fieldmark.cli.train import train
@@ -29,6 +30,7 @@ from fieldmark.logs import configure_logging
         evaluate,
         forecast,
         influence,
+        inspect,
         labels,
         serve,
         train,

@@ -1,7 +1,7 @@
 """The options with which commands read files."""
 
-from collections.abc import Callable, Iterable
-from functools import wraps
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,19 @@ from fieldmark.cli.messages import warn
 from fieldmark.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
-    from fieldmark.api import Reading
+    from fieldmark.api import Reading, Summary
+
+SUMMARIES_SHOWN = 5
+
+
+def parse_columns(
+    _context: click.Context, _option: click.Parameter, given: Sequence[str]
+) -> dict[str, str]:
+    if wrong := [each for each in given if "=" not in each]:
+        raise click.BadParameter(f"{wrong[0]!r} is not FIELD=NAME, as in text=body or text=6")
+    pairs = (each.partition("=") for each in given)
+    return {name.strip(): column.strip() for name, _, column in pairs}
+
 
 OPTIONS = {
     "encoding": click.option("--encoding", default="utf-8", help="The encoding of the input."),
@@ -19,6 +31,15 @@ OPTIONS = {
         "--date-order",
         type=click.Choice(["dmy", "mdy"]),
         help="Whether a table's 01/02/2024 has the day or the month first.",
+    ),
+    "columns": click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=parse_columns,
+        metavar="FIELD=NAME",
+        help="Read this column as that field, such as text, screen_name or posted_at. NAME may be "
+        "a position from 1, or nothing to leave the field out. Repeatable.",
     ),
     "text_column": click.option(
         "--text-column", default="text", metavar="NAME", help="The column or field with texts."
@@ -36,7 +57,7 @@ OPTIONS = {
         help="A folder of pictures, each named for an account's id or screen name.",
     ),
 }
-FOR_POSTS = ("encoding", "date_order", "text_column")
+FOR_POSTS = ("encoding", "date_order", "columns", "text_column")
 
 
 def input_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -63,12 +84,29 @@ def open_files(files: Iterable[Path], read_options: dict[str, Any]) -> "Reading"
 
     reading = api.open_input(tuple(files), warn, keep_going=True, **read_options)
     check_outputs(reading)
+    reading.log.on_summary = partial(show_summary, reading.log.on_summary, set())
     context = click.get_current_context()
     context.meta["progress"] = context.with_resource(Progress(reading))
     return reading
 
 
+def show_summary(then: Callable[["Summary"], object], shown: set[str], summary: "Summary") -> None:
+    """A line for each new way of reading, however many files are read that way."""
+    renamed = [
+        name if name == column else f"{name}={column}" for column, name in summary.fields.items()
+    ]
+    suspects = [f"{column} ({look}?)" for column, look in summary.ignored.items() if look]
+    parts = [": ".join(filter(None, (summary.format, ", ".join(renamed)))), *summary.remarks]
+    line = "; ".join([*parts, f"ignored {', '.join(suspects)}"] if suspects else parts)
+    if not summary.is_plain and line not in shown and len(shown) < SUMMARIES_SHOWN:
+        shown.add(line)
+        warn(f"{summary.name}: {line[:1000]}")
+    then(summary)
+
+
 def finish_reading(reading: "Reading", outcome: str) -> None:
     click.get_current_context().meta["progress"].close()
+    if cells := reading.log.left_out.total():
+        warn(f"bad values left out: {cells:,}")
     warn(f"{reading.log.read:,} read, {reading.log.skipped:,} skipped, {outcome}")
     reading.check()

@@ -12,9 +12,9 @@ from msgspec.structs import asdict
 
 from fieldmark.forms.json import JSON_ERRORS, account_fault, account_id
 from fieldmark.readers.json.python_objects import NAME
+from fieldmark.readers.json.shapes import named_fields
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
-from fieldmark.readers.tables.columns import find_columns
 from fieldmark_client.messages import to_dict
 from fieldmark_client.v1.classifier_pb2 import Account, Result
 
@@ -72,8 +72,8 @@ def read_record(record: Any, warn: Callable[[str], None]) -> Account:
 
 
 def has_id(record: dict[str, Any]) -> bool:
-    given = [key for key, value in record.items() if value not in (None, "")]
-    return not find_columns(given, "text").keys().isdisjoint(("id", "post_id"))
+    given = tuple(key for key, value in record.items() if value not in (None, ""))
+    return not named_fields(given).keys().isdisjoint(("id", "post_id"))
 
 
 def write_result(result: bytes) -> bytes:

@@ -4,21 +4,26 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.folders import FolderWalk
+from fieldmark.readers.foreign import foreign_kind
 from fieldmark.readers.formats import activitypub, pan, x_archive
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.json.reader import JsonReader, ReadItems
-from fieldmark.readers.records import ReadLog, ReadOptions, column_key, text_record
+from fieldmark.readers.json.python_objects import ObjectReader
+from fieldmark.readers.json.reader import JsonReader
+from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Summary, text_record
+from fieldmark.readers.rows import names
+from fieldmark.readers.rows.field_values import Origin
+from fieldmark.readers.rows.reader import NotAccounts, read_table
 from fieldmark.readers.sources import (
-    PICTURE_ENDINGS,
     READ_ERRORS,
     STANDARD_INPUT,
     ZIP_MAGIC,
@@ -32,9 +37,9 @@ from fieldmark.readers.sources import (
     starts_with,
     text_chunks,
 )
-from fieldmark.readers.tables import columns
-from fieldmark.readers.tables.row_reader import NotAccounts, read_table
+from fieldmark.readers.tables import stores
 from fieldmark.readers.tables.table import (
+    DASHES,
     HEADER_SEARCH_LINES,
     Table,
     checked_lines,
@@ -44,18 +49,13 @@ from fieldmark.readers.tables.table import (
 )
 from fieldmark.readers.tables.workbooks import workbook_tables
 
-JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)""")
+JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)|"\{\\["]""")
 XML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|author)")
-UNSUPPORTED_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file; save it as xlsx or CSV",
-    b"PAR1": "Parquet; read it with pandas, and pass the DataFrame to fieldmark.classify_frame",
-}
-NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
-MAX_DEPTH = 16  # Of nested folders and zips. Symbolic links can form a loop.
+MAX_DEPTH = 16  # Of nested folders and zips.
 EXPECTED = (
-    'one JSON account per line, such as {"screen_name": "oakstreetbakes"}; JSON from X, Bluesky, '
-    "Mastodon, Zeeschuimer or snscrape; an X archive; a table with a column such as "
-    '"username", "text" or the --text-column; a .txt of texts, one per line; or PAN XML'
+    'JSON or a table with a field such as "username" or "text"; a .txt of texts, one per line; '
+    "or PAN XML. Name other fields as in --column text=NAME, or by position if there is no "
+    "header, as in --column screen_name=1 --column text=2"
 )
 
 
@@ -79,6 +79,10 @@ class FileReader:
     log: ReadLog
     table_reader: TableReader | None = None
     unread: list[str] = field(default_factory=list)  # Gains each file that is cut off or damaged.
+    limit: int | None = None  # Of the items read from each file.
+
+    def __post_init__(self) -> None:
+        self._walk = FolderWalk(self.options.output)
 
     def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
         """Raises FieldmarkError if it holds no record. `texts` allows a file of plain texts."""
@@ -107,7 +111,7 @@ class FileReader:
         return FieldmarkError(f"no accounts in {name}{detail}: expected {EXPECTED}")
 
     def _folder(self, folder: Location, depth: int) -> ReadItems:
-        entries = list(filter(self._is_data, entries_of(folder)))
+        entries = self._walk.data_in(folder)
         if data := x_archive.data_folder(folder):
             yield from self._archive(data)
             return
@@ -131,35 +135,44 @@ class FileReader:
                     raise
                 self.log.skip(str(error).partition(": expected")[0])
 
-    def _is_data(self, entry: Location) -> bool:
-        is_output = isinstance(entry, Path) and entry.resolve() == self.options.output
-        is_hidden = entry.name.startswith((".", "__MACOSX", "~$"))
-        is_note = entry.name.casefold().startswith(("readme", "license"))
-        if is_output or is_hidden or is_note or Path(entry.name).suffix.lower() in NOT_DATA:
-            return False
-        if entry.is_dir():  # Skip a folder of nothing but pictures and the like.
-            return not all(endings_of(each) & NOT_DATA for each in entry.iterdir())
-        return entry.is_file()
-
     def _file(
         self, file: io.BufferedReader, location: Location, depth: int, texts: bool
     ) -> ReadItems:
         name, start = name_of(location), file.peek(512)
-        for magic, kind in UNSUPPORTED_FORMATS.items():
-            if starts_with(file, magic):
-                raise FieldmarkError(f"{name} is {kind}")
-        if start[257:262] == b"ustar":
-            raise FieldmarkError(f"{name} is a tar archive; unpack it, and give the folder")
-        if starts_with(file, ZIP_MAGIC):
+        if starts_with(file, ZIP_MAGIC) and not start[30:].startswith(b"mimetype"):
             with seekable(file) as whole:
                 yield from self._zip(whole, location, depth)
+        elif kind := stores.arrow_format(file):
+            with seekable(file) as whole:
+                yield from self._arrow(whole, location, kind)
+        elif starts_with(file, stores.SQLITE_MAGIC):
+            is_plain = isinstance(file, io.BufferedReader) and file.seekable()
+            path = (
+                location if is_plain and isinstance(location, Path) and location.is_file() else None
+            )
+            yield from self._tables(
+                stores.sqlite_tables(file, path, name, self._is_known), location
+            )
+        elif kind := foreign_kind(start):
+            raise FieldmarkError(f"{name} is {kind}")
         elif XML_START.match(start):
             yield from self._author(file, location, {})
         elif start.lstrip(b"\xef\xbb\xbf").startswith(b"window.YTD."):
             data = x_archive.data_folder(folder_of(location))
             yield from self._archive(data, only=(location, file))
         else:
-            yield from self._text(text_chunks(file, self.options.encoding), location, texts)
+            pieces = text_chunks(file, self.options.encoding)
+            yield from islice(self._text(pieces, location, texts), self.limit)
+
+    def _arrow(self, file: IO[bytes], location: Location, kind: str) -> ReadItems:
+        is_nested, columns, rows = stores.arrow_rows(file, kind)
+        if is_nested:
+            reader = ObjectReader(self._origin(location, f"nested {kind}"))
+            found = islice(reader.read_objects(map(stores.without_nulls, rows)), self.limit)
+            yield from (each for each in found if not getattr(each[1], "error", ""))
+        else:
+            table = stores.table_of_values(name_of(location), kind, columns, map(dict.values, rows))
+            yield from self._table(table, location)
 
     def _zip(self, file: IO[bytes], location: Location, depth: int) -> ReadItems:
         try:
@@ -168,11 +181,8 @@ class FileReader:
             raise zipfile.BadZipFile(error) from None
         archive.filename = name_of(location)
         if "xl/workbook.xml" in archive.namelist():
-            for table in workbook_tables(file, archive.filename, self._is_known, self.log):
-                try:
-                    yield from self._table(table, location)
-                except NotAccounts as error:  # Such as a sheet of notes.
-                    self.log.note(str(error))
+            tables = workbook_tables(file, archive.filename, self._is_known, self.log)
+            yield from self._tables(tables, location)
         else:
             yield from self._folder(zipfile.Path(archive), depth)
 
@@ -187,10 +197,14 @@ class FileReader:
         everything = chain(head, pieces)
         # Only the first line can make a .txt a table: a later text may hold the word "text".
         header = find_header(head[:1], self._is_known)
-        is_table = header is not None and is_likely_header(
-            header, self._is_known, self.options.text_column
+        text_column = self.options.given.get("text", "text")
+        is_table = header is not None and (
+            not header.line or is_likely_header(header, self._is_known, text_column)
         )
+        is_table |= len(head) > 1 and bool(DASHES.fullmatch(head[1].rstrip()))
         if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
+            if texts:
+                self.log.show(Summary(name, "texts, one per line", is_plain=True))
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
                     self.log.count_read()
@@ -201,13 +215,19 @@ class FileReader:
             lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
             raise self.no_data_error(name, f", which {lacks}starts {first!r}")
 
+    def _tables(self, tables: Iterator[Table], location: Location) -> ReadItems:
+        for table in tables:
+            try:
+                yield from self._table(table, location)
+            except NotAccounts as error:  # Such as a sheet of notes.
+                self.log.note(str(error))
+
     def _table(self, table: Table, location: Location) -> ReadItems:
         if self.table_reader and self.table_reader.read_table(table, self.log, self.options):
             return
+        origin = replace(self._origin(location, table.format), name=table.name)
         try:
-            for found in read_table(table, self.scope, folder_of(location), self.options, self.log):
-                self.log.count_read()
-                yield found
+            yield from islice(read_table(table, origin), self.limit)
         except NotAccounts as error:
             if not self.table_reader:
                 raise
@@ -221,6 +241,7 @@ class FileReader:
             self.log.skip(f"{name_of(location)}: {error}")
         else:
             self.log.count_read()
+            self.log.show(Summary(name_of(folder_of(location)), "PAN XML"))
             yield record.place, record
 
     def _archive(
@@ -248,8 +269,13 @@ class FileReader:
                         yield from self._json(part).read(text_chunks(file, "utf-8"), convert)
 
     def _json(self, location: Location) -> JsonReader:
-        return JsonReader(location, self.scope, self.options, self.log)
+        return JsonReader(self._origin(location, "JSON"), is_live=location == STANDARD_INPUT)
+
+    def _origin(self, location: Location, kind: str) -> Origin:
+        return Origin(
+            name_of(location), kind, self.scope, folder_of(location), self.options, self.log
+        )
 
     def _is_known(self, column: str) -> bool:
         is_own = self.table_reader is not None and self.table_reader.is_known(column)
-        return is_own or columns.is_known(column) or column == column_key(self.options.text_column)
+        return is_own or column in self.options.given.values() or names.is_known(column)

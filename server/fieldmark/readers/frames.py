@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
-from fieldmark.readers.json.python_objects import ObjectReader, as_cell, json_record
-from fieldmark.readers.json.reader import ReadItems
-from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
-from fieldmark.readers.tables.columns import find_columns
-from fieldmark.readers.tables.row_reader import read_table
-from fieldmark.readers.tables.table import Row, Table
+from fieldmark.readers.json.native import NativeReader
+from fieldmark.readers.json.python_objects import as_cell, json_record, program_origin
+from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, Row, column_key
+from fieldmark.readers.rows.field_values import Origin
+from fieldmark.readers.rows.reader import read_table
+from fieldmark.readers.tables.table import Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,14 +31,12 @@ def read_frame(
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [dict(zip(columns, row, strict=True)) for row in values]
     found: ReadItems
-    has_posts = any(is_list_like(row.get("posts")) for row in rows)
-    has_pictures = any(isinstance(row.get("avatar"), bytes | bytearray) for row in rows)
-    if has_posts or (has_pictures and "text" not in find_columns(columns, options.text_column)):
+    if any(is_list_like(row.get("posts")) for row in rows):
         found = native_accounts(rows, options, log)
     else:
         cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
-        table = Table("row", columns, starmap(Row, enumerate(cells)))
-        found = read_table(table, "", Path(), options, log)
+        table = Table("row", columns, starmap(Row, enumerate(cells)), "DataFrame")
+        found = read_table(table, Origin(table.name, table.format, "", Path(), options, log))
     records, keys = [], {}
     with closing(Authors(log)) as authors:
         for place, each in found:
@@ -46,7 +44,7 @@ def read_frame(
                 records.append(each._replace(key=place))
                 keys[place] = place
             else:
-                keys[place] = authors.add(place, each)
+                keys.setdefault(place, authors.add(place, each))  # Not a reshare's original's.
         records += authors.records()
         keys = {place: authors.joins.get(key, key) for place, key in keys.items()}
     if options.avatars:
@@ -61,7 +59,7 @@ def native_accounts(
     rows: Sequence[dict[str, Any]], options: ReadOptions, log: ReadLog
 ) -> ReadItems:
     """Accounts in Fieldmark's own form, as `pandas.read_json` gives them."""
-    reader = ObjectReader(options, log).native
+    reader = NativeReader(program_origin(options, log))
     for number, row in enumerate(rows):
         place = f"row:{number}"
         try:

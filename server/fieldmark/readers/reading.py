@@ -2,25 +2,28 @@
 
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.files import FileReader, TableReader
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import plain_fields
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
-from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.json.python_objects import ObjectReader, table_of
+from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, Observation, profile_of
+from fieldmark.readers.json.python_objects import ObjectReader, program_origin, table_of
 from fieldmark.readers.labels.lookup import with_labels
-from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
+from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, column_key
+from fieldmark.readers.rows.names import may_hold_flag
 from fieldmark.readers.sources import name_of
 from fieldmark.readers.tables.cells import cell_text
-from fieldmark.readers.tables.columns import may_hold_flag
 
 UNFINISHED: set["Reading"] = set()  # Those that are part of the way through their files.
 
@@ -37,6 +40,7 @@ class Reading:
         options: ReadOptions,
         warn: Callable[[str], None],
         keep_going: bool = False,
+        limit: int | None = None,  # Of what is read from each file.
     ) -> None:
         self.log = ReadLog(warn)
         self.options = options
@@ -44,6 +48,7 @@ class Reading:
         self.unread: list[str] = []  # Files, even in a folder, that are cut off or damaged.
         self._source = source
         self._keep_going = keep_going
+        self._limit = limit
 
     @cached_property
     def files(self) -> list[Path]:
@@ -85,6 +90,8 @@ class Reading:
             yield record
         if not (self.log.accounts or (table_reader and self.log.read)):
             self.check()
+            if self.files:
+                raise FieldmarkError("no accounts: the input has only deletions and the like")
         if avatars:
             avatars.finish()
 
@@ -135,7 +142,12 @@ class Reading:
             with closing(Authors(self.log)) as authors:
                 for number, path in enumerate(self.files):
                     reader = FileReader(
-                        f"file {number}", self.options, self.log, table_reader, self.unread
+                        f"file {number}",
+                        self.options,
+                        self.log,
+                        table_reader,
+                        self.unread,
+                        self._limit,
                     )
                     try:
                         yield from self._from_file(path, reader, authors)
@@ -143,6 +155,7 @@ class Reading:
                         self.failures.append(str(error))
                 if not (self.files or (table_reader and self._read_as_table(table_reader))):
                     yield from self._from_objects(authors, one_for_one)
+                self._check_given_columns()
                 yield from authors.records()
         except sqlite3.OperationalError as error:
             raise FieldmarkError(
@@ -150,6 +163,16 @@ class Reading:
             ) from error
         finally:
             UNFINISHED.discard(self)
+
+    def _check_given_columns(self) -> None:
+        """Only now, since a column may be in any one of the files."""
+        for name, column in self.options.given.items():
+            if column and self.log.read and column not in self.log.columns:
+                self.check()
+                found = ", ".join(self.log.columns)[:300]
+                raise FieldmarkError(
+                    f'there is no "{column}" column for {name}' + f"; found: {found}" * bool(found)
+                )
 
     def _read_as_table(self, reader: TableReader) -> bool:
         """Returns False, having read nothing, unless the first dict has the table's columns."""
@@ -164,17 +187,19 @@ class Reading:
         is_empty = True
         for place, item in reader.read(path):
             is_empty = False
-            if isinstance(item, Record):
-                yield item
-            else:
+            if isinstance(item, Observation):
                 authors.add(place, item)
+            elif not item.account.posts and self._has_posts_without_profiles:
+                authors.add(place, as_observation(item, self.log.read))
+            else:
+                yield item
         if is_empty and not reader.table_reader:  # Such as a stream of nothing but likes.
             raise reader.no_data_error(name_of(path))
 
     def _from_objects(self, authors: Authors, one_for_one: bool) -> Iterator[Record]:
         """A profile waits only if its author is known to have posts, which it must join."""
         waiting: set[str] = set()
-        for place, item in ObjectReader(self.options, self.log).read_objects(self._source):
+        for place, item in self._objects(self.options, self.log):
             if isinstance(item, Record):
                 if one_for_one or not item.error:
                     yield item
@@ -185,12 +210,41 @@ class Reading:
             else:
                 yield authors.single_record(place, item)
 
+    def _objects(self, options: ReadOptions, log: ReadLog) -> ReadItems:
+        reader = ObjectReader(
+            program_origin(options, log), not isinstance(self._source, Collection)
+        )
+        return reader.read_objects(self._source)
+
+    def _silently(self) -> tuple[ReadOptions, ReadLog]:
+        return replace(self.options, local_pictures=False), ReadLog(lambda _: None)
+
+    @cached_property
+    def _has_posts_without_profiles(self) -> bool:
+        """Whether a file starts with such posts. An account in another may be their profile."""
+        paths = [each for each in self.files if each.is_file() or each.is_dir()]  # Not pipes.
+        if len(self.files) == 1 and not any(each.is_dir() or is_zipfile(each) for each in paths):
+            return False
+        for path in paths:
+            with suppress(FieldmarkError):
+                for _, item in FileReader("", *self._silently(), limit=1).read(path):
+                    if isinstance(item, Observation) and item.is_post and item.profile.fullness < 3:
+                        return True
+        return False
+
     @cached_property
     def _post_authors(self) -> set[str]:
         """The keys of all authors of posts. Only a collection can be read ahead to find them."""
         if not isinstance(self._source, Collection):
             return set()
-        silent = ObjectReader(replace(self.options, local_pictures=False), ReadLog(lambda _: None))
-        items = (item for _, item in silent.read_objects(self._source))
+        items = (item for _, item in self._objects(*self._silently()))
         keys = (item.author_key for item in items if isinstance(item, Observation) and item.is_post)
         return set(filter(None, keys))
+
+
+def as_observation(record: Record, number: int) -> Observation:
+    """An account in Fieldmark's own form, so that posts from another file can join it."""
+    profile, seen_at = profile_of(record.account)
+    is_named = len(profile.id) >= NETWORK_ID_LENGTH or (profile.screen_name and not profile.id)
+    key = "" if is_named else f"{record.place} {number}"
+    return Observation(TWITTER, profile, None, seen_at, plain_fields(record.fields), key)

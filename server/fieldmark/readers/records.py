@@ -1,18 +1,19 @@
 """The types that all readers share: their options, their log, and the records that they yield."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.gathering.observations import Posting
+from fieldmark.readers.gathering.observations import Observation, Posting
 from fieldmark_client import Account, Post
 
 MAX_RECORD = 48 * 2**20  # Characters: the largest message, with its avatar in base64.
 ENCODING_ADVICE = "save it as UTF-8, or name its encoding, as in --encoding cp1252 or utf-16"
-MESSAGES_SHOWN = 20
+MESSAGES_SHOWN, CELLS_SHOWN = 20, 3
 
 DateOrder = Literal["dmy", "mdy"]
 
@@ -29,16 +30,48 @@ class Record(NamedTuple):
     error: str = ""  # Set on the placeholder for a Python object that could not be read.
 
 
+ReadItems = Iterator[tuple[str, Record | Observation]]  # Each with its place.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # By `column_key`.
+    number: int = 0  # Among its file's rows.
+    lists: dict[str, list[dict[str, str]]] = {}  # noqa: RUF012  # The posts in each column that lists some.
+
+
+class Summary(NamedTuple):
+    """How a file, or one shape of record in it, is read."""
+
+    name: str
+    format: str
+    fields: Mapping[str, str] = {}  # By column. Empty for a network's own format.
+    ignored: Mapping[str, str] = {}  # What each looks like, if anything: "an author" and so on.
+    lacking: Sequence[str] = ()  # Those looks that no column was found for.
+    remarks: Sequence[str] = ()
+    is_plain: bool = False  # In Fieldmark's own form, so that there is nothing to check.
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str = "utf-8"
     text_column: str = "text"
+    columns: Mapping[str, str] = field(default_factory=dict)  # Each field's name or position.
     # What one account is, in a table of posts. By default a row if it has a label, else an author.
     per: Literal["author", "row"] | None = None
     date_order: DateOrder | None = None
     avatars: Path | None = None
     local_pictures: bool = True  # Whether a table's avatar column may name this machine's files.
     output: Path | None = None  # Not read, even if it lies in an input folder.
+
+    @cached_property
+    def given(self) -> dict[str, str]:
+        """The `column_key` for each field that the user set, or its position as `#3`."""
+        text = {} if self.text_column == "text" else {"text": self.text_column}
+        return {
+            name: f"#{column}" if column.isdecimal() else column_key(column)
+            for name, column in {**text, **self.columns}.items()
+        }
 
 
 class ReadLog:
@@ -48,6 +81,9 @@ class ReadLog:
         self.read = self.skipped = 0  # Records: lines, rows or objects.
         self.accounts = 0
         self.on_progress: Callable[[], object] = lambda: None
+        self.on_summary: Callable[[Summary], object] = self._warn_of_lacking
+        self.left_out: Counter[str] = Counter()  # Bad cells, by column.
+        self.columns: dict[str, None] = {}  # All that were seen.
         self.warn = warn
         self._noted: set[str] = set()
 
@@ -72,8 +108,26 @@ class ReadLog:
             self._noted.add(message)
             self.warn(message)
 
+    def leave_out(self, place: str, column: str, cause: str) -> None:
+        self.left_out[column] += 1
+        if self.left_out[column] <= CELLS_SHOWN and len(self.left_out) <= MESSAGES_SHOWN:
+            what = f'"{column[:80]}"' if column else "a value"
+            self.warn(f"{place}: {what} is left out: {cause}")
 
-@lru_cache(maxsize=1024)
+    def show(self, summary: Summary) -> None:
+        self.columns |= dict.fromkeys((*summary.fields, *summary.ignored))
+        self.on_summary(summary)
+
+    def _warn_of_lacking(self, summary: Summary) -> None:
+        for column, look in summary.ignored.items():
+            if look in summary.lacking:
+                self.note(
+                    f'{summary.name}: "{column[:80]}" is ignored, but looks like {look}; '
+                    "name its field with --column"
+                )
+
+
+@lru_cache(maxsize=8192)
 def column_key(name: str) -> str:
     """`Screen Name` and `screen_name` are one column."""
     return "_".join(name.casefold().replace("-", " ").split())

@@ -86,7 +86,7 @@ def opened(location: Location) -> Iterator[io.BufferedReader]:
 
 
 def starts_with(file: io.BufferedReader, magic: bytes | tuple[bytes, ...]) -> bool:
-    return file.peek(8).startswith(magic)
+    return file.peek(16).startswith(magic)
 
 
 @contextmanager

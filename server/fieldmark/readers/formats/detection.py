@@ -15,6 +15,7 @@ from fieldmark.readers.formats import (
 )
 from fieldmark.readers.formats.values import Json
 from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.rows.names import BARE, OF_UNSURE, OWNED, compact_name
 from fieldmark.readers.tables.cells import cell_text
 
 Convert = Callable[[Json], list[Observation]]
@@ -47,8 +48,20 @@ FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
 )
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
-POST_IDS = ("tweet_id", "post_id", "status_id")
-COMMON_COLUMNS = (*COMMON_ALIASES, *POST_IDS)
+AUTHOR_NAMES = {*OF_UNSURE["author"], *OWNED["id"], *OWNED["screen_name"], *BARE["screen_name"]}
+FORMAT_NAMES = {
+    "twitter_v1": "X API v1.1",
+    "twitter_v2": "X API v2",
+    "x_graphql": "X's web app",
+    "x_archive": "X archive",
+    "activitypub": "ActivityPub",
+    "snscrape": "snscrape",
+}
+
+
+def format_of(convert: Convert) -> str:
+    module = getattr(convert, "func", convert).__module__.rpartition(".")[2]
+    return FORMAT_NAMES.get(module, module.title())
 
 
 def converter_for(record: Json) -> Convert | None:
@@ -65,35 +78,20 @@ def is_native_account(record: Json) -> bool:
     return (
         "post_count" in record
         or "observed_at" in record
-        or (isinstance(record.get("posts"), list) and bluesky.page_items(record) is None)
+        or (isinstance(record.get("posts"), list) and not lists_others_posts(record))
     )
+
+
+def lists_others_posts(record: Json) -> bool:
+    """Whether its `posts` are a page's, each with an author of its own."""
+    first = next(iter(record["posts"]), None)
+    has_author = isinstance(first, dict) and not AUTHOR_NAMES.isdisjoint(map(compact_name, first))
+    return has_author and record.keys().isdisjoint(("id", *NATIVE_FIELDS, *COMMON_ALIASES))
 
 
 def has_own_profile(record: Json) -> bool:
     """Whether a handle, a name, a bio or a count of followers is among its top-level fields."""
     return any(cell_text(record.get(key)) for key in (*NATIVE_FIELDS, *COMMON_ALIASES))
-
-
-def is_false_match(record: Json, observations: list[Observation]) -> bool:
-    """Whether a format matched only an account's extra field, such as `user`, and so lost it."""
-    if observations:
-        first = observations[0]
-        if first.posting and (first.posting.text or first.posting.reshare_of):
-            return False
-        if first.fields is not None:  # It was read as a stand-alone user.
-            has_words = record.get("name") or record.get("description")
-            return bool(has_words) and first.profile.fullness < 2
-    return has_own_profile(record)
-
-
-def may_be_a_row(record: Json) -> bool:
-    """Whether it may be a table's row. Beside native fields, only a common column shows that."""
-    keys = record.keys()
-    if not keys.isdisjoint(NATIVE_FIELDS) and keys.isdisjoint(COMMON_COLUMNS):
-        return False
-    avatar = cell_text(record.get("avatar"))
-    has_picture = avatar and "." not in avatar  # In base64, and not a path.
-    return not (has_picture or is_native_account(record))
 
 
 def page_items(record: Json) -> list[Any] | None:

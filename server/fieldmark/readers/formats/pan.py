@@ -3,18 +3,23 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import IO
-from xml.etree import ElementTree
+
+from defusedxml import ElementTree
 
 from fieldmark.readers.records import ReadLog, Record
 from fieldmark.readers.sources import Location, name_of
 from fieldmark_client import Account, Post
 
 TRUTH = "truth.txt"
+MAX_BYTES, MAX_TAGS = 2**24, 500_000
 
 
 def read_author(file: IO[bytes], location: Location, fields: dict[str, str]) -> Record:
+    content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES or content.count(b"<") > MAX_TAGS:
+        raise ValueError(f"an author's XML holds at most {MAX_BYTES:,} bytes and {MAX_TAGS:,} tags")
     try:
-        documents = ElementTree.parse(file).iter("document")
+        documents = ElementTree.fromstring(content).iter("document")
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(str(error)) from None
     if not (posts := [Post(text=document.text or "") for document in documents]):

@@ -15,7 +15,8 @@ from fieldmark.readers.gathering.observations import Observation, Posting, Profi
 
 
 def is_tweet(record: Json) -> bool:
-    return dig(record, "user", "username") is not None
+    user = record.get("user")
+    return type(user) is dict and ("displayname" in user or "twitter" in str(user.get("_type")))
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:

@@ -8,8 +8,6 @@ from fieldmark.readers.gathering.observations import Observation, Posting, Profi
 
 TWITTER = "twitter"
 NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "warning"}
-USER_KEYS = {"followers_count", "friends_count", "statuses_count", "id_str"}
-NON_V1_KEYS = {"followers", "username", "handle", "bio", "following_count", "text", "full_text"}
 
 
 def page_items(record: Json) -> list[Any] | None:
@@ -22,7 +20,9 @@ def page_items(record: Json) -> list[Any] | None:
 
 def is_tweet(record: Json) -> bool:
     user = record.get("user")
-    return type(user) is dict and "username" not in user
+    if type(user) is not dict or "username" in user:
+        return False
+    return "id_str" in user or ("screen_name" in user and "followers_count" in user)
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:
@@ -43,7 +43,7 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
 
 def is_user(record: Json) -> bool:
     keys = record.keys()
-    return "screen_name" in keys and bool(keys & USER_KEYS) and not keys & NON_V1_KEYS
+    return {"screen_name", "id_str"} <= keys or {"screen_name", "id", "statuses_count"} <= keys
 
 
 def user_observations(user: Json) -> list[Observation]:

@@ -16,7 +16,7 @@ from fieldmark.readers.formats.values import (
     time_of,
 )
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
-from fieldmark.readers.tables.columns import is_known
+from fieldmark.readers.rows.names import is_known
 
 KEYS_ALSO_COLUMNS = {"id", "text", "created_at", "author_id"}
 EDIT_HISTORY = {"edit_history_post_ids", "edit_history_tweet_ids"}

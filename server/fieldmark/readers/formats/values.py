@@ -1,15 +1,16 @@
 """Single values as networks write them in JSON. Each raises ValueError on a wrong one."""
 
-from collections.abc import Mapping
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from fieldmark.readers.tables.cells import MAX_COUNT, from_epoch, parse_count, parse_time
 
 Json = Mapping[str, Any]
+Value = TypeVar("Value")
 
-MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-MONTHS = {name: f"{number:02}" for number, name in enumerate(MONTH_NAMES, start=1)}
+BAD_VALUES: ContextVar[list[str]] = ContextVar("bad values")
 EXACT_IN_A_DOUBLE = 2**53
 
 
@@ -46,20 +47,33 @@ def id_of(value: Any) -> str:
 def count_of(value: Any) -> int | None:
     if value is None or (type(value) is int and 0 <= value <= MAX_COUNT):
         return value
-    return parse_count(str(value))
+    return optional(parse_count, str(value))
 
 
 def time_of(value: Any) -> float | None:
-    if type(value) is not str:
-        return from_epoch(value) if type(value) in (int, float) else parse_time(text_of(value))
+    if type(value) in (int, float):
+        return optional(from_epoch, value)
+    return None if value is None else optional(parse_time, str(value))
+
+
+def optional(parse: Callable[[Any], Value], value: Any) -> Value | None:
     try:
-        # Dumps hold millions of these, and a general parser takes fifty times as long.
-        if value[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
-            iso = f"{value[26:]}-{MONTHS[value[4:7]]}-{value[8:10]}T{value[11:19]}Z"
-            return datetime.fromisoformat(iso).timestamp()
-    except (KeyError, ValueError):
-        pass
-    return parse_time(value)
+        return parse(value)
+    except ValueError as error:
+        if (causes := BAD_VALUES.get(None)) is None:
+            raise
+        causes.append(str(error))
+        return None
+
+
+@contextmanager
+def leaving_out_bad_values() -> Iterator[list[str]]:
+    """Within it a bad count or time is unknown, and its cause is added to the list."""
+    token = BAD_VALUES.set([])
+    try:
+        yield BAD_VALUES.get()
+    finally:
+        BAD_VALUES.reset(token)
 
 
 def plain_fields(record: Json) -> dict[str, Any]:

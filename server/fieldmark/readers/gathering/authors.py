@@ -31,6 +31,7 @@ class Authors:
         self._buffered_bytes = 0
         self._added = self._unnamed = 0
         self._needs_originals = self._has_context = False
+        self._has_own = False  # Until then there is only context, whose profiles stand alone.
         self._has_references = self._has_profiles = False
         self.joins: dict[str, str] = {}  # Keys that `records` found to stand for others.
 
@@ -56,6 +57,7 @@ class Authors:
             self._buffered_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
             self._has_context |= observation.is_context
+        self._has_own |= not observation.is_context
         if profile.id and (profile.screen_name or profile.fullness):
             self._has_profiles = True
         elif reference_of(profile):
@@ -80,7 +82,8 @@ class Authors:
         if self._has_context:
             self._index_reshared()
         for key, author in self._merged_authors():
-            if not author.settle(self._is_reshared):
+            is_lone_profile = not self._has_own and author.profile.fullness > 1
+            if not (author.settle(self._is_reshared) or is_lone_profile):
                 continue
             for posting in author.postings.values():
                 if posting.needs_original:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
 from fieldmark.readers.gathering.author import Author
-from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, Profile, bare_id
+from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, NUMBERED, Profile, bare_id
 from fieldmark.readers.records import ReadLog
 
 
@@ -22,14 +22,13 @@ def find_joins(authors: Callable[[], Iterator[tuple[str, Author]]], log: ReadLog
     wanted = {
         key: (key.partition(" ")[0], reference, PurePath(author.place).parent)
         for key, author in authors()
-        if (reference := reference_of(author.profile)) and not key.endswith(author.place)
+        if (reference := reference_of(author.profile)) and not key.endswith(NUMBERED)
     }
     references = {(network, reference) for network, reference, _ in wanted.values()}
     found = defaultdict(list)
     for key, author in authors():
         network, profile = key.partition(" ")[0], author.profile
-        # A key that is a place belongs to a row whose id is only its number.
-        if profile.id and profile.fullness and not key.endswith(author.place):
+        if profile.id and profile.fullness and not key.endswith(NUMBERED):
             for reference in (profile.handle_key, bare_id(profile.id, 0)):
                 if (network, reference) in references:
                     found[network, reference].append((key, PurePath(author.place).parent))

@@ -10,6 +10,7 @@ from fieldmark_client import Account
 
 UNLINKED = "unknown"  # The `reshare_of` of a reshare whose original's id was lost.
 NETWORK_ID_LENGTH = 7  # A shorter id may be a row number, which other files reuse.
+NUMBERED = " numbered"  # Ends the key of an author whose id is not its own, such as a row's number.
 
 
 class Profile(Struct, array_like=True, gc=False):
@@ -109,6 +110,14 @@ def with_original(
                 Observation(network, first_author, first, seen_at, None, "", post_key)
             )
     return observations
+
+
+def profile_of(account: Account) -> tuple[Profile, float | None]:
+    """And when it was seen."""
+    fields = {field.name: value for field, value in account.ListFields()}
+    created_at, seen_at = (fields.pop(name, None) for name in ("created_at", "observed_at"))
+    profile = Profile(**fields, created_at=created_at and created_at.seconds)
+    return profile, seen_at and seen_at.seconds
 
 
 def account_of(profile: Profile, seen_at: float | None, postings: Iterable[Posting]) -> Account:

@@ -1,33 +1,19 @@
 """Accounts and lone texts in Fieldmark's own form."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from fieldmark.readers.formats.profile_flags import is_default_picture
 from fieldmark.readers.formats.values import Json, dig
-from fieldmark.readers.records import Record, column_key, text_record
-from fieldmark.readers.tables.cells import (
-    cell_text,
-    is_rounded,
-    parse_datetime,
-    parse_flag,
-    parse_id,
-)
-from fieldmark.readers.tables.columns import (
-    POST_TABLE_NAMES,
-    VAGUE_NAMES,
-    compact_name,
-    find_columns,
-)
-from fieldmark.readers.tables.row_reader import (
-    COUNTS,
-    RowReader,
-    parse_account_count,
-    parse_screen_name,
-    parse_text,
-)
+from fieldmark.readers.records import Record, Summary, column_key, text_record
+from fieldmark.readers.rows import names
+from fieldmark.readers.rows.field_values import COUNTS, Origin, parser_for
+from fieldmark.readers.rows.flatten import flattened
+from fieldmark.readers.rows.layout import is_wordy
+from fieldmark.readers.rows.names import by_name, compact_name, matching
+from fieldmark.readers.rows.reader import column_advice
+from fieldmark.readers.tables.cells import cell_text, is_rounded, parse_datetime
 from fieldmark_client import Account, Post, to_account
 
 # Each field, by both of its names in JSON.
@@ -43,45 +29,44 @@ POST_COLUMNS = {
 }
 DATES = ("created_at", "observed_at")
 NOT_TEXT = (*DATES, *COUNTS, "declared_bot")
-
-
-def parse_exact_id(text: str) -> str:
-    if is_rounded(found := parse_id(text)):
-        raise ValueError("a spreadsheet rounded it")
-    return found
-
-
-PARSERS: dict[str, Callable[[str], Any]] = {
-    "id": parse_exact_id,
-    "reshare_of": parse_exact_id,
-    "screen_name": parse_screen_name,
-    "name": parse_text,
-    "description": parse_text,
-    "text": str,
-    "declared_bot": parse_flag,
-    **dict.fromkeys(COUNTS, parse_account_count),
-}
+RESULTS = "Fieldmark's results, which hold nothing to classify"
+SHAPES_SHOWN = 100
+VAGUE = set(names.spellings(names.VAGUE_NAMES))
 
 
 @dataclass
 class NativeReader:
-    rows: RowReader  # For its options, its log and its pictures.
+    origin: Origin
+    _shown: set[tuple[str, ...]] = field(default_factory=set)
 
     def record(self, fields: dict[str, Any], place: str, number: int) -> Record:
         """An account, or a lone text."""
         keyed = {column_key(key): value for key, value in fields.items()}
-        text = keyed.get(column_key(self.rows.options.text_column))
         own = fields.keys() & ACCOUNT_FIELDS.keys()
-        if isinstance(text, str) and fields.get("posts") is None:
-            if own <= {"id", "created_at"}:
-                text_id = fields.get("id")
-                return text_record(place, text, str(number if text_id is None else text_id), keyed)
-            fields = fields | {"posts": [{"text": text}]}
         if "predictions" in fields and own == {"id"}:
+            self.origin.log.show(Summary(self.origin.name, RESULTS, is_plain=True))
             raise ValueError("this is a result, not an account")
-        if not own:
-            raise ValueError(api_error(fields) or "none of its fields is an account's or a post's")
+        if isinstance(text := fields.get("text"), str) and own <= {"id"}:
+            self._show(fields, "texts")
+            text_id = fields.get("id")
+            return text_record(place, text, str(number if text_id is None else text_id), keyed)
+        if not own or (own <= {"id", "created_at"} and has_other_words(fields)):
+            raise ValueError(
+                api_error(fields)
+                or "none of its fields is an account's or a post's; " + column_advice(fields)
+            )
+        self._show(fields, "accounts")
         return Record(place, self.account(fields, place), keyed)
+
+    def _show(self, fields: dict[str, Any], kind: str) -> None:
+        if (keys := tuple(fields)) not in self._shown and len(self._shown) < SHAPES_SHOWN:
+            self._shown.add(keys)
+            aliases = {key: name for name, key in account_aliases(keys).items()}
+            known = {"id": "id", "text": "text"} if kind == "texts" else ACCOUNT_FIELDS | aliases
+            used = {column_key(key): known[key] for key in keys if key in known}
+            ignored = {column_key(key): "" for key in keys if key not in known}
+            summary = Summary(self.origin.name, f"Fieldmark's own {kind}", used, ignored)
+            self.origin.log.show(summary._replace(is_plain=not aliases))
 
     def account(self, fields: dict[str, Any], place: str) -> Account:
         """Its fields may have a table's column names, and values as a table's cells have them."""
@@ -92,9 +77,9 @@ class NativeReader:
         try:
             return to_account(fields)  # Most have standard values, and parsing each twice is slow.
         except ValueError:
-            fields = self._with_standard_values(fields, place)
+            fields = self._with_standard_values(fields)
         if isinstance(posts, list):
-            fields["posts"] = [self._with_standard_values(post, place) for post in posts]
+            fields["posts"] = [self._with_standard_values(post) for post in posts]
         return to_account(fields)
 
     def _with_aliases(
@@ -103,62 +88,77 @@ class NativeReader:
         """An alias may be a user's own field with another meaning, so a bad one is no error."""
         if not isinstance(fields, dict):
             return fields
+        if find is account_aliases and dict in map(type, fields.values()):
+            inner = {k: v for k, v in fields.items() if type(v) is dict and k not in VAGUE}
+            fields = flattened(inner, 0, 0, ()).cells | fields
         keys = tuple(fields)
         if None in fields.values():
             keys = tuple(key for key in keys if fields[key] is not None)
-        for field, key in find(keys).items():
+        for name, key in find(keys).items():
             try:
                 if text := cell_text(fields[key]):
-                    fields = fields | {field: self._parse(field, text, place)}
+                    fields = fields | {name: self._parse(name, text)}
             except ValueError as error:
-                self.rows.log.note(f'{place}: "{key[:80]}" is left out: {error}')
+                self.origin.log.leave_out(place, key, str(error))
         return fields
 
-    def _with_standard_values(self, fields: Any, place: str) -> Any:
+    def _with_standard_values(self, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
         standard = dict(fields)
         for key, value in fields.items():
-            field = ACCOUNT_FIELDS.get(key, "")
-            if field in NOT_TEXT and isinstance(
-                value, str | int | float if field in DATES else str
-            ):
+            name = ACCOUNT_FIELDS.get(key, "")
+            if name in NOT_TEXT and isinstance(value, str | int | float if name in DATES else str):
                 try:
-                    standard[key] = self._parse(field, cell_text(value), place)
+                    standard[key] = self._parse(name, cell_text(value))
                 except ValueError as error:
                     raise ValueError(f'in "{key}", {error}') from None
         return standard
 
-    def _parse(self, field: str, text: str, place: str) -> Any:
-        if field in DATES:
-            moment = parse_datetime(text, self.rows.date_order)
+    def _parse(self, name: str, text: str) -> Any:
+        if name in DATES:
+            moment = parse_datetime(text, self.origin.options.date_order)
             return moment and moment.isoformat()
-        if field == "avatar":
-            return b"" if is_default_picture(text) else self.rows.avatar(place, parse_text(text))
-        return PARSERS[field](text)
+        value = parser_for(name, None, self.origin)(text)
+        if name in ("id", "reshare_of") and is_rounded(value):
+            raise ValueError("a spreadsheet rounded it")
+        is_none = (name, value) in (("avatar", True), ("reshare_of", "0"))
+        return None if is_none else value
 
 
 @lru_cache(maxsize=1024)
 def account_aliases(keys: tuple[str, ...]) -> dict[str, str]:
     """For each of an account's fields that is not among `keys`, the key that stands for it."""
     absent = set(ACCOUNT_FIELDS.values()).difference(map(ACCOUNT_FIELDS.get, keys))
-    others = [
-        key for key in keys if key not in ACCOUNT_FIELDS and compact_name(key) not in VAGUE_NAMES
-    ]
-    return {field: key for field, key in find_columns(others, None).items() if field in absent}
+    present = by_name(k for k in keys if k not in ACCOUNT_FIELDS and compact_name(k) not in VAGUE)
+    found = matching(present, names.BARE) | matching(present, names.OWNED)
+    if "username" in present:  # A handle, unless there is another.
+        is_handle = "screen_name" in absent and "screen_name" not in found
+        found.setdefault("screen_name" if is_handle else "name", present["username"])
+    return {name: columns[0] for name, columns in found.items() if name in absent}
 
 
 @lru_cache(maxsize=1024)
 def post_aliases(keys: tuple[str, ...]) -> dict[str, str]:
     """As `account_aliases`, for a post."""
-    given = set(map(POST_FIELDS.get, keys))
-    present = {compact_name(key): key for key in keys}
+    given, present = set(map(POST_FIELDS.get, keys)), by_name(keys)
+    original = matching(
+        names.part_of(present, "original"), {"reshare_of": names.OF_POST["post_id"]}
+    )
+    found = original | matching(present, names.OF_POST)
     return {
-        field: present[name]
-        for field, column in POST_COLUMNS.items()
-        for name in reversed(POST_TABLE_NAMES[column])
-        if name in present and field not in given
+        name: found[column][0]
+        for name, column in POST_COLUMNS.items()
+        if column in found and name not in given
     }
+
+
+def has_other_words(fields: Json) -> bool:
+    """Whether it holds text under names that are unknown, which an empty account would lose."""
+    texts = (
+        cell for key, cell in flattened(fields, 0, 0, ()).cells.items() if not names.is_known(key)
+    )
+    return not account_aliases(tuple(fields)) and any(map(is_wordy, texts))
 
 
 def api_error(record: Json) -> str | None:

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from fieldmark.readers.formats.values import describe_value
+from fieldmark.readers.json.literals import parse_literal, without_types
 from fieldmark.readers.records import MAX_RECORD, check_text
 
 BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x1e]+|window\.[\w.]+\s*=)*")
@@ -35,12 +36,27 @@ def json_objects(
         try:
             value = parse_line(line)
         except (msgspec.MsgspecError, ValueError, RecursionError):
+            if line.startswith(("{'", "{u'", '"{')) and isinstance(
+                value := literal_line(line), dict
+            ):
+                yield number, value
+                number += 1
+                continue
             scanner = ObjectScanner(line, lines, number)
             yield from scanner.objects(skip)
             number = scanner.line
         else:
-            yield number, value
+            yield number, without_types(value) if "$" in line and '"$' in line else value
             number += line.endswith("\n")
+
+
+def literal_line(line: str) -> Any:
+    """What `print` wrote for a dict, or what `json.dumps` wrote for text that was JSON already."""
+    try:
+        check_text(line)
+        return parse_literal(json.loads(line) if line[0] == '"' else line.rstrip(",\r\n "))
+    except ValueError:
+        return None
 
 
 class ObjectScanner:
@@ -98,7 +114,7 @@ class ObjectScanner:
             check_text(source)
             # Half of an emoji, left where a text was cut to length.
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        return dict(value)
+        return dict(without_types(value) if '"$' in source else value)
 
     def _skip_damaged(self) -> None:
         """Move to where the braces balance, or to the next line that starts as this one did."""

@@ -5,55 +5,54 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from math import nan
-from pathlib import Path
 from typing import Any, NoReturn
 
 from fieldmark.readers.formats.values import EXACT_IN_A_DOUBLE, describe_value, dig, is_flat
-from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.json.objects import json_objects
-from fieldmark.readers.json.reader import JsonReader, ReadItems
-from fieldmark.readers.records import ReadLog, ReadOptions, Record, column_key
+from fieldmark.readers.json.reader import JsonReader
+from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, Row, column_key
+from fieldmark.readers.rows.field_values import Origin
+from fieldmark.readers.rows.reader import Entry
 from fieldmark.readers.tables.cells import cell_text
-from fieldmark.readers.tables.table import Row, Table
+from fieldmark.readers.tables.table import Table
 from fieldmark_client import Account
 
 NAME = "input"  # In messages, where a file's name would be.
 MISSING = {"nan", "NaN", "NaT", "<NA>"}  # As NumPy's, pandas' and Decimal's missing values print.
+PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8", b"GIF8", b"RIFF")
 PANDAS_SIGNS = ("NaN", ".0,", ".0}")  # In a line of JSON: a missing value, or a whole float.
 
 
 class ObjectReader(JsonReader):
     """An object that cannot be read gives a record with an `error`, which keeps its place."""
 
-    def __init__(self, options: ReadOptions, log: ReadLog) -> None:
-        super().__init__(Path(NAME), NAME, options, log)
-
     def read_objects(self, values: Iterable[object]) -> ReadItems:
-        for number, value in enumerate(values, start=1):
-            place = f"{NAME}:{number}"
-            for item in self._read_object(value, place, number):
-                yield place, item
+        numbered = enumerate(values, start=1)
+        entries = (each for line, value in numbered for each in self._read_object(value, line))
+        return self._read(
+            entries, lambda row, place, error: self._skip(row.cells, place, str(error))
+        )
 
-    def _read_object(
-        self, value: object, place: str, number: int
-    ) -> Sequence[Record | Observation]:
+    def _read_object(self, value: object, line: int) -> Iterable[Entry]:
+        place = f"{self.origin.name}:{line}"
         if isinstance(value, Account):
             account = Account()
             account.CopyFrom(value)  # The caller may refill the same message for its next account.
-            self.log.count_read()
-            return [Record(place, account, {})]
+            self.origin.log.count_read()
+            return [(place, Record(place, account, {}))]
         try:
-            record = json_record(value)
+            return self._entries(json_record(value), line)
         except (ValueError, RecursionError) as error:
-            return self._skip(None, place, str(error))
-        return self._contents(record, place, number, None)
-
-    def _picture_folder(self) -> None:
-        """A dict may come from a stranger, so it names no local file unless `avatars` is given."""
+            return [(place, each) for each in self._skip(None, place, str(error))]
 
     def _skip(self, record: Any, place: str, cause: str) -> Sequence[Record]:
         super()._skip(record, place, cause)
         return [Record(place, Account(id=cell_text(dig(record, "id"))), {}, error=cause)]
+
+
+def program_origin(options: ReadOptions, log: ReadLog) -> Origin:
+    """A dict may come from a stranger, so it names no local file unless `avatars` is given."""
+    return Origin(NAME, "JSON", NAME, None, options, log)
 
 
 def raise_cause(_line: int, cause: str) -> NoReturn:
@@ -119,10 +118,21 @@ def table_of(dicts: Iterable[object], log: ReadLog) -> Table:
         else:
             log.skip(f"{NAME}:{number}: expected a dict, not {describe_value(value)}")
     blank = {column: "" for row in rows for column in row.cells}
-    return Table(NAME, list(blank), (Row(line, blank | cells) for line, cells in rows))
+    return Table(NAME, list(blank), (Row(row.line, blank | row.cells) for row in rows), "table")
 
 
 def as_cell(value: Any) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, Mapping | list) or getattr(value, "ndim", None):
+        return encode_json(value)
+    if isinstance(value, bytes | bytearray):
+        is_picture = value.startswith(PICTURE_STARTS)
+        return (
+            f"data:;base64,{base64.b64encode(value).decode()}"
+            if is_picture
+            else value.decode(errors="replace")
+        )
     if value is None or is_missing(value):
         return ""
     # A gap turns a column of ids into floats, which cannot hold long ones.

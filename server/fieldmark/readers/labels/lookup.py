@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import ReadLog, Record, column_key
+from fieldmark.readers.records import ReadLog, Record, Row, column_key
 from fieldmark.readers.sources import CHUNK_CHARACTERS, READ_ERRORS, ZIP_MAGIC, opened, starts_with
 from fieldmark.readers.tables.cells import FLAGS, cell_text, is_blank, is_rounded, parse_id
-from fieldmark.readers.tables.table import Row, text_table
+from fieldmark.readers.tables.stores import arrow_format, arrow_rows, table_of_values
+from fieldmark.readers.tables.table import text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
 from fieldmark.unicode import normalize
 
@@ -45,7 +46,7 @@ def with_labels(
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     unmatched: dict[int, str] = {}
     lines: dict[tuple[str, str], list[int]] = {}
-    for line, cells in labelled_rows(path, column_key(column), model, log):
+    for line, cells, *_ in labelled_rows(path, column_key(column), model, log):
         given_id, handle = (first_of(cells, columns) for columns in (ID_COLUMNS, HANDLE_COLUMNS))
         unmatched[line] = "no such account in the data"
         if is_rounded(given_id):
@@ -71,7 +72,7 @@ def with_labels(
 
 
 def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row] | None:
-    """The rows of a CSV or workbook, if it has any of these columns.
+    """The rows of a CSV, workbook or Parquet file, if it has any of these columns.
 
     A CSV is UTF-8, as `labels` writes it, whatever the dump is. Only the cells that are read have
     to decode, so it does no harm if a spreadsheet saves the bios in another encoding.
@@ -81,6 +82,9 @@ def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row]
         with opened(path) as file:
             if starts_with(file, ZIP_MAGIC):
                 table = next(workbook_tables(file, str(path), is_known, log), None)
+            elif kind := arrow_format(file):
+                _, names, values = arrow_rows(file, kind)
+                table = table_of_values(str(path), kind, names, map(dict.values, values))
             else:
                 text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
                 check_decoded(path, [first := text.readline(CHUNK_CHARACTERS)])
@@ -90,7 +94,7 @@ def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row]
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
     read = {*columns, *SAMPLE_MODELS, *ID_COLUMNS, *HANDLE_COLUMNS}
-    for line, cells in rows or ():
+    for line, cells, *_ in rows or ():
         check_decoded(f"{path}:{line}", (cells[key] for key in read & cells.keys()))
     return rows
 
@@ -143,7 +147,7 @@ def sample_rows(
 
     if source not in rows[0].cells:
         return rows
-    return [Row(line, cells | {column: label_in(line, cells[source])}) for line, cells in rows]
+    return [Row(line, cells | {column: label_in(line, cells[source])}) for line, cells, *_ in rows]
 
 
 def parse_label(text: str, column: str) -> str:

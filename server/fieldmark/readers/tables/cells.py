@@ -8,7 +8,7 @@ from typing import Any, Literal
 from dateutil import parser
 
 MAX_COUNT = 2**32 - 1  # The contract's counts are uint32.
-BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n"}
+BLANKS = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "<na>"}
 # As people and databases write them, and as spreadsheets do in their commoner languages.
 YES = "true t yes y 1 1.0 1,0 wahr vrai verdadero verdadeiro vero waar prawda истина"
 NO = "false f no n 0 0.0 0,0 falsch faux falso onwaar fałsz ложь"
@@ -17,12 +17,21 @@ SPACING = re.compile(r"[\s'’_]")
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,.])\d{2,3})*?([,.])\d{3}(?:(?!\2)[,.]0+)?")
 MULTIPLES = {"k": 1e3, "m": 1e6, "b": 1e9}
 ROUNDED_ID = re.compile(r"\d[.,]?\d*E\+?\d{2}", re.IGNORECASE)
-TEXT_ESCAPE = re.compile(r"""="(.*)"|'(.*)""")  # The ways to keep a cell as text.
-NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+TEXT_ESCAPE = re.compile(r"""=?"(.*)"|b'(.*)'|'(.*?)'?""")  # The ways to keep a cell as text.
+FORMULA_ESCAPE = re.compile(r"'(?= *[=+@\t\r\n-])")
+PROFILE_LINK = re.compile(
+    r"https?://(?:\w+\.)?(?:(?:twitter|x)\.com|bsky\.app/profile)/(?!i/)([\w.:-]+)"
+)
+MISSING_TEXTS = {"NA", "nan", "NaN", "NULL", "null", "None", "N/A", "#N/A", "<NA>", "\\N"}
+MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+MONTHS = {name: f"{number:02}" for number, name in enumerate(MONTH_NAMES, start=1)}
+NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE]\+\d\d|L)?")
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(?:\d{4}|\d\d)\b")
-UTC_OFFSET = re.compile(r"\b(?:UTC|GMT)(?=[+-]\d)")  # dateutil would flip its sign, as POSIX does.
+STATED_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M )?(?:[A-Z]{3,5} ?)?[+-]\d")
+ZONE_NAME = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[TK](?![A-Za-z])|\bUTC\b|\([^)]*\)")
 ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "CST": -6}
-ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "EET": 2, "EEST": 3, "MSK": 3}
+ZONE_HOURS |= {"JST": 9, "KST": 9, "HKT": 8, "SGT": 8, "WIB": 7, "AEST": 10, "AEDT": 11, "BRT": -3}
 SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as a spreadsheet counts days.
 
@@ -49,11 +58,39 @@ def parse_flag(text: str) -> bool | None:
     return flag
 
 
+def unquoted(text: str) -> str:
+    """For ids, handles, counts and times, which never have quotation marks of their own."""
+    wrapped = TEXT_ESCAPE.fullmatch(text := text.strip())
+    return "".join(wrapped.groups("")) if wrapped else text
+
+
+def without_formula_escape(text: str) -> str:
+    return text[1:] if FORMULA_ESCAPE.match(text) else text
+
+
+def parse_text(text: str) -> str:
+    """R writes NA, and pandas nan, where there is nothing. Nan is also a name."""
+    return "" if (text := text.strip()) in MISSING_TEXTS else without_formula_escape(text)
+
+
+def parse_screen_name(text: str) -> str:
+    handle = parse_text(unquoted(text))
+    if link := PROFILE_LINK.match(handle):
+        return link[1]
+    if handle.startswith(("{", "<")) or len(handle) > 320:
+        raise ValueError(f"{handle[:40]!r} is not a handle")
+    return "" if handle in ("-", "[deleted]") else handle.lstrip("@")
+
+
+def parse_account_count(text: str) -> int | None:
+    # In an export of API v1.1 users, `following` says whether the collector follows them.
+    return None if text.strip().casefold() in ("true", "false") else parse_count(text)
+
+
 def parse_id(text: str) -> str:
     if text.isdecimal():
         return text
-    if wrapped := TEXT_ESCAPE.fullmatch(text := text.strip()):
-        text = wrapped[1] or wrapped[2] or ""
+    text = unquoted(text)
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers with a gap in it.
         return text[:-2] if len(text) < 18 else f"{float(text):.14E}"
     return "" if is_blank(text) else text
@@ -69,7 +106,7 @@ def parse_count(text: str, most: int = MAX_COUNT) -> int | None:
         return int(text)
     if is_blank(text):
         return None
-    plain = SPACING.sub("", text).casefold()
+    plain = SPACING.sub("", unquoted(text)).casefold()
     if grouped := GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[2], "")
     multiple = MULTIPLES.get(plain[-1:], 1)
@@ -93,6 +130,13 @@ def from_epoch(number: float) -> float | None:
 
 
 def parse_time(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
+    # Dumps hold millions of these, and a general parser takes fifty times as long.
+    if text[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
+        try:
+            iso = f"{text[26:]}-{MONTHS[text[4:7]]}-{text[8:10]}T{text[11:19]}Z"
+            return datetime.fromisoformat(iso).timestamp()
+        except (KeyError, ValueError):
+            pass
     moment = parse_datetime(text, order)
     return moment.timestamp() if moment else None
 
@@ -101,7 +145,7 @@ def parse_datetime(
     text: str, order: Literal["dmy", "mdy"] | None = None, zone: tzinfo = UTC
 ) -> datetime | None:
     """`zone` is for a time that names none."""
-    if is_blank(text := text.strip()):
+    if is_blank(text := unquoted(text)):
         return None
     try:
         moment = (
@@ -118,8 +162,18 @@ def parse_datetime(
     return moment
 
 
+def whole_time(date: str, clock: str, zone: str) -> str:
+    """A date with the time of day and the zone from other cells, where it has none of its own."""
+    if is_blank(date) or (NUMBER.fullmatch(date) and len(date) > 8):
+        return date
+    if ":" not in date or date.endswith("T00:00:00"):  # As a spreadsheet holds a date.
+        date = f"{date.removesuffix('T00:00:00')} {'' if is_blank(clock) else clock}".strip()
+    is_settled = STATED_OFFSET.search(date) or date.endswith(("Z", "UTC", "GMT", zone))
+    return date if is_settled or is_blank(zone) or ":" not in date else f"{date} {zone}"
+
+
 def parse_numeric_datetime(text: str) -> datetime:
-    number = float(text.replace(",", "."))
+    number = float(text.replace(",", ".").removesuffix("L"))
     if SERIAL_DAYS[0] < number < SERIAL_DAYS[1]:
         return SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     if len(text) in (8, 14) and text.isdigit() and text[:2] in ("19", "20"):
@@ -140,8 +194,10 @@ def parse_written_datetime(text: str, order: Literal["dmy", "mdy"] | None) -> da
         raise AmbiguousDate(
             f"{text!r} could be day first or month first; give --date-order dmy or mdy"
         )
+    if STATED_OFFSET.search(text):  # It settles what a name such as CST or IST leaves open.
+        text = ZONE_NAME.sub("", text)
     moment = parser.parse(
-        UTC_OFFSET.sub("", text),
+        text.replace(" · ", " "),
         default=datetime.min,  # Otherwise missing parts come from today's date.
         dayfirst=bool(numeric) and order == "dmy",
         tzinfos=zone_offset,

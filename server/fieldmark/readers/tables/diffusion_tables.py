@@ -10,7 +10,8 @@ from datetime import timedelta, timezone, tzinfo
 from itertools import chain, islice
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
+from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions, Summary
+from fieldmark.readers.rows.names import compact_name, spellings
 from fieldmark.readers.tables.cells import (
     SPACING,
     AmbiguousDate,
@@ -21,8 +22,7 @@ from fieldmark.readers.tables.cells import (
     parse_datetime,
     parse_id,
 )
-from fieldmark.readers.tables.columns import compact_name, spellings
-from fieldmark.readers.tables.table import DATE_ORDER_SEARCH_ROWS, Table
+from fieldmark.readers.tables.table import SAMPLE_ROWS, Table
 from fieldmark.unicode import normalize
 
 MAX_NUMBER = 1e12
@@ -40,26 +40,42 @@ class NamedColumns(ABC):
 
     names: Mapping[str, str]  # Each field's usual column names.
     needed: tuple[str, ...]
+    holds: str
 
     def is_known(self, column: str) -> bool:
         return any(compact_name(column) in spellings(names) for names in self.names.values())
 
-    def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
+    def find_columns(self, table: Table, log: ReadLog, options: ReadOptions) -> dict[str, str]:
+        """Each field's column, or nothing if the table is of another kind."""
         present = {compact_name(column): column for column in table.columns}
+        given = {
+            compact_name(k): column
+            for k, column in options.given.items()
+            if column in table.columns
+        }
         columns = {
-            field: present[name]
+            field: found[name]
             for field, names in self.names.items()
+            for found in (present, given)
             for name in reversed(spellings(names))
-            if name in present
+            if name in found
         }
         if not columns.keys() >= set(self.needed):
+            return {}
+        fields = {column: field for field, column in columns.items()}
+        ignored = {column: "" for column in table.columns if column not in fields}
+        log.show(Summary(table.name, f"{table.format} of {self.holds}", fields, ignored))
+        return columns
+
+    def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
+        if not (columns := self.find_columns(table, log, options)):
             return False
-        head = list(islice(table.rows, DATE_ORDER_SEARCH_ROWS))
+        head = list(islice(table.rows, SAMPLE_ROWS))
         times = [row.cells[columns[self.needed[1]]] for row in head]
         style = CellStyle(
             options.date_order or detect_date_order(times), decimal_mark(times, table.delimiter)
         )
-        for line, cells in chain(head, table.rows):
+        for line, cells, *_ in chain(head, table.rows):
             try:
                 self.add({field: cells[column] for field, column in columns.items()}, style, log)
             except (AmbiguousDate, UnusableTable) as error:
@@ -121,6 +137,7 @@ class Events:
 class CascadeTables(NamedColumns):
     expected = "a table of cascade_id, time and magnitude, or a dump of posts with their times"
     needed = ("cascade_id", "time")
+    holds = "cascades"
 
     def __init__(self) -> None:
         self.names = {
@@ -186,6 +203,7 @@ class HourlyCounts:
 class HashtagTables(NamedColumns):
     expected = "a table of hashtag, hour and tweets, or a dump of posts with hashtags and times"
     needed = ("hashtag", "hour", "tweets")
+    holds = "hashtags' hours"
 
     def __init__(self, zone: tzinfo | None) -> None:
         self.names = {name: name for name in (*BASIC_COUNTS, *EXTRA_COUNTS)} | {

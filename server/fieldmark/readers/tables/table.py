@@ -1,44 +1,37 @@
 """Find a table's header, and read the rows under it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import chain, islice, pairwise, repeat, zip_longest
 from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import MAX_RECORD, DateOrder, ReadLog, check_text, column_key
-from fieldmark.readers.tables.cells import detect_date_order
+from fieldmark.readers.records import MAX_RECORD, ReadLog, Row, check_text, column_key
 
 DELIMITERS = ",;\t|"
 HEADER_SEARCH_LINES = 20  # Lines. A title or a note may stand above it.
-DATE_ORDER_SEARCH_ROWS = 5000  # Rows, among which one date may show whether the day comes first.
+SAMPLE_ROWS = 5000  # They show what each column holds, and whether dates put the day first.
 
 TOTALS = ("total", "totals", "sum", "grand total")
+RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```")  # Under a printed table's header, or around it.
+DASHES = re.compile(r"-+(?:  -+)+")
 
+# By a column's name. A position that the user gave is asked for as `#3`.
 IsKnown = Callable[[str], bool]
-
-
-class Row(NamedTuple):
-    line: int
-    cells: dict[str, str]
 
 
 class Table(NamedTuple):
     name: str
     columns: list[str]  # As `column_key`s.
     rows: Iterator[Row]
+    format: str
     delimiter: str = ""
-
-    def with_date_order(self, columns: Sequence[str]) -> tuple[Iterator[Row], DateOrder | None]:
-        """The rows, and whether the dates in these columns put the day or the month first."""
-        head = list(islice(self.rows, DATE_ORDER_SEARCH_ROWS if columns else 0))
-        dates = (row.cells[column] for row in head for column in columns)
-        return chain(head, self.rows), detect_date_order(dates)
 
 
 class Header(NamedTuple):
-    line: int
+    line: int  # From 1. It is 0 if there is no header, and the columns are numbered.
     delimiter: str
     columns: list[str]
 
@@ -66,32 +59,57 @@ def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | Non
     return min(found, key=rank)[1] if found else None
 
 
+def numbered(width: int) -> list[str]:
+    return [f"#{position}" for position in range(1, width + 1)]
+
+
+def choose_header(
+    candidates: Iterable[Header], is_known: IsKnown, by_position: Header
+) -> Header | None:
+    """Where the user gave positions, a line must name several known columns to be a header."""
+    header = best_header(candidates, is_known)
+    if not any(map(is_known, by_position.columns)):
+        return header
+    if not (header and header.line == 1 and is_likely_header(header, is_known)):
+        return by_position
+    pairs = zip_longest(by_position.columns[: len(header.columns)], header.columns, fillvalue="")
+    return header._replace(columns=[place if is_known(place) else name for place, name in pairs])
+
+
 def find_header(head: Sequence[str], is_known: IsKnown) -> Header | None:
     def reading(line: str, delimiter: str) -> list[str]:
         cells = csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True)
         return [column_key(cell) for cell in next(cells, [])]
 
-    candidates = (
+    candidates = [
         Header(number, delimiter, reading(line, delimiter))
-        for number, line in enumerate(head)
+        for number, line in enumerate(head, start=1)
         for delimiter in DELIMITERS
-    )
-    return best_header(candidates, is_known)
+    ]
+    # With no header, the delimiter is the one that splits the most lines into as many cells.
+    splits = Counter((len(each.columns), each.delimiter) for each in candidates if each.columns[1:])
+    width, delimiter = max(splits, key=lambda each: (splits[each], each[0]), default=(1, "\t"))
+    return choose_header(candidates, is_known, Header(0, delimiter, numbered(width)))
 
 
 def table_under(
-    header: Header, rows: Iterable[tuple[int, Sequence[str]]], name: str, log: ReadLog
+    header: Header, rows: Iterator[tuple[int, Sequence[str]]], name: str, kind: str, log: ReadLog
 ) -> Table:
+    """`rows` start at the top, even if that is above the header."""
     columns = header.columns
-    if twice := [column for column, count in Counter(columns).items() if column and count > 1]:
-        raise FieldmarkError(f'{name} has two columns named "{twice[0]}"')
+    twice = [(columns.index(c), i) for i, c in enumerate(columns) if c and columns.index(c) < i]
 
     def filled() -> Iterator[Row]:
         total = None  # Held back until it is known whether it is the last.
-        for line, cells in rows:
+        for line, cells in with_rows_above(header, rows, name, log):
             if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
                 log.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
-            elif "".join(cells).strip() not in ("", "```") and not repeats(cells, columns):
+            elif (text := "".join(cells).strip()) and not (
+                RULE.fullmatch(text) or repeats(cells, columns)
+            ):
+                for first, second in twice:
+                    if second < len(cells) and cells[first] != cells[second]:
+                        raise FieldmarkError(f'{name} has two columns named "{columns[first]}"')
                 row = Row(line, dict(zip(columns, chain(cells, repeat("")), strict=False)))
                 if total:
                     yield total
@@ -100,7 +118,27 @@ def table_under(
         if total:
             log.skip(f"{name}:{total.line}: it looks like a row of totals")
 
-    return Table(name, columns, filled(), header.delimiter)
+    return Table(name, columns, filled(), kind, header.delimiter)
+
+
+def with_rows_above(
+    header: Header, rows: Iterator[tuple[int, Sequence[str]]], name: str, log: ReadLog
+) -> Iterator[tuple[int, Sequence[str]]]:
+    """Above the header, a title is dropped. A row is data if it has numbers where the first has."""
+
+    def numbers(cells: Sequence[str]) -> list[bool]:
+        return [cell.strip()[:1].isdigit() for cell in cells]
+
+    head = list(islice(rows, header.line + 1))
+    below = [row for row in head if row[0] > header.line]
+    for line, cells in head:
+        is_full = len(cells) == len(header.columns) > 1 and sum(map(bool, cells)) > len(cells) / 2
+        if line < header.line and is_full:
+            if below and any(numbers(cells)) and numbers(cells) == numbers(below[0][1]):
+                yield line, cells
+            else:
+                log.skip(f"{name}:{line}: it is above the header, on line {header.line}")
+    yield from chain(below, rows)
 
 
 def is_total(cells: Sequence[str]) -> bool:
@@ -121,28 +159,61 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
     """A CSV or TSV, if it has a known column."""
     lines = checked_lines(pieces, name)
     head = list(islice(lines, HEADER_SEARCH_LINES))
+    if len(head) > 1 and DASHES.fullmatch(head[1].rstrip()):
+        return printed_table(chain(head, lines), head[1], name, is_known, log)
     if (header := find_header(head, is_known)) is None:
         return None
+    # A title's stray quotation mark must not run on into the table.
+    above = (
+        next(csv.reader([line[:50_000]], delimiter=header.delimiter), [])
+        for line in head[: header.line]
+    )
     reader = csv.reader(
-        chain(head[header.line + 1 :], lines),
+        chain(head[header.line :], lines),
         delimiter=header.delimiter,
         skipinitialspace=True,
         strict=True,
     )
 
     def rows() -> Iterator[tuple[int, list[str]]]:
+        yield from enumerate(above, start=1)
         while True:
-            first_line = header.line + reader.line_num + 2
+            first_line = header.line + reader.line_num + 1
             try:
                 yield first_line, next(reader)
             except StopIteration:
                 return
             except csv.Error as error:
-                last_line = header.line + reader.line_num + 1
+                last_line = header.line + reader.line_num
                 lost = f"-{last_line}" if last_line > first_line else ""
                 log.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
 
-    return table_under(header, rows(), name, log)
+    return table_under(header, rows(), name, "TSV" if header.delimiter == "\t" else "CSV", log)
+
+
+def printed_table(
+    lines: Iterator[str], rule: str, name: str, is_known: IsKnown, log: ReadLog
+) -> Table | None:
+    """Columns in line under dashes, as `--format table` writes them."""
+    starts = [dashes.start() for dashes in re.finditer("-+", rule)]
+
+    def split(line: str) -> list[str]:
+        cells, start = [], 0
+        for here, after in pairwise(starts):
+            # A cell that is wider than its column pushes the later ones along.
+            end = line.find("  ", start + after - here - 2)
+            end = len(line) if end < 0 else end
+            cells.append(line[start:end].strip())
+            start = end + 2
+        return [*cells, line[start:].strip()]
+
+    header = Header(1, "", list(map(column_key, split(next(lines)))))
+    rows = enumerate(map(split, lines), start=2)
+    return (
+        table_under(header, rows, name, "table", log)
+        if any(map(is_known, header.columns))
+        else None
+    )
 
 
 def checked_lines(pieces: Iterator[str], name: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The tables in an xlsx workbook."""
 
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -13,18 +14,21 @@ from fieldmark.readers.tables.table import (
     Header,
     IsKnown,
     Table,
-    best_header,
+    choose_header,
+    numbered,
     table_under,
 )
 
 DIGITS_KEPT = 15  # By a spreadsheet's numbers.
+SMALL_PART_BYTES, MAX_EXPANSION = 2**24, 100
 
 
 def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog) -> Iterator[Table]:
     """Each visible sheet that has a known column."""
     import openpyxl  # Slow to import, and seldom needed.
 
-    with damage_as_os_error():
+    check_size(file)
+    with reading_workbook():
         workbook = openpyxl.load_workbook(file, read_only=True, data_only=True)
     for sheet in workbook.worksheets:
         if sheet.sheet_state != "visible":
@@ -32,18 +36,26 @@ def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog)
         rows = enumerate(rows_of(sheet), start=1)
         head = list(islice(rows, HEADER_SEARCH_LINES))
         candidates = (Header(line, "", list(map(column_key, cells))) for line, cells in head)
-        if header := best_header(candidates, is_known):
+        by_position = Header(0, "", numbered(max((len(cells) for _, cells in head), default=0)))
+        if header := choose_header(candidates, is_known, by_position):
             # Cells beside the table are notes, not a sign of a stray delimiter.
             width = len(header.columns)
-            below = ((line, cells[:width]) for line, cells in chain(head[header.line :], rows))
-            yield table_under(header, below, f"{name}[{sheet.title}]", log)
+            cut = ((line, cells[:width]) for line, cells in chain(head, rows))
+            yield table_under(header, cut, f"{name}[{sheet.title}]", "xlsx", log)
+
+
+def check_size(file: IO[bytes]) -> None:
+    """openpyxl holds whole parts in memory. Real ones shrink to about a tenth when zipped."""
+    for part in zipfile.ZipFile(file).infolist():
+        if part.file_size > max(SMALL_PART_BYTES, MAX_EXPANSION * part.compress_size):
+            raise OSError(f"a part of the workbook unpacks to over {MAX_EXPANSION} times its size")
 
 
 def rows_of(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # Some programs record them wrongly.
     rows = sheet.iter_rows(values_only=True)
     while True:
-        with damage_as_os_error():
+        with reading_workbook():
             row = next(rows, None)
         if row is None:
             return
@@ -59,9 +71,15 @@ def as_cell(value: Any) -> str:
 
 
 @contextmanager
-def damage_as_os_error() -> Iterator[None]:
+def damage_as_os_error(what: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # About styles, which do not matter here.
-            yield
-    except Exception as error:  # openpyxl lets whatever its parsers raise escape.
-        raise OSError(f"the workbook is damaged ({error})") from error
+        yield
+    except Exception as error:  # These libraries let whatever their parsers raise escape.
+        raise OSError(f"{what} is damaged ({error})") from error
+
+
+@contextmanager
+def reading_workbook() -> Iterator[None]:
+    """openpyxl warns about styles, which do not matter here."""
+    with damage_as_os_error("the workbook"), warnings.catch_warnings(action="ignore"):
+        yield

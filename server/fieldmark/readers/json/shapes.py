@@ -1,0 +1,106 @@
+"""Whether an object is a post, an account or a row, by the names of its fields."""
+
+from collections.abc import Collection
+from functools import lru_cache
+from typing import Any
+
+from fieldmark.readers.formats.detection import NATIVE_FIELDS, has_own_profile, is_native_account
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.rows import names
+from fieldmark.readers.rows.flatten import flattened
+from fieldmark.readers.rows.names import Columns, by_name, compact_name, matching
+from fieldmark.readers.tables.cells import cell_text
+
+COMMON_COLUMNS = (
+    "username",
+    "handle",
+    "bio",
+    "followers_count",
+    "tweet_id",
+    "post_id",
+    "status_id",
+)
+
+
+@lru_cache(maxsize=1024)
+def named_fields(keys: tuple[str, ...]) -> Columns:
+    present = by_name(keys)
+    found = matching(present, names.BARE | names.OF_POST | names.OF_UNSURE)
+    lists = [key for key in keys if compact_name(key) in names.LIST_NAMES]
+    return found | matching(present, names.OWNED) | {"lists": lists}
+
+
+def is_post(record: dict[str, Any]) -> bool:
+    """An account's `content` or `message` is a user's own field, unless it has a time too."""
+    found = named_fields(tuple(record))
+    if not any(
+        type(record[key]) is str for key in (*found.get("text", ()), *found.get("words", ()))
+    ):
+        return False
+    if isinstance(record.get("posts"), list):
+        return False
+    is_sure = found.get("text", ["content"]) != ["content"] or "posted_at" in found
+    return is_sure or ("text" in found and record.keys().isdisjoint(("name", "description")))
+
+
+def lists_posts(record: dict[str, Any]) -> bool:
+    """Under another name than `posts`, or as plain texts."""
+    return any(
+        isinstance(posts := record[key], list)
+        and posts
+        and (key != "posts" or type(posts[0]) is str)
+        for key in named_fields(tuple(record))["lists"]
+    )
+
+
+def is_account(record: dict[str, Any]) -> bool:
+    """Whether it has a profile in Fieldmark's own fields."""
+    return any(cell_text(record.get(key)) for key in NATIVE_FIELDS) and not is_post(record)
+
+
+def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
+    """If not, it is in Fieldmark's own form. Beside that form's fields, a row needs a sign."""
+    keys = record.keys()
+    if named:
+        row = flattened(record, 0, 0, named)
+        if not {*row.cells, *row.lists}.isdisjoint(named):
+            return True
+    if is_post(record):
+        return not keys <= {"id", "text"}
+    if lists_posts(record):
+        return True
+    avatar = cell_text(record.get("avatar"))
+    if is_native_account(record) or (avatar and "." not in avatar):  # In base64, and not a path.
+        return False
+    if not keys.isdisjoint(NATIVE_FIELDS):
+        return not keys.isdisjoint(COMMON_COLUMNS)
+    if "predictions" in keys or "errors" in keys:
+        return False
+    cells = flattened(record, 0, 0, ()).cells
+    return not names.IDENTIFYING.isdisjoint(compact_name(key) for key in cells if cells[key])
+
+
+def is_false_match(record: dict[str, Any], observations: list[Observation]) -> bool:
+    """Whether a network's format lost what the record has, and so only resembled it."""
+    first = observations[0] if observations else None
+    if first and first.fields is not None:  # It was read as a stand-alone user.
+        found, profile = named_fields(tuple(record)), first.profile
+        lost = [
+            key
+            for name in ("name", "description")
+            if not getattr(profile, name)
+            for key in found.get(name, ())
+        ]
+        counts = found.get("followers", ()) if profile.followers is None else ()
+        return (
+            any(cell_text(record[key]) for key in lost)
+            or any(cell_text(record[key]).isdecimal() for key in counts)
+            or is_post(record)
+            or lists_posts(record)
+        )
+    if not (first and first.posting and (first.posting.text or first.posting.reshare_of)):
+        return has_own_profile(record) or bool(first and not first.posting and is_post(record))
+    if first.posting.created_at is not None:
+        return False
+    cells = flattened(record, 0, 0, ()).cells
+    return any(cells[key] for key in named_fields(tuple(cells)).get("posted_at", ()))

@@ -1,0 +1,141 @@
+"""A row's cells as the values of fields. A bad cell costs only itself."""
+
+import base64
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
+from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
+from fieldmark.readers.rows.escapes import escapes_in
+from fieldmark.readers.rows.layout import Layout, Sample
+from fieldmark.readers.rows.names import Columns, compact_name
+from fieldmark.readers.sources import Location, read_picture
+from fieldmark.readers.tables import cells as cell
+from fieldmark.readers.tables.cells import AmbiguousDate, detect_date_order, parse_time
+
+COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
+DATES = ("created_at", "observed_at", "posted_at")
+TEXTS = ("text", "description", "name", "screen_name")
+SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#ERROR!"}
+RESHARE_KINDS = re.compile(r"(?i)(?:native[ _]?)?(?:retweet|repost|reblog|reshare|boost)(?:e?d)?")
+INLINE_PICTURE = re.compile(r"data:[^,]*;base64,(.*)|([A-Za-z0-9+/]{256,}=*)", re.DOTALL)
+
+
+def parse_kind(text: str) -> bool | None:
+    """Some tools call a reshare a "tweet" or a "mention", so those settle nothing."""
+    return bool(RESHARE_KINDS.fullmatch(text.strip())) or (
+        False if "quot" in text.casefold() else None
+    )
+
+
+def parse_original_id(text: str) -> str:
+    if not (found := cell.parse_id(text)).isdecimal() and (" " in found or found[:1] in ("{", "[")):
+        raise ValueError(f"{found[:40]!r} is not an id")
+    return "0" if found.casefold() == "false" else "1E+99" if found.casefold() == "true" else found
+
+
+PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("id", "post_id"), cell.parse_id),
+    **dict.fromkeys(("name", "description"), cell.parse_text),
+    **dict.fromkeys((*COUNTS, "reshares"), cell.parse_account_count),
+    **dict.fromkeys(("has_default_avatar", "is_reshare", "bot"), flag_of),
+    "screen_name": cell.parse_screen_name,
+    "text": cell.without_formula_escape,
+    "reshare_of": parse_original_id,
+    "kind": parse_kind,
+    "declared_bot": cell.parse_flag,
+    "avatar_url": is_default_picture,
+}
+
+
+@dataclass
+class Origin:
+    """Where rows come from, and how the user asked for them to be read."""
+
+    name: str
+    format: str
+    scope: str  # Short ids are unique only within one scope.
+    folder: Location | None  # Where pictures are looked for.
+    options: ReadOptions
+    log: ReadLog
+
+    @cached_property
+    def given_ids(self) -> list[str]:
+        given = self.options.given.items()
+        return [column for name, column in given if compact_name(name) in ("id", "postid")]
+
+    def avatar(self, text: str) -> bytes | bool:
+        """A picture in the cell, beside the table, or among the avatars. True for a default one."""
+        if inline := INLINE_PICTURE.fullmatch(text):
+            return base64.b64decode(inline[1] or inline[2] or "")
+        if is_default_picture(path := cell.parse_text(text)):
+            return True
+        if not path or "://" in path or not self.options.local_pictures:  # URLs are never fetched.
+            return b""
+        try:
+            for folder in filter(None, (self.folder, self.options.avatars)):
+                if (file := folder / path.replace("\\", "/")).is_file():
+                    return read_picture(file)
+        except (OSError, ValueError) as error:
+            raise ValueError(f"{path[:100]!r} cannot be read: {error}") from None
+        raise ValueError(f"there is no file {path[:100]!r}")
+
+
+class FieldReader:
+    def __init__(self, columns: Columns, layout: Layout, sample: Sample, origin: Origin) -> None:
+        self._columns, self._log = columns, origin.log
+        self.escapes: dict[str, list[str]] = {}  # By column.
+        dates = [column for field in DATES for column in columns.get(field, ())]
+        order = origin.options.date_order or detect_date_order(
+            value for column in dates for value in sample.values(column)
+        )
+        self._parsers = []
+        for field, found in columns.items():
+            for column in found if field not in ("clock", "zone") else ():
+                parse = parser_for(field, order, origin)
+                is_html = layout.is_mastodon and compact_name(column).endswith(("note", "content"))
+                escapes = escapes_in(sample.values(column), is_html) if field in TEXTS else {}
+                self.escapes[column] = list(escapes)
+                self._parsers.append((field, column, [*escapes.values(), parse]))
+
+    def read(self, place: str, cells: Mapping[str, str], only: str = "") -> dict[str, Any]:
+        """Blank fields are absent. Raises AmbiguousDate, since dropping such dates would bias."""
+        if "clock" in self._columns or "zone" in self._columns:
+            cells = self._with_whole_times(cells)
+        values: dict[str, Any] = {}
+        for field, column, steps in self._parsers:
+            value: Any = cells[column]
+            if not value or field in values or (only and field != only):
+                continue
+            try:
+                if value in SPREADSHEET_ERRORS:
+                    raise ValueError(f"{value} is a spreadsheet's error")
+                for step in steps:
+                    value = step(value)
+            except AmbiguousDate as error:
+                raise AmbiguousDate(f'in "{column}", {error}') from None
+            except ValueError as error:
+                if column == self._columns[field][0]:  # The others are only fallbacks.
+                    self._log.leave_out(place, column, str(error))
+            else:
+                if value is not None and value != "" and (field != "avatar" or value):
+                    values[field] = value
+        return values
+
+    def _with_whole_times(self, cells: Mapping[str, str]) -> Mapping[str, str]:
+        """A post's date with the time of day and the zone that other columns hold."""
+        clock, zone = (cells.get(self._columns.get(key, [""])[0], "") for key in ("clock", "zone"))
+        times = {
+            column: cell.whole_time(cells[column], clock, "" if "utc" in column else zone)
+            for column in self._columns.get("posted_at", ())
+        }
+        return {**cells, **times}
+
+
+def parser_for(field: str, order: DateOrder | None, origin: Origin) -> Callable[[str], Any]:
+    if field in DATES:
+        return partial(parse_time, order=order)
+    return origin.avatar if field == "avatar" else PARSERS[field]

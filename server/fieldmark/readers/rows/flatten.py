@@ -1,0 +1,61 @@
+"""A nested record, or a row whose cells hold JSON, as one level of named texts."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from fieldmark.readers.json.literals import parse_literal
+from fieldmark.readers.records import Row, column_key
+from fieldmark.readers.rows.names import HOLDERS, IDENTIFYING, LIST_NAMES, OF_POST, compact_name
+from fieldmark.readers.tables.cells import cell_text
+
+MAX_DEPTH = 12
+
+
+def flattened(record: Mapping[str, Any], line: int, number: int, named: Collection[str]) -> Row:
+    """A nested field's name is its path. `named` has the columns that the user asked for."""
+    row = Row(line, {}, number, {})
+
+    def add(column: str, value: Any, depth: int) -> None:
+        if type(value) is str and value[:1] in "{[" and value:
+            value = literal_in(column, value, named)
+        if type(value) is str:
+            row.cells[column] = value
+        elif not isinstance(value, dict | list):
+            row.cells[column] = cell_text(value)
+        elif depth > MAX_DEPTH:
+            return
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                add(f"{column}.{column_key(key)}", item, depth + 1)
+        elif is_post_list(column, named):
+            posts = (each if isinstance(each, dict) else {"text": each} for each in value)
+            row.lists[column] = [flattened(post, line, number, named).cells for post in posts]
+        elif column.rpartition(".")[2].startswith("referenced"):
+            for link in filter(lambda each: isinstance(each, dict), value):
+                add(f"{column}.{cell_text(link.get('type'))}", link, depth + 1)
+
+    for key, value in record.items():
+        add(column_key(key), value, 0)
+    return row
+
+
+def is_post_list(column: str, named: Collection[str]) -> bool:
+    return column in named or compact_name(column) in LIST_NAMES
+
+
+def literal_in(column: str, text: str, named: Collection[str]) -> Any:
+    """What a cell spells, if its column may hold fields. A post that looks like JSON stays text."""
+    name = compact_name(column)
+    if not (name in HOLDERS or column in named or any(f"{column}." in each for each in named)):
+        return text
+    value = parse_literal(text)
+    if name in OF_POST["text"] or column in named:
+        if isinstance(value, dict) and IDENTIFYING.isdisjoint(map(compact_name, value)):
+            return text
+        if isinstance(value, list) and all(map(is_token, value)):
+            return text
+    return text if value is None else value
+
+
+def is_token(item: Any) -> bool:
+    return not isinstance(item, dict) and " " not in str(item) and str(item).isascii()

@@ -1,0 +1,183 @@
+"""The names that collection tools give to each field. The first that a record has is preferred."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import chain
+
+Columns = dict[str, list[str]]  # By field or by name, the best first.
+
+
+def counts(singular: str, plural: str) -> str:
+    """The usual names for a count of these things."""
+    suffixed = [f"{noun}_count" for noun in f"{plural} {singular}".split()]
+    forms = ("{}", "num_{}", "n_{}", "number_of_{}", "no_of_{}", "total_{}", "{}_num")
+    return " ".join([*suffixed, *(form.format(noun) for form in forms for noun in plural.split())])
+
+
+ACCOUNT = {
+    "id": "id_str id did rest_id uid",
+    "screen_name": "screen_name handle acct twitter_handle preferred_username nick",
+    "name": "display_name full_name name real_name nickname nombre",
+    "description": "description bio biography raw_description profile_description about "
+    "profile_bio profile_bio_description desc",
+    "followers": counts("follower", "followers seguidores abonnés"),
+    "following": counts("friend follow", "friends following followings follows followed"),
+    "post_count": counts("post status tweet", "posts statuses tweets"),
+    "like_count": counts("like", "favourites favorites likes"),
+    "listed_count": counts("list", "listed lists"),
+    "created_at": "joined join_datetime join_date date_joined joined_at joined_date "
+    "joined_twitter_date created_at created creation_date created_date timestamp",
+    "observed_at": "observed_at retrieved_at twarc_retrieved_at collected_at crawled_at "
+    "scraped_at harvested_date collection_time",
+    "avatar": "avatar avatar_path avatar_file profile_image profile_image_path profile_picture "
+    "img_path image_path picture photo image",
+    "avatar_url": "profile_image_url_https profile_image_url avatar_url avatar_static",
+    "declared_bot": "declared_bot",
+    "has_default_avatar": "default_profile_image",
+}
+POST = {
+    "text": "note_tweet_text note_post_text extended_tweet_full_text full_text text raw_content "
+    "content tweet texto texte",
+    "post_id": "status_id imported_id twitter_id id_str id uri rest_id",
+    "posted_at": "created_at posted_at timestamp datetime date time created published_at "
+    "published publish_date created_date creation_date created_time unix_timestamp local_time "
+    "fecha datum",
+    "zone": "timezone tz",
+    "reshare_of": "reshare_of retweet_of repost_of retweeted_status retweeted_tweet",
+    "is_reshare": "is_retweet is_repost is_reshare is_reblog is_rt",
+    "kind": "type relationship engagement_type",
+    "reshares": counts("retweet repost reshare", "retweets reposts reblogs reshares"),
+}
+# Names whose field only the values can tell.
+UNSURE = {
+    "author": "username user author account from_user vertex vertex_1 user_key from_user_name "
+    "poster usuario autor auteur",
+    "words": "body message post caption tweets posts",
+    "retweet": "retweet repost rt",
+    "link": "status_url permalink url link profile_url",
+}
+POST_LISTS = "posts tweets tweet text texts statuses timeline recent_tweets latest_posts"
+
+OWNERS = "user author account from_user owner creator profile"
+POST_OWNERS = "tweet post"  # Not `status`, which in a user's record is only the latest post.
+# In a record of a post, these describe the post unless they have a prefix from `OWNERS`.
+POST_OR_ACCOUNT = (
+    "id id_str did rest_id created_at created creation_date created_date timestamp picture photo "
+    f"image image_path img_path {counts('like', 'likes')} favourites favorites"
+)
+# Prefixes for the post that was reshared; for one that may only be quoted; and for who reshared.
+PARTS = {
+    "original": "retweeted_status retweeted_status_result retweeted_tweet retweeted retweet "
+    "reposted repost reblog rt referenced_tweets_retweeted referenced_posts_reposted",
+    "referenced": "sourcetweet retweet_or_quote referenced_tweet referenced_tweets_0 "
+    "original_tweet original_post",
+    "resharer": "repost_by reposted_by retweeted_by reason_by",
+}
+SYNONYMS = {"userrt": "retweetedbyuser", "userrtid": "retweetedbyuserid"}  # twint's.
+# Levels of nesting that say nothing of what is under them.
+WRAPPERS = "source json raw data doc payload value record legacy core result profile stats metrics"
+NESTED_OWNERS = {"user": "author", "userresults": "author"}  # `user.name` is not `username`.
+# Beside `acct`, any of these shows that a table is Mastodon's, and so that `bot` is its flag.
+# In any other table, `bot` is most often a researcher's label or another tool's score.
+MASTODON_COLUMNS = (
+    "note display_name statuses_count locked discoverable last_status_at avatar_static"
+)
+# Beside Fieldmark's own fields, these are too often a user's own to be taken as aliases.
+VAGUE_NAMES = "user author account poster image photo picture timestamp"
+# A record needs one of these to count as an account or a post.
+IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
+
+
+def letters_of(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def spellings(names: str, prefixes: str = "", bare: bool = True) -> list[str]:
+    """The compact form of each name after each prefix, and then alone."""
+    starts = [*map(letters_of, prefixes.split()), *[""] * bare]
+    plain = list(map(letters_of, names.split()))
+    return [start + name for start in starts for name in plain]
+
+
+@lru_cache(maxsize=8192)
+def compact_name(name: str) -> str:
+    """`user.public_metrics.followers_count` is `authorfollowerscount`."""
+    *parents, last = map(letters_of, re.split(r"[./]", name))
+    kept = (NESTED_OWNERS.get(each, each) for each in parents if each not in WRAPPERS.split())
+    compact = ("".join(kept) + last).replace("publicmetrics", "").removesuffix("utc")
+    return SYNONYMS.get(compact, compact)
+
+
+ALL_OWNERS = " ".join([OWNERS, *spellings("user author", POST_OWNERS, bare=False)])
+OWNED = {field: spellings(names, ALL_OWNERS, bare=False) for field, names in ACCOUNT.items()}
+OWNED["screen_name"] += spellings("username", ALL_OWNERS, bare=False)
+OWNED["name"] = [name for name in OWNED["name"] if name not in ("username", "fromusername")]
+BARE = {field: spellings(names) for field, names in ACCOUNT.items()}
+POSTS_OWN = set(spellings(POST_OR_ACCOUNT))
+BARE_BESIDE_POST = {
+    field: [name for name in names if name not in POSTS_OWN] for field, names in BARE.items()
+}
+OF_POST = {field: spellings(names, POST_OWNERS) for field, names in POST.items()}
+OF_POST["text"] = spellings(POST["text"]) + spellings(POST["text"], POST_OWNERS, bare=False)
+OF_UNSURE = {kind: spellings(names) for kind, names in UNSURE.items()}
+OF_UNSURE["link"] = spellings(UNSURE["link"], POST_OWNERS)
+PREFIXES = {part: spellings(names) for part, names in PARTS.items()}
+LIST_NAMES = set(spellings(POST_LISTS))
+KNOWN = {name for table in (OWNED, BARE, OF_POST, OF_UNSURE) for name in chain(*table.values())}
+IDENTIFYING = {
+    name
+    for table in (OWNED, BARE, OF_POST, OF_UNSURE)
+    for field in (*IDENTIFYING_FIELDS, "author", "words")
+    for name in table.get(field, ())
+}
+HOLDERS = {
+    *spellings(f"{OWNERS} {POST_OWNERS} {WRAPPERS} {POST_LISTS} {' '.join(PARTS.values())}"),
+    *spellings("extended_tweet note_tweet note_post referenced_tweets referenced_posts"),
+    *("", "author"),  # What `public_metrics` and `author.public_metrics` compact to.
+}
+
+
+def is_known(column: str) -> bool:
+    return compact_name(column) in KNOWN
+
+
+def is_field(name: str) -> bool:
+    """Whether a column of this name would be read, alone or as part of a reshare."""
+    present = by_name([name.casefold()])
+    parts = (part_of(present, part) for part in PARTS)
+    return any(not KNOWN.isdisjoint(each) for each in (present, *parts))
+
+
+def by_name(columns: Iterable[str]) -> Columns:
+    """Of two with one name, a time in UTC comes first, and a store's own `_id` last."""
+    present: Columns = {}
+    for column in sorted(columns, key=lambda each: ("utc" not in each, each[:1] == "_", len(each))):
+        present.setdefault(compact_name(column), []).append(column)
+    return present
+
+
+def part_of(present: Columns, part: str) -> Columns:
+    """The names that have one of this part's prefixes, without it."""
+    inner: Columns = {}
+    for prefix in PREFIXES[part]:
+        for name, columns in present.items():
+            if name.startswith(prefix):
+                inner.setdefault(name.removeprefix(prefix), columns)
+    return inner
+
+
+def matching(present: Columns, table: Columns) -> Columns:
+    """The columns that have each field's names."""
+    found = {
+        field: [column for name in filter(present.__contains__, names) for column in present[name]]
+        for field, names in table.items()
+    }
+    return {field: columns for field, columns in found.items() if columns}
+
+
+def may_hold_flag(column: str, columns: Iterable[str]) -> bool:
+    """Whether a record with these columns could have had its bot flag from this one."""
+    flags = {*OWNED["declared_bot"], *BARE["declared_bot"]}
+    named = flags.intersection(map(compact_name, columns))
+    return compact_name(column) in (named or ("bot", "accountbot"))

@@ -1,0 +1,162 @@
+"""A file's rows, read by the layout that its first rows show."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.records import ReadItems, Record, Row
+from fieldmark.readers.rows.field_values import Origin
+from fieldmark.readers.rows.flatten import flattened
+from fieldmark.readers.rows.layout import Layout, Sample, find_layout
+from fieldmark.readers.rows.names import HOLDERS, IDENTIFYING_FIELDS, compact_name
+from fieldmark.readers.rows.row_reader import PROFILE, RowReader
+from fieldmark.readers.rows.summary import summary_of
+from fieldmark.readers.tables.cells import AmbiguousDate
+from fieldmark.readers.tables.table import SAMPLE_ROWS, Table
+
+SAMPLE_CHARACTERS = 2**23
+LAYOUTS_KEPT = 1024
+
+Entry = Row | tuple[str, Record | Observation]  # A row, or what was read from another record.
+OnError = Callable[[Row, str, ValueError], Sequence[Record]]
+
+
+class NotAccounts(FieldmarkError):
+    """A table with none of the columns that accounts or posts have."""
+
+
+class RowsReader:
+    def __init__(
+        self, origin: Origin, on_error: OnError | None = None, is_live: bool = False
+    ) -> None:
+        """A live source is read ahead only for posts, whose authors wait for the end anyway."""
+        self._origin, self._is_live = origin, is_live
+        self._on_error = on_error or self._skip
+        self._is_table = not origin.format.startswith(("JSON", "nested"))
+        self._readers: dict[tuple[str, ...], RowReader] = {}
+        self._sample = self._listed = Sample([])  # Of rows, and of the posts in their lists.
+
+    def read(self, entries: Iterator[Entry]) -> ReadItems:
+        for entry in entries:
+            if not isinstance(entry, Row):
+                yield entry
+            elif self._sample.rows:
+                yield from self._read_row(entry)
+            else:
+                self._take_sample([entry])
+                if self._is_live and not self._is_gathered(entry):
+                    yield from self._read_row(entry)
+                    self._take_sample([])
+                else:
+                    head = first_entries(chain([entry], entries))
+                    self._take_sample([each for each in head if isinstance(each, Row)])
+                    yield from self.read(iter(head))
+
+    def _take_sample(self, rows: Sequence[Row]) -> None:
+        self._sample = Sample([row.cells for row in rows])
+        self._listed = Sample(
+            [post for row in rows for each in row.lists.values() for post in each]
+        )
+        self._readers.clear()
+
+    def _is_gathered(self, row: Row) -> bool:
+        own = find_layout(row.cells, self._origin.options.given, self._sample).own
+        return "text" in own and not own.keys().isdisjoint(("id", "screen_name", "name"))
+
+    def _read_row(self, row: Row) -> ReadItems:
+        place = f"{self._origin.name}:{row.line}"
+        found: Sequence[Record | Observation]
+        try:
+            reader = self._reader(row, self._sample)
+            if reader.gives_texts and not row.lists:
+                found = [reader.text(place, row)]
+            else:
+                found = self._with_listed_posts(place, row, reader.observations(place, row))
+            self._origin.log.count_read()
+        except ValueError as error:
+            found = self._on_error(row, place, error)
+        for each in found:
+            yield place, each
+
+    def _with_listed_posts(self, place: str, row: Row, own: list[Observation]) -> list[Observation]:
+        """The posts come first, so that the profile is known to have some."""
+        listed = (Row(row.line, post, row.number) for each in row.lists.values() for post in each)
+        posts = [
+            observation
+            for post in listed
+            for observation in self._reader(post, self._listed).observations(place, post, own[0])
+            if observation.posting
+        ]
+        return posts + own
+
+    def _reader(self, row: Row, sample: Sample) -> RowReader:
+        key = (*row.cells, "" if sample is self._sample else "listed")
+        if not (reader := self._readers.get(key)):
+            layout = find_layout(row.cells, self._origin.options.given, sample)
+            reader = RowReader(layout, sample, self._origin)
+            if sample is self._sample:
+                self._check(layout, row)
+                self._origin.log.show(summary_of(reader, row))
+                if reader.gives_texts and not layout.own.keys().isdisjoint(PROFILE):
+                    self._origin.log.note(
+                        f"{self._origin.name}: only its texts are used; "
+                        "with --per author, its profiles are too"
+                    )
+            if len(self._readers) >= LAYOUTS_KEPT:
+                self._readers.clear()
+            self._readers[key] = reader
+        return reader
+
+    def _check(self, layout: Layout, row: Row) -> None:
+        text_column, is_table = self._origin.options.text_column, self._is_table
+        if is_table and text_column != "text" and not ("text" in layout.own or row.lists):
+            raise NotAccounts(f'{self._origin.name} has no "{text_column}" column')
+        if not row.lists and layout.own.keys().isdisjoint(IDENTIFYING_FIELDS):
+            advice = column_advice(row.cells)
+            if is_table and row.number == 1:
+                name = self._origin.name
+                raise NotAccounts(
+                    f'{name} has no "text" column, and none such as "username" or "bio"; {advice}'
+                )
+            raise ValueError(f"none of its fields is an account's or a post's; {advice}")
+
+    def _skip(self, _row: Row, place: str, error: ValueError) -> Sequence[Record]:
+        if isinstance(
+            error, AmbiguousDate
+        ):  # Skipping the first twelve days of each month would bias.
+            raise FieldmarkError(f"{place}: {error}") from None
+        self._origin.log.skip(f"{place}: {error}")
+        return ()
+
+
+def column_advice(columns: Iterable[str]) -> str:
+    found = ", ".join(filter(None, columns))[:200]
+    return f"it has {found}. Name one with --column, as in --column text=NAME"
+
+
+def first_entries(entries: Iterable[Entry]) -> list[Entry]:
+    head: list[Entry] = []
+    size = 0
+    for entry in entries:
+        head.append(entry)
+        if isinstance(entry, Row):
+            size += sum(map(len, entry.cells.values())) + 200 * sum(map(len, entry.lists.values()))
+        if len(head) == SAMPLE_ROWS or size > SAMPLE_CHARACTERS:
+            break
+    return head
+
+
+def read_table(table: Table, origin: Origin) -> ReadItems:
+    """Each row's place, and what it holds."""
+    named = origin.options.given.values()
+    holders = [c for c in table.columns if c and (named or compact_name(c) in HOLDERS)]
+
+    def rows() -> Iterator[Row]:
+        for number, row in enumerate(table.rows, start=1):
+            if any(row.cells[column].startswith(("{", "[")) for column in holders):
+                yield flattened(row.cells, row.line, number, named)
+            else:
+                yield Row(row.line, row.cells, number)
+
+    return RowsReader(origin).read(rows())

@@ -1,0 +1,101 @@
+"""The tables in Parquet, Arrow and SQLite files."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from io import BufferedReader
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any
+
+from fieldmark.errors import FieldmarkError, missing_extra
+from fieldmark.readers.json.python_objects import as_cell
+from fieldmark.readers.records import Row, column_key
+from fieldmark.readers.sources import starts_with
+from fieldmark.readers.tables.table import IsKnown, Table
+from fieldmark.readers.tables.workbooks import damage_as_os_error
+
+ARROW_FORMATS = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
+SQLITE_MAGIC = b"SQLite format 3\0"
+BATCH_ROWS = 1024
+
+
+def arrow_format(file: BufferedReader) -> str:
+    return next((kind for magic, kind in ARROW_FORMATS.items() if starts_with(file, magic)), "")
+
+
+def arrow_rows(file: IO[bytes], kind: str) -> tuple[bool, list[str], Iterator[dict[str, Any]]]:
+    """Whether any column is nested, the columns' names, and the rows."""
+    try:
+        from pyarrow import ipc, parquet, types
+    except ModuleNotFoundError as error:
+        raise FieldmarkError(missing_extra(error)) from None
+
+    with damage_as_os_error(f"the {kind} file"):
+        if kind == "Parquet":
+            source = parquet.ParquetFile(file)
+            schema, batches = source.schema_arrow, source.iter_batches(BATCH_ROWS)
+        elif kind == "Arrow":
+            source = ipc.open_file(file)
+            schema, batches = source.schema, map(source.get_batch, range(source.num_record_batches))
+        else:
+            batches = ipc.open_stream(file)
+            schema = batches.schema
+
+    def rows() -> Iterator[dict[str, Any]]:
+        with damage_as_os_error(f"the {kind} file"):
+            for batch in batches:
+                for start in range(0, len(batch), BATCH_ROWS):
+                    yield from batch.slice(start, BATCH_ROWS).to_pylist()
+
+    return any(map(types.is_nested, schema.types)), schema.names, rows()
+
+
+def sqlite_tables(
+    file: IO[bytes], path: Path | None, name: str, is_known: IsKnown
+) -> Iterator[Table]:
+    """Each table that has a known column. Without a `path`, the file is copied to get one."""
+    with ExitStack() as stack, damage_as_os_error("the database"):
+        if path is None:
+            copy = stack.enter_context(NamedTemporaryFile())
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            path = Path(copy.name)
+        # Unless a log of changes lies beside it, SQLite need not make one in the user's folder.
+        mode = (
+            "mode=ro"
+            if any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
+            else "immutable=1"
+        )
+        uri = f"{path.resolve().as_uri()}?{mode}"
+        database = stack.enter_context(
+            closing(sqlite3.connect(uri, uri=True, check_same_thread=False))
+        )
+        database.text_factory = lambda text: text.decode(errors="replace")
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        for (table,) in database.execute(listing).fetchall():
+            cursor = database.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
+            columns = [each[0] for each in cursor.description]
+            if not table.startswith("sqlite_") and any(is_known(column_key(c)) for c in columns):
+                yield table_of_values(f"{name}[{table}]", "SQLite", columns, fetched(cursor))
+
+
+def fetched(cursor: sqlite3.Cursor) -> Iterator[Sequence[Any]]:
+    with damage_as_os_error("the database"):
+        yield from cursor
+
+
+def table_of_values(
+    name: str, kind: str, names: Sequence[str], rows: Iterable[Iterable[Any]]
+) -> Table:
+    columns = list(map(column_key, names))
+    cells = (dict(zip(columns, map(as_cell, row), strict=False)) for row in rows)
+    return Table(name, columns, (Row(line, each) for line, each in enumerate(cells, start=1)), kind)
+
+
+def without_nulls(value: Any) -> Any:
+    """Arrow gives every row every key, but formats are told by the keys that a record has."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value

@@ -1,0 +1,48 @@
+"""Files in the layouts of real collection tools, with invented accounts."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import fieldmark
+from fieldmark.errors import FieldmarkError
+
+LAYOUTS = Path(__file__).parent / "data" / "layouts"
+EXPECTED = json.loads((LAYOUTS / "expected.json").read_text())
+POSITIONS = {"sentiment140.csv": {"post_id": 2, "posted_at": 3, "screen_name": 5, "text": 6}}
+
+
+def described(account):
+    posts = account.posts
+    own = [post for post in posts if not (post.reshare_of or post.text.startswith("RT @"))]
+    return {
+        **{name: getattr(account, name) for name in ("id", "screen_name", "name", "description")},
+        "followers": account.followers if account.HasField("followers") else None,
+        "has_avatar": bool(account.avatar),
+        "posts": len(posts),
+        "reshares": len(posts) - len(own),
+        "post_times": [post.created_at.seconds for post in posts if post.HasField("created_at")],
+        "reshare_of": [post.reshare_of for post in posts if post.reshare_of],
+        "own_texts": [post.text for post in own],
+    }
+
+
+def comparable(accounts, keys):
+    """Neither the accounts' order nor their posts' is fixed."""
+    values = ([account[key] for key in keys] for account in accounts)
+    return sorted(([sorted(v) if type(v) is list else v for v in each] for each in values), key=str)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_layout_gives_its_accounts(name):
+    expected, said = EXPECTED[name]["accounts"], []
+    found = fieldmark.read(LAYOUTS / name, columns=POSITIONS.get(name), warn=said.append)
+    keys = expected[0]
+    assert comparable(map(described, found), keys) == comparable(expected, keys)
+    assert not said
+
+
+def test_a_table_with_no_header_asks_for_positions():
+    with pytest.raises(FieldmarkError, match="by position if there is no header, as in --column"):
+        list(fieldmark.read(LAYOUTS / "sentiment140.csv"))
