@@ -91,6 +91,8 @@ def test_a_refusal_names_the_option_that_differs(tmp_path):
     stopped(source := texts(tmp_path / "a.txt"), output := tmp_path / "out.csv")
     outcome = run("classify", source, "-o", output, "--resume", "--encoding", "cp1252")
     assert "begun with --encoding utf-8, not cp1252" in outcome.stderr
+    outcome = run("classify", source, "-o", output, "--resume", "--column", "text=1")
+    assert "begun with --column {}" in outcome.stderr
 
 
 @pytest.mark.parametrize("name", [".out.csv.partial", ".out.csv.resume"])

@@ -193,7 +193,7 @@ def test_devices_and_pipes_are_written_in_place(tmp_path, dump):
 
 
 def test_standard_output_in_an_input_folder_is_not_read(tmp_path, dump):
-    outcome = shell(tmp_path, "labels in > in/z.csv")
+    outcome = shell(tmp_path, f"labels {dump.parent} > in/z.csv")
     (dump.parent / "z.csv").unlink()
     assert outcome.stderr == run("labels", dump.parent).stderr
 

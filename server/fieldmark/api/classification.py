@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -184,9 +185,10 @@ def subject_of(handles: Collection[str], record: Record) -> Subject:
 
 def reading_settings(options: ReadOptions) -> dict[str, object]:
     """By option. Paths are left out, since files may move, and their content is checked."""
-    given = {f"--{name.replace('_', '-')}": value for name, value in vars(options).items()}
-    given |= {"--avatars": options.avatars is not None}
-    return {name: value for name, value in given.items() if name != "--output"}
+    given = asdict(options) | {"avatars": options.avatars is not None}
+    given["column"] = dict(sorted(given.pop("columns").items()))
+    del given["output"]
+    return {f"--{name.replace('_', '-')}": value for name, value in given.items()}
 
 
 def count_unlabelled(result: Result, counts: Counter[str]) -> Result:
