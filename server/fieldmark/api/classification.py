@@ -186,8 +186,8 @@ def subject_of(handles: Collection[str], record: Record) -> Subject:
 def reading_settings(options: ReadOptions) -> dict[str, object]:
     """By option. Paths are left out, since files may move, and their content is checked."""
     given = asdict(options) | {"avatars": options.avatars is not None}
-    given["column"] = dict(sorted(given.pop("columns").items()))
-    del given["output"]
+    given["column"] = dict(sorted(options.columns.items()))
+    del given["columns"], given["output"]
     return {f"--{name.replace('_', '-')}": value for name, value in given.items()}
 
 
