@@ -2,8 +2,10 @@
 
 import json
 from pathlib import Path
+from random import Random
 
 import pytest
+from random_layouts import expected_accounts, write_at_random
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
@@ -46,3 +48,14 @@ def test_a_layout_gives_its_accounts(name):
 def test_a_table_with_no_header_asks_for_positions():
     with pytest.raises(FieldmarkError, match="by position if there is no header, as in --column"):
         list(fieldmark.read(LAYOUTS / "sentiment140.csv"))
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_the_same_accounts_come_back_from_any_layout(tmp_path, seed):
+    said = []
+    found = list(fieldmark.read(write_at_random(tmp_path, Random(seed)), warn=said.append))
+    for account in found:
+        account.ClearField("observed_at")
+        account.posts.sort(key=lambda post: post.id)
+    assert sorted(found, key=lambda account: account.id) == expected_accounts()
+    assert not said

@@ -188,21 +188,22 @@ class FileReader:
 
     def _text(self, pieces: Iterator[str], location: Location, texts: bool) -> ReadItems:
         name, endings = name_of(location), endings_of(location)
-        head: list[str] = []
-        for piece in islice(pieces, HEADER_SEARCH_LINES):
-            head.append(piece)
-            if JSON_START.match(piece) and (len(head) == 1 or not {".csv", ".tsv"} & endings):
-                yield from self._json(location).read(chain(head, pieces))
-                return
-        everything = chain(head, pieces)
+        head = list(islice(pieces, 1))
+        is_json = bool(head and JSON_START.match(head[0]))
         # Only the first line can make a .txt a table: a later text may hold the word "text".
-        header = find_header(head[:1], self._is_known)
+        header = None if is_json else find_header(head, self._is_known)
         text_column = self.options.given.get("text", "text")
         is_table = header is not None and (
             not header.line or is_likely_header(header, self._is_known, text_column)
         )
+        while not is_json and len(head) < HEADER_SEARCH_LINES and (piece := next(pieces, "")):
+            head.append(piece)  # A program's messages may stand above its JSON.
+            is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(JSON_START.match(piece))
+        everything = chain(head, pieces)
         is_table |= len(head) > 1 and bool(DASHES.fullmatch(head[1].rstrip()))
-        if not is_table and (location == STANDARD_INPUT or ".txt" in endings):
+        if is_json:
+            yield from self._json(location).read(everything)
+        elif not is_table and (location == STANDARD_INPUT or ".txt" in endings):
             if texts:
                 self.log.show(Summary(name, "texts, one per line", is_plain=True))
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):

@@ -90,6 +90,8 @@ def event_observations(frame: Json) -> list[Observation]:
 def text_with_links(record: Any) -> str:
     """Models know a link by its URL. The text has a short form, other words, or only a card."""
     text = text_of(dig(record, "text"))
+    if not (dig(record, "facets") or dig(record, "embed")):
+        return text
     links = sorted(
         (dig(facet, "index", "byteStart") or 0, dig(facet, "index", "byteEnd") or 0, feature["uri"])
         for facet in dig(record, "facets") or ()

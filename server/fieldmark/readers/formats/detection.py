@@ -1,6 +1,7 @@
 """Tell which network's record a JSON object is."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from fieldmark.readers.formats import (
@@ -28,23 +29,28 @@ PAGES = (
     activitypub.page_items,
     x_graphql.page_items,
 )
+Format = tuple[str, Callable[[Json], bool], Convert]  # A record is tried if it has one of the keys.
 # The first that matches is taken, so formats with more distinctive keys come first.
-FORMATS: tuple[tuple[Callable[[Json], bool], Convert], ...] = (
-    (topsy.is_citation, topsy.citation_observations),
-    (twitter_v1.is_tweet, twitter_v1.tweet_observations),
-    (snscrape.is_tweet, snscrape.tweet_observations),
-    (bluesky.is_event, bluesky.event_observations),
-    (bluesky.is_post, bluesky.post_observations),
-    (bluesky.is_profile, bluesky.profile_observations),
-    (mastodon.is_status, mastodon.status_observations),
-    (mastodon.is_account, mastodon.account_observations),
-    (activitypub.is_activity, activitypub.activity_observations),
-    (activitypub.is_actor, activitypub.actor_observations),
-    (twitter_v2.is_tweet, twitter_v2.tweet_observations),
-    (twitter_v2.is_user, twitter_v2.user_observations),
-    (snscrape.is_user, snscrape.user_observations),
-    (twitter_v1.is_user, twitter_v1.user_observations),
-    (x_graphql.is_capture, x_graphql.capture_observations),
+FORMATS: tuple[Format, ...] = (
+    ("citation_date", topsy.is_citation, topsy.citation_observations),
+    ("user", twitter_v1.is_tweet, twitter_v1.tweet_observations),
+    ("user", snscrape.is_tweet, snscrape.tweet_observations),
+    ("did payload $type", bluesky.is_event, bluesky.event_observations),
+    ("post author", bluesky.is_post, bluesky.post_observations),
+    ("did", bluesky.is_profile, bluesky.profile_observations),
+    ("account", mastodon.is_status, mastodon.status_observations),
+    ("acct", mastodon.is_account, mastodon.account_observations),
+    ("actor", activitypub.is_activity, activitypub.activity_observations),
+    ("inbox", activitypub.is_actor, activitypub.actor_observations),
+    ("author author_id __twarc", twitter_v2.is_tweet, twitter_v2.tweet_observations),
+    ("username", twitter_v2.is_user, twitter_v2.user_observations),
+    ("displayname", snscrape.is_user, snscrape.user_observations),
+    ("id_str statuses_count", twitter_v1.is_user, twitter_v1.user_observations),
+    (
+        "source_platform data rest_id legacy __typename user tweetResult",
+        x_graphql.is_capture,
+        x_graphql.capture_observations,
+    ),
 )
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
@@ -65,12 +71,15 @@ def format_of(convert: Convert) -> str:
 
 
 def converter_for(record: Json) -> Convert | None:
-    if is_native_account(record):
-        return None
-    for matches, convert in FORMATS:
+    for _, matches, convert in formats_with(tuple(record)):
         if matches(record):
-            return convert
+            return None if is_native_account(record) else convert
     return None
+
+
+@lru_cache(maxsize=1024)
+def formats_with(keys: tuple[str, ...]) -> list[Format]:
+    return [each for each in FORMATS if not set(each[0].split()).isdisjoint(keys)]
 
 
 def is_native_account(record: Json) -> bool:

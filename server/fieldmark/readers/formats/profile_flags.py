@@ -1,5 +1,6 @@
 """What a network marks on a profile: a bot flag, pronouns, and that its picture is the default."""
 
+import re
 from typing import Any
 
 from fieldmark.readers.tables.cells import cell_text, parse_flag
@@ -11,12 +12,12 @@ DEFAULT_PICTURES = (
     "/assets/default_avatars/",  # GoToSocial
     "/identicon/",  # Misskey
 )
+DEFAULT_PICTURE = re.compile("|".join(map(re.escape, DEFAULT_PICTURES)))
 
 
 def is_default_picture(address: Any) -> bool:
     """By its URL, or by its path if it was saved under the same name."""
-    path = f"/{address}".replace("\\", "/")
-    return any(map(path.__contains__, DEFAULT_PICTURES))
+    return bool(address and DEFAULT_PICTURE.search(f"/{address}".replace("\\", "/")))
 
 
 def flag_of(value: Any) -> bool | None:
@@ -36,5 +37,7 @@ def either(first: bool | None, second: bool | None) -> bool | None:
 
 def with_pronouns(bio: str, pronouns: Any) -> str:
     """Pronouns that have a field of their own become the bio's last line, where models look."""
+    if not pronouns:
+        return bio
     stated = " ".join(cell_text(pronouns).split())
     return "\n".join(filter(None, (bio, stated and f"Pronouns: {stated}")))

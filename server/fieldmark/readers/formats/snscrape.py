@@ -16,7 +16,11 @@ from fieldmark.readers.gathering.observations import Observation, Posting, Profi
 
 def is_tweet(record: Json) -> bool:
     user = record.get("user")
-    return type(user) is dict and ("displayname" in user or "twitter" in str(user.get("_type")))
+    if type(user) is not dict or "date" not in record:
+        return False
+    return ("displayname" in user and "followersCount" in user) or "twitter" in str(
+        user.get("_type")
+    )
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:

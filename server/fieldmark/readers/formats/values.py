@@ -1,14 +1,13 @@
 """Single values as networks write them in JSON. Each raises ValueError on a wrong one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from fieldmark.readers.tables.cells import MAX_COUNT, from_epoch, parse_count, parse_time
 
 Json = Mapping[str, Any]
-Value = TypeVar("Value")
 
 BAD_VALUES: ContextVar[list[str]] = ContextVar("bad values")
 EXACT_IN_A_DOUBLE = 2**53
@@ -23,7 +22,7 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def is_flat(record: Json) -> bool:
-    return not any(isinstance(value, dict | list) for value in record.values())
+    return {dict, list}.isdisjoint(map(type, record.values()))
 
 
 def text_of(value: Any) -> str:
@@ -47,23 +46,27 @@ def id_of(value: Any) -> str:
 def count_of(value: Any) -> int | None:
     if value is None or (type(value) is int and 0 <= value <= MAX_COUNT):
         return value
-    return optional(parse_count, str(value))
+    try:
+        return parse_count(str(value))
+    except ValueError as error:
+        leave_out(error)
+    return None
 
 
 def time_of(value: Any) -> float | None:
-    if type(value) in (int, float):
-        return optional(from_epoch, value)
-    return None if value is None else optional(parse_time, str(value))
-
-
-def optional(parse: Callable[[Any], Value], value: Any) -> Value | None:
     try:
-        return parse(value)
+        if type(value) is str:
+            return parse_time(value)
+        return from_epoch(value) if type(value) in (int, float) else parse_time(text_of(value))
     except ValueError as error:
-        if (causes := BAD_VALUES.get(None)) is None:
-            raise
-        causes.append(str(error))
-        return None
+        leave_out(error)
+    return None
+
+
+def leave_out(error: ValueError) -> None:
+    if (causes := BAD_VALUES.get(None)) is None:
+        raise error
+    causes.append(str(error))
 
 
 @contextmanager
@@ -81,7 +84,7 @@ def plain_fields(record: Json) -> dict[str, Any]:
     return {
         key: value if type(value) is not int or abs(value) < 2**63 else str(value)
         for key, value in record.items()
-        if isinstance(value, str | int | float)
+        if isinstance(value, (str, int, float))
     }
 
 

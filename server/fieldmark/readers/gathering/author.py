@@ -25,34 +25,47 @@ class Author(Struct, array_like=True, gc=False):
     new_handle: tuple[float, str] = (NEVER, "")  # The latest that context gives, with its time.
 
     def merge(self, later: "Author") -> None:
-        other = later.profile
+        profile, other = self.profile, later.profile
         if later.rank >= self.rank:
-            other, self.profile = self.profile, other
-            self.rank, self.seen_at = later.rank, later.seen_at
-        profile = self.profile
-        profile.id, profile.avatar = profile.id or other.id, profile.avatar or other.avatar
-        profile.screen_name = profile.screen_name or other.screen_name
-        profile.declared_bot = either(profile.declared_bot, other.declared_bot)
+            profile, other = other, profile
+            self.profile, self.rank, self.seen_at = profile, later.rank, later.seen_at
+        if not (profile.id and profile.screen_name):
+            profile.id = profile.id or other.id
+            profile.screen_name = profile.screen_name or other.screen_name
+        if other.avatar or other.declared_bot is not None:
+            profile.avatar = profile.avatar or other.avatar
+            profile.declared_bot = either(profile.declared_bot, other.declared_bot)
         self.is_listed |= later.is_listed
         if later.new_handle[1]:
             self.new_handle = max(self.new_handle, later.new_handle)
         if later.fields:
-            self.fields = later.fields | {k: v for k, v in (self.fields or {}).items() if v != ""}
+            self._add_fields(later.fields)
         if later.context:
             self.context = self.context or {}
             self.context.update(later.context)
         for key, posting in later.postings.items():
-            self._add(key, posting)
+            if self.postings.setdefault(key, posting) is not posting:
+                self._add(key, posting)
 
     def settle(self, is_reshared: Callable[[str], bool]) -> bool:
         """Apply its context and deletions. Returns whether it is then an account."""
-        for key, posting in (self.context or {}).items():
+        for key, posting in self.context.items() if self.context else ():
             if key in self.postings or is_reshared(posting.id):
                 self._add(key, posting)
-        self.postings = {key: each for key, each in self.postings.items() if not each.is_deleted}
+        for key in [key for key, each in self.postings.items() if each.is_deleted]:
+            del self.postings[key]
         if self.new_handle[1] and self.new_handle[0] >= self.rank[1]:
             self.profile.screen_name = self.new_handle[1]
         return self.is_listed or bool(self.postings)
+
+    def _add_fields(self, later: dict[str, Any]) -> None:
+        """Each keeps its first value that is not blank."""
+        fields = self.fields or {}
+        if not fields or "" in fields.values():
+            self.fields = fields = {key: value for key, value in fields.items() if value != ""}
+        for key in later.keys() - fields.keys():
+            if later[key] != "":
+                fields[key] = later[key]
 
     def _add(self, key: str, posting: Posting) -> None:
         known = self.postings.setdefault(key, posting)
@@ -70,7 +83,7 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
             posting.id, posting.reshare_of = bare_id(posting.id), bare_id(posting.reshare_of)
         postings[observation.post_key or posting.id or f" {number}"] = posting
     rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
-    is_listed = not (observation.is_post or observation.is_context)
+    is_listed = (posting is None or observation.is_user_record) and not observation.is_context
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
     if observation.is_context:
         author.new_handle = (rank[1], profile.screen_name)

@@ -56,12 +56,14 @@ class Authors:
         if posting:
             self._buffered_bytes += len(posting.text)
             self._needs_originals |= posting.needs_original
-            self._has_context |= observation.is_context
-        self._has_own |= not observation.is_context
+        if observation.is_context:
+            self._has_context = True
+        else:
+            self._has_own = True
         if profile.id and (profile.screen_name or profile.fullness):
             self._has_profiles = True
-        elif reference_of(profile):
-            self._has_references = True
+        elif not self._has_references:
+            self._has_references = bool(reference_of(profile))
         key = observation.author_key or self._anonymous_key(observation)
         self._added += 1
         author = author_of(place, observation, self._added)
@@ -106,7 +108,8 @@ class Authors:
                 f"{(account.screen_name or account.id)[:80]} has {len(postings):,} posts, over the "
                 f"limits on one account; it is classified by the latest {len(account.posts):,}"
             )
-        fields = {column_key(name): value for name, value in (author.fields or {}).items()}
+        given = author.fields or {}
+        fields = dict(zip(map(column_key, given), given.values(), strict=True))
         return Record(
             author.place,
             account,

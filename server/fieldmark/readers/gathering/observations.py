@@ -74,7 +74,7 @@ class Observation(Struct, gc=False):
     @property
     def author_key(self) -> str:
         """What an author's observations share, or "" if this one names no author."""
-        name = self.key or bare_id(self.profile.id) or self.profile.handle_key
+        name = self.key or self.profile.id or self.profile.handle_key
         return name and f"{self.network} {name}"
 
 

@@ -4,8 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from fieldmark.readers.formats.detection import converter_for, page_items
+from fieldmark.readers.formats.values import is_flat
 from fieldmark.readers.json.literals import parse_literal
 from fieldmark.readers.records import column_key
+from fieldmark.readers.rows.flatten import literal_in
 from fieldmark.readers.rows.names import (
     HOLDERS,
     IDENTIFYING,
@@ -20,8 +22,10 @@ MAX_DEPTH = 4
 
 def inner_records(record: dict[str, Any], named: Collection[str]) -> list[Any] | None:
     """None if it is a record itself. `named` has the columns that the user asked for."""
-    if (rows := table_rows(record, named)) is not None:
-        return rows
+    if is_flat(record) and is_record(record, named):
+        return None
+    if (items := table_rows(record, named) or page_items(record)) is not None:
+        return items
     if is_record(record, named):
         return None
     values = {key: parsed(value) for key, value in record.items()}
@@ -63,7 +67,11 @@ def is_record(record: dict[str, Any], named: Collection[str]) -> bool:
     return any(
         isinstance(value, str | int | float)
         and is_identifying(key, named)
-        and parsed(value) is value
+        and (
+            type(value) is not str
+            or value[:1] not in "{["
+            or literal_in(column_key(key), value, named) is value
+        )
         for key, value in record.items()
     )
 

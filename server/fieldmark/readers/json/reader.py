@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from fieldmark.readers.formats.detection import Convert, converter_for, format_of, page_items
+from fieldmark.readers.formats.detection import Convert, converter_for, format_of
 from fieldmark.readers.formats.profile_flags import either
 from fieldmark.readers.formats.values import describe_value, leaving_out_bad_values
 from fieldmark.readers.gathering.observations import Observation
-from fieldmark.readers.json.containers import MAX_DEPTH, inner_records
+from fieldmark.readers.json.containers import MAX_DEPTH, inner_records, table_rows
 from fieldmark.readers.json.native import NativeReader
 from fieldmark.readers.json.objects import json_objects
 from fieldmark.readers.json.shapes import is_account, is_false_match, is_post, is_row
@@ -34,8 +35,8 @@ class JsonReader:
         return json_objects(pieces, lambda line, cause: log.skip(f"{name}:{line}: {cause}"))
 
     def read(self, pieces: Iterator[str], convert: Convert | None = None) -> ReadItems:
-        objects = self.objects(pieces)
-        return self._read(e for line, each in objects for e in self._entries(each, line, convert))
+        parts = (self._entries(each, line, convert) for line, each in self.objects(pieces))
+        return self._read(chain.from_iterable(parts))
 
     def _read(self, entries: Iterator[Entry], on_error: OnError | None = None) -> ReadItems:
         return RowsReader(self.origin, on_error, self.is_live).read(entries)
@@ -68,12 +69,11 @@ class JsonReader:
         if is_post(record):
             return None
         try:
-            items = page_items(record)
+            return inner_records(record, self._named)
         except SHAPE_ERRORS:
-            if not is_account(record):
-                raise
-            return None
-        return inner_records(record, self._named) if items is None else items
+            if is_account(record):
+                return None
+            raise
 
     def _network_observations(
         self, record: dict[str, Any], place: str, convert: Convert | None
@@ -93,7 +93,8 @@ class JsonReader:
                 with leaving_out_bad_values() as causes:
                     observations = convert(record)
         except (ValueError, *SHAPE_ERRORS):
-            if is_account(record):  # Only an account's own fields can fail it.
+            # Only an account's own fields can fail it. A table's columns may have a format's names.
+            if is_account(record) or table_rows(record, self._named):
                 return None
             raise
         if not causes and is_false_match(record, observations):

@@ -27,15 +27,14 @@ def named_fields(keys: tuple[str, ...]) -> Columns:
     present = by_name(keys)
     found = matching(present, names.BARE | names.OF_POST | names.OF_UNSURE)
     lists = [key for key in keys if compact_name(key) in names.LIST_NAMES]
-    return found | matching(present, names.OWNED) | {"lists": lists}
+    texts = [*found.get("text", ()), *found.get("words", ())]
+    return found | matching(present, names.OWNED) | {"lists": lists, "texts": texts}
 
 
 def is_post(record: dict[str, Any]) -> bool:
     """An account's `content` or `message` is a user's own field, unless it has a time too."""
     found = named_fields(tuple(record))
-    if not any(
-        type(record[key]) is str for key in (*found.get("text", ()), *found.get("words", ()))
-    ):
+    if str not in map(type, map(record.get, found["texts"])):
         return False
     if isinstance(record.get("posts"), list):
         return False
@@ -83,6 +82,7 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
 def is_false_match(record: dict[str, Any], observations: list[Observation]) -> bool:
     """Whether a network's format lost what the record has, and so only resembled it."""
     first = observations[0] if observations else None
+    post = first and first.posting
     if first and first.fields is not None:  # It was read as a stand-alone user.
         found, profile = named_fields(tuple(record)), first.profile
         lost = [
@@ -98,9 +98,9 @@ def is_false_match(record: dict[str, Any], observations: list[Observation]) -> b
             or is_post(record)
             or lists_posts(record)
         )
-    if not (first and first.posting and (first.posting.text or first.posting.reshare_of)):
-        return has_own_profile(record) or bool(first and not first.posting and is_post(record))
-    if first.posting.created_at is not None:
+    if not (post and (post.text or post.reshare_of)):
+        return has_own_profile(record) or bool(first and not post and is_post(record))
+    if post.created_at is not None:
         return False
     cells = flattened(record, 0, 0, ()).cells
     return any(cells[key] for key in named_fields(tuple(cells)).get("posted_at", ()))

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial, reduce
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
@@ -62,19 +62,14 @@ class Origin:
     options: ReadOptions
     log: ReadLog
 
-    @cached_property
-    def given_ids(self) -> list[str]:
-        given = self.options.given.items()
-        return [column for name, column in given if compact_name(name) in ("id", "postid")]
-
-    def avatar(self, text: str) -> bytes | bool:
+    def avatar(self, text: str) -> bytes | bool | None:
         """A picture in the cell, beside the table, or among the avatars. True for a default one."""
         if inline := INLINE_PICTURE.fullmatch(text):
             return base64.b64decode(inline[1] or inline[2] or "")
         if is_default_picture(path := cell.parse_text(text)):
             return True
         if not path or "://" in path or not self.options.local_pictures:  # URLs are never fetched.
-            return b""
+            return None
         try:
             for folder in filter(None, (self.folder, self.options.avatars)):
                 if (file := folder / path.replace("\\", "/")).is_file():
@@ -92,6 +87,7 @@ class FieldReader:
         order = origin.options.date_order or detect_date_order(
             value for column in dates for value in sample.values(column)
         )
+        self._has_split_times = "clock" in columns or "zone" in columns
         self._parsers = []
         for field, found in columns.items():
             for column in found if field not in ("clock", "zone") else ():
@@ -99,30 +95,28 @@ class FieldReader:
                 is_html = layout.is_mastodon and compact_name(column).endswith(("note", "content"))
                 escapes = escapes_in(sample.values(column), is_html) if field in TEXTS else {}
                 self.escapes[column] = list(escapes)
-                self._parsers.append((field, column, [*escapes.values(), parse]))
+                self._parsers.append(
+                    (field, column, reduce(before, reversed(escapes.values()), parse))
+                )
 
-    def read(self, place: str, cells: Mapping[str, str], only: str = "") -> dict[str, Any]:
+    def read(self, place: str, cells: Mapping[str, str]) -> dict[str, Any]:
         """Blank fields are absent. Raises AmbiguousDate, since dropping such dates would bias."""
-        if "clock" in self._columns or "zone" in self._columns:
+        if self._has_split_times:
             cells = self._with_whole_times(cells)
         values: dict[str, Any] = {}
-        for field, column, steps in self._parsers:
-            value: Any = cells[column]
-            if not value or field in values or (only and field != only):
+        for field, column, parse in self._parsers:
+            if not (text := cells[column]) or field in values:
                 continue
             try:
-                if value in SPREADSHEET_ERRORS:
-                    raise ValueError(f"{value} is a spreadsheet's error")
-                for step in steps:
-                    value = step(value)
+                if text[0] == "#" and text in SPREADSHEET_ERRORS:
+                    raise ValueError(f"{text} is a spreadsheet's error")
+                if (value := parse(text)) is not None and value != "":
+                    values[field] = value
             except AmbiguousDate as error:
                 raise AmbiguousDate(f'in "{column}", {error}') from None
             except ValueError as error:
                 if column == self._columns[field][0]:  # The others are only fallbacks.
                     self._log.leave_out(place, column, str(error))
-            else:
-                if value is not None and value != "" and (field != "avatar" or value):
-                    values[field] = value
         return values
 
     def _with_whole_times(self, cells: Mapping[str, str]) -> Mapping[str, str]:
@@ -135,7 +129,11 @@ class FieldReader:
         return {**cells, **times}
 
 
+def before(parse: Callable[[str], Any], undo: Callable[[str], str]) -> Callable[[str], Any]:
+    return lambda text: parse(undo(text))
+
+
 def parser_for(field: str, order: DateOrder | None, origin: Origin) -> Callable[[str], Any]:
     if field in DATES:
-        return partial(parse_time, order=order)
+        return partial(parse_time, order=order) if order else parse_time
     return origin.avatar if field == "avatar" else PARSERS[field]

@@ -35,7 +35,10 @@ def flattened(record: Mapping[str, Any], line: int, number: int, named: Collecti
                 add(f"{column}.{cell_text(link.get('type'))}", link, depth + 1)
 
     for key, value in record.items():
-        add(column_key(key), value, 0)
+        if type(value) is str and value[:1] not in "{[":  # Most are, and a call for each is slow.
+            row.cells[column_key(key)] = value
+        else:
+            add(column_key(key), value, 0)
     return row
 
 

@@ -64,20 +64,23 @@ class RowsReader:
         own = find_layout(row.cells, self._origin.options.given, self._sample).own
         return "text" in own and not own.keys().isdisjoint(("id", "screen_name", "name"))
 
-    def _read_row(self, row: Row) -> ReadItems:
+    def _read_row(self, row: Row) -> list[tuple[str, Record | Observation]]:
         place = f"{self._origin.name}:{row.line}"
         found: Sequence[Record | Observation]
         try:
             reader = self._reader(row, self._sample)
-            if reader.gives_texts and not row.lists:
-                found = [reader.text(place, row)]
-            else:
+            if row.lists:
                 found = self._with_listed_posts(place, row, reader.observations(place, row))
+            else:
+                found = (
+                    [reader.text(place, row)]
+                    if reader.gives_texts
+                    else reader.observations(place, row)
+                )
             self._origin.log.count_read()
         except ValueError as error:
             found = self._on_error(row, place, error)
-        for each in found:
-            yield place, each
+        return [(place, each) for each in found]
 
     def _with_listed_posts(self, place: str, row: Row, own: list[Observation]) -> list[Observation]:
         """The posts come first, so that the profile is known to have some."""
@@ -154,7 +157,7 @@ def read_table(table: Table, origin: Origin) -> ReadItems:
 
     def rows() -> Iterator[Row]:
         for number, row in enumerate(table.rows, start=1):
-            if any(row.cells[column].startswith(("{", "[")) for column in holders):
+            if holders and any(row.cells[column].startswith(("{", "[")) for column in holders):
                 yield flattened(row.cells, row.line, number, named)
             else:
                 yield Row(row.line, row.cells, number)

@@ -17,13 +17,13 @@ from fieldmark.readers.gathering.observations import (
     Profile,
     bare_id,
     content_key,
-    with_original,
 )
-from fieldmark.readers.records import Record, Row, text_record
-from fieldmark.readers.rows.field_values import FieldReader, Origin
+from fieldmark.readers.records import Record, Row
+from fieldmark.readers.rows.field_values import DATES, FieldReader, Origin
 from fieldmark.readers.rows.layout import Layout, Sample
 from fieldmark.readers.rows.names import OF_UNSURE, compact_name
 from fieldmark.readers.tables.cells import AmbiguousDate, is_rounded, parse_id
+from fieldmark_client import Account
 
 PROFILE = ("description", "followers", "avatar")
 TEXT_IDS = ("id", "id_str", "tweet_id", "post_id", "status_id")
@@ -44,6 +44,16 @@ class RowReader:
             part: FieldReader(columns, self.layout, self.sample, self.origin)
             for part, columns in self.layout.parts.items()
         }
+        own = self.layout.own
+        self._has_text = "text" in own
+        self._may_reshare = bool(self.parts or own.keys() & {"kind", "is_reshare", "reshare_of"})
+        self._date_columns = [column for field in DATES for column in own.get(field, ())]
+        given = (
+            c
+            for name, c in self.origin.options.given.items()
+            if compact_name(name) in ("id", "postid")
+        )
+        self._id_columns = (*given, *TEXT_IDS, *own.get("post_id", ()))
 
     @cached_property
     def groups_by_name(self) -> bool:
@@ -69,11 +79,14 @@ class RowReader:
             values = self.own.read(place, cells)
             postings = [self._posting(values, *self._original(place, cells, values))]
         except AmbiguousDate as ambiguous:  # The text is all that a classifier needs.
-            values, error = self.own.read(place, cells, only="text"), str(ambiguous)
-        columns = (*self.origin.given_ids, *TEXT_IDS, *self.layout.own.get("post_id", ()))
-        text_id = next((cells[key].strip() for key in columns if cells.get(key)), str(row.number))
-        record = text_record(place, values.get("text", ""), text_id, cells)
-        return record._replace(postings=postings, postings_error=error)
+            undated = dict.fromkeys(self._date_columns, "")
+            values, error = self.own.read(place, cells | undated), str(ambiguous)
+        text_id = next(filter(None, map(cells.get, self._id_columns)), "").strip() or str(
+            row.number
+        )
+        account = Account(id=text_id)
+        account.posts.add(text=values.get("text", ""))
+        return Record(place, account, cells, True, postings, error)
 
     def observations(
         self, place: str, row: Row, owner: Observation | None = None
@@ -82,29 +95,29 @@ class RowReader:
         cells = row.cells
         values = self.own.read(place, cells)
         original, is_reshare = self._original(place, cells, values)
-        resharer = self._part("resharer", place, cells)
-        if " " not in resharer.get("screen_name", " "):
+        if "resharer" in self.parts and " " not in (
+            resharer := self._part("resharer", place, cells)
+        ).get("screen_name", " "):
             # The row is then the original's, and a prefix such as `repost_` marks the reshare's.
             reshare = {"post_id": f"{resharer['screen_name']} {values.get('post_id')}"}
             reshare |= self._part("original", place, cells) | resharer
             values, original, is_reshare = reshare, values, True
-        profile, posting = profile_of(values), self._posting(values, original, is_reshare)
-        key = self._key(profile)
-        if owner and not key:
-            profile, key = owner.profile, owner.key
-        has_post = "text" in self.layout.own and bool(posting.text or posting.reshare_of)
-        if not key:
-            key = self._key_without_identity(profile, place, row, has_post)
-        first = None
-        if "text" in original and (first_key := self._key(author := profile_of(original))):
-            first = author, self._posting(original, {}, False)
-        seen_at = values.get("observed_at") or (owner.seen_at if owner else None)
-        found = with_original(TWITTER, profile, posting, first, seen_at)
-        found[0].posting, found[0].fields = posting if has_post else None, None if owner else cells
-        for observation in found:
-            observation.key = key if observation is found[0] else first_key
-            if (post := observation.posting) and post.id and not is_unique(post.id):
-                observation.post_key = content_key(post)
+        profile = profile_of(values)
+        posting = (
+            self._posting(values, original, is_reshare) if is_reshare or "text" in values else None
+        )
+        if not (key := self._key(profile)):
+            if owner:
+                profile, key = owner.profile, owner.key
+            else:
+                key = self._key_without_identity(profile, place, row, bool(posting))
+        seen_at = values.get("observed_at") or (owner and owner.seen_at) or values.get("posted_at")
+        fields = None if owner else cells
+        found = [Observation(TWITTER, profile, posting, seen_at, fields, key, post_key(posting))]
+        if "text" in original and (key := self._key(author := profile_of(original))):
+            first = self._posting(original, {}, False)
+            repeated = post_key(first) if first.id else content_key(first)  # By every reshare.
+            found.append(Observation(TWITTER, author, first, seen_at, None, key, repeated))
         return found
 
     def _part(self, part: str, place: str, cells: Mapping[str, str]) -> Values:
@@ -114,12 +127,16 @@ class RowReader:
         self, place: str, cells: Mapping[str, str], values: Values
     ) -> tuple[Values, bool]:
         """What the row tells of the post that it reshares, and whether it reshares one."""
+        if not self._may_reshare:
+            return {}, False
         is_reshare = values.get("kind", values.get("is_reshare"))
         original = self._part("original", place, cells)
         if not original and (is_reshare or values.get("text", "").startswith("RT @")):
             original = self._part("referenced", place, cells)
         if "reshare_of" in values:
             original["post_id"] = values["reshare_of"]
+        if not original:
+            return original, bool(is_reshare)
         for field in ("post_id", "id"):
             if original.get(field) in ("0", "-1"):
                 del original[field]
@@ -132,9 +149,9 @@ class RowReader:
         return original if is_reshare else {}, is_reshare
 
     def _posting(self, values: Values, original: Values, is_reshare: bool) -> Posting:
-        post_id, original_id = (exact_id(each.get("post_id", "")) for each in (values, original))
+        original_id = exact_id(original["post_id"]) if "post_id" in original else ""
         return Posting(
-            post_id,
+            exact_id(values.get("post_id", "")),
             original.get("text") or values.get("text", ""),
             values.get("posted_at"),
             original_id or UNLINKED if is_reshare else "",
@@ -145,18 +162,18 @@ class RowReader:
 
     def _key(self, profile: Profile) -> str:
         """The key that groups this author's rows, or "" if the row names no author."""
-        handle, found = profile.handle_key, bare_id(profile.id)
+        if is_unique(found := bare_id(profile.id)) and not is_rounded(found):
+            return found
+        handle = profile.handle_key
         if is_rounded(found):
             outcome = "handles stand in for them" if handle else "each row is an account of its own"
             self.origin.log.note(f"{self.origin.name}: a spreadsheet rounded ids, so {outcome}")
             profile.id = "" if handle else profile.id
             return handle
-        if not found or is_unique(found):
-            return found or handle
-        if handle or len(found) >= NETWORK_ID_LENGTH:
+        if handle or not found or len(found) >= NETWORK_ID_LENGTH:
             return found + handle
         # Files of posts are parts of one table. Files of accounts each number their own rows.
-        return f"{self.origin.scope if 'text' in self.layout.own else self.origin.name} {found}"
+        return f"{self.origin.scope if self._has_text else self.origin.name} {found}"
 
     def _key_without_identity(self, profile: Profile, place: str, row: Row, has_post: bool) -> str:
         """Gives the profile an id. People share names, so a join date or a bio must agree too."""
@@ -198,8 +215,12 @@ def profile_of(values: Values) -> Profile:
     return profile
 
 
+def post_key(posting: Posting | None) -> str:
+    return content_key(posting) if posting and posting.id and not is_unique(posting.id) else ""
+
+
 def exact_id(found: str) -> str:
-    return "" if is_rounded(found) else bare_id(found)
+    return found if found.isdecimal() else "" if is_rounded(found) else bare_id(found)
 
 
 def is_unique(found: str) -> bool:

@@ -29,7 +29,7 @@ LOOKS = {
     "a time": (("posted_at",), r"(?:^|_)(?:date|time|timestamp|created|posted|at|ts|when)$"),
     "a reshare": (
         ("reshare_of", "is_reshare", "kind", "original"),
-        r"(?:^|_)(?:retweet|repost|reblog|reshare|shared?|rt|original|source_tweet)(?:ed)?(?:_.*id|_of|_from)?$",
+        r"(?:^|_)(?:retweet|repost|reblog|reshare|shared?|rt|original|source_tweet)(?:ed)?(?:_(?:status_|tweet_|post_)?id|_of|_from)?$",
     ),
 }
 OF_OTHERS = re.compile(r"repl|quot|mention|place|media|url|^to_|^retweeted$|^reblogged$")

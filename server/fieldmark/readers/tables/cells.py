@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 from typing import Any, Literal
 
 from dateutil import parser
@@ -44,7 +45,7 @@ def cell_text(value: Any) -> str:
     """A label, a group or a cell as text, or "" if there is none."""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value).strip() if isinstance(value, str | int | float) else ""
+    return str(value).strip() if isinstance(value, (str, int, float)) else ""
 
 
 def is_blank(text: str) -> bool:
@@ -65,7 +66,7 @@ def unquoted(text: str) -> str:
 
 
 def without_formula_escape(text: str) -> str:
-    return text[1:] if FORMULA_ESCAPE.match(text) else text
+    return text[1:] if text[:1] == "'" and FORMULA_ESCAPE.match(text) else text
 
 
 def parse_text(text: str) -> str:
@@ -74,6 +75,8 @@ def parse_text(text: str) -> str:
 
 
 def parse_screen_name(text: str) -> str:
+    if text.isidentifier() and text not in MISSING_TEXTS:
+        return text
     handle = parse_text(unquoted(text))
     if link := PROFILE_LINK.match(handle):
         return link[1]
@@ -84,7 +87,8 @@ def parse_screen_name(text: str) -> str:
 
 def parse_account_count(text: str) -> int | None:
     # In an export of API v1.1 users, `following` says whether the collector follows them.
-    return None if text.strip().casefold() in ("true", "false") else parse_count(text)
+    is_flag = not text.isdecimal() and text.strip().casefold() in ("true", "false")
+    return None if is_flag else parse_count(text)
 
 
 def parse_id(text: str) -> str:
@@ -129,14 +133,17 @@ def from_epoch(number: float) -> float | None:
     raise ValueError("a number is too large to be a time")
 
 
+@lru_cache(maxsize=4096)  # Every reshare repeats its original's times.
 def parse_time(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
-    # Dumps hold millions of these, and a general parser takes fifty times as long.
-    if text[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
-        try:
+    try:  # Dumps hold millions of these, and a general parser takes many times as long.
+        if text[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
             iso = f"{text[26:]}-{MONTHS[text[4:7]]}-{text[8:10]}T{text[11:19]}Z"
             return datetime.fromisoformat(iso).timestamp()
-        except (KeyError, ValueError):
-            pass
+        if text[4:5] == "-":
+            exact = datetime.fromisoformat(text)
+            return (exact if exact.tzinfo else exact.replace(tzinfo=UTC)).timestamp()
+    except (KeyError, ValueError):
+        pass
     moment = parse_datetime(text, order)
     return moment.timestamp() if moment else None
 

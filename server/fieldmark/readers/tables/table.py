@@ -15,7 +15,7 @@ HEADER_SEARCH_LINES = 20  # Lines. A title or a note may stand above it.
 SAMPLE_ROWS = 5000  # They show what each column holds, and whether dates put the day first.
 
 TOTALS = ("total", "totals", "sum", "grand total")
-RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```")  # Under a printed table's header, or around it.
+RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```|")  # Under a header, around a table, or blank.
 DASHES = re.compile(r"-+(?:  -+)+")
 
 # By a column's name. A position that the user gave is asked for as `#3`.
@@ -104,9 +104,7 @@ def table_under(
         for line, cells in with_rows_above(header, rows, name, log):
             if len(cells) > len(columns) and "".join(cells[len(columns) :]).strip():
                 log.skip(f"{name}:{line}: more cells than columns; put text in quotation marks")
-            elif (text := "".join(cells).strip()) and not (
-                RULE.fullmatch(text) or repeats(cells, columns)
-            ):
+            elif not (RULE.fullmatch("".join(cells).strip()) or repeats(cells, columns)):
                 for first, second in twice:
                     if second < len(cells) and cells[first] != cells[second]:
                         raise FieldmarkError(f'{name} has two columns named "{columns[first]}"')
@@ -150,7 +148,7 @@ def is_total(cells: Sequence[str]) -> bool:
 
 def repeats(cells: Sequence[str], columns: list[str]) -> bool:
     """Files that were joined keep their headers, and their byte-order marks."""
-    if column_key(cells[0].lstrip("\ufeff")) != columns[0]:
+    if cells[0].isdecimal() or column_key(cells[0].lstrip("\ufeff")) != columns[0]:
         return False
     return list(map(column_key, cells[1:])) == columns[1:]
 
