@@ -187,7 +187,7 @@ def reading_settings(options: ReadOptions) -> dict[str, object]:
     """By option. Paths are left out, since files may move, and their content is checked."""
     given = asdict(options) | {"avatars": options.avatars is not None}
     given["column"] = dict(sorted(options.columns.items()))
-    del given["columns"], given["output"]
+    del given["columns"], given["output"], given["is_earlier_output"]
     return {f"--{name.replace('_', '-')}": value for name, value in given.items()}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import InvalidInput, InvalidOption, check_choice
+from fieldmark.output.recognition import is_own_output
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
 from fieldmark.readers.rows.names import is_field
@@ -74,7 +75,12 @@ def items_of(source: Any) -> Iterable[Any]:
 def read_options(avatars: FilePath | None = None, columns: Any = None, **given: Any) -> ReadOptions:
     if unknown := given.keys() - {field.name for field in fields(ReadOptions)}:
         raise InvalidOption(f"there is no option {min(unknown)!r}")
-    options = ReadOptions(avatars=optional_path(avatars), columns=checked_columns(columns), **given)
+    options = ReadOptions(
+        avatars=optional_path(avatars),
+        columns=checked_columns(columns),
+        is_earlier_output=is_own_output,
+        **given,
+    )
     check_choice("--per", options.per, (None, "author", "row"))
     check_choice("--date-order", options.date_order, (None, "dmy", "mdy"))
     try:

@@ -15,6 +15,7 @@ from fieldmark.readers.json.python_objects import NAME
 from fieldmark.readers.json.shapes import named_fields
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
+from fieldmark.readers.tables.cells import cell_text, parse_id
 from fieldmark_client.messages import to_dict
 from fieldmark_client.v1.classifier_pb2 import Account, Result
 
@@ -66,14 +67,19 @@ def read_record(record: Any, warn: Callable[[str], None]) -> Account:
     if found[0].error:
         raise ValueError(f"not an account: {found[0].error}")
     account = found[0].account
-    if account.id == "1" and not has_id(record):
-        account.id = ""  # The readers number what has no id, and this is their only line.
+    if account.id in ("1", account.screen_name):
+        # The readers fill a missing id with the handle or the line. A caller expects its own back.
+        account.id = given_id(record) or account.screen_name
     return account
 
 
-def has_id(record: dict[str, Any]) -> bool:
-    given = tuple(key for key, value in record.items() if value not in (None, ""))
-    return not named_fields(given).keys().isdisjoint(("id", "post_id"))
+def given_id(record: dict[str, Any]) -> str:
+    found = named_fields(tuple(record))
+    given = (
+        parse_id(cell_text(record[key]))
+        for key in (*found.get("id", ()), *found.get("post_id", ()))
+    )
+    return next(filter(None, given), "")
 
 
 def write_result(result: bytes) -> bytes:

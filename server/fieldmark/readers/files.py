@@ -82,7 +82,7 @@ class FileReader:
     limit: int | None = None  # Of the items read from each file.
 
     def __post_init__(self) -> None:
-        self._walk = FolderWalk(self.options.output)
+        self._walk = FolderWalk(self.options, self.log)
 
     def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
         """Raises FieldmarkError if it holds no record. `texts` allows a file of plain texts."""

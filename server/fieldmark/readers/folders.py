@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fieldmark.readers.records import ReadLog, ReadOptions
 from fieldmark.readers.sources import PICTURE_ENDINGS, Location, endings_of, entries_of
 
 NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
@@ -13,7 +14,8 @@ SIDE_FILES = ("-wal", "-shm", "-journal", "_SUCCESS")  # SQLite's and Spark's.
 class FolderWalk:
     """Gives each file and folder once, however many links lead to it."""
 
-    output: Path | None
+    options: ReadOptions
+    log: ReadLog
     _seen: set[Path] = field(default_factory=set)
 
     def data_in(self, folder: Location) -> list[Location]:
@@ -24,10 +26,16 @@ class FolderWalk:
     def _is_new(self, entry: Location) -> bool:
         if not isinstance(entry, Path):
             return True
-        if (real := entry.resolve()) in self._seen or real == self.output:
+        if (real := entry.resolve()) in self._seen or real == self.options.output:
             return False
         self._seen.add(real)
-        return True
+        if (
+            is_output := real.is_file()
+            and real.stat().st_size
+            and self.options.is_earlier_output(real)
+        ):
+            self.log.note(f"{entry} is Fieldmark's own output, and is not read")
+        return not is_output
 
 
 def is_data(entry: Location) -> bool:

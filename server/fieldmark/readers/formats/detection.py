@@ -1,7 +1,6 @@
 """Tell which network's record a JSON object is."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from fieldmark.readers.formats import (
@@ -52,6 +51,7 @@ FORMATS: tuple[Format, ...] = (
         x_graphql.capture_observations,
     ),
 )
+BY_KEY = [(key, matches, convert) for keys, matches, convert in FORMATS for key in keys.split()]
 NATIVE_FIELDS = ("screen_name", "screenName", "name", "description", "followers")
 COMMON_ALIASES = ("username", "handle", "bio", "followers_count")
 AUTHOR_NAMES = {*OF_UNSURE["author"], *OWNED["id"], *OWNED["screen_name"], *BARE["screen_name"]}
@@ -71,15 +71,10 @@ def format_of(convert: Convert) -> str:
 
 
 def converter_for(record: Json) -> Convert | None:
-    for _, matches, convert in formats_with(tuple(record)):
-        if matches(record):
+    for key, matches, convert in BY_KEY:
+        if key in record and matches(record):
             return None if is_native_account(record) else convert
     return None
-
-
-@lru_cache(maxsize=1024)
-def formats_with(keys: tuple[str, ...]) -> list[Format]:
-    return [each for each in FORMATS if not set(each[0].split()).isdisjoint(keys)]
 
 
 def is_native_account(record: Json) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 
 from fieldmark.readers.tables.cells import cell_text, parse_flag
 
+X_DEFAULT_PICTURE = "default_profile"
 DEFAULT_PICTURES = (
-    "default_profile",  # X
+    X_DEFAULT_PICTURE,
     "/missing.png",  # Mastodon
     "/images/avi.png",  # Pleroma and Akkoma
     "/assets/default_avatars/",  # GoToSocial

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
+from fieldmark.readers.formats.profile_flags import X_DEFAULT_PICTURE, flag_of
 from fieldmark.readers.formats.values import Json, count_of, id_of, plain_fields, text_of, time_of
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
 
@@ -55,6 +55,7 @@ def user_observations(user: Json) -> list[Observation]:
 
 def profile_of(user: Json) -> Profile:
     get = user.get
+    is_default = X_DEFAULT_PICTURE in str(get("profile_image_url_https"))
     return Profile(
         id_of(get("id_str") or get("id")),
         text_of(get("screen_name")),
@@ -66,8 +67,7 @@ def profile_of(user: Json) -> Profile:
         count_of(get("favourites_count")),
         count_of(get("listed_count")),
         time_of(get("created_at")),
-        has_default_avatar=flag_of(get("default_profile_image"))
-        or is_default_picture(get("profile_image_url_https")),
+        has_default_avatar=is_default or bool(flag_of(get("default_profile_image"))),
     )
 
 

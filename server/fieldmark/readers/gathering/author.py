@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, bare_id
+from fieldmark.readers.gathering.observations import Observation, Posting, Profile
 
 NEVER = float("-inf")
 
@@ -79,8 +79,6 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     postings = {}
     if posting:
         posting.followers = profile.followers
-        if not posting.id.isdecimal():
-            posting.id, posting.reshare_of = bare_id(posting.id), bare_id(posting.reshare_of)
         postings[observation.post_key or posting.id or f" {number}"] = posting
     rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
     is_listed = (posting is None or observation.is_user_record) and not observation.is_context

@@ -15,7 +15,7 @@ from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.gathering.post_limit import account_within_limits
 from fieldmark.readers.records import ReadLog, Record, column_key
 
-MAX_BUFFERED_BYTES = 16 * 2**20  # Roughly. Past this, the buffer is written to the database.
+MAX_BUFFERED_BYTES = 48 * 2**20  # Roughly. Past this, the buffer is written to the database.
 OBSERVATION_BYTES, FIELD_BYTES = 400, 30
 INDEX_PARTS = "CREATE INDEX IF NOT EXISTS by_key ON parts (key)"
 
@@ -29,10 +29,8 @@ class Authors:
         self._has_spilled = False
         self._buffer: dict[str, Author] = {}
         self._buffered_bytes = 0
-        self._added = self._unnamed = 0
-        self._needs_originals = self._has_context = False
-        self._has_own = False  # Until then there is only context, whose profiles stand alone.
-        self._has_references = self._has_profiles = False
+        self._added = self._unnamed = self._contexts = 0
+        self._needs_originals = self._has_references = self._has_ids = False
         self.joins: dict[str, str] = {}  # Keys that `records` found to stand for others.
 
     @cached_property
@@ -52,39 +50,38 @@ class Authors:
     def add(self, place: str, observation: Observation) -> str:
         """Returns the key of its author."""
         profile, posting = observation.profile, observation.posting
-        self._buffered_bytes += OBSERVATION_BYTES + len(profile.description) + len(profile.avatar)
+        size = OBSERVATION_BYTES + len(profile.description) + len(profile.avatar)
         if posting:
-            self._buffered_bytes += len(posting.text)
-            self._needs_originals |= posting.needs_original
+            size += len(posting.text)
+            if posting.needs_original:
+                self._needs_originals = True
         if observation.is_context:
-            self._has_context = True
-        else:
-            self._has_own = True
-        if profile.id and (profile.screen_name or profile.fullness):
-            self._has_profiles = True
-        elif not self._has_references:
-            self._has_references = bool(reference_of(profile))
-        key = observation.author_key or self._anonymous_key(observation)
+            self._contexts += 1
         self._added += 1
+        key = observation.author_key or self._anonymous_key(observation)
         author = author_of(place, observation, self._added)
         if (known := self._buffer.setdefault(key, author)) is not author:
             known.merge(author)
-        elif author.fields:
-            self._buffered_bytes += FIELD_BYTES * len(author.fields)
+        else:
+            size += FIELD_BYTES * len(author.fields or ())
+            self._has_ids |= bool(profile.id)
+            self._has_references = self._has_references or bool(reference_of(profile))
+        self._buffered_bytes += size
         if self._buffered_bytes > MAX_BUFFERED_BYTES:
             self._spill()
         return key
 
     def records(self) -> Iterator[Record]:
         """One per author, in the order in which the authors first appeared."""
-        if self._has_references and self._has_profiles:
+        if self._has_references and self._has_ids:
             self._join()
         if self._needs_originals:
             self._index_originals()
-        if self._has_context:
+        if self._contexts:
             self._index_reshared()
         for key, author in self._merged_authors():
-            is_lone_profile = not self._has_own and author.profile.fullness > 1
+            # Where there is nothing but context, its profiles are the accounts.
+            is_lone_profile = self._contexts == self._added and author.profile.fullness > 1
             if not (author.settle(self._is_reshared) or is_lone_profile):
                 continue
             for posting in author.postings.values():
@@ -108,8 +105,9 @@ class Authors:
                 f"{(account.screen_name or account.id)[:80]} has {len(postings):,} posts, over the "
                 f"limits on one account; it is classified by the latest {len(account.posts):,}"
             )
-        given = author.fields or {}
-        fields = dict(zip(map(column_key, given), given.values(), strict=True))
+        fields = (
+            {column_key(key): each for key, each in author.fields.items()} if author.fields else {}
+        )
         return Record(
             author.place,
             account,
@@ -127,7 +125,7 @@ class Authors:
         return f"{observation.network} post {observation.profile.id}"
 
     def _spill(self) -> None:
-        rows = ((key, encode(author)) for key, author in self._buffer.items())
+        rows = zip(self._buffer, map(encode, self._buffer.values()), strict=True)
         self._database.executemany("INSERT INTO parts VALUES (?, ?)", rows)
         self._buffer, self._buffered_bytes, self._has_spilled = {}, 0, True
 

@@ -13,8 +13,8 @@ def reference_of(profile: Profile) -> str:
     """What names this author, if its key may not be the one that its profile has."""
     if not profile.id:
         return profile.handle_key
-    is_short = len(profile.id) <= NETWORK_ID_LENGTH
-    return bare_id(profile.id, 0) if is_short and not profile.fullness else ""
+    is_bare = not (profile.screen_name or profile.fullness)
+    return bare_id(profile.id, 0) if is_bare and len(profile.id) <= NETWORK_ID_LENGTH else ""
 
 
 def find_joins(authors: Callable[[], Iterator[tuple[str, Author]]], log: ReadLog) -> dict[str, str]:

@@ -138,8 +138,9 @@ def account_of(profile: Profile, seen_at: float | None, postings: Iterable[Posti
         account.created_at.seconds = floor(profile.created_at)
     if seen_at is not None:
         account.observed_at.seconds = floor(seen_at)
+    add_post = account.posts.add
     for posting in postings:
-        post = account.posts.add(id=posting.id, text=posting.text, reshare_of=posting.reshare_of)
+        post = add_post(id=posting.id, text=posting.text, reshare_of=posting.reshare_of)
         if posting.created_at is not None:
             post.created_at.seconds = floor(posting.created_at)
     return account

@@ -41,7 +41,7 @@ class ObjectReader(JsonReader):
             self.origin.log.count_read()
             return [(place, Record(place, account, {}))]
         try:
-            return self._entries(json_record(value), line)
+            return self._entries(None, 0, line, json_record(value))
         except (ValueError, RecursionError) as error:
             return [(place, each) for each in self._skip(None, place, str(error))]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, repeat, starmap
 from typing import Any
 
 from fieldmark.readers.formats.detection import Convert, converter_for, format_of
@@ -35,14 +35,14 @@ class JsonReader:
         return json_objects(pieces, lambda line, cause: log.skip(f"{name}:{line}: {cause}"))
 
     def read(self, pieces: Iterator[str], convert: Convert | None = None) -> ReadItems:
-        parts = (self._entries(each, line, convert) for line, each in self.objects(pieces))
+        parts = starmap(partial(self._entries, convert, 0), self.objects(pieces))
         return self._read(chain.from_iterable(parts))
 
     def _read(self, entries: Iterator[Entry], on_error: OnError | None = None) -> ReadItems:
         return RowsReader(self.origin, on_error, self.is_live).read(entries)
 
     def _entries(
-        self, record: Any, line: int, convert: Convert | None = None, depth: int = 0
+        self, convert: Convert | None, depth: int, line: int, record: Any
     ) -> Iterable[Entry]:
         """A bad record is skipped alone, even within a page of API results."""
         place = f"{self.origin.name}:{line}"
@@ -52,7 +52,7 @@ class JsonReader:
                 raise ValueError(f"expected an object, not {describe_value(record)}")
             if (found := self._network_observations(record, place, convert)) is None:
                 if depth < MAX_DEPTH and (items := self._items(record)) is not None:
-                    return (e for each in items for e in self._entries(each, line, None, depth + 1))
+                    return (e for each in items for e in self._entries(None, depth + 1, line, each))
                 self._number = max(line, self._number + 1)
                 if is_row(record, self._named):
                     return [flattened(record, line, self._number, self._named)]
@@ -63,7 +63,7 @@ class JsonReader:
             found = self._skip(record, place, f"a field is missing or has the wrong type ({error})")
         else:
             self.origin.log.count_read()
-        return [(place, each) for each in found]
+        return zip(repeat(place), found)
 
     def _items(self, record: dict[str, Any]) -> list[Any] | None:
         if is_post(record):
@@ -97,10 +97,10 @@ class JsonReader:
             if is_account(record) or table_rows(record, self._named):
                 return None
             raise
-        if not causes and is_false_match(record, observations):
+        if causes:
+            self.origin.log.leave_out(place, "", "; ".join(causes))
+        elif is_false_match(record, observations):
             return None
-        for cause in causes:
-            self.origin.log.leave_out(place, "", cause)
         if observations and "declared_bot" in record:  # A user may add it to any network's form.
             profile, flag = observations[0].profile, parse_flag(cell_text(record["declared_bot"]))
             profile.declared_bot = either(profile.declared_bot, flag)

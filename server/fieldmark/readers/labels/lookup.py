@@ -1,6 +1,7 @@
 """Where a record's label comes from: the record itself, or a table of ids and labels."""
 
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -8,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.json.objects import json_objects
+from fieldmark.readers.json.python_objects import table_of
 from fieldmark.readers.records import ReadLog, Record, Row, column_key
+from fieldmark.readers.rows.flatten import flattened
 from fieldmark.readers.sources import CHUNK_CHARACTERS, READ_ERRORS, ZIP_MAGIC, opened, starts_with
 from fieldmark.readers.tables.cells import FLAGS, cell_text, is_blank, is_rounded, parse_id
 from fieldmark.readers.tables.stores import arrow_format, arrow_rows, table_of_values
-from fieldmark.readers.tables.table import text_table
+from fieldmark.readers.tables.table import Table, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
 from fieldmark.unicode import normalize
 
@@ -22,6 +26,7 @@ HANDLE_COLUMNS = ("screen_name", "username", "handle")
 # A sample from `fieldmark labels` has this column, and columns to fill for these models.
 SAMPLE, SAMPLE_MODELS = "sample", ("role", "bot")
 LABEL, UNSURE = "label", "unsure"
+RESULT_LABEL = re.compile(r"^predictions\.(.+)\.label$")
 UNDECODABLE = {"\ufffd", "\0"}  # UTF-16 has a zero byte beside each ASCII character.
 SPELLINGS = {
     "brand": ("organisation", "organization", "org", "company"),
@@ -72,7 +77,7 @@ def with_labels(
 
 
 def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row] | None:
-    """The rows of a CSV, workbook or Parquet file, if it has any of these columns.
+    """The rows of a table or a JSON file, if it has any of these columns.
 
     A CSV is UTF-8, as `labels` writes it, whatever the dump is. Only the cells that are read have
     to decode, so it does no harm if a spreadsheet saves the bios in another encoding.
@@ -89,7 +94,12 @@ def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row]
                 text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
                 check_decoded(path, [first := text.readline(CHUNK_CHARACTERS)])
                 pieces = chain([first], iter(partial(text.readline, CHUNK_CHARACTERS), ""))
-                table = text_table(pieces, str(path), is_known, log)
+                is_json = first.startswith(("{", "[{", "[\n"))
+                table = (
+                    json_table(pieces, str(path), log)
+                    if is_json
+                    else text_table(pieces, str(path), is_known, log)
+                )
             rows = list(table.rows) if table else None
     except READ_ERRORS as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
@@ -97,6 +107,19 @@ def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row]
     for line, cells, *_ in rows or ():
         check_decoded(f"{path}:{line}", (cells[key] for key in read & cells.keys()))
     return rows
+
+
+def json_table(pieces: Iterator[str], name: str, log: ReadLog) -> Table:
+    """In Fieldmark's own results, each model's label becomes a column, as it is in a CSV."""
+    objects = json_objects(pieces, lambda line, cause: log.skip(f"{name}:{line}: {cause}"))
+    rows = (
+        {
+            RESULT_LABEL.sub(r"\1", key): cell
+            for key, cell in flattened(each, 0, 0, ()).cells.items()
+        }
+        for _, each in objects
+    )
+    return table_of(rows, log)
 
 
 def check_decoded(place: Path | str, texts: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
+from fieldmark.readers.gathering.observations import UNLINKED
 from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
 from fieldmark.readers.rows.escapes import escapes_in
 from fieldmark.readers.rows.layout import Layout, Sample
@@ -31,20 +32,23 @@ def parse_kind(text: str) -> bool | None:
     )
 
 
-def parse_original_id(text: str) -> str:
-    if not (found := cell.parse_id(text)).isdecimal() and (" " in found or found[:1] in ("{", "[")):
+def parse_post_id(text: str) -> str:
+    """A column for an original's id may only say whether there is one."""
+    if (found := cell.parse_id(text)).isdecimal():
+        return found
+    if " " in found or found.startswith(("{", "[")):
         raise ValueError(f"{found[:40]!r} is not an id")
-    return "0" if found.casefold() == "false" else "1E+99" if found.casefold() == "true" else found
+    return {"false": "0", "true": UNLINKED}.get(found.casefold(), found)
 
 
 PARSERS: dict[str, Callable[[str], Any]] = {
-    **dict.fromkeys(("id", "post_id"), cell.parse_id),
+    **dict.fromkeys(("post_id", "reshare_of"), parse_post_id),
     **dict.fromkeys(("name", "description"), cell.parse_text),
     **dict.fromkeys((*COUNTS, "reshares"), cell.parse_account_count),
     **dict.fromkeys(("has_default_avatar", "is_reshare", "bot"), flag_of),
+    "id": cell.parse_id,
     "screen_name": cell.parse_screen_name,
     "text": cell.without_formula_escape,
-    "reshare_of": parse_original_id,
     "kind": parse_kind,
     "declared_bot": cell.parse_flag,
     "avatar_url": is_default_picture,
@@ -87,6 +91,9 @@ class FieldReader:
         order = origin.options.date_order or detect_date_order(
             value for column in dates for value in sample.values(column)
         )
+        times = (text for column in dates for text in sample.values(column)[:20])
+        if "zone" not in columns and any(t.endswith(" CST") and "+" not in t for t in times):
+            origin.log.note(f"{origin.name}: CST is taken as US Central; for China's, write +0800")
         self._has_split_times = "clock" in columns or "zone" in columns
         self._parsers = []
         for field, found in columns.items():

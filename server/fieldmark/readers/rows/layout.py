@@ -9,7 +9,14 @@ from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, bare_id
 from fieldmark.readers.rows import names
 from fieldmark.readers.rows.escapes import share
 from fieldmark.readers.rows.names import Columns, by_name, compact_name, matching, part_of
-from fieldmark.readers.tables.cells import FLAGS, PROFILE_LINK, is_blank, is_rounded, parse_id
+from fieldmark.readers.tables.cells import (
+    FLAGS,
+    PRINTED_OBJECT,
+    PROFILE_LINK,
+    is_blank,
+    is_rounded,
+    parse_id,
+)
 
 NOT_IN_HANDLES = regex.compile(r"[\s\p{So}\p{Ps}\p{Pe}&,!|]")
 HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
@@ -91,7 +98,14 @@ class ColumnSearch:
     def fields(self, present: Columns, is_part: bool = False) -> Columns:
         unsure = matching(present, names.OF_UNSURE)
         text = matching(present, {"text": names.OF_POST["text"]}).get("text")
-        text = text or self._passing(unsure.get("words", []), is_wordy)[:1]
+        words = unsure.get("words", [])
+        if not present.keys().isdisjoint(names.BARE["description"]):
+            words = [
+                each
+                for each in words
+                if compact_name(each) not in names.VAGUE or each in self.chosen
+            ]
+        text = text or self._passing(words, is_wordy)[:1]
         found = self.by_names(present, is_part or bool(text))
         if text:
             found = {name: [c for c in each if c not in text] for name, each in found.items()}
@@ -135,7 +149,7 @@ class ColumnSearch:
                 name = "id"
             elif has_handle and (self.is_mastodon or not is_username):
                 continue
-            elif has_handle or self.sample.share(column, NOT_IN_HANDLES.search) > 0.1:
+            elif has_handle or self.sample.share(column, is_display_name) > 0.1:
                 name = "name"
             else:
                 name, has_handle = "screen_name", bool(self.sample.values(column))
@@ -145,7 +159,7 @@ class ColumnSearch:
         if links := self._passing(unsure.get("link", []), PROFILE_LINK.match, 0.9):
             found["screen_name"] = links
         elif is_post and (column := found.get("name", [""])[0]) not in ("", *self.chosen):
-            has_spaces = self.sample.share(column, NOT_IN_HANDLES.search) > 0.02
+            has_spaces = self.sample.share(column, is_display_name) > 0.02
             if not has_spaces and self.sample.share(column, HANDLE_SIGNS.search) > 0.25:
                 found["screen_name"] = [found["name"].pop(0)]
 
@@ -176,6 +190,10 @@ class ColumnSearch:
                 self.sample.decides(column, c) and self.sample.decides(c, column) for c in authors
             )
         )
+
+
+def is_display_name(cell: str) -> bool:
+    return bool(NOT_IN_HANDLES.search(cell)) and not PRINTED_OBJECT.match(cell)
 
 
 def is_wordy(cell: str) -> bool:

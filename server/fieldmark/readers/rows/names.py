@@ -83,8 +83,8 @@ NESTED_OWNERS = {"user": "author", "userresults": "author"}  # `user.name` is no
 MASTODON_COLUMNS = (
     "note display_name statuses_count locked discoverable last_status_at avatar_static"
 )
-# Beside Fieldmark's own fields, these are too often a user's own to be taken as aliases.
-VAGUE_NAMES = "user author account poster image photo picture timestamp"
+# Beside an account's plain fields, these are too often a user's own to be taken as aliases.
+VAGUE = {"user", "author", "account", "image", "photo", "picture", "timestamp", "message", "post"}
 # A record needs one of these to count as an account or a post.
 IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
 

@@ -1,7 +1,7 @@
 """A file's rows, read by the layout that its first rows show."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.gathering.observations import Observation
@@ -64,7 +64,7 @@ class RowsReader:
         own = find_layout(row.cells, self._origin.options.given, self._sample).own
         return "text" in own and not own.keys().isdisjoint(("id", "screen_name", "name"))
 
-    def _read_row(self, row: Row) -> list[tuple[str, Record | Observation]]:
+    def _read_row(self, row: Row) -> ReadItems:
         place = f"{self._origin.name}:{row.line}"
         found: Sequence[Record | Observation]
         try:
@@ -80,7 +80,7 @@ class RowsReader:
             self._origin.log.count_read()
         except ValueError as error:
             found = self._on_error(row, place, error)
-        return [(place, each) for each in found]
+        return zip(repeat(place), found)
 
     def _with_listed_posts(self, place: str, row: Row, own: list[Observation]) -> list[Observation]:
         """The posts come first, so that the profile is known to have some."""

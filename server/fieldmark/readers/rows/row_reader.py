@@ -129,10 +129,13 @@ class RowReader:
         """What the row tells of the post that it reshares, and whether it reshares one."""
         if not self._may_reshare:
             return {}, False
-        is_reshare = values.get("kind", values.get("is_reshare"))
-        original = self._part("original", place, cells)
-        if not original and (is_reshare or values.get("text", "").startswith("RT @")):
-            original = self._part("referenced", place, cells)
+        original, referenced = (
+            self._part("original", place, cells),
+            self._part("referenced", place, cells),
+        )
+        is_reshare = values.get("kind", values.get("is_reshare", referenced.get("kind")))
+        if referenced and (is_reshare or values.get("text", "").startswith("RT @")):
+            original = original or referenced
         if "reshare_of" in values:
             original["post_id"] = values["reshare_of"]
         if not original:

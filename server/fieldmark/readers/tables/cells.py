@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import lru_cache
 from typing import Any, Literal
 
 from dateutil import parser
@@ -23,6 +22,7 @@ FORMULA_ESCAPE = re.compile(r"'(?= *[=+@\t\r\n-])")
 PROFILE_LINK = re.compile(
     r"https?://(?:\w+\.)?(?:(?:twitter|x)\.com|bsky\.app/profile)/(?!i/)([\w.:-]+)"
 )
+PRINTED_OBJECT = re.compile(r"""\{(?:u?'|")|<[\w.]+ object|\w+\(\w+=|list\(""")
 MISSING_TEXTS = {"NA", "nan", "NaN", "NULL", "null", "None", "N/A", "#N/A", "<NA>", "\\N"}
 MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 MONTHS = {name: f"{number:02}" for number, name in enumerate(MONTH_NAMES, start=1)}
@@ -38,6 +38,10 @@ SERIAL_DAYS = (20_000, 80_000)  # 1954 to 2119, as a spreadsheet counts days.
 
 
 class AmbiguousDate(ValueError):
+    pass
+
+
+class UnknownZone(ValueError):
     pass
 
 
@@ -80,7 +84,7 @@ def parse_screen_name(text: str) -> str:
     handle = parse_text(unquoted(text))
     if link := PROFILE_LINK.match(handle):
         return link[1]
-    if handle.startswith(("{", "<")) or len(handle) > 320:
+    if PRINTED_OBJECT.match(handle):
         raise ValueError(f"{handle[:40]!r} is not a handle")
     return "" if handle in ("-", "[deleted]") else handle.lstrip("@")
 
@@ -133,7 +137,6 @@ def from_epoch(number: float) -> float | None:
     raise ValueError("a number is too large to be a time")
 
 
-@lru_cache(maxsize=4096)  # Every reshare repeats its original's times.
 def parse_time(text: str, order: Literal["dmy", "mdy"] | None = None) -> float | None:
     try:  # Dumps hold millions of these, and a general parser takes many times as long.
         if text[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
@@ -162,7 +165,7 @@ def parse_datetime(
         )
         moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
         moment.utcoffset()  # Raises if it is a day or more.
-    except AmbiguousDate:
+    except (AmbiguousDate, UnknownZone):
         raise
     except (ValueError, ArithmeticError, OSError):
         raise ValueError(f"{text[:40]!r} is not a date; write it as 2024-05-31 18:00") from None
@@ -218,7 +221,7 @@ def zone_offset(name: str | None, offset: int | None) -> int | None:
     if not name or offset is not None:
         return offset
     if name not in ZONE_HOURS:
-        raise ValueError
+        raise UnknownZone(f"{name} is not a date's zone on its own; give an offset, such as +0530")
     return 3600 * ZONE_HOURS[name]
 
 

@@ -1,0 +1,232 @@
+"""What a column is depends on its values as well as its name."""
+
+import json
+
+import pytest
+from support import accounts_in, read, written
+
+from fieldmark.errors import FieldmarkError
+
+EIGHT = 1623744300  # 2021-06-15 08:05 UTC
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(content, name="t.csv"):
+        (tmp_path / name).write_text(content)
+        return tmp_path / name
+
+    return write
+
+
+def texts(accounts):
+    return {
+        each.screen_name or each.name or each.id: [p.text for p in each.posts] for each in accounts
+    }
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([r"b'caf\xc3\xa9\n'", 'b"it\'s"'], ["café\n", "it's"]),
+        (["b'one'", "plain"], ["b'one'", "plain"]),
+        ([r"one\n#two", "three"], ["one\n#two", "three"]),
+        ([r"one\n#two", "three\nfour"], [r"one\n#two", "three\nfour"]),
+        ([r"C:\new", r"type \n or '\n'"], [r"C:\new", r"type \n or '\n'"]),
+        (
+            ["bee <U+0001F41D><U+2026>", "<ed><U+00A0><U+00BD><ed><U+00B0><U+009D>"],
+            ["bee 🐝…", "🐝"],
+        ),
+        (["<U+0001F41D> is 🐝", "x"], ["<U+0001F41D> is 🐝", "x"]),
+        ([r"caf\u00e9 \ud83d\udc1d", r"\xf0\x9f\x90\x9d"], ["café 🐝", "🐝"]),
+        (["<p>a &amp; b</p>", "<p>c<br>d</p>"], ["a & b", "c\nd"]),
+        (['"one\\ntwo"', '"three"'], ["one\ntwo", "three"]),
+        (['"Quoted"', "not"], ['"Quoted"', "not"]),
+        (["'@bob hi", "'tis so"], ["@bob hi", "'tis so"]),
+        (['{"a": 1}', "['a', 'b']"], ['{"a": 1}', "['a', 'b']"]),
+    ],
+)
+def test_an_escape_is_undone_only_where_the_column_has_it(table, cells, expected):
+    rows = "".join('ann,"{}"\n'.format(cell.replace('"', '""')) for cell in cells)
+    assert texts(accounts_in(table(f"user,text\n{rows}"))) == {"ann": expected}
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("date", "2021-06-15 13:35:00 IST+0530"),
+        ("date", "2021-06-15 16:05:00 +0800 CST"),
+        ("date", "Tue Jun 15 2021 13:35:00 GMT+0530 (India Standard Time)"),
+        ("date", '"Jun 15, 2021 · 8:05 AM UTC"'),
+        ("date", f"{EIGHT}000L"),
+        ("date,time", "2021-06-15,08:05:00"),
+        ("date,time,timezone", "2021-06-15,16:05:00,+0800"),
+        ("date,time,timezone", "2021-06-15,10:05:00,CEST"),
+        ("created_at,timezone", "2021-06-15T08:05:00Z,+0800"),
+        ("created_at,timezone", f"{EIGHT}000,+0800"),
+        ("created_at,user_timezone,utc_offset", "2021-06-15 08:05:00,Quito,-3600"),
+        ("local_time,date_utc", "2021-06-15 10:05:00,2021-06-15 08:05:00"),
+        ("created_at,timestamp", f"NA,{EIGHT}"),
+    ],
+)
+def test_a_posts_time(table, columns, cells):
+    (account,) = accounts_in(table(f"user,text,{columns}\nann,Hi,{cells}"))
+    assert account.posts[0].created_at.seconds == EIGHT
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "expected"),
+    [
+        *(("retweeted_status_id", none, "") for none in ("0", "0.0", "NA", "-1", "\\N", "False")),
+        ("retweeted_status_id", "77.0", "77"),
+        ("retweeted_status_id", "1.4E+18", "unknown"),
+        ("retweeted_status", "True", "unknown"),
+        ("retweeted", "True", ""),
+        ("retweet", "12", ""),
+        ("retweet", "1", "unknown"),
+        ("retweeted_user", "bob", "unknown"),
+        ("id,retweet_id", "77,77", ""),
+        ("tweet_type,retweet_or_quote_id", "retweet,77", "77"),
+        ("tweet_type,retweet_or_quote_id", "quote,77", ""),
+        ("post_type,retweet", "QUOTE_TWEET,1", ""),
+        ("sourcetweet_type,sourcetweet_id", "retweeted,77", "77"),
+        ("sourcetweet_type,sourcetweet_id", "quoted,77", ""),
+        ("referenced_tweets", "\"[{'type': 'retweeted', 'id': '77'}]\"", "77"),
+        ("referenced_tweets", "\"[{'type': 'replied_to', 'id': '77'}]\"", ""),
+    ],
+)
+def test_what_marks_a_reshare(table, columns, cells, expected):
+    (account,) = accounts_in(table(f"user,text,{columns}\nann,Hi,{cells}"))
+    assert account.posts[0].reshare_of == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("user,text\n71002003,a\n71002003,b", [("71002003", "", "", 2)]),
+        ("user,text\nhttps://x.com/Ann,a\n@ann,b", [("ann", "ann", "", 2)]),
+        ("url,text\nhttps://x.com/ann/status/5,a", [("ann", "ann", "", 1)]),
+        ("url,text\nhttps://example.org/ann,a", [("1", "", "", 1)]),
+        ("user,text\nNA,a\nNA,b", [("1", "", "", 1), ("2", "", "", 1)]),
+        ("name,text\nAnn,a\nAnn,b", [("1", "", "", 1), ("2", "", "", 1)]),
+        ("author,text\nAnn Quill,a\nAnn Quill,b", [("Ann Quill", "", "Ann Quill", 2)]),
+        ("username,user_name,text\nann,Ann,a", [("ann", "ann", "Ann", 1)]),
+        ("id,handle,text\n7,ann,a\n7,ann,b", [("7", "ann", "", 2)]),
+        ("id,handle,text\n1,ann,a\n2,ann,b\n1,ann,c", [("ann", "ann", "", 3)]),
+        ("handle,tweets\nann,Rye is back", [("ann", "ann", "", 1)]),
+        ("handle,tweets\nann,1 204", [("ann", "ann", "", 0)]),
+        ("handle,bio,message\nann,Baker,Ask her first", [("ann", "ann", "", 0)]),
+        (
+            f"userid,user_screen_name,user_display_name,text\n{'f' * 40},{'f' * 40},{'f' * 40},a",
+            [("f" * 40, "", "", 1)],
+        ),
+    ],
+)
+def test_who_wrote_a_row(table, content, expected):
+    accounts = [record.account for record in read(table(content))[0]]
+    assert [
+        (each.id, each.screen_name, each.name, len(each.posts)) for each in accounts
+    ] == expected
+
+
+def test_a_damaged_dict_is_no_handle(table):
+    records, (message,) = read(
+        table("user,text\n\"{'id': 7, 'screen_na\",a\n{'screen_name': 'bob'},b")
+    )
+    assert [record.account.screen_name for record in records] == ["", "bob"]
+    assert "is not a handle" in message
+
+
+def test_a_dict_as_pandas_prints_it(table):
+    joined = "datetime.datetime(2021, 6, 15, 8, 5, tzinfo=datetime.timezone.utc)"
+    user = f"{{'username': 'ann', 'created': {joined}, 'bio': nan, 'followers': np.int64(7)}}"
+    (account,) = accounts_in(table(f'user,text\n"{user}",Hi'))
+    assert (account.screen_name, account.created_at.seconds, account.followers) == ("ann", EIGHT, 7)
+
+
+def test_a_cell_is_never_run(table, tmp_path):
+    read(table(f"user,text\n\"{{'name': open('{tmp_path}/made', 'w')}}\",Hi"))
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_bad_value_in_a_networks_record_costs_only_itself(tmp_path):
+    user = {"id_str": "7", "screen_name": "ann", "followers_count": "lots", "friends_count": 5}
+    (record,), (message,) = read(written(tmp_path / "a", {"user": user, "text": "Hi"}))
+    assert (record.account.HasField("followers"), record.account.following) == (False, 5)
+    assert "'lots' is not a count" in message
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"user": {"screen_name": "ann", "followers": 7}, "content": "Hi", "date": EIGHT},
+        {"user": {"username": "ann", "followers": 7}, "text": "Hi", "timestamp": EIGHT},
+        {"acct": "ann", "followers": 7, "text": "Hi", "date": EIGHT},
+        {"id_str": "5", "screen_name": "ann", "followers_count": 7, "tweet": "Hi", "date": EIGHT},
+        {
+            "author": {"did": "did:a", "handle": "ann", "followers_count": 7},
+            "record": {"text": "Hi", "created_at": EIGHT},
+        },
+        {"screen_name": "ann", "followers": 7, "text": "Hi", "created_at": EIGHT},
+    ],
+)
+def test_a_record_that_only_resembles_a_format_loses_nothing(tmp_path, record):
+    (account,) = accounts_in(written(tmp_path / "a", record))
+    (post,) = account.posts
+    assert (account.screen_name, account.followers, post.text, post.created_at.seconds) == (
+        "ann",
+        7,
+        "Hi",
+        EIGHT,
+    )
+
+
+def test_rows_on_one_line_stay_apart(table):
+    rows = [{"bio": "Baker"}, {"bio": "Runner"}]
+    assert [each.id for each in accounts_in(table(json.dumps(rows), "a.json"))] == ["1", "2"]
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+@pytest.mark.parametrize(
+    ("users", "posts"),
+    [
+        ("id,name\n1,Ann\n2,Bob", "user_id,text\n2,b\n1,a"),
+        ("id,name\nu1,Ann\nu2,Bob", "author_id,text\n2,b\n1,a"),
+        ("id,handle,name\n71002003,ann,Ann\n71002004,bob,Bob", "user,text\n@BOB,b\nann,a"),
+        ("handle,name\nann,Ann\nbob,Bob", "user_id,handle,text\n71002004,bob,b\n71002003,ann,a"),
+        ('{"id": "1", "name": "Ann"}\n{"id": "2", "name": "Bob"}', "user_id,text\n2,b\n1,a"),
+        (
+            '{"screen_name": "ann", "name": "Ann"}\n{"screen_name": "bob", "name": "Bob"}',
+            "user,text\nbob,b\nann,a",
+        ),
+    ],
+)
+def test_users_and_posts_in_two_files_are_joined(table, tmp_path, users, posts, as_folder):
+    paths = table(users, "a"), table(posts, "b")
+    accounts = accounts_in(*[tmp_path] if as_folder else paths)
+    assert {each.name: [post.text for post in each.posts] for each in accounts} == {
+        "Ann": ["a"],
+        "Bob": ["b"],
+    }
+
+
+def test_posts_join_no_profile_that_may_be_another_persons(table, tmp_path):
+    table("id,name\n1,Ann", "a"), table("id,name\n1,Bob", "b"), table("name\nCat\nDan", "c")
+    table("user_id,text\n1,one\n2,two", "d")
+    records, (message,) = read(tmp_path)
+    assert texts(record.account for record in records) == {
+        **{name: [] for name in ("Ann", "Bob", "Cat", "Dan")},
+        **{"1": ["one"], "2": ["two"]},
+    }
+    assert "several profiles are 1" in message
+
+
+def test_a_column_may_stand_twice_only_with_the_same_cells(table):
+    assert texts(accounts_in(table("user,text,user\nann,Hi,ann"))) == {"ann": ["Hi"]}
+    with pytest.raises(FieldmarkError, match='two columns named "user"'):
+        read(table("user,text,user\nann,Hi,bob"))
+
+
+def test_a_full_row_above_the_header_is_counted(table):
+    _, (message,) = read(table("bob,Hello\nuser,text\nann,Hi"))
+    assert message.endswith("t.csv:1: it is above the header, on line 2")
