@@ -7,7 +7,8 @@ from support import EXAMPLES, accounts_in, read
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.tables.cells import parse_count, parse_datetime
+from fieldmark.readers.tables.cells import parse_count
+from fieldmark.readers.tables.times import parse_datetime
 from fieldmark_client import Account
 
 ANN = Account(id="7", screen_name="ann", description="Bread, daily", followers=1204)
@@ -142,9 +143,9 @@ def test_a_rounded_id_never_merges_two_accounts(table, rounded, handles):
         {"user_id": rounded, "tweet_id": rounded, "handle": handle, "text": f"Post {number}"}
         for number, handle in enumerate(handles)
     ]
-    records, (message,) = read(table((as_csv if isinstance(rounded, str) else as_workbook)(rows)))
+    records, messages = read(table((as_csv if isinstance(rounded, str) else as_workbook)(rows)))
     assert [len(record.account.posts) for record in records] == [1, 1]
-    assert "rounded" in message
+    assert ["rounded" in message for message in messages] == [True, True]
 
 
 def test_ids_that_end_in_zeros_merge_nothing(table):

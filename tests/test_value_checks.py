@@ -1,5 +1,6 @@
 """What a column is depends on its values as well as its name."""
 
+import gzip
 import json
 
 import pytest
@@ -96,8 +97,8 @@ def test_a_posts_time(table, columns, cells):
     ],
 )
 def test_what_marks_a_reshare(table, columns, cells, expected):
-    (account,) = accounts_in(table(f"user,text,{columns}\nann,Hi,{cells}"))
-    assert account.posts[0].reshare_of == expected
+    (record,), _ = read(table(f"user,text,{columns}\nann,Hi,{cells}"))
+    assert record.account.posts[0].reshare_of == expected
 
 
 @pytest.mark.parametrize(
@@ -230,3 +231,19 @@ def test_a_column_may_stand_twice_only_with_the_same_cells(table):
 def test_a_full_row_above_the_header_is_counted(table):
     _, (message,) = read(table("bob,Hello\nuser,text\nann,Hi"))
     assert message.endswith("t.csv:1: it is above the header, on line 2")
+
+
+@pytest.mark.parametrize("gap", [{"text": None}, {}])
+def test_a_post_without_its_text_is_not_an_account(tmp_path, gap):
+    post = {"id": "5", "user_id": "7", "screen_name": "ann", "created_at": EIGHT}
+    (account,) = accounts_in(
+        written(tmp_path / "a", post | {"text": "Hi"}, post | {"id": "6"} | gap)
+    )
+    assert (account.id, len(account.posts), account.HasField("created_at")) == ("7", 1, False)
+
+
+def test_a_file_that_is_cut_off_within_its_sample_gives_what_it_holds(tmp_path):
+    rows = "user,text\n" + "".join(f"user{number},Hi\n" for number in range(3000))
+    (tmp_path / "a").write_bytes(gzip.compress(rows.encode(), compresslevel=0)[:-100])
+    records, (message,) = read(tmp_path / "a")
+    assert (len(records) > 2000, "the rest of" in message) == (True, True)

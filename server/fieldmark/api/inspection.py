@@ -8,8 +8,9 @@ from fieldmark.readers.files import EXPECTED
 from fieldmark.readers.json.native import RESULTS
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadLog, ReadOptions, Summary
+from fieldmark.readers.rows.sample import SAMPLE_ROWS
 from fieldmark.readers.tables.diffusion_tables import CascadeTables, HashtagTables
-from fieldmark.readers.tables.table import SAMPLE_ROWS, Table
+from fieldmark.readers.tables.table import Table
 from fieldmark_client import Account
 
 

@@ -14,7 +14,7 @@ from fieldmark.output.destination import Destination, open_together
 from fieldmark.output.formats import choose_rows_format
 from fieldmark.output.rows import Cell, Columns, write_rows
 from fieldmark.readers.reading import Reading
-from fieldmark.readers.tables.cells import parse_datetime
+from fieldmark.readers.tables.times import parse_datetime
 
 if TYPE_CHECKING:
     from fieldmark.diffusion import Cascade

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from fieldmark.lookup.errors import LookupFailed, NoNetwork, PrivateAddress, RateLimited
-from fieldmark.readers.tables.cells import parse_time
+from fieldmark.readers.tables.times import parse_time
 
 MAX_BYTES, MAX_REDIRECTS = 8 * 2**20, 3
 CONNECT_SECONDS, READ_SECONDS = 4, 10

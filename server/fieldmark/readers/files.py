@@ -5,18 +5,14 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.archives import read_mastodon_owner, read_x_archive
 from fieldmark.readers.folders import FolderWalk
 from fieldmark.readers.foreign import foreign_kind
 from fieldmark.readers.formats import activitypub, pan, x_archive
-from fieldmark.readers.formats.twitter_v1 import TWITTER
-from fieldmark.readers.formats.values import Json
-from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.json.python_objects import ObjectReader
 from fieldmark.readers.json.reader import JsonReader
 from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Summary, text_record
@@ -29,7 +25,6 @@ from fieldmark.readers.sources import (
     ZIP_MAGIC,
     Location,
     endings_of,
-    entries_of,
     folder_of,
     name_of,
     opened,
@@ -38,15 +33,8 @@ from fieldmark.readers.sources import (
     text_chunks,
 )
 from fieldmark.readers.tables import stores
-from fieldmark.readers.tables.table import (
-    DASHES,
-    HEADER_SEARCH_LINES,
-    Table,
-    checked_lines,
-    find_header,
-    is_likely_header,
-    text_table,
-)
+from fieldmark.readers.tables.header import HEADER_SEARCH_LINES, find_header, is_likely_header
+from fieldmark.readers.tables.table import DASHES, Table, checked_lines, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
 
 JSON_START = re.compile(r"""[\s\[\x1e]*\{\s*(["'“}]|u'|$)|"\{\\["]""")
@@ -113,13 +101,11 @@ class FileReader:
     def _folder(self, folder: Location, depth: int) -> ReadItems:
         entries = self._walk.data_in(folder)
         if data := x_archive.data_folder(folder):
-            yield from self._archive(data)
+            yield from read_x_archive(data, self._json)
             return
-        if (actor := folder / "actor.json").is_file() and (folder / "outbox.json").is_file():
+        if (folder / "actor.json").is_file() and (folder / "outbox.json").is_file():
             entries = [each for each in entries if each.name not in activitypub.NOT_POSTS]
-            with opened(actor) as file:
-                convert = partial(activitypub.actor_observations, archive=folder)
-                yield from self._json(actor).read(text_chunks(file, "utf-8"), convert)
+            yield from read_mastodon_owner(folder, self._json)
         if authors := [entry for entry in entries if entry.name.endswith(".xml")]:
             for author, labels in pan.in_truth_order(folder, authors, self.log):
                 with opened(author) as file:
@@ -146,20 +132,14 @@ class FileReader:
             with seekable(file) as whole:
                 yield from self._arrow(whole, location, kind)
         elif starts_with(file, stores.SQLITE_MAGIC):
-            is_plain = isinstance(file, io.BufferedReader) and file.seekable()
-            path = (
-                location if is_plain and isinstance(location, Path) and location.is_file() else None
-            )
-            yield from self._tables(
-                stores.sqlite_tables(file, path, name, self._is_known), location
-            )
+            yield from self._tables(stores.sqlite_tables(file, location, self._is_known), location)
         elif kind := foreign_kind(start):
             raise FieldmarkError(f"{name} is {kind}")
         elif XML_START.match(start):
             yield from self._author(file, location, {})
         elif start.lstrip(b"\xef\xbb\xbf").startswith(b"window.YTD."):
             data = x_archive.data_folder(folder_of(location))
-            yield from self._archive(data, only=(location, file))
+            yield from read_x_archive(data, self._json, only=(location, file))
         else:
             pieces = text_chunks(file, self.options.encoding)
             yield from islice(self._text(pieces, location, texts), self.limit)
@@ -244,30 +224,6 @@ class FileReader:
             self.log.count_read()
             self.log.show(Summary(name_of(folder_of(location)), "PAN XML"))
             yield record.place, record
-
-    def _archive(
-        self, data: Location | None, only: tuple[Location, IO[bytes]] | None = None
-    ) -> ReadItems:
-        def read_part(part: Location) -> Iterator[Json]:
-            with opened(part) as file:
-                yield from (
-                    each for _, each in self._json(part).objects(text_chunks(file, "utf-8"))
-                )
-
-        try:
-            owner = x_archive.owner_of(data, read_part)
-        except ValueError as error:
-            raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
-        convert = partial(x_archive.post_observations, owner, x_archive.notes_of(data, read_part))
-        if only:
-            yield from self._json(only[0]).read(text_chunks(only[1], "utf-8"), convert)
-        elif data:
-            self.log.count_read()
-            yield name_of(data), Observation(TWITTER, owner)
-            for part in entries_of(data):
-                if x_archive.POSTS_FILE.fullmatch(part.name):
-                    with opened(part) as file:
-                        yield from self._json(part).read(text_chunks(file, "utf-8"), convert)
 
     def _json(self, location: Location) -> JsonReader:
         return JsonReader(self._origin(location, "JSON"), is_live=location == STANDARD_INPUT)

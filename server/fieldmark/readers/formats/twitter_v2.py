@@ -15,7 +15,13 @@ from fieldmark.readers.formats.values import (
     text_of,
     time_of,
 )
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.gathering.observations import (
+    Observation,
+    Posting,
+    Profile,
+    bare_id,
+    with_original,
+)
 from fieldmark.readers.rows.names import is_known
 
 KEYS_ALSO_COLUMNS = {"id", "text", "created_at", "author_id"}
@@ -68,10 +74,7 @@ def includes_items(record: Json) -> list[Any] | None:
 
 
 def links_of(tweet: Json) -> list[Any]:
-    links = tweet.get("referenced_posts") or tweet.get("referenced_tweets") or []
-    if isinstance(links, dict):  # twarc's CSV has columns for each type.
-        return [link | {"type": kind} for kind, link in links.items() if dig(link, "id")]
-    return links
+    return list(tweet.get("referenced_posts") or tweet.get("referenced_tweets") or ())
 
 
 def is_tweet(record: Json) -> bool:
@@ -113,13 +116,8 @@ def is_user(record: Json) -> bool:
 
 def user_observations(user: Json) -> list[Observation]:
     seen = Observation(TWITTER, profile_of(user), None, retrieved_at(user), plain_fields(user))
-    seen.key, seen.is_context = without_prefix(seen.profile.id, "u"), CONTEXT in user
+    seen.key, seen.is_context = bare_id(seen.profile.id, 0), CONTEXT in user
     return [seen]
-
-
-def without_prefix(given_id: str, prefix: str) -> str:
-    """TwiBot-22 puts a letter before a user's or a tweet's own id, but not in references to it."""
-    return given_id[1:] if given_id[:1] == prefix and given_id[1:].isdecimal() else given_id
 
 
 def retrieved_at(record: Json) -> float | None:
@@ -152,7 +150,7 @@ def posting_of(tweet: Json) -> Posting:
     note = tweet.get("note_post") or tweet.get("note_tweet")
     metrics = tweet.get("public_metrics") or {}
     return Posting(
-        without_prefix(id_of(tweet.get("id")), "t"),
+        bare_id(id_of(tweet.get("id")), 0),
         text_of(dig(note, "text") or tweet.get("text")),
         time_of(tweet.get("created_at")),
         reshares=count_of(metrics.get("repost_count", metrics.get("retweet_count"))),

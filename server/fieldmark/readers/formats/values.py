@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from fieldmark.readers.tables.cells import MAX_COUNT, from_epoch, parse_count, parse_time
+from fieldmark.readers.tables.cells import MAX_COUNT, parse_count
+from fieldmark.readers.tables.times import from_epoch, parse_time
 
 Json = Mapping[str, Any]
 

@@ -12,8 +12,9 @@ from fieldmark.readers.rows.field_values import COUNTS, Origin, parser_for
 from fieldmark.readers.rows.flatten import flattened
 from fieldmark.readers.rows.layout import is_wordy
 from fieldmark.readers.rows.names import VAGUE, by_name, compact_name, matching
-from fieldmark.readers.rows.reader import column_advice
-from fieldmark.readers.tables.cells import cell_text, is_rounded, parse_datetime
+from fieldmark.readers.rows.reader import SHAPES_SHOWN, column_advice
+from fieldmark.readers.tables.cells import cell_text, is_rounded
+from fieldmark.readers.tables.times import parse_datetime
 from fieldmark_client import Account, Post, to_account
 
 # Each field, by both of its names in JSON.
@@ -30,7 +31,6 @@ POST_COLUMNS = {
 DATES = ("created_at", "observed_at")
 NOT_TEXT = (*DATES, *COUNTS, "declared_bot")
 RESULTS = "Fieldmark's results, which hold nothing to classify"
-SHAPES_SHOWN = 100
 
 
 @dataclass

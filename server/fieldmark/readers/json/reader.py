@@ -28,6 +28,7 @@ class JsonReader:
     origin: Origin
     is_live: bool = False
     _number: int = 0  # Of the last record: its line, unless records share lines.
+    _last_post: dict[str, Any] = field(default_factory=dict)
     _formats: set[object] = field(default_factory=set)
 
     def objects(self, pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -54,6 +55,7 @@ class JsonReader:
                 if depth < MAX_DEPTH and (items := self._items(record)) is not None:
                     return (e for each in items for e in self._entries(None, depth + 1, line, each))
                 self._number = max(line, self._number + 1)
+                record = self._with_usual_keys(record)
                 if is_row(record, self._named):
                     return [flattened(record, line, self._number, self._named)]
                 found = [self.native.record(record, place, self._number)]
@@ -64,6 +66,17 @@ class JsonReader:
         else:
             self.origin.log.count_read()
         return zip(repeat(place), found)
+
+    def _with_usual_keys(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A post without its text would be taken for an account, with the post's id and time."""
+        if (
+            max(len(self._last_post) - 2, 4) <= len(record)
+            and record.keys() < self._last_post.keys()
+        ):
+            return dict.fromkeys(self._last_post, "") | record
+        if record.keys() != self._last_post.keys() and is_post(record):
+            self._last_post = record
+        return record
 
     def _items(self, record: dict[str, Any]) -> list[Any] | None:
         if is_post(record):

@@ -35,7 +35,7 @@ def is_post(record: dict[str, Any]) -> bool:
     """An account's `content` or `message` is a user's own field, unless it has a time too."""
     found = named_fields(tuple(record))
     if str not in map(type, map(record.get, found["texts"])):
-        return False
+        return "posted_at" in found and any(record[key] is None for key in found.get("text", ()))
     if isinstance(record.get("posts"), list):
         return False
     is_sure = found.get("text", ["content"]) != ["content"] or "posted_at" in found

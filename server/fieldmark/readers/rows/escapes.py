@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from fieldmark.readers.formats.mastodon import plain_text
+from fieldmark.readers.rows.sample import share
 
 BYTES = re.compile(r"""b(['"])(.*)\1""", re.DOTALL)
 R_ESCAPES = re.compile(r"(?:<U\+[0-9A-F]{4,8}>|<[89a-f][0-9a-f]>)+")
@@ -14,10 +15,6 @@ R_ESCAPES = re.compile(r"(?:<U\+[0-9A-F]{4,8}>|<[89a-f][0-9a-f]>)+")
 WRITTEN_BREAK = re.compile(r"""(?<!\b[A-Za-z]:)(?:(?<![\s"'`(])\\n(?!["'`])|\\n(?![\s"'`.,)]))""")
 WRITTEN_CODES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5})+")
 WRITTEN_BYTES = re.compile(r"(?:\\x[89a-f][0-9a-f]){2,}")
-
-
-def share(test: Callable[[str], object], texts: Sequence[str]) -> float:
-    return sum(1 for text in texts if test(text)) / max(len(texts), 1)
 
 
 def from_bytes(text: str) -> str:
@@ -66,7 +63,7 @@ def with_line_breaks(text: str) -> str:
     return text.replace("\\r\\n", "\n").replace("\\n", "\n")
 
 
-def escapes_in(texts: Sequence[str], is_html: bool) -> dict[str, Callable[[str], str]]:
+def escapes_in(is_html: bool, texts: Sequence[str]) -> dict[str, Callable[[str], str]]:
     """What undoes each escape that this sample of a column shows, by the escape's name."""
     joined = "\0".join(texts)
     if share(BYTES.fullmatch, texts) > 0.9:

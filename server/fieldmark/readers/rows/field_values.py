@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
@@ -11,11 +11,18 @@ from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
 from fieldmark.readers.gathering.observations import UNLINKED
 from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
 from fieldmark.readers.rows.escapes import escapes_in
-from fieldmark.readers.rows.layout import Layout, Sample
+from fieldmark.readers.rows.layout import Layout
 from fieldmark.readers.rows.names import Columns, compact_name
+from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.sources import Location, read_picture
 from fieldmark.readers.tables import cells as cell
-from fieldmark.readers.tables.cells import AmbiguousDate, detect_date_order, parse_time
+from fieldmark.readers.tables.times import (
+    STATED_OFFSET,
+    AmbiguousDate,
+    detect_date_order,
+    parse_time,
+    whole_time,
+)
 
 COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 DATES = ("created_at", "observed_at", "posted_at")
@@ -88,11 +95,9 @@ class FieldReader:
         self._columns, self._log = columns, origin.log
         self.escapes: dict[str, list[str]] = {}  # By column.
         dates = [column for field in DATES for column in columns.get(field, ())]
-        order = origin.options.date_order or detect_date_order(
-            value for column in dates for value in sample.values(column)
-        )
-        times = (text for column in dates for text in sample.values(column)[:20])
-        if "zone" not in columns and any(t.endswith(" CST") and "+" not in t for t in times):
+        orders = (sample.ask(column, detect_date_order) for column in dates)
+        order = origin.options.date_order or next(filter(None, orders), None)
+        if "zone" not in columns and any(sample.ask(column, has_bare_cst) for column in dates):
             origin.log.note(f"{origin.name}: CST is taken as US Central; for China's, write +0800")
         self._has_split_times = "clock" in columns or "zone" in columns
         self._parsers = []
@@ -100,7 +105,7 @@ class FieldReader:
             for column in found if field not in ("clock", "zone") else ():
                 parse = parser_for(field, order, origin)
                 is_html = layout.is_mastodon and compact_name(column).endswith(("note", "content"))
-                escapes = escapes_in(sample.values(column), is_html) if field in TEXTS else {}
+                escapes = sample.ask(column, escapes_in, is_html) if field in TEXTS else {}
                 self.escapes[column] = list(escapes)
                 self._parsers.append(
                     (field, column, reduce(before, reversed(escapes.values()), parse))
@@ -130,10 +135,14 @@ class FieldReader:
         """A post's date with the time of day and the zone that other columns hold."""
         clock, zone = (cells.get(self._columns.get(key, [""])[0], "") for key in ("clock", "zone"))
         times = {
-            column: cell.whole_time(cells[column], clock, "" if "utc" in column else zone)
+            column: whole_time(cells[column], clock, "" if "utc" in column else zone)
             for column in self._columns.get("posted_at", ())
         }
         return {**cells, **times}
+
+
+def has_bare_cst(times: Sequence[str]) -> bool:
+    return any(text.endswith(" CST") and not STATED_OFFSET.search(text) for text in times)
 
 
 def before(parse: Callable[[str], Any], undo: Callable[[str], str]) -> Callable[[str], Any]:

@@ -1,19 +1,18 @@
 """Which column is which field, by the columns' names and a sample of their values."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import regex
 
 from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, bare_id
 from fieldmark.readers.rows import names
-from fieldmark.readers.rows.escapes import share
 from fieldmark.readers.rows.names import Columns, by_name, compact_name, matching, part_of
+from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.tables.cells import (
     FLAGS,
     PRINTED_OBJECT,
     PROFILE_LINK,
-    is_blank,
     is_rounded,
     parse_id,
 )
@@ -23,29 +22,6 @@ HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
 CLOCK = regex.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp][Mm])?(?: [A-Z]{3,4})?")
 ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}")
 KINDS = regex.compile(r"(?i)tweet|post|blog|boost|share|quote|repl|original|mention")
-
-
-@dataclass
-class Sample:
-    """The first rows of a file."""
-
-    rows: Sequence[Mapping[str, str]]
-    _values: dict[str, list[str]] = field(default_factory=dict)
-
-    def values(self, column: str) -> list[str]:
-        if column not in self._values:
-            cells = (row.get(column, "").strip() for row in self.rows)
-            self._values[column] = [cell for cell in cells if not is_blank(cell)]
-        return self._values[column]
-
-    def share(self, column: str, test: Callable[[str], object]) -> float:
-        """Of its distinct values, so that one busy author does not decide."""
-        return share(test, list(set(self.values(column))))
-
-    def decides(self, column: str, other: str) -> bool:
-        """Whether rows that agree in `column` always agree in `other`."""
-        pairs = {(row[column], row[other]) for row in self.rows if row.get(column) and other in row}
-        return len(pairs) == len(dict(pairs))
 
 
 @dataclass
@@ -64,20 +40,18 @@ def find_layout(columns: Collection[str], given: Mapping[str, str], sample: Samp
     for name, column in given.items():
         if column in chosen:
             present[compact_name(name)] = [column]
-    is_mastodon = False
-    for owner in ("account", ""):
-        if f"{owner}acct" in present and present.keys() & names.spellings(
-            names.MASTODON_COLUMNS, owner, bare=not owner
-        ):
-            is_mastodon = True
+    is_mastodon = any(
+        acct in present and not others.isdisjoint(present) for acct, others in names.MASTODON_SIGNS
+    )
     search = ColumnSearch(sample, chosen, is_mastodon)
     own = search.fields(present)
-    unset = {compact_name(name): [name] for name, column in given.items() if not column}
-    for name in search.by_names(unset, "text" in own) | matching(unset, {"text": ["text"]}):
-        own.pop(name, None)
+    if unset := by_name(name for name, column in given.items() if not column):
+        for name in search.by_names(unset, "text" in own):
+            own.pop(name, None)
     parts = {}
     for part in names.PARTS if "text" in own else ():
-        inner = part_of(present, part)
+        if not (inner := part_of(present, part)):
+            continue
         bare = inner.pop("", None)
         if part == "resharer":
             found = search.fields({"user": bare} | inner if bare else inner)
@@ -97,15 +71,10 @@ class ColumnSearch:
 
     def fields(self, present: Columns, is_part: bool = False) -> Columns:
         unsure = matching(present, names.OF_UNSURE)
-        text = matching(present, {"text": names.OF_POST["text"]}).get("text")
         words = unsure.get("words", [])
-        if not present.keys().isdisjoint(names.BARE["description"]):
-            words = [
-                each
-                for each in words
-                if compact_name(each) not in names.VAGUE or each in self.chosen
-            ]
-        text = text or self._passing(words, is_wordy)[:1]
+        if present.keys() & names.BARE["description"].keys():
+            words = [c for c in words if compact_name(c) not in names.VAGUE or c in self.chosen]
+        text = matching(present, names.OF_POST).get("text") or self._passing(words, is_wordy)[:1]
         found = self.by_names(present, is_part or bool(text))
         if text:
             found = {name: [c for c in each if c not in text] for name, each in found.items()}
@@ -127,8 +96,7 @@ class ColumnSearch:
         for name, columns in owned.items():
             found[name] = columns + [each for each in found.get(name, ()) if each in self.chosen]
         if self.is_mastodon:
-            mastodon = {"description": ["accountnote", "note"], "bot": ["accountbot", "bot"]}
-            found = matching(present, mastodon) | found
+            found = matching(present, names.OF_MASTODON) | found
             if "declared_bot" in found:
                 found.pop("bot", None)
         return found | matching(present, names.OF_POST) if is_post else found
@@ -140,7 +108,7 @@ class ColumnSearch:
 
     def _add_authors(self, found: Columns, unsure: Columns, is_post: bool) -> None:
         """A column such as `user_name` may hold ids, handles or display names."""
-        has_handle = any(map(self.sample.values, found.get("screen_name", ())))
+        has_handle = any(map(self.sample.is_filled, found.get("screen_name", ())))
         for column in unsure.get("author", ()):
             is_username = compact_name(column).endswith("username")
             if column in self.chosen:
@@ -152,7 +120,7 @@ class ColumnSearch:
             elif has_handle or self.sample.share(column, is_display_name) > 0.1:
                 name = "name"
             else:
-                name, has_handle = "screen_name", bool(self.sample.values(column))
+                name, has_handle = "screen_name", self.sample.is_filled(column)
             found.setdefault(name, []).append(column)
         if "screen_name" in found or "id" in found:
             return
@@ -171,7 +139,7 @@ class ColumnSearch:
         found["zone"] = self._passing(found.get("zone", []), ZONE.fullmatch, 0.9)
         found["kind"] = self._passing(found.get("kind", []), KINDS.search, 0)
         for column in retweets:
-            is_count = self.sample.share(column, lambda cell: cell.casefold() not in FLAGS)
+            is_count = self.sample.share(column, is_not_flag)
             found.setdefault("reshares" if is_count else "is_reshare", []).append(column)
         ids = [each for each in found.get("post_id", ()) if compact_name(each) in ("id", "idstr")]
         if ids and "id" not in found and self._is_authors_id(ids[0], found):
@@ -185,11 +153,19 @@ class ColumnSearch:
             return False
         return (
             not self.sample.decides(column, found["text"][-1])
-            and not self.sample.share(column, lambda cell: is_rounded(parse_id(cell)))
+            and not self.sample.share(column, is_rounded_id)
             and all(
                 self.sample.decides(column, c) and self.sample.decides(c, column) for c in authors
             )
         )
+
+
+def is_not_flag(cell: str) -> bool:
+    return cell.casefold() not in FLAGS
+
+
+def is_rounded_id(cell: str) -> bool:
+    return is_rounded(parse_id(cell))
 
 
 def is_display_name(cell: str) -> bool:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
 
 Columns = dict[str, list[str]]  # By field or by name, the best first.
+Ranks = dict[str, dict[str, int]]  # By field, each name's place in the order of preference.
 
 
 def counts(singular: str, plural: str) -> str:
@@ -55,7 +56,7 @@ UNSURE = {
     "poster usuario autor auteur",
     "words": "body message post caption tweets posts",
     "retweet": "retweet repost rt",
-    "link": "status_url permalink url link profile_url",
+    "link": "tweet_url post_url status_url tweet_link permalink url link profile_url",
 }
 POST_LISTS = "posts tweets tweet text texts statuses timeline recent_tweets latest_posts"
 
@@ -109,20 +110,30 @@ def compact_name(name: str) -> str:
     return SYNONYMS.get(compact, compact)
 
 
-ALL_OWNERS = " ".join([OWNERS, *spellings("user author", POST_OWNERS, bare=False)])
-OWNED = {field: spellings(names, ALL_OWNERS, bare=False) for field, names in ACCOUNT.items()}
-OWNED["screen_name"] += spellings("username", ALL_OWNERS, bare=False)
-OWNED["name"] = [name for name in OWNED["name"] if name not in ("username", "fromusername")]
-BARE = {field: spellings(names) for field, names in ACCOUNT.items()}
+def ranked(table: dict[str, list[str]]) -> Ranks:
+    return {
+        field: {name: rank for rank, name in enumerate(names)} for field, names in table.items()
+    }
+
+
+def owned(field: str) -> list[str]:
+    owners = " ".join([OWNERS, *spellings("user author", POST_OWNERS, bare=False)])
+    names = spellings(ACCOUNT[field] + " username" * (field == "screen_name"), owners, bare=False)
+    return [name for name in names if name not in ("username", "fromusername")]
+
+
+OWNED = ranked({field: owned(field) for field in ACCOUNT})
+BARE = ranked({field: spellings(names) for field, names in ACCOUNT.items()})
 POSTS_OWN = set(spellings(POST_OR_ACCOUNT))
-BARE_BESIDE_POST = {
-    field: [name for name in names if name not in POSTS_OWN] for field, names in BARE.items()
-}
-OF_POST = {field: spellings(names, POST_OWNERS) for field, names in POST.items()}
-OF_POST["text"] = spellings(POST["text"]) + spellings(POST["text"], POST_OWNERS, bare=False)
-OF_UNSURE = {kind: spellings(names) for kind, names in UNSURE.items()}
-OF_UNSURE["link"] = spellings(UNSURE["link"], POST_OWNERS)
-PREFIXES = {part: spellings(names) for part, names in PARTS.items()}
+BARE_BESIDE_POST = ranked({field: [n for n in BARE[field] if n not in POSTS_OWN] for field in BARE})
+OF_POST = ranked({field: spellings(names, POST_OWNERS) for field, names in POST.items()})
+OF_UNSURE = ranked({kind: spellings(names) for kind, names in UNSURE.items()})
+OF_MASTODON = ranked({"description": ["accountnote", "note"], "bot": ["accountbot", "bot"]})
+MASTODON_SIGNS = [
+    (f"{owner}acct", {owner + name for name in spellings(MASTODON_COLUMNS)})
+    for owner in ("account", "")
+]
+PREFIXES = {part: tuple(spellings(names)) for part, names in PARTS.items()}
 LIST_NAMES = set(spellings(POST_LISTS))
 KNOWN = {name for table in (OWNED, BARE, OF_POST, OF_UNSURE) for name in chain(*table.values())}
 IDENTIFYING = {
@@ -160,20 +171,20 @@ def by_name(columns: Iterable[str]) -> Columns:
 def part_of(present: Columns, part: str) -> Columns:
     """The names that have one of this part's prefixes, without it."""
     inner: Columns = {}
-    for prefix in PREFIXES[part]:
-        for name, columns in present.items():
-            if name.startswith(prefix):
-                inner.setdefault(name.removeprefix(prefix), columns)
+    prefixed = [name for name in present if name.startswith(PREFIXES[part])]
+    for prefix, name in product(PREFIXES[part], prefixed):
+        if name.startswith(prefix):
+            inner.setdefault(name.removeprefix(prefix), present[name])
     return inner
 
 
-def matching(present: Columns, table: Columns) -> Columns:
+def matching(present: Columns, table: Ranks) -> Columns:
     """The columns that have each field's names."""
-    found = {
-        field: [column for name in filter(present.__contains__, names) for column in present[name]]
-        for field, names in table.items()
+    return {
+        field: [column for name in sorted(found, key=ranks.__getitem__) for column in present[name]]
+        for field, ranks in table.items()
+        if (found := present.keys() & ranks.keys())
     }
-    return {field: columns for field, columns in found.items() if columns}
 
 
 def may_hold_flag(column: str, columns: Iterable[str]) -> bool:

@@ -1,22 +1,22 @@
 """A file's rows, read by the layout that its first rows show."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.records import ReadItems, Record, Row
 from fieldmark.readers.rows.field_values import Origin
 from fieldmark.readers.rows.flatten import flattened
-from fieldmark.readers.rows.layout import Layout, Sample, find_layout
+from fieldmark.readers.rows.layout import Layout, find_layout
 from fieldmark.readers.rows.names import HOLDERS, IDENTIFYING_FIELDS, compact_name
 from fieldmark.readers.rows.row_reader import PROFILE, RowReader
+from fieldmark.readers.rows.sample import SAMPLE_BYTES, SAMPLE_ROWS, Sample
 from fieldmark.readers.rows.summary import summary_of
-from fieldmark.readers.tables.cells import AmbiguousDate
-from fieldmark.readers.tables.table import SAMPLE_ROWS, Table
+from fieldmark.readers.tables.table import Table
+from fieldmark.readers.tables.times import AmbiguousDate
 
-SAMPLE_CHARACTERS = 2**23
-LAYOUTS_KEPT = 1024
+LAYOUTS_KEPT, SHAPES_SHOWN = 1024, 100
 
 Entry = Row | tuple[str, Record | Observation]  # A row, or what was read from another record.
 OnError = Callable[[Row, str, ValueError], Sequence[Record]]
@@ -34,6 +34,7 @@ class RowsReader:
         self._origin, self._is_live = origin, is_live
         self._on_error = on_error or self._skip
         self._is_table = not origin.format.startswith(("JSON", "nested"))
+        self._shown = 0
         self._readers: dict[tuple[str, ...], RowReader] = {}
         self._sample = self._listed = Sample([])  # Of rows, and of the posts in their lists.
 
@@ -49,9 +50,11 @@ class RowsReader:
                     yield from self._read_row(entry)
                     self._take_sample([])
                 else:
-                    head = first_entries(chain([entry], entries))
+                    head, error = first_entries(chain([entry], entries))
                     self._take_sample([each for each in head if isinstance(each, Row)])
                     yield from self.read(iter(head))
+                    if error:
+                        raise error
 
     def _take_sample(self, rows: Sequence[Row]) -> None:
         self._sample = Sample([row.cells for row in rows])
@@ -69,29 +72,25 @@ class RowsReader:
         found: Sequence[Record | Observation]
         try:
             reader = self._reader(row, self._sample)
-            if row.lists:
-                found = self._with_listed_posts(place, row, reader.observations(place, row))
+            if reader.gives_texts and not row.lists:
+                found = [reader.text(place, row)]
             else:
-                found = (
-                    [reader.text(place, row)]
-                    if reader.gives_texts
-                    else reader.observations(place, row)
-                )
+                found = reader.observations(place, row, None)
+                found = self._listed_posts(place, row, found[0]) + found if row.lists else found
             self._origin.log.count_read()
         except ValueError as error:
             found = self._on_error(row, place, error)
         return zip(repeat(place), found)
 
-    def _with_listed_posts(self, place: str, row: Row, own: list[Observation]) -> list[Observation]:
-        """The posts come first, so that the profile is known to have some."""
+    def _listed_posts(self, place: str, row: Row, owner: Observation) -> list[Observation]:
+        """They come before the profile, so that it is known to have some."""
         listed = (Row(row.line, post, row.number) for each in row.lists.values() for post in each)
-        posts = [
+        return [
             observation
             for post in listed
-            for observation in self._reader(post, self._listed).observations(place, post, own[0])
+            for observation in self._reader(post, self._listed).observations(place, post, owner)
             if observation.posting
         ]
-        return posts + own
 
     def _reader(self, row: Row, sample: Sample) -> RowReader:
         key = (*row.cells, "" if sample is self._sample else "listed")
@@ -100,7 +99,10 @@ class RowsReader:
             reader = RowReader(layout, sample, self._origin)
             if sample is self._sample:
                 self._check(layout, row)
-                self._origin.log.show(summary_of(reader, row))
+                unseen = set(self._origin.options.given.values()) - self._origin.log.columns.keys()
+                if self._shown < SHAPES_SHOWN or not unseen.isdisjoint(row.cells):
+                    self._shown += 1
+                    self._origin.log.show(summary_of(reader, row))
                 if reader.gives_texts and not layout.own.keys().isdisjoint(PROFILE):
                     self._origin.log.note(
                         f"{self._origin.name}: only its texts are used; "
@@ -125,9 +127,7 @@ class RowsReader:
             raise ValueError(f"none of its fields is an account's or a post's; {advice}")
 
     def _skip(self, _row: Row, place: str, error: ValueError) -> Sequence[Record]:
-        if isinstance(
-            error, AmbiguousDate
-        ):  # Skipping the first twelve days of each month would bias.
+        if isinstance(error, AmbiguousDate):  # Skipping each month's first twelve days would bias.
             raise FieldmarkError(f"{place}: {error}") from None
         self._origin.log.skip(f"{place}: {error}")
         return ()
@@ -138,16 +138,21 @@ def column_advice(columns: Iterable[str]) -> str:
     return f"it has {found}. Name one with --column, as in --column text=NAME"
 
 
-def first_entries(entries: Iterable[Entry]) -> list[Entry]:
+def first_entries(entries: Iterable[Entry]) -> tuple[list[Entry], Exception | None]:
+    """With the error that ended them, if any, so that a cut-off file gives what it holds."""
     head: list[Entry] = []
     size = 0
-    for entry in entries:
-        head.append(entry)
-        if isinstance(entry, Row):
-            size += sum(map(len, entry.cells.values())) + 200 * sum(map(len, entry.lists.values()))
-        if len(head) == SAMPLE_ROWS or size > SAMPLE_CHARACTERS:
-            break
-    return head
+    try:
+        for entry in islice(entries, SAMPLE_ROWS):
+            head.append(entry)
+            if isinstance(entry, Row):
+                texts = chain([entry.cells], *entry.lists.values())
+                size += sum(sum(map(len, cells.values())) + 50 * len(cells) for cells in texts)
+                if size > SAMPLE_BYTES:
+                    break
+    except Exception as error:
+        return head, error
+    return head, None
 
 
 def read_table(table: Table, origin: Origin) -> ReadItems:

@@ -4,9 +4,8 @@ import re
 from contextlib import suppress
 
 from fieldmark.readers.records import Row, Summary
-from fieldmark.readers.rows.layout import Sample
 from fieldmark.readers.rows.row_reader import RowReader
-from fieldmark.readers.tables.cells import AmbiguousDate, parse_time
+from fieldmark.readers.tables.times import AmbiguousDate, parse_time
 
 # In a table of posts these need a prefix, so that `--column` takes the names that are shown.
 NAMES_BESIDE_POST = {
@@ -47,7 +46,7 @@ def summary_of(reader: RowReader, row: Row) -> Summary:
             name = prefix + (NAMES_BESIDE_POST.get(field, field) if is_post else field)
             fields = dict.fromkeys(columns, name) | fields
     ignored = {
-        column: looks_of(column, reader.sample)
+        column: reader.sample.ask(column, looks_of, column)
         for column in row.cells
         if column and column not in fields
     }
@@ -55,12 +54,12 @@ def summary_of(reader: RowReader, row: Row) -> Summary:
     lacking = [look for look, (gives, _) in LOOKS.items() if is_post and found.isdisjoint(gives)]
     remarks = [
         f'in "{column}", {escape} is undone'
-        for part in (reader.own, *reader.parts.values())
+        for part in reader.parts.values()
         for column, escapes in part.escapes.items()
         for escape in escapes
     ]
     kind = "texts" if reader.gives_texts else "posts" if is_post else "accounts"
-    if kind == "posts" and reader.groups_by_name:
+    if kind == "posts" and reader.keys.by_name:
         also = [
             word
             for key, word in (("created_at", "join date"), ("description", "bio"))
@@ -74,9 +73,8 @@ def summary_of(reader: RowReader, row: Row) -> Summary:
     return Summary(origin.name, f"{origin.format} of {kind}", in_order, ignored, lacking, remarks)
 
 
-def looks_of(column: str, sample: Sample) -> str:
-    values = sample.values(column)[:20]
-    if not values or OF_OTHERS.search(column):
+def looks_of(column: str, values: list[str]) -> str:
+    if not (values := values[:20]) or OF_OTHERS.search(column):
         return ""
     if all(map(is_written_time, values)):
         return "a time"

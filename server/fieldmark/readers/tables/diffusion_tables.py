@@ -12,17 +12,10 @@ from itertools import chain, islice
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions, Summary
 from fieldmark.readers.rows.names import compact_name, spellings
-from fieldmark.readers.tables.cells import (
-    SPACING,
-    AmbiguousDate,
-    detect_date_order,
-    is_blank,
-    is_rounded,
-    parse_count,
-    parse_datetime,
-    parse_id,
-)
-from fieldmark.readers.tables.table import SAMPLE_ROWS, Table
+from fieldmark.readers.rows.sample import SAMPLE_ROWS
+from fieldmark.readers.tables.cells import SPACING, is_blank, is_rounded, parse_count, parse_id
+from fieldmark.readers.tables.table import Table
+from fieldmark.readers.tables.times import AmbiguousDate, detect_date_order, parse_datetime
 from fieldmark.unicode import normalize
 
 MAX_NUMBER = 1e12

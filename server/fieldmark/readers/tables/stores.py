@@ -12,8 +12,9 @@ from typing import IO, Any
 from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark.readers.json.python_objects import as_cell
 from fieldmark.readers.records import Row, column_key
-from fieldmark.readers.sources import starts_with
-from fieldmark.readers.tables.table import IsKnown, Table
+from fieldmark.readers.sources import Location, name_of, starts_with
+from fieldmark.readers.tables.header import IsKnown
+from fieldmark.readers.tables.table import Table
 from fieldmark.readers.tables.workbooks import damage_as_os_error
 
 ARROW_FORMATS = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
@@ -52,12 +53,13 @@ def arrow_rows(file: IO[bytes], kind: str) -> tuple[bool, list[str], Iterator[di
     return any(map(types.is_nested, schema.types)), schema.names, rows()
 
 
-def sqlite_tables(
-    file: IO[bytes], path: Path | None, name: str, is_known: IsKnown
-) -> Iterator[Table]:
-    """Each table that has a known column. Without a `path`, the file is copied to get one."""
+def sqlite_tables(file: IO[bytes], location: Location, is_known: IsKnown) -> Iterator[Table]:
+    """Each table that has a known column. A packed or piped file is copied, to have a path."""
+    name = name_of(location)
     with ExitStack() as stack, damage_as_os_error("the database"):
-        if path is None:
+        if isinstance(file, BufferedReader) and isinstance(location, Path) and location.is_file():
+            path = location
+        else:
             copy = stack.enter_context(NamedTemporaryFile())
             shutil.copyfileobj(file, copy)
             copy.flush()

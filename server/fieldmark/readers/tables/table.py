@@ -1,25 +1,24 @@
-"""Find a table's header, and read the rows under it."""
+"""Read the rows under a table's header."""
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise, repeat, zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import MAX_RECORD, ReadLog, Row, check_text, column_key
-
-DELIMITERS = ",;\t|"
-HEADER_SEARCH_LINES = 20  # Lines. A title or a note may stand above it.
-SAMPLE_ROWS = 5000  # They show what each column holds, and whether dates put the day first.
+from fieldmark.readers.tables.header import (
+    HEADER_SEARCH_LINES,
+    Header,
+    IsKnown,
+    cells_of,
+    find_header,
+)
 
 TOTALS = ("total", "totals", "sum", "grand total")
 RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```|")  # Under a header, around a table, or blank.
 DASHES = re.compile(r"-+(?:  -+)+")
-
-# By a column's name. A position that the user gave is asked for as `#3`.
-IsKnown = Callable[[str], bool]
 
 
 class Table(NamedTuple):
@@ -28,68 +27,6 @@ class Table(NamedTuple):
     rows: Iterator[Row]
     format: str
     delimiter: str = ""
-
-
-class Header(NamedTuple):
-    line: int  # From 1. It is 0 if there is no header, and the columns are numbered.
-    delimiter: str
-    columns: list[str]
-
-
-def is_likely_header(header: Header, is_known: IsKnown, text_column: str = "text") -> bool:
-    """A sentence can hold one column's name between commas, but seldom two."""
-    known = set(filter(is_known, header.columns))
-    return len(header.columns) > 1 and (len(known) > 1 or column_key(text_column) in known)
-
-
-def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:
-    """The first line that names known columns. A real header beats a title with one such word."""
-    found = [(sum(map(is_known, set(each.columns))), each) for each in candidates]
-
-    def rank(candidate: tuple[int, Header]) -> tuple[bool, bool, int, int]:
-        known, header = candidate
-        return (
-            not is_likely_header(header, is_known),
-            sum(map(bool, header.columns)) == 1,
-            header.line,
-            -known,
-        )
-
-    found = [candidate for candidate in found if candidate[0]]
-    return min(found, key=rank)[1] if found else None
-
-
-def numbered(width: int) -> list[str]:
-    return [f"#{position}" for position in range(1, width + 1)]
-
-
-def choose_header(
-    candidates: Iterable[Header], is_known: IsKnown, by_position: Header
-) -> Header | None:
-    """Where the user gave positions, a line must name several known columns to be a header."""
-    header = best_header(candidates, is_known)
-    if not any(map(is_known, by_position.columns)):
-        return header
-    if not (header and header.line == 1 and is_likely_header(header, is_known)):
-        return by_position
-    pairs = zip_longest(by_position.columns[: len(header.columns)], header.columns, fillvalue="")
-    return header._replace(columns=[place if is_known(place) else name for place, name in pairs])
-
-
-def find_header(head: Sequence[str], is_known: IsKnown) -> Header | None:
-    def reading(line: str, delimiter: str) -> list[str]:
-        cells = csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True)
-        return [column_key(cell) for cell in next(cells, [])]
-
-    candidates = [
-        Header(number, delimiter, reading(line, delimiter))
-        for number, line in enumerate(head, start=1)
-        for delimiter in DELIMITERS
-    ]
-    # With no header, the delimiter is the one that splits the most lines into as many cells.
-    splits = Counter((len(each.columns), each.delimiter) for each in candidates if each.columns[1:])
-    width, delimiter = max(splits, key=lambda each: (splits[each], each[0]), default=(1, "\t"))
-    return choose_header(candidates, is_known, Header(0, delimiter, numbered(width)))
 
 
 def table_under(
@@ -162,10 +99,7 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
     if (header := find_header(head, is_known)) is None:
         return None
     # A title's stray quotation mark must not run on into the table.
-    above = (
-        next(csv.reader([line[:50_000]], delimiter=header.delimiter), [])
-        for line in head[: header.line]
-    )
+    above = [cells_of(line, header.delimiter) for line in head[: header.line]]
     reader = csv.reader(
         chain(head[header.line :], lines),
         delimiter=header.delimiter,
@@ -206,12 +140,9 @@ def printed_table(
         return [*cells, line[start:].strip()]
 
     header = Header(1, "", list(map(column_key, split(next(lines)))))
-    rows = enumerate(map(split, lines), start=2)
-    return (
-        table_under(header, rows, name, "table", log)
-        if any(map(is_known, header.columns))
-        else None
-    )
+    if not any(map(is_known, header.columns)):
+        return None
+    return table_under(header, enumerate(map(split, lines), start=2), name, "table", log)
 
 
 def checked_lines(pieces: Iterator[str], name: str) -> Iterator[str]:

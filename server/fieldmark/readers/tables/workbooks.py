@@ -9,15 +9,14 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from fieldmark.readers.records import ReadLog, column_key
-from fieldmark.readers.tables.table import (
+from fieldmark.readers.tables.header import (
     HEADER_SEARCH_LINES,
     Header,
     IsKnown,
-    Table,
     choose_header,
     numbered,
-    table_under,
 )
+from fieldmark.readers.tables.table import Table, table_under
 
 DIGITS_KEPT = 15  # By a spreadsheet's numbers.
 SMALL_PART_BYTES, MAX_EXPANSION = 2**24, 100

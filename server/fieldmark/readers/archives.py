@@ -1,0 +1,51 @@
+"""The archives that X and Mastodon give an account's owner, whose files are read together."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.formats import activitypub, x_archive
+from fieldmark.readers.formats.detection import Convert
+from fieldmark.readers.formats.twitter_v1 import TWITTER
+from fieldmark.readers.formats.values import Json
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.json.reader import JsonReader
+from fieldmark.readers.records import ReadItems
+from fieldmark.readers.sources import Location, entries_of, name_of, opened, text_chunks
+
+ReaderFor = Callable[[Location], JsonReader]
+
+
+def read_x_archive(
+    data: Location | None, reader_for: ReaderFor, only: tuple[Location, IO[bytes]] | None = None
+) -> ReadItems:
+    """`only` is one file of its posts, already open."""
+
+    def objects_in(part: Location) -> Iterator[Json]:
+        with opened(part) as file:
+            yield from (each for _, each in reader_for(part).objects(text_chunks(file, "utf-8")))
+
+    try:
+        owner = x_archive.owner_of(data, objects_in)
+    except ValueError as error:
+        raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
+    convert = partial(x_archive.post_observations, owner, x_archive.notes_of(data, objects_in))
+    if only:
+        yield from reader_for(only[0]).read(text_chunks(only[1], "utf-8"), convert)
+    elif data:
+        reader_for(data).origin.log.count_read()
+        yield name_of(data), Observation(TWITTER, owner)
+        for part in entries_of(data):
+            if x_archive.POSTS_FILE.fullmatch(part.name):
+                yield from read_part(part, reader_for, convert)
+
+
+def read_mastodon_owner(folder: Location, reader_for: ReaderFor) -> ReadItems:
+    convert = partial(activitypub.actor_observations, archive=folder)
+    return read_part(folder / "actor.json", reader_for, convert)
+
+
+def read_part(part: Location, reader_for: ReaderFor, convert: Convert) -> ReadItems:
+    with opened(part) as file:
+        yield from reader_for(part).read(text_chunks(file, "utf-8"), convert)
