@@ -85,6 +85,28 @@ def test_a_field_can_be_left_out(table):
     assert (account.description, len(account.posts)) == ("", 1)
 
 
+def test_a_field_can_be_left_out_of_a_networks_format(tmp_path):
+    found = fieldmark.read(written(tmp_path / "a", *v1()), columns={"name": None})
+    assert [(each.screen_name, each.name) for each in found] == [("bob", ""), ("ann", "")]
+
+
+def test_positions_serve_labels_frames_and_tables_with_a_header(table):
+    columns = {"screen_name": 1, "text": 2}
+    ((_, label),) = fieldmark.open_input(table("ann,Hi,bot"), columns=columns).labelled("3", None)
+    assert label == "bot"
+    frame = fieldmark.classify_frame(pandas.DataFrame([["ann", "Hi"]]), columns=columns)
+    assert list(frame.screen_name) == ["ann"]
+    (account,) = fieldmark.read(table("name,bio,id\nann,Hi,5"), columns=columns)
+    assert (account.screen_name, account.posts[0].text) == ("ann", "Hi")
+
+
+@pytest.mark.parametrize(("name", "cause"), [("ann.jpg", "also an input"), ("a.xlsx", "no .xlsx")])
+def test_output_is_neither_an_avatar_nor_misnamed(table, tmp_path, name, cause):
+    table(b"picture", "ann.jpg")
+    outcome = run("classify", EXAMPLES, "--avatars", tmp_path, "-o", tmp_path / name)
+    assert (cause in outcome.stderr, (tmp_path / "ann.jpg").read_bytes()) == (True, b"picture")
+
+
 def test_a_cascade_tables_columns_can_be_named(table):
     path = table("story,when,fans\na,0,5\na,10,2\na,20,1\n")
     named = ["--column", "cascade_id=story", "--column", "time=when"]

@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 
+import pandas
 import pytest
 from support import accounts_in, read, written
 
+import fieldmark
 from fieldmark.errors import FieldmarkError
 
 EIGHT = 1623744300  # 2021-06-15 08:05 UTC
@@ -30,6 +34,9 @@ def texts(accounts):
     ("cells", "expected"),
     [
         ([r"b'caf\xc3\xa9\n'", 'b"it\'s"'], ["café\n", "it's"]),
+        ([r"yes\no", "plain"], [r"yes\no", "plain"]),
+        ([r"in C:\new\notes", r"a\nb", r"c\nd"], [r"in C:\new\notes", "a\nb", "c\nd"]),
+        (["<p>a</p>", "<p>b</p>", "x<y and z>w"], ["a", "b", "x<y and z>w"]),
         (["b'one'", "plain"], ["b'one'", "plain"]),
         ([r"one\n#two", "three"], ["one\n#two", "three"]),
         ([r"one\n#two", "three\nfour"], [r"one\n#two", "three\nfour"]),
@@ -67,6 +74,10 @@ def test_an_escape_is_undone_only_where_the_column_has_it(table, cells, expected
         ("created_at,timezone", f"{EIGHT}000,+0800"),
         ("created_at,user_timezone,utc_offset", "2021-06-15 08:05:00,Quito,-3600"),
         ("local_time,date_utc", "2021-06-15 10:05:00,2021-06-15 08:05:00"),
+        ("date,timezone", "2021-06-15 04:05,America/New_York"),
+        ("date,time", "2021-06-15 00:00:00,08:05"),
+        ("date", "202106150805"),
+        ("date", "2021-06-15 08.05"),
         ("created_at,timestamp", f"NA,{EIGHT}"),
     ],
 )
@@ -82,6 +93,8 @@ def test_a_posts_time(table, columns, cells):
         ("retweeted_status_id", "77.0", "77"),
         ("retweeted_status_id", "1.4E+18", "unknown"),
         ("retweeted_status", "True", "unknown"),
+        ("retweeted_status.id,retweeted_status.id_str", "1.4e+18,77", "77"),
+        ("retweet_of", "https://x.com/bob/status/77", "77"),
         ("retweeted", "True", ""),
         ("retweet", "12", ""),
         ("retweet", "1", "unknown"),
@@ -108,6 +121,37 @@ def test_what_marks_a_reshare(table, columns, cells, expected):
         ("user,text\nhttps://x.com/Ann,a\n@ann,b", [("ann", "ann", "", 2)]),
         ("url,text\nhttps://x.com/ann/status/5,a", [("ann", "ann", "", 1)]),
         ("url,text\nhttps://example.org/ann,a", [("1", "", "", 1)]),
+        (
+            "name,url\nAnn,https://x.com/news\nBob,https://x.com/news",
+            [("1", "", "Ann", 0), ("2", "", "Bob", 0)],
+        ),
+        (
+            "text,url\na,https://x.com/news/status/5\nb,https://x.com/news/status/5",
+            [("1", "", "", 1), ("2", "", "", 1)],
+        ),
+        (
+            "user_name,user_created,text\n山田,2010-01-01,a\n山田,2015-01-01,b",
+            [(f"山田 ({year}-01-01 00:00:00)", "", "山田", 1) for year in (2010, 2015)],
+        ),
+        (
+            "user,instance,text\nann,a.example,a\nann,b.example,b",
+            [(f"ann@{host}.example",) * 2 + ("", 1) for host in "ab"],
+        ),
+        ("author,body\n[deleted],one\n[deleted],two", [("1", "", "", 1), ("2", "", "", 1)]),
+        ('"user","text"\n"1","ann","a"\n"2","ann","b"', [("ann", "ann", "", 2)]),
+        ('user\ttext\nann\t"Open\nann\t"Hi" she said\nann\t"Two\nlines"', [("ann", "ann", "", 3)]),
+        (
+            '{"id": "a", "screen_name": "ann", "description": "Baker", "text": "Hi"}',
+            [("a", "ann", "", 1)],
+        ),
+        (
+            '{"users": [{"id": 7, "screen_name": "ann"}], "data": [{"user_id": 7, "text": "A"}]}',
+            [("7", "ann", "", 1)],
+        ),
+        (
+            '{"user": {"id_str": "7", "screen_name": "ann"}, "timeline": [{"text": "Hi"}]}',
+            [("7", "ann", "", 1)],
+        ),
         ("user,text\nNA,a\nNA,b", [("1", "", "", 1), ("2", "", "", 1)]),
         ("name,text\nAnn,a\nAnn,b", [("1", "", "", 1), ("2", "", "", 1)]),
         ("author,text\nAnn Quill,a\nAnn Quill,b", [("Ann Quill", "", "Ann Quill", 2)]),
@@ -131,7 +175,7 @@ def test_who_wrote_a_row(table, content, expected):
 
 
 def test_a_damaged_dict_is_no_handle(table):
-    records, (message,) = read(
+    records, (message, _) = read(
         table("user,text\n\"{'id': 7, 'screen_na\",a\n{'screen_name': 'bob'},b")
     )
     assert [record.account.screen_name for record in records] == ["", "bob"]
@@ -247,3 +291,29 @@ def test_a_file_that_is_cut_off_within_its_sample_gives_what_it_holds(tmp_path):
     (tmp_path / "a").write_bytes(gzip.compress(rows.encode(), compresslevel=0)[:-100])
     records, (message,) = read(tmp_path / "a")
     assert (len(records) > 2000, "the rest of" in message) == (True, True)
+
+
+def test_an_original_without_an_id_is_not_counted_beside_itself(table):
+    content = "user,text,retweet_user,retweet_text\nann,Hi,,\nbob,RT,ann,Hi\ncat,RT,ann,Hi"
+    assert texts(accounts_in(table(content))) == {"ann": ["Hi"], "bob": ["Hi"], "cat": ["Hi"]}
+
+
+def test_a_databases_other_tables_are_not_accounts(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a")) as database:
+        database.executescript(
+            "CREATE TABLE users AS SELECT 1 id, 'Ann' name;"
+            "CREATE TABLE tweets AS SELECT 1 user_id, 'Hi' text;"
+            "CREATE TABLE towns AS SELECT 1 id, 'Paris' name;"
+            "CREATE TABLE mentions AS SELECT 'cat' screen_name;"
+        )
+    records, (message,) = read(tmp_path / "a")
+    assert texts(record.account for record in records) == {"Ann": ["Hi"]}
+    assert message.endswith("no accounts or posts: towns, mentions")
+    assert [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_an_author_in_a_partitions_name_or_a_frames_index(tmp_path):
+    frame = pandas.DataFrame({"username": ["ann", "bob", "ann"], "text": ["a", "b", "c"]})
+    frame.to_parquet(tmp_path, partition_cols=["username"])
+    assert texts(accounts_in(tmp_path)) == {"ann": ["a", "c"], "bob": ["b"]}
+    assert list(fieldmark.classify_frame(frame.set_index("username")).id) == ["ann", "bob", "ann"]

@@ -8,10 +8,15 @@ from fieldmark.output.overlap import DASH
 
 FORMATS = ("table", "jsonl", "csv", "parquet")
 FORMAT_BY_ENDING = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv"}
+NOT_WRITTEN = {".xlsx", ".xls", ".gz", ".zst", ".bz2", ".xz", ".zip", ".db", ".sqlite", ".feather"}
 
 
 def choose_format(given: str | None, output: Path) -> str:
     """A text format: the one given, or else the one that the file's ending implies."""
+    if not given and output.suffix.lower() in NOT_WRITTEN:
+        raise InvalidOption(
+            f"Fieldmark writes no {output.suffix} files; end the name with .csv or .jsonl"
+        )
     return given or FORMAT_BY_ENDING.get(output.suffix.lower(), "table")
 
 

@@ -34,6 +34,7 @@ from fieldmark.readers.sources import (
 )
 from fieldmark.readers.tables import stores
 from fieldmark.readers.tables.header import HEADER_SEARCH_LINES, find_header, is_likely_header
+from fieldmark.readers.tables.side_tables import main_tables
 from fieldmark.readers.tables.table import DASHES, Table, checked_lines, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
 
@@ -74,7 +75,7 @@ class FileReader:
 
     def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
         """Raises FieldmarkError if it holds no record. `texts` allows a file of plain texts."""
-        name, before = name_of(location), self.log.read
+        name, before, skipped = name_of(location), self.log.read, self.log.skipped
         if depth > MAX_DEPTH:
             raise FieldmarkError(f"{name} is nested too deeply")
         try:
@@ -89,6 +90,8 @@ class FileReader:
                 raise FieldmarkError(f"cannot read {name}: {error}") from error
             self.log.skip(f"the rest of {name}: {error}")
         if self.log.read == before:
+            if self.log.skipped > skipped:
+                raise FieldmarkError(f"no accounts in {name}: all that it holds was skipped")
             raise self.no_data_error(name)
 
     def no_data_error(self, name: str, detail: str = "") -> FieldmarkError:
@@ -132,7 +135,8 @@ class FileReader:
             with seekable(file) as whole:
                 yield from self._arrow(whole, location, kind)
         elif starts_with(file, stores.SQLITE_MAGIC):
-            yield from self._tables(stores.sqlite_tables(file, location, self._is_known), location)
+            with stores.sqlite_tables(file, location, self._is_known) as tables:
+                yield from self._tables(tables, location)
         elif kind := foreign_kind(start):
             raise FieldmarkError(f"{name} is {kind}")
         elif XML_START.match(start):
@@ -145,7 +149,7 @@ class FileReader:
             yield from islice(self._text(pieces, location, texts), self.limit)
 
     def _arrow(self, file: IO[bytes], location: Location, kind: str) -> ReadItems:
-        is_nested, columns, rows = stores.arrow_rows(file, kind)
+        is_nested, columns, rows = stores.arrow_rows(file, kind, name_of(location))
         if is_nested:
             reader = ObjectReader(self._origin(location, f"nested {kind}"))
             found = islice(reader.read_objects(map(stores.without_nulls, rows)), self.limit)
@@ -161,7 +165,7 @@ class FileReader:
             raise zipfile.BadZipFile(error) from None
         archive.filename = name_of(location)
         if "xl/workbook.xml" in archive.namelist():
-            tables = workbook_tables(file, archive.filename, self._is_known, self.log)
+            tables = list(workbook_tables(file, archive.filename, self._is_known, self.log))
             yield from self._tables(tables, location)
         else:
             yield from self._folder(zipfile.Path(archive), depth)
@@ -196,14 +200,15 @@ class FileReader:
             lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
             raise self.no_data_error(name, f", which {lacks}starts {first!r}")
 
-    def _tables(self, tables: Iterator[Table], location: Location) -> ReadItems:
-        for table in tables:
+    def _tables(self, tables: list[Table], location: Location) -> ReadItems:
+        for table in main_tables(tables, self.options.named, self.log):
             try:
                 yield from self._table(table, location)
             except NotAccounts as error:  # Such as a sheet of notes.
                 self.log.note(str(error))
 
     def _table(self, table: Table, location: Location) -> ReadItems:
+        table = table.with_positions(self.options.named)
         if self.table_reader and self.table_reader.read_table(table, self.log, self.options):
             return
         origin = replace(self._origin(location, table.format), name=table.name)
@@ -235,4 +240,5 @@ class FileReader:
 
     def _is_known(self, column: str) -> bool:
         is_own = self.table_reader is not None and self.table_reader.is_known(column)
-        return is_own or column in self.options.given.values() or names.is_known(column)
+        is_named = not column.isdecimal() and column.removeprefix("#") in self.options.named
+        return is_own or is_named or names.is_known(column)

@@ -13,6 +13,7 @@ from fieldmark.readers.json.python_objects import as_cell, json_record, program_
 from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, Row, column_key
 from fieldmark.readers.rows.field_values import Origin
 from fieldmark.readers.rows.reader import read_table
+from fieldmark.readers.tables.header import numbered
 from fieldmark.readers.tables.table import Table
 
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ def read_frame(
     """Its accounts, and for each row the index of its account, or `SKIPPED`."""
     from pandas.api.types import is_list_like
 
+    if list(frame.columns) == list(range(frame.shape[1])):  # pandas numbers from 0.
+        frame = frame.set_axis(numbered(frame.shape[1]), axis="columns")
+    for name in filter(None, frame.index.names):
+        if name not in frame.columns:
+            frame = frame.assign(**{str(name): frame.index.get_level_values(name)})
     columns = [column_key(str(column)) for column in frame.columns]
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
     rows = [dict(zip(columns, row, strict=True)) for row in values]
@@ -36,7 +42,8 @@ def read_frame(
     else:
         cells = ({name: as_cell(value) for name, value in row.items()} for row in rows)
         table = Table("row", columns, starmap(Row, enumerate(cells)), "DataFrame")
-        found = read_table(table, Origin(table.name, table.format, "", Path(), options, log))
+        origin = Origin(table.name, table.format, "", Path(), options, log)
+        found = read_table(table.with_positions(options.named), origin)
     records, keys = [], {}
     with closing(Authors(log)) as authors:
         for place, each in found:

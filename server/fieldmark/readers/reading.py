@@ -19,11 +19,13 @@ from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
 from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, Observation, profile_of
 from fieldmark.readers.json.python_objects import ObjectReader, program_origin, table_of
+from fieldmark.readers.json.shapes import named_fields
 from fieldmark.readers.labels.lookup import with_labels
 from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, column_key
 from fieldmark.readers.rows.names import may_hold_flag
 from fieldmark.readers.sources import name_of
 from fieldmark.readers.tables.cells import cell_text
+from fieldmark_client import Account
 
 UNFINISHED: set["Reading"] = set()  # Those that are part of the way through their files.
 
@@ -58,9 +60,9 @@ class Reading:
     @cached_property
     def inputs(self) -> list[Path]:
         """The files that must not be written to. An iterator may be reading some itself."""
-        if self.files or isinstance(self._source, Collection):
-            return self.files
-        return [path for reading in UNFINISHED.copy() for path in reading.files]
+        is_known = self.files or isinstance(self._source, Collection)
+        readings = [self] if is_known else [self, *UNFINISHED]
+        return [path for each in readings for path in (*each.files, each.options.avatars) if path]
 
     @cached_property
     def _first(self) -> object:
@@ -83,7 +85,13 @@ class Reading:
         With `one_for_one`, every object that is not a post gives a record at once, even a bad one.
         """
         avatars = self.options.avatars and Avatars(self.options.avatars, self.log)
+        unset = named_fields(
+            tuple(name for name, column in self.options.given.items() if not column)
+        )
+        cleared = unset.keys() & set(Account.DESCRIPTOR.fields_by_name) - {"id"}
         for record in self._records(table_reader, one_for_one):
+            for name in cleared:  # Networks' own formats have no columns to leave out.
+                record.account.ClearField(name)  # type: ignore[arg-type]
             if avatars and not record.is_text:
                 avatars.attach(record)
             self.log.count_account()

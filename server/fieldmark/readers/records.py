@@ -67,12 +67,13 @@ class ReadOptions:
 
     @cached_property
     def given(self) -> dict[str, str]:
-        """The `column_key` for each field that the user set, or its position as `#3`."""
+        """The `column_key` for each field that the user set. A position's is its number."""
         text = {} if self.text_column == "text" else {"text": self.text_column}
-        return {
-            name: f"#{column}" if column.isdecimal() else column_key(column)
-            for name, column in {**text, **self.columns}.items()
-        }
+        return {name: column_key(column) for name, column in {**text, **self.columns}.items()}
+
+    @cached_property
+    def named(self) -> frozenset[str]:
+        return frozenset(filter(None, self.given.values()))
 
 
 class ReadLog:

@@ -104,8 +104,8 @@ def text_chunks(file: IO[bytes], encoding: str) -> Iterator[str]:
     """A file's lines, with long ones in chunks."""
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
-    text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
-    return iter(partial(text.readline, CHUNK_CHARACTERS), "")
+    with io.TextIOWrapper(file, encoding, errors="surrogateescape") as text:
+        yield from iter(partial(text.readline, CHUNK_CHARACTERS), "")
 
 
 def read_picture(file: Location) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile
+from fieldmark.readers.gathering.observations import COPY, Observation, Posting, Profile
 
 NEVER = float("-inf")
 
@@ -52,11 +52,23 @@ class Author(Struct, array_like=True, gc=False):
         for key, posting in self.context.items() if self.context else ():
             if key in self.postings or is_reshared(posting.id):
                 self._add(key, posting)
-        for key in [key for key, each in self.postings.items() if each.is_deleted]:
-            del self.postings[key]
+        if any(each.is_deleted or not each.id for each in self.postings.values()):
+            self._drop_deleted_and_copied()
         if self.new_handle[1] and self.new_handle[0] >= self.rank[1]:
             self.profile.screen_name = self.new_handle[1]
         return self.is_listed or bool(self.postings)
+
+    def _drop_deleted_and_copied(self) -> None:
+        own = {
+            (p.created_at, p.text) for key, p in self.postings.items() if not key.startswith(COPY)
+        }
+        self.postings = {
+            key: each
+            for key, each in self.postings.items()
+            if not (
+                each.is_deleted or (key.startswith(COPY) and (each.created_at, each.text) in own)
+            )
+        }
 
     def _add_fields(self, later: dict[str, Any]) -> None:
         """Each keeps its first value that is not blank."""

@@ -79,10 +79,10 @@ class Authors:
             self._index_originals()
         if self._contexts:
             self._index_reshared()
+        is_all_context = self._contexts == self._added  # Then it is context for nothing.
+        is_wanted = bool if is_all_context else self._is_reshared
         for key, author in self._merged_authors():
-            # Where there is nothing but context, its profiles are the accounts.
-            is_lone_profile = self._contexts == self._added and author.profile.fullness > 1
-            if not (author.settle(self._is_reshared) or is_lone_profile):
+            if not (author.settle(is_wanted) or (is_all_context and author.profile.fullness > 1)):
                 continue
             for posting in author.postings.values():
                 if posting.needs_original:

@@ -10,6 +10,7 @@ from fieldmark_client import Account
 
 UNLINKED = "unknown"  # The `reshare_of` of a reshare whose original's id was lost.
 NETWORK_ID_LENGTH = 7  # A shorter id may be a row number, which other files reuse.
+COPY = "copy"  # Starts the key of an original without an id, which every reshare of it repeats.
 NUMBERED = " numbered"  # Ends the key of an author whose id is not its own, such as a row's number.
 
 
@@ -105,7 +106,7 @@ def with_original(
         posting.reshare_of = first.id or UNLINKED
         posting.needs_original = False
         if first_author.id or first_author.screen_name:
-            post_key = "" if first.id else content_key(first)  # Every reshare repeats it.
+            post_key = "" if first.id else COPY + content_key(first)
             observations.append(
                 Observation(network, first_author, first, seen_at, None, "", post_key)
             )

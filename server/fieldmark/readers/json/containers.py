@@ -1,6 +1,7 @@
 """The records inside an object that is not one itself: a store's wrapper, or a whole table."""
 
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 from fieldmark.readers.formats.detection import converter_for, page_items
@@ -16,6 +17,7 @@ from fieldmark.readers.rows.names import (
     compact_name,
     is_known,
 )
+from fieldmark.readers.tables.cells import cell_text
 
 MAX_DEPTH = 4
 
@@ -24,8 +26,14 @@ def inner_records(record: dict[str, Any], named: Collection[str]) -> list[Any] |
     """None if it is a record itself. `named` has the columns that the user asked for."""
     if is_flat(record) and is_record(record, named):
         return None
-    if (items := table_rows(record, named) or page_items(record)) is not None:
-        return items
+    if rows := table_rows(record, named):
+        return rows
+    if (items := page_items(record)) is not None:
+        # A page has one list of records. With more, such as users and posts, all are read.
+        lists = [
+            each for each in record.values() if type(each) is list and holds_records(each, named, 2)
+        ]
+        return [*chain(*lists)] if sum(map(len, lists)) > len(items) and lists[1:] else items
     if is_record(record, named):
         return None
     values = {key: parsed(value) for key, value in record.items()}
@@ -36,15 +44,8 @@ def inner_records(record: dict[str, Any], named: Collection[str]) -> list[Any] |
         return None
     if len(held) == 1 and isinstance(inner := next(iter(held.values())), dict):
         # What stands beside it may be a label, or the only id. A time would be the store's own.
-        beside = {key: each for key, each in record.items() if key == "_id" or not is_known(key)}
-        return [
-            {
-                key: each
-                for key, each in beside.items()
-                if not isinstance(each, dict | list) and key not in held
-            }
-            | inner
-        ]
+        beside = {key: each for key, each in record.items() if key not in held and cell_text(each)}
+        return [{key: beside[key] for key in beside if key == "_id" or not is_known(key)} | inner]
     if any(isinstance(value, dict) and compact_name(key) in HOLDERS for key, value in held.items()):
         return None
     records = (

@@ -10,9 +10,10 @@ from fieldmark.readers.records import Record, Summary, column_key, text_record
 from fieldmark.readers.rows import names
 from fieldmark.readers.rows.field_values import COUNTS, Origin, parser_for
 from fieldmark.readers.rows.flatten import flattened
-from fieldmark.readers.rows.layout import is_wordy
+from fieldmark.readers.rows.layout import has_words
 from fieldmark.readers.rows.names import VAGUE, by_name, compact_name, matching
 from fieldmark.readers.rows.reader import SHAPES_SHOWN, column_advice
+from fieldmark.readers.rows.summary import looks_of
 from fieldmark.readers.tables.cells import cell_text, is_rounded
 from fieldmark.readers.tables.times import parse_datetime
 from fieldmark_client import Account, Post, to_account
@@ -55,17 +56,23 @@ class NativeReader:
                 or "none of its fields is an account's or a post's; " + column_advice(fields)
             )
         self._show(fields, "accounts")
+        if isinstance(text, str) and fields.get("posts") is None:
+            fields = fields | {"posts": [{"text": text}]}
         return Record(place, self.account(fields, place), keyed)
 
     def _show(self, fields: dict[str, Any], kind: str) -> None:
         if (keys := tuple(fields)) not in self._shown and len(self._shown) < SHAPES_SHOWN:
             self._shown.add(keys)
             aliases = {key: name for name, key in account_aliases(keys).items()}
-            known = {"id": "id", "text": "text"} if kind == "texts" else ACCOUNT_FIELDS | aliases
+            known = ACCOUNT_FIELDS | aliases | ({} if "posts" in keys else {"text": "text"})
             used = {column_key(key): known[key] for key in keys if key in known}
-            ignored = {column_key(key): "" for key in keys if key not in known}
+            ignored = {
+                column_key(key): looks_of(column_key(key), [cell_text(fields[key])])
+                for key in keys
+                if key not in known
+            }
             summary = Summary(self.origin.name, f"Fieldmark's own {kind}", used, ignored)
-            self.origin.log.show(summary._replace(is_plain=not aliases))
+            self.origin.log.show(summary._replace(is_plain=not (aliases or any(ignored.values()))))
 
     def account(self, fields: dict[str, Any], place: str) -> Account:
         """Its fields may have a table's column names, and values as a table's cells have them."""
@@ -157,7 +164,9 @@ def has_other_words(fields: Json) -> bool:
     texts = (
         cell for key, cell in flattened(fields, 0, 0, ()).cells.items() if not names.is_known(key)
     )
-    return not account_aliases(tuple(fields)) and any(map(is_wordy, texts))
+    return not account_aliases(tuple(fields)) and any(
+        " " in text and has_words(text) for text in texts
+    )
 
 
 def api_error(record: Json) -> str | None:

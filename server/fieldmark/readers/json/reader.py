@@ -28,8 +28,12 @@ class JsonReader:
     origin: Origin
     is_live: bool = False
     _number: int = 0  # Of the last record: its line, unless records share lines.
+    _joins_profiles: bool = False  # Where one object has listed posts, it may list their authors.
     _last_post: dict[str, Any] = field(default_factory=dict)
     _formats: set[object] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._named = self.origin.options.named
 
     def objects(self, pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
         name, log = self.origin.name, self.origin.log
@@ -53,10 +57,12 @@ class JsonReader:
                 raise ValueError(f"expected an object, not {describe_value(record)}")
             if (found := self._network_observations(record, place, convert)) is None:
                 if depth < MAX_DEPTH and (items := self._items(record)) is not None:
+                    self._joins_profiles |= any(type(e) is dict and is_post(e) for e in items)
                     return (e for each in items for e in self._entries(None, depth + 1, line, each))
                 self._number = max(line, self._number + 1)
                 record = self._with_usual_keys(record)
-                if is_row(record, self._named):
+                is_joined = self._joins_profiles and is_account(record) and "posts" not in record
+                if is_joined or is_row(record, self._named):
                     return [flattened(record, line, self._number, self._named)]
                 found = [self.native.record(record, place, self._number)]
         except ValueError as error:
@@ -126,10 +132,6 @@ class JsonReader:
         """Returns what takes the bad record's place."""
         self.origin.log.skip(f"{place}: {cause}")
         return ()
-
-    @cached_property
-    def _named(self) -> frozenset[str]:
-        return frozenset(filter(None, self.origin.options.given.values()))
 
     @cached_property
     def native(self) -> NativeReader:

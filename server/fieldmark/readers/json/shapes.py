@@ -64,9 +64,16 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
         row = flattened(record, 0, 0, named)
         if not {*row.cells, *row.lists}.isdisjoint(named):
             return True
+    found = named_fields(tuple(record))
     if is_post(record):
-        return not keys <= {"id", "text"}
-    if lists_posts(record):
+        is_profile = (
+            "text" in keys
+            and bool(keys & {"description", "followers"})
+            and keys.isdisjoint(COMMON_COLUMNS)
+        )
+        return "posted_at" in found or not (is_profile or keys <= {"id", "text"})
+    has_two_bios = len(found.get("description", ())) > 1  # Then one may be a post's text.
+    if lists_posts(record) or (has_two_bios and "posted_at" in found and "posts" not in keys):
         return True
     avatar = cell_text(record.get("avatar"))
     if is_native_account(record) or (avatar and "." not in avatar):  # In base64, and not a path.
@@ -99,7 +106,9 @@ def is_false_match(record: dict[str, Any], observations: list[Observation]) -> b
             or lists_posts(record)
         )
     if not (post and (post.text or post.reshare_of)):
-        return has_own_profile(record) or bool(first and not post and is_post(record))
+        return has_own_profile(record) or bool(
+            first and not post and (is_post(record) or lists_posts(record))
+        )
     if post.created_at is not None:
         return False
     cells = flattened(record, 0, 0, ()).cells

@@ -88,7 +88,7 @@ def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row]
             if starts_with(file, ZIP_MAGIC):
                 table = next(workbook_tables(file, str(path), is_known, log), None)
             elif kind := arrow_format(file):
-                _, names, values = arrow_rows(file, kind)
+                _, names, values = arrow_rows(file, kind, "")
                 table = table_of_values(str(path), kind, names, map(dict.values, values))
             else:
                 text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")

@@ -11,8 +11,10 @@ from fieldmark.readers.rows.sample import share
 
 BYTES = re.compile(r"""b(['"])(.*)\1""", re.DOTALL)
 R_ESCAPES = re.compile(r"(?:<U\+[0-9A-F]{4,8}>|<[89a-f][0-9a-f]>)+")
-# Not a path's, and not one that a post about programming quotes.
-WRITTEN_BREAK = re.compile(r"""(?<!\b[A-Za-z]:)(?:(?<![\s"'`(])\\n(?!["'`])|\\n(?![\s"'`.,)]))""")
+# Not one that a post about programming quotes.
+WRITTEN_BREAK = re.compile(r"""(?<![\s"'`(])\\n(?!["'`])|\\n(?![\s"'`.,)])""")
+SURE_BREAK = re.compile(r"\\n(?:\\n|[#@A-Z]|http|[^\0-\x7f])")
+WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
 WRITTEN_CODES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5})+")
 WRITTEN_BYTES = re.compile(r"(?:\\x[89a-f][0-9a-f]){2,}")
 
@@ -60,7 +62,23 @@ def with_whole_characters(text: str) -> str:
 
 
 def with_line_breaks(text: str) -> str:
+    if "\n" in text or WINDOWS_PATH.search(text):
+        return text
     return text.replace("\\r\\n", "\n").replace("\\n", "\n")
+
+
+def has_written_breaks(texts: Sequence[str]) -> bool:
+    """In more than a stray cell, and far more often than real ones."""
+    written = [
+        t for t in texts if "\\n" in t and WRITTEN_BREAK.search(t) and not WINDOWS_PATH.search(t)
+    ]
+    if len(written) <= max(10 * sum("\n" in text for text in texts), len(texts) // 200):
+        return False
+    return len(written) > 1 or (len(texts) > 1 and bool(SURE_BREAK.search(written[0])))
+
+
+def from_html(text: str) -> str:
+    return plain_text(text) if text.lstrip().startswith("<") else text
 
 
 def escapes_in(is_html: bool, texts: Sequence[str]) -> dict[str, Callable[[str], str]]:
@@ -71,12 +89,12 @@ def escapes_in(is_html: bool, texts: Sequence[str]) -> dict[str, Callable[[str],
     if len(texts) > 1 and share(lambda text: from_json(text) != text, texts) == 1:
         return {"JSON's quotation marks": from_json}
     found: dict[str, Callable[[str], str]] = {}
-    if len(texts) > 1 and "\n" not in joined and WRITTEN_BREAK.search(joined):
+    if has_written_breaks(texts):
         found["a written \\n"] = with_line_breaks
     if joined.isascii() and (WRITTEN_CODES.search(joined) or WRITTEN_BYTES.search(joined)):
         found["written character codes"] = from_codes
     if R_ESCAPES.search(joined) and max(joined) <= "\uffff":
         found["R's <U+…>"] = from_r
     if is_html or share(lambda text: text.startswith("<p>"), texts) > 0.5:
-        found["HTML"] = plain_text
+        found["HTML"] = plain_text if is_html else from_html
     return found

@@ -28,7 +28,9 @@ COUNTS = ("followers", "following", "post_count", "like_count", "listed_count")
 DATES = ("created_at", "observed_at", "posted_at")
 TEXTS = ("text", "description", "name", "screen_name")
 SPREADSHEET_ERRORS = {"#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#ERROR!"}
-RESHARE_KINDS = re.compile(r"(?i)(?:native[ _]?)?(?:retweet|repost|reblog|reshare|boost)(?:e?d)?")
+RESHARE_KINDS = re.compile(
+    r"(?i)(?:native[ _]?)?(?:retweet|repost|reblog|reshare|boost|share)(?:e?d)?"
+)
 INLINE_PICTURE = re.compile(r"data:[^,]*;base64,(.*)|([A-Za-z0-9+/]{256,}=*)", re.DOTALL)
 
 
@@ -43,6 +45,8 @@ def parse_post_id(text: str) -> str:
     """A column for an original's id may only say whether there is one."""
     if (found := cell.parse_id(text)).isdecimal():
         return found
+    if link := cell.POST_LINK.match(found):
+        return link[1]
     if " " in found or found.startswith(("{", "[")):
         raise ValueError(f"{found[:40]!r} is not an id")
     return {"false": "0", "true": UNLINKED}.get(found.casefold(), found)
@@ -50,7 +54,7 @@ def parse_post_id(text: str) -> str:
 
 PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("post_id", "reshare_of"), parse_post_id),
-    **dict.fromkeys(("name", "description"), cell.parse_text),
+    **dict.fromkeys(("name", "description", "instance"), cell.parse_text),
     **dict.fromkeys((*COUNTS, "reshares"), cell.parse_account_count),
     **dict.fromkeys(("has_default_avatar", "is_reshare", "bot"), flag_of),
     "id": cell.parse_id,

@@ -33,6 +33,10 @@ def flattened(record: Mapping[str, Any], line: int, number: int, named: Collecti
         elif column.rpartition(".")[2].startswith("referenced"):
             for link in filter(lambda each: isinstance(each, dict), value):
                 add(f"{column}.{cell_text(link.get('type'))}", link, depth + 1)
+        elif len(value) == 1:  # R's JSON makes a list of every value.
+            add(column, value[0], depth + 1)
+        else:
+            row.cells[column] = ""
 
     for key, value in record.items():
         if type(value) is str and value[:1] not in "{[":  # Most are, and a call for each is slow.

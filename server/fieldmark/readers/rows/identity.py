@@ -16,7 +16,7 @@ from fieldmark.readers.gathering.observations import (
 from fieldmark.readers.records import Row
 from fieldmark.readers.rows.field_values import Origin
 from fieldmark.readers.rows.names import OF_UNSURE, Columns, compact_name
-from fieldmark.readers.tables.cells import is_rounded, parse_id
+from fieldmark.readers.tables.cells import NO_AUTHORS, is_rounded, parse_id
 
 
 @dataclass
@@ -53,8 +53,11 @@ class AuthorKeys:
 
     def key_without_id(self, profile: Profile, place: str, row: Row) -> str:
         """Gives the profile an id. People share names, so a join date or a bio must agree too."""
+        fields = self.columns.keys()
+        if not profile.id and "text" in fields and fields & {"id", "screen_name"}:
+            self.origin.log.note(f"{self.origin.name}: each post with no author is an account")
         profile.id = profile.id or parse_id(row.cells.get("id", "")) or str(row.number)
-        if not (self.by_name and profile.name):
+        if not (self.by_name and profile.name) or profile.name in NO_AUTHORS:
             return f"{place} {row.number}{NUMBERED}"
         mark = profile.description and f"bio {zlib.crc32(profile.description.encode()):08x}"
         if profile.created_at is not None:

@@ -11,6 +11,8 @@ from fieldmark.readers.rows.names import Columns, by_name, compact_name, matchin
 from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.tables.cells import (
     FLAGS,
+    NO_AUTHORS,
+    POST_LINK,
     PRINTED_OBJECT,
     PROFILE_LINK,
     is_rounded,
@@ -20,7 +22,7 @@ from fieldmark.readers.tables.cells import (
 NOT_IN_HANDLES = regex.compile(r"[\s\p{So}\p{Ps}\p{Pe}&,!|]")
 HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
 CLOCK = regex.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp][Mm])?(?: [A-Z]{3,4})?")
-ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}")
+ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}|[A-Z][a-z]+/[\w/+-]+")
 KINDS = regex.compile(r"(?i)tweet|post|blog|boost|share|quote|repl|original|mention")
 
 
@@ -71,17 +73,18 @@ class ColumnSearch:
 
     def fields(self, present: Columns, is_part: bool = False) -> Columns:
         unsure = matching(present, names.OF_UNSURE)
-        words = unsure.get("words", [])
-        if present.keys() & names.BARE["description"].keys():
-            words = [c for c in words if compact_name(c) not in names.VAGUE or c in self.chosen]
-        text = matching(present, names.OF_POST).get("text") or self._passing(words, is_wordy)[:1]
+        text = self._text(present, unsure.get("words", []))
         found = self.by_names(present, is_part or bool(text))
         if text:
             found = {name: [c for c in each if c not in text] for name, each in found.items()}
             found = {name: each for name, each in found.items() if each} | {"text": text}
-        self._add_authors(found, unsure, is_post=bool(text) and not is_part)
+        self._add_authors(found, unsure.get("author", []))
+        if found.keys().isdisjoint(("id", "screen_name")):
+            self._find_handle(found, unsure.get("link", []), bool(text) and not is_part)
         if text or is_part:
-            self._check_post(found, unsure.get("retweet", []))
+            self._check_post(found, unsure)
+        for name in found.keys() & {"id", "post_id"}:
+            found[name] = sorted(found[name], key=lambda c: self.sample.share(c, is_rounded_id) > 0)
         return {
             name: [column for column in columns if column in self.chosen] or columns
             for name, columns in found.items()
@@ -106,10 +109,29 @@ class ColumnSearch:
     ) -> list[str]:
         return [c for c in columns if c in self.chosen or self.sample.share(c, test) > least]
 
-    def _add_authors(self, found: Columns, unsure: Columns, is_post: bool) -> None:
+    def _text(self, present: Columns, words: list[str]) -> list[str]:
+        of_post, bios = (
+            matching(present, names.OF_POST),
+            matching(present, names.BARE).get("description", []),
+        )
+        if bios:
+            words = [c for c in words if compact_name(c) not in names.VAGUE or c in self.chosen]
+        if text := of_post.get("text") or self._passing(words, has_words)[:1]:
+            return text
+        # Beside another bio and a post's time, `description` describes the post.
+        has_time = any(
+            compact_name(c) not in names.BARE["created_at"] for c in of_post.get("posted_at", ())
+        )
+        has_other_bio = bios[1:] or "description" in matching(present, names.OWNED)
+        return present.get("description", []) if has_time and has_other_bio else []
+
+    def _add_authors(self, found: Columns, unsure: Sequence[str]) -> None:
         """A column such as `user_name` may hold ids, handles or display names."""
-        has_handle = any(map(self.sample.is_filled, found.get("screen_name", ())))
-        for column in unsure.get("author", ()):
+        handles = found.get("screen_name", [])
+        if unsure and handles and self._holds_names(handles[0], found, least=0.5):
+            found.setdefault("name", []).append(handles.pop(0))  # Some tools swap the two.
+        has_handle = any(map(self.sample.is_filled, handles))
+        for column in unsure:
             is_username = compact_name(column).endswith("username")
             if column in self.chosen:
                 name = "screen_name"
@@ -117,34 +139,58 @@ class ColumnSearch:
                 name = "id"
             elif has_handle and (self.is_mastodon or not is_username):
                 continue
-            elif has_handle or self.sample.share(column, is_display_name) > 0.1:
+            elif has_handle or self._holds_names(column, found, least=0.1):
                 name = "name"
             else:
                 name, has_handle = "screen_name", self.sample.is_filled(column)
             found.setdefault(name, []).append(column)
-        if "screen_name" in found or "id" in found:
-            return
-        if links := self._passing(unsure.get("link", []), PROFILE_LINK.match, 0.9):
-            found["screen_name"] = links
-        elif is_post and (column := found.get("name", [""])[0]) not in ("", *self.chosen):
+
+    def _holds_names(self, column: str, found: Columns, least: float) -> bool:
+        """Many scripts write names without spaces. But a handle has only one join date."""
+        if column in self.chosen:
+            return False
+        if self.sample.share(column, is_display_name) > least:
+            return True
+        if "created_at" not in found or "id" in found:
+            return False
+        is_ascii = self.sample.share(column, str.isascii) >= 1 - least
+        return self.sample.is_filled(column) and not (
+            is_ascii and self.sample.decides(column, found["created_at"][0])
+        )
+
+    def _find_handle(self, found: Columns, links: Sequence[str], is_post: bool) -> None:
+        """With no column for one, a post's own link or a `name` may hold it."""
+        for link in self._passing(links, PROFILE_LINK.match, 0.9):
+            is_own = (
+                is_post
+                and self.sample.decides(link, found["text"][0])
+                and self._passing([link], POST_LINK.match, 0.9)
+            )
+            if is_own or compact_name(link) not in names.VAGUE:
+                found["screen_name"] = [link]
+                return
+        if is_post and (column := found.get("name", [""])[0]) not in ("", *self.chosen):
             has_spaces = self.sample.share(column, is_display_name) > 0.02
             if not has_spaces and self.sample.share(column, HANDLE_SIGNS.search) > 0.25:
                 found["screen_name"] = [found["name"].pop(0)]
 
-    def _check_post(self, found: Columns, retweets: Sequence[str]) -> None:
+    def _check_post(self, found: Columns, unsure: Columns) -> None:
         times = found.get("posted_at", [])
         clocks = [each for each in self._passing(times, CLOCK.fullmatch) if each not in self.chosen]
         found["posted_at"] = [column for column in times if column not in clocks]
         found["clock"] = clocks[:1] if found["posted_at"] else []
         found["zone"] = self._passing(found.get("zone", []), ZONE.fullmatch, 0.9)
         found["kind"] = self._passing(found.get("kind", []), KINDS.search, 0)
-        for column in retweets:
+        for column in unsure.get("retweet", ()):
             is_count = self.sample.share(column, is_not_flag)
             found.setdefault("reshares" if is_count else "is_reshare", []).append(column)
         ids = [each for each in found.get("post_id", ()) if compact_name(each) in ("id", "idstr")]
         if ids and "id" not in found and self._is_authors_id(ids[0], found):
             found["id"] = ids
             found["post_id"] = [each for each in found["post_id"] if each not in ids]
+        if not found.get("post_id") and "text" in found:
+            links = self._passing(unsure.get("link", []), POST_LINK.match, 0.9)
+            found["post_id"] = [c for c in links if self.sample.decides(c, found["text"][0])][:1]
 
     def _is_authors_id(self, column: str, found: Columns) -> bool:
         """Whether a plain `id` repeats with other texts, and always with the same author."""
@@ -169,15 +215,14 @@ def is_rounded_id(cell: str) -> bool:
 
 
 def is_display_name(cell: str) -> bool:
-    return bool(NOT_IN_HANDLES.search(cell)) and not PRINTED_OBJECT.match(cell)
-
-
-def is_wordy(cell: str) -> bool:
-    return (
-        not cell.startswith(("{", "["))
-        and any(map(str.isalpha, cell))
-        and (" " in cell or not cell.isascii())
+    return bool(NOT_IN_HANDLES.search(cell)) and not (
+        PRINTED_OBJECT.match(cell) or cell in NO_AUTHORS
     )
+
+
+def has_words(cell: str) -> bool:
+    """Not a count such as 1.2K, a flag or a list."""
+    return sum(map(str.isalpha, cell)) > 1 and is_not_flag(cell) and not cell.startswith(("{", "["))
 
 
 def is_network_id(cell: str) -> bool:

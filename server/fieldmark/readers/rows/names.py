@@ -18,17 +18,18 @@ def counts(singular: str, plural: str) -> str:
 
 ACCOUNT = {
     "id": "id_str id did rest_id uid",
-    "screen_name": "screen_name handle acct twitter_handle preferred_username nick",
+    "screen_name": "screen_name handle acct preferred_username nick",
     "name": "display_name full_name name real_name nickname nombre",
     "description": "description bio biography raw_description profile_description about "
-    "profile_bio profile_bio_description desc",
+    "profile_bio profile_bio_description desc summary",
+    "instance": "instance host",
     "followers": counts("follower", "followers seguidores abonnés"),
     "following": counts("friend follow", "friends following followings follows followed"),
     "post_count": counts("post status tweet", "posts statuses tweets"),
     "like_count": counts("like", "favourites favorites likes"),
     "listed_count": counts("list", "listed lists"),
     "created_at": "joined join_datetime join_date date_joined joined_at joined_date "
-    "joined_twitter_date created_at created creation_date created_date timestamp",
+    "joined_twitter_date created_at created creation_date created_date timestamp posted_time",
     "observed_at": "observed_at retrieved_at twarc_retrieved_at collected_at crawled_at "
     "scraped_at harvested_date collection_time",
     "avatar": "avatar avatar_path avatar_file profile_image profile_image_path profile_picture "
@@ -38,44 +39,45 @@ ACCOUNT = {
     "has_default_avatar": "default_profile_image",
 }
 POST = {
-    "text": "note_tweet_text note_post_text extended_tweet_full_text full_text text raw_content "
-    "content tweet texto texte",
-    "post_id": "status_id imported_id twitter_id id_str id uri rest_id",
+    "text": "note_tweet_text note_post_text extended_tweet_full_text long_object_body full_text "
+    "text raw_content content tweet texto texte",
+    "post_id": "status_id_str status_id imported_id id_str id uri rest_id",
     "posted_at": "created_at posted_at timestamp datetime date time created published_at "
-    "published publish_date created_date creation_date created_time unix_timestamp local_time "
-    "fecha datum",
+    "published publish_date created_date creation_date created_time unix_timestamp posted_time "
+    "date_posted posted_date posted local_time indexed_at fecha datum",
     "zone": "timezone tz",
     "reshare_of": "reshare_of retweet_of repost_of retweeted_status retweeted_tweet",
     "is_reshare": "is_retweet is_repost is_reshare is_reblog is_rt",
-    "kind": "type relationship engagement_type",
+    "kind": "type relationship engagement_type thread_entry_type verb",
     "reshares": counts("retweet repost reshare", "retweets reposts reblogs reshares"),
 }
 # Names whose field only the values can tell.
 UNSURE = {
     "author": "username user author account from_user vertex vertex_1 user_key from_user_name "
-    "poster usuario autor auteur",
+    "poster user_posted posted_by sender usuario autor auteur",
     "words": "body message post caption tweets posts",
     "retweet": "retweet repost rt",
     "link": "tweet_url post_url status_url tweet_link permalink url link profile_url",
 }
 POST_LISTS = "posts tweets tweet text texts statuses timeline recent_tweets latest_posts"
 
-OWNERS = "user author account from_user owner creator profile"
+OWNERS = "user author account from_user owner creator profile actor sender"
 POST_OWNERS = "tweet post"  # Not `status`, which in a user's record is only the latest post.
 # In a record of a post, these describe the post unless they have a prefix from `OWNERS`.
 POST_OR_ACCOUNT = (
-    "id id_str did rest_id created_at created creation_date created_date timestamp picture photo "
-    f"image image_path img_path {counts('like', 'likes')} favourites favorites"
+    "id id_str did rest_id created_at created creation_date created_date timestamp posted_time "
+    f"picture photo image image_path img_path {counts('like', 'likes')} favourites favorites"
 )
 # Prefixes for the post that was reshared; for one that may only be quoted; and for who reshared.
 PARTS = {
     "original": "retweeted_status retweeted_status_result retweeted_tweet retweeted retweet "
-    "reposted repost reblog rt referenced_tweets_retweeted referenced_posts_reposted",
+    "reposted repost reblog renote rt referenced_tweets_retweeted referenced_posts_reposted",
     "referenced": "sourcetweet retweet_or_quote referenced_tweet referenced_tweets_0 "
-    "original_tweet original_post",
+    "original_tweet original_post object",
     "resharer": "repost_by reposted_by retweeted_by reason_by",
 }
 SYNONYMS = {"userrt": "retweetedbyuser", "userrtid": "retweetedbyuserid"}  # twint's.
+SYNONYMS["reasonindexedat"] = "repostindexedat"  # Bluesky's, beside `reason.by`.
 # Levels of nesting that say nothing of what is under them.
 WRAPPERS = "source json raw data doc payload value record legacy core result profile stats metrics"
 NESTED_OWNERS = {"user": "author", "userresults": "author"}  # `user.name` is not `username`.
@@ -85,7 +87,10 @@ MASTODON_COLUMNS = (
     "note display_name statuses_count locked discoverable last_status_at avatar_static"
 )
 # Beside an account's plain fields, these are too often a user's own to be taken as aliases.
-VAGUE = {"user", "author", "account", "image", "photo", "picture", "timestamp", "message", "post"}
+VAGUE = {"user", "author", "account", "image", "photo", "picture", "timestamp", "url", "link"}
+VAGUE |= {"message", "post", "caption"}
+# These mean too many things to be read without a prefix from `OWNERS`.
+NEVER_BARE = {"summary", "host"}
 # A record needs one of these to count as an account or a post.
 IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
 
@@ -106,7 +111,8 @@ def compact_name(name: str) -> str:
     """`user.public_metrics.followers_count` is `authorfollowerscount`."""
     *parents, last = map(letters_of, re.split(r"[./]", name))
     kept = (NESTED_OWNERS.get(each, each) for each in parents if each not in WRAPPERS.split())
-    compact = ("".join(kept) + last).replace("publicmetrics", "").removesuffix("utc")
+    compact = ("".join(kept) + last).replace("publicmetrics", "")
+    compact = compact.removeprefix("twitter").removesuffix("utc")
     return SYNONYMS.get(compact, compact)
 
 
@@ -123,7 +129,7 @@ def owned(field: str) -> list[str]:
 
 
 OWNED = ranked({field: owned(field) for field in ACCOUNT})
-BARE = ranked({field: spellings(names) for field, names in ACCOUNT.items()})
+BARE = ranked({f: [n for n in spellings(ACCOUNT[f]) if n not in NEVER_BARE] for f in ACCOUNT})
 POSTS_OWN = set(spellings(POST_OR_ACCOUNT))
 BARE_BESIDE_POST = ranked({field: [n for n in BARE[field] if n not in POSTS_OWN] for field in BARE})
 OF_POST = ranked({field: spellings(names, POST_OWNERS) for field, names in POST.items()})
@@ -136,6 +142,7 @@ MASTODON_SIGNS = [
 PREFIXES = {part: tuple(spellings(names)) for part, names in PARTS.items()}
 LIST_NAMES = set(spellings(POST_LISTS))
 KNOWN = {name for table in (OWNED, BARE, OF_POST, OF_UNSURE) for name in chain(*table.values())}
+READABLE = KNOWN | set(spellings(f"{MASTODON_COLUMNS} bot", "account"))
 IDENTIFYING = {
     name
     for table in (OWNED, BARE, OF_POST, OF_UNSURE)
@@ -153,17 +160,23 @@ def is_known(column: str) -> bool:
     return compact_name(column) in KNOWN
 
 
+@lru_cache(maxsize=8192)
 def is_field(name: str) -> bool:
-    """Whether a column of this name would be read, alone or as part of a reshare."""
-    present = by_name([name.casefold()])
-    parts = (part_of(present, part) for part in PARTS)
-    return any(not KNOWN.isdisjoint(each) for each in (present, *parts))
+    """Whether a column of this name may be read, alone or as part of a reshare."""
+    compact = compact_name(name)
+    is_part = compact.startswith(tuple(chain(*PREFIXES.values())))
+    inner = (part_of({compact: []}, part) for part in PARTS if is_part)
+    return compact in READABLE or any(each.keys() & READABLE or "" in each for each in inner)
 
 
 def by_name(columns: Iterable[str]) -> Columns:
-    """Of two with one name, a time in UTC comes first, and a store's own `_id` last."""
+    """Of two with one name, `date_utc` and `twitter_id` come first, and a store's `_id` last."""
+
+    def rank(column: str) -> tuple[bool, bool, int]:
+        return not ("utc" in column or "twitter" in column), column[:1] == "_", len(column)
+
     present: Columns = {}
-    for column in sorted(columns, key=lambda each: ("utc" not in each, each[:1] == "_", len(each))):
+    for column in sorted(columns, key=rank):
         present.setdefault(compact_name(column), []).append(column)
     return present
 

@@ -9,7 +9,12 @@ from fieldmark.readers.records import ReadItems, Record, Row
 from fieldmark.readers.rows.field_values import Origin
 from fieldmark.readers.rows.flatten import flattened
 from fieldmark.readers.rows.layout import Layout, find_layout
-from fieldmark.readers.rows.names import HOLDERS, IDENTIFYING_FIELDS, compact_name
+from fieldmark.readers.rows.names import (
+    HOLDERS,
+    IDENTIFYING_FIELDS,
+    compact_name,
+    is_field,
+)
 from fieldmark.readers.rows.row_reader import PROFILE, RowReader
 from fieldmark.readers.rows.sample import SAMPLE_BYTES, SAMPLE_ROWS, Sample
 from fieldmark.readers.rows.summary import summary_of
@@ -34,8 +39,8 @@ class RowsReader:
         self._origin, self._is_live = origin, is_live
         self._on_error = on_error or self._skip
         self._is_table = not origin.format.startswith(("JSON", "nested"))
-        self._shown = 0
-        self._readers: dict[tuple[str, ...], RowReader] = {}
+        self._shown, self._named = 0, origin.options.named
+        self._readers: dict[tuple[object, ...], RowReader] = {}
         self._sample = self._listed = Sample([])  # Of rows, and of the posts in their lists.
 
     def read(self, entries: Iterator[Entry]) -> ReadItems:
@@ -93,25 +98,29 @@ class RowsReader:
         ]
 
     def _reader(self, row: Row, sample: Sample) -> RowReader:
-        key = (*row.cells, "" if sample is self._sample else "listed")
-        if not (reader := self._readers.get(key)):
-            layout = find_layout(row.cells, self._origin.options.given, sample)
+        """JSON's rows may each have other keys, but few differ in those that can be read."""
+        if reader := self._readers.get(shape := (sample, *row.cells)):
+            return reader
+        columns = tuple(c for c in row.cells if c in self._named or is_field(c))
+        if len(self._readers) >= LAYOUTS_KEPT:
+            self._readers.clear()
+        if not (reader := self._readers.get((sample, *columns))):
+            layout = find_layout(columns, self._origin.options.given, sample)
             reader = RowReader(layout, sample, self._origin)
-            if sample is self._sample:
-                self._check(layout, row)
-                unseen = set(self._origin.options.given.values()) - self._origin.log.columns.keys()
-                if self._shown < SHAPES_SHOWN or not unseen.isdisjoint(row.cells):
-                    self._shown += 1
-                    self._origin.log.show(summary_of(reader, row))
-                if reader.gives_texts and not layout.own.keys().isdisjoint(PROFILE):
-                    self._origin.log.note(
-                        f"{self._origin.name}: only its texts are used; "
-                        "with --per author, its profiles are too"
-                    )
-            if len(self._readers) >= LAYOUTS_KEPT:
-                self._readers.clear()
-            self._readers[key] = reader
+        if sample is self._sample:
+            self._check(reader.layout, row)
+            self._show(reader, row)
+        self._readers[shape] = self._readers[sample, *columns] = reader
         return reader
+
+    def _show(self, reader: RowReader, row: Row) -> None:
+        log = self._origin.log
+        if self._shown < SHAPES_SHOWN or (self._named - log.columns.keys()) & row.cells.keys():
+            self._shown += 1
+            log.show(summary_of(reader, row))
+        if reader.gives_texts and not reader.layout.own.keys().isdisjoint(PROFILE):
+            advice = "with --per author, its profiles are too"
+            log.note(f"{self._origin.name}: only its texts are used; {advice}")
 
     def _check(self, layout: Layout, row: Row) -> None:
         text_column, is_table = self._origin.options.text_column, self._is_table
@@ -157,7 +166,7 @@ def first_entries(entries: Iterable[Entry]) -> tuple[list[Entry], Exception | No
 
 def read_table(table: Table, origin: Origin) -> ReadItems:
     """Each row's place, and what it holds."""
-    named = origin.options.given.values()
+    named = origin.options.named
     holders = [c for c in table.columns if c and (named or compact_name(c) in HOLDERS)]
 
     def rows() -> Iterator[Row]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.gathering.observations import (
+    COPY,
     UNLINKED,
     Observation,
     Posting,
@@ -86,7 +87,7 @@ class RowReader:
         found = [Observation(TWITTER, profile, posting, seen_at, fields, key, post_key(posting))]
         if "text" in original and (key := self.keys.key(author := profile_of(original))):
             first = self._posting(original, {}, False)
-            repeated = post_key(first) if first.id else content_key(first)  # By every reshare.
+            repeated = post_key(first) if first.id else COPY + content_key(first)
             found.append(Observation(TWITTER, author, first, seen_at, None, key, repeated))
         return found
 
@@ -98,8 +99,10 @@ class RowReader:
         resharer = self._values("resharer", place, cells)
         if "screen_name" not in resharer or " " in resharer["screen_name"]:
             return {}
-        post_id = f"{resharer['screen_name']} {original.get('post_id')}"
-        return {"post_id": post_id} | self._values("original", place, cells) | resharer
+        reshare = self._values("original", place, cells) | resharer
+        if "post_id" in original:
+            reshare.setdefault("post_id", f"{resharer['screen_name']} {original['post_id']}")
+        return reshare
 
     def _original(self, place: str, cells: Cells, values: Values) -> tuple[Values, bool]:
         """What the row tells of the post that it reshares, and whether it reshares one."""
@@ -161,6 +164,8 @@ def profile_of(values: Values) -> Profile:
         get("declared_bot", get("bot")),
         is_default,
     )
+    if "instance" in values and profile.screen_name and "@" not in profile.screen_name:
+        profile.screen_name += f"@{values['instance'].rstrip('/').rpartition('/')[2]}"
     if profile.id == profile.screen_name == profile.name and len(profile.id) >= HASH_LENGTH:
         profile.screen_name = profile.name = ""  # Twitter's releases hide all three this way.
     return profile

@@ -38,7 +38,11 @@ class Sample:
     def decides(self, column: str, other: str) -> bool:
         """Whether rows that agree in `column` always agree in `other`."""
         if (column, other) not in self._answers:
-            pairs = {(row[column], row.get(other)) for row in self.rows if row.get(column)}
+            pairs = {
+                (row[column], row[other])
+                for row in self.rows
+                if row.get(column) and not is_blank(row.get(other, ""))
+            }
             self._answers[column, other] = len(pairs) == len(dict(pairs))
         return bool(self._answers[column, other])
 

@@ -23,7 +23,7 @@ LOOKS = {
     "an author": (
         ("screen_name", "id"),
         r"(?:^|_)(?:(?:user|author|account|screen)_?(?:name|id)?|handle|sender|creator|owner|from|by|"
-        r"who|name|usu[aá]rio|autore?|verfasser|benutzer|utilisateur|nutzer|автор|用户|ユーザー)$",
+        r"who|usu[aá]rio|autore?|verfasser|benutzer|utilisateur|nutzer|автор|用户|ユーザー)$|^name$",
     ),
     "a time": (("posted_at",), r"(?:^|_)(?:date|time|timestamp|created|posted|at|ts|when)$"),
     "a reshare": (
@@ -74,7 +74,7 @@ def summary_of(reader: RowReader, row: Row) -> Summary:
 
 
 def looks_of(column: str, values: list[str]) -> str:
-    if not (values := values[:20]) or OF_OTHERS.search(column):
+    if not any(values := values[:20]) or OF_OTHERS.search(column):
         return ""
     if all(map(is_written_time, values)):
         return "a time"

@@ -18,6 +18,8 @@ FORMULA_ESCAPE = re.compile(r"'(?= *[=+@\t\r\n-])")
 PROFILE_LINK = re.compile(
     r"https?://(?:\w+\.)?(?:(?:twitter|x)\.com|bsky\.app/profile)/(?!i/)([\w.:-]+)"
 )
+POST_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/[\w/]+/status(?:es)?/(\d+)")
+NO_AUTHORS = {"-", "?", "[deleted]", "[removed]", "unknown", "Unknown", "anonymous", "Anonymous"}
 PRINTED_OBJECT = re.compile(r"""\{(?:u?'|")|<[\w.]+ object|\w+\(\w+=|list\(""")
 MISSING_TEXTS = {"NA", "nan", "NaN", "NULL", "null", "None", "N/A", "#N/A", "<NA>", "\\N"}
 
@@ -56,14 +58,14 @@ def parse_text(text: str) -> str:
 
 
 def parse_screen_name(text: str) -> str:
-    if text.isidentifier() and text not in MISSING_TEXTS:
+    if text.isidentifier() and text not in MISSING_TEXTS and text not in NO_AUTHORS:
         return text
     handle = parse_text(unquoted(text))
     if link := PROFILE_LINK.match(handle):
         return link[1]
     if PRINTED_OBJECT.match(handle):
         raise ValueError(f"{handle[:40]!r} is not a handle")
-    return "" if handle in ("-", "[deleted]") else handle.lstrip("@")
+    return "" if handle in NO_AUTHORS else handle.lstrip("@")
 
 
 def parse_account_count(text: str) -> int | None:

@@ -3,7 +3,6 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 from fieldmark.readers.records import column_key
@@ -45,7 +44,7 @@ def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | Non
 
 
 def numbered(width: int) -> list[str]:
-    return [f"#{position}" for position in range(1, width + 1)]
+    return [str(position) for position in range(1, width + 1)]
 
 
 def choose_header(
@@ -53,12 +52,10 @@ def choose_header(
 ) -> Header | None:
     """Where the user gave positions, a line must name several known columns to be a header."""
     header = best_header(candidates, is_known)
-    if not any(map(is_known, by_position.columns)):
+    if not any(is_known(f"#{position}") for position in by_position.columns):
         return header
-    if not (header and header.line == 1 and is_likely_header(header, is_known)):
-        return by_position
-    pairs = zip_longest(by_position.columns[: len(header.columns)], header.columns, fillvalue="")
-    return header._replace(columns=[place if is_known(place) else name for place, name in pairs])
+    is_sure = header and header.line == 1 and is_likely_header(header, is_known)
+    return header if is_sure else by_position
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:

@@ -1,13 +1,15 @@
 """The tables in Parquet, Arrow and SQLite files."""
 
+import re
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
+from urllib.parse import unquote
 
 from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark.readers.json.python_objects import as_cell
@@ -19,15 +21,24 @@ from fieldmark.readers.tables.workbooks import damage_as_os_error
 
 ARROW_FORMATS = {b"PAR1": "Parquet", b"ARROW1": "Arrow", b"\xff\xff\xff\xff": "Arrow stream"}
 SQLITE_MAGIC = b"SQLite format 3\0"
+LIST_TABLES = (
+    "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage AND name NOT GLOB 'sqlite_*'"
+)
 BATCH_ROWS = 1024
+PARTITION = re.compile(r"(?:^|/)(\w+)=([^/]*)(?=/)")
 
 
 def arrow_format(file: BufferedReader) -> str:
     return next((kind for magic, kind in ARROW_FORMATS.items() if starts_with(file, magic)), "")
 
 
-def arrow_rows(file: IO[bytes], kind: str) -> tuple[bool, list[str], Iterator[dict[str, Any]]]:
-    """Whether any column is nested, the columns' names, and the rows."""
+def arrow_rows(
+    file: IO[bytes], kind: str, path: str
+) -> tuple[bool, list[str], Iterator[dict[str, Any]]]:
+    """Whether any column is nested, the columns' names, and the rows.
+
+    A partitioned table keeps some columns only in its folders' names, such as `user=ann`.
+    """
     try:
         from pyarrow import ipc, parquet, types
     except ModuleNotFoundError as error:
@@ -44,43 +55,45 @@ def arrow_rows(file: IO[bytes], kind: str) -> tuple[bool, list[str], Iterator[di
             batches = ipc.open_stream(file)
             schema = batches.schema
 
+    folders = {
+        key: unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+        for key, value in PARTITION.findall(path)
+        if key not in schema.names
+    }
+
     def rows() -> Iterator[dict[str, Any]]:
         with damage_as_os_error(f"the {kind} file"):
             for batch in batches:
                 for start in range(0, len(batch), BATCH_ROWS):
-                    yield from batch.slice(start, BATCH_ROWS).to_pylist()
+                    yield from (row | folders for row in batch.slice(start, BATCH_ROWS).to_pylist())
 
-    return any(map(types.is_nested, schema.types)), schema.names, rows()
+    return any(map(types.is_nested, schema.types)), [*schema.names, *folders], rows()
 
 
-def sqlite_tables(file: IO[bytes], location: Location, is_known: IsKnown) -> Iterator[Table]:
-    """Each table that has a known column. A packed or piped file is copied, to have a path."""
-    name = name_of(location)
-    with ExitStack() as stack, damage_as_os_error("the database"):
+@contextmanager
+def sqlite_tables(file: IO[bytes], location: Location, is_known: IsKnown) -> Iterator[list[Table]]:
+    """The tables that have a known column. A packed or piped file is copied, to have a path."""
+    with ExitStack() as stack:
         if isinstance(file, BufferedReader) and isinstance(location, Path) and location.is_file():
-            path = location
+            path = location.resolve()
         else:
             copy = stack.enter_context(NamedTemporaryFile())
             shutil.copyfileobj(file, copy)
             copy.flush()
             path = Path(copy.name)
         # Unless a log of changes lies beside it, SQLite need not make one in the user's folder.
-        mode = (
-            "mode=ro"
-            if any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
-            else "immutable=1"
-        )
-        uri = f"{path.resolve().as_uri()}?{mode}"
-        database = stack.enter_context(
-            closing(sqlite3.connect(uri, uri=True, check_same_thread=False))
-        )
-        database.text_factory = lambda text: text.decode(errors="replace")
-        listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-        for (table,) in database.execute(listing).fetchall():
-            cursor = database.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
-            columns = [each[0] for each in cursor.description]
-            if not table.startswith("sqlite_") and any(is_known(column_key(c)) for c in columns):
-                yield table_of_values(f"{name}[{table}]", "SQLite", columns, fetched(cursor))
+        has_log = any(Path(f"{path}-{log}").exists() for log in ("wal", "journal"))
+        uri = f"{path.as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+        tables = []
+        with damage_as_os_error("the database"):
+            database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+            stack.callback(database.close)
+            database.text_factory = lambda text: text.decode(errors="replace")
+            for (table,) in database.execute(LIST_TABLES).fetchall():
+                cursor = database.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
+                name, columns = f"{name_of(location)}[{table}]", [c[0] for c in cursor.description]
+                tables.append(table_of_values(name, "SQLite", columns, fetched(cursor)))
+        yield [table for table in tables if any(map(is_known, table.columns))]
 
 
 def fetched(cursor: sqlite3.Cursor) -> Iterator[Sequence[Any]]:

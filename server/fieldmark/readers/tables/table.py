@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from fieldmark.readers.tables.header import (
 
 TOTALS = ("total", "totals", "sum", "grand total")
 RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```|")  # Under a header, around a table, or blank.
+ROW_NAME = re.compile(r'"\d+"')
+STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"]|"")*+"(?:\t|$))')
 DASHES = re.compile(r"-+(?:  -+)+")
 
 
@@ -27,6 +29,16 @@ class Table(NamedTuple):
     rows: Iterator[Row]
     format: str
     delimiter: str = ""
+
+    def with_positions(self, named: Collection[str]) -> "Table":
+        """A column that the user gave by position takes its number as its name."""
+        wanted = {name for name in named if name.isdecimal() and name not in self.columns}
+        columns = [str(n) if str(n) in wanted else name for n, name in enumerate(self.columns, 1)]
+        if columns == self.columns:
+            return self
+        pairs = list(zip(columns, self.columns, strict=True))
+        rows = (Row(row.line, {new: row.cells[old] for new, old in pairs}) for row in self.rows)
+        return self._replace(columns=columns, rows=rows)
 
 
 def table_under(
@@ -100,8 +112,16 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
         return None
     # A title's stray quotation mark must not run on into the table.
     above = [cells_of(line, header.delimiter) for line in head[: header.line]]
+    widths = {len(cells_of(line, header.delimiter)) for line in head[header.line :]}
+    if (
+        header.line
+        and widths == {len(header.columns) + 1}
+        and all(ROW_NAME.match(line) for line in head[header.line :])
+    ):
+        header = header._replace(columns=["", *header.columns])  # R gives row names no heading.
+    below: Iterable[str] = chain(head[header.line :], lines)
     reader = csv.reader(
-        chain(head[header.line :], lines),
+        with_tabs_quoted(below, len(header.columns)) if header.delimiter == "\t" else below,
         delimiter=header.delimiter,
         skipinitialspace=True,
         strict=True,
@@ -121,6 +141,20 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
                 log.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")
 
     return table_under(header, rows(), name, "TSV" if header.delimiter == "\t" else "CSV", log)
+
+
+def with_tabs_quoted(lines: Iterable[str], width: int) -> Iterator[str]:
+    """Many TSVs quote nothing. A full line before another is one row, whatever marks it has."""
+    for line, after in pairwise(chain(lines, ["\t" * (width - 1)])):
+        if (
+            '"' in line
+            and line.count("\t") == after.count("\t") == width - 1
+            and STRAY_QUOTE.search(line)
+        ):
+            cells = line.removesuffix("\n").replace('"', '""').split("\t")
+            yield '"{}"\n'.format('"\t"'.join(cells))
+        else:
+            yield line
 
 
 def printed_table(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dateutil import parser
 
@@ -15,6 +16,9 @@ NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE]\+\d\d|L)?")
 DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(?:\d{4}|\d\d)\b")
 STATED_OFFSET = re.compile(r":\d\d(?:\.\d+)? ?(?:[AP]M )?(?:[A-Z]{3,5} ?)?[+-]\d")
 ZONE_NAME = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}[TK](?![A-Za-z])|\bUTC\b|\([^)]*\)")
+MIDNIGHT = re.compile(r"[ T]00:00(?::00(?:\.0+)?)?$")
+ZONE_PLACE = re.compile(r"[ \[]([A-Z][a-z]+/[A-Za-z][\w/+-]+)\]?$")
+DOTTED_CLOCK = re.compile(r"(?<=\d[ T])\d\d?\.\d\d(?:\.\d\d)?(?=$| [A-Z+-])")
 ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "CST": -6}
 ZONE_HOURS |= {"CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "EET": 2, "EEST": 3, "MSK": 3}
 ZONE_HOURS |= {"JST": 9, "KST": 9, "HKT": 8, "SGT": 8, "WIB": 7, "AEST": 10, "AEDT": 11, "BRT": -3}
@@ -45,7 +49,7 @@ def parse_time(text: str, order: Literal["dmy", "mdy"] | None = None) -> float |
         if text[19:26] == " +0000 ":  # Wed Oct 22 14:01:20 +0000 2014
             iso = f"{text[26:]}-{MONTHS[text[4:7]]}-{text[8:10]}T{text[11:19]}Z"
             return datetime.fromisoformat(iso).timestamp()
-        if text[4:5] == "-":
+        if text[4:5] == "-" and text[13:14] != ".":
             exact = datetime.fromisoformat(text)
             return (exact if exact.tzinfo else exact.replace(tzinfo=UTC)).timestamp()
     except (KeyError, ValueError):
@@ -61,26 +65,33 @@ def parse_datetime(
     if is_blank(text := unquoted(text)):
         return None
     try:
+        if place := ZONE_PLACE.search(text):
+            text, zone = text[: place.start()], ZoneInfo(place[1])
         moment = (
             parse_numeric_datetime(text)
             if NUMBER.fullmatch(text)
-            else parse_written_datetime(text, order)
+            else parse_written_datetime(DOTTED_CLOCK.sub(with_colons, text), order)
         )
         moment = moment if moment.tzinfo else moment.replace(tzinfo=zone)
         moment.utcoffset()  # Raises if it is a day or more.
     except (AmbiguousDate, UnknownZone):
         raise
-    except (ValueError, ArithmeticError, OSError):
+    except (ValueError, ArithmeticError, OSError, ZoneInfoNotFoundError):
         raise ValueError(f"{text[:40]!r} is not a date; write it as 2024-05-31 18:00") from None
     return moment
+
+
+def with_colons(clock: re.Match[str]) -> str:
+    return clock[0].replace(".", ":")
 
 
 def whole_time(date: str, clock: str, zone: str) -> str:
     """A date with the time of day and the zone from other cells, where it has none of its own."""
     if is_blank(date) or (NUMBER.fullmatch(date) and len(date) > 8):
         return date
-    if ":" not in date or date.endswith("T00:00:00"):  # As a spreadsheet holds a date.
-        date = f"{date.removesuffix('T00:00:00')} {'' if is_blank(clock) else clock}".strip()
+    day = MIDNIGHT.sub("", date)  # As spreadsheets and pandas hold a date.
+    if ":" not in day and not is_blank(clock):
+        date = f"{day} {clock}"
     is_settled = STATED_OFFSET.search(date) or date.endswith(("Z", "UTC", "GMT", zone))
     return date if is_settled or is_blank(zone) or ":" not in date else f"{date} {zone}"
 
@@ -89,7 +100,7 @@ def parse_numeric_datetime(text: str) -> datetime:
     number = float(text.replace(",", ".").removesuffix("L"))
     if SERIAL_DAYS[0] < number < SERIAL_DAYS[1]:
         return SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
-    if len(text) in (8, 14) and text.isdigit() and text[:2] in ("19", "20"):
+    if len(text) in (8, 12, 14) and text.isdigit() and text[:2] in ("19", "20"):
         return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")
     if number < 10**8:
         raise ValueError
