@@ -190,6 +190,9 @@ def test_jetstreams_edits_deletions_and_handles_are_applied(tmp_path, version, o
         ("did:c", *commit("delete", "unseen")),
         ("did:d", "identity", {"handle": "silent.test"}),
         ("did:e", "account", {"active": False, "status": "deactivated"}),
+        ("did:g", *commit("create", "last", text="Goodbye")),
+        ("did:g", "account", {"active": False, "status": "deleted"}),
+        ("did:f", "account", {"active": False, "status": "deleted"}),
         ("did:f", *commit("delete", "again")),
         ("did:f", *commit("create", "again", text="Spelt")),
     ]

@@ -1,5 +1,6 @@
 """The diffusion commands and service."""
 
+import csv
 import json
 import math
 import os
@@ -71,8 +72,9 @@ def test_an_infinite_size_is_null_and_the_prediction_is_finite(rows):
         "a,2024-01-01 00:00,1200,ann\na,2024-01-01 00:00:12.5,40,bob\n"
         "a,2024-01-01 00:21:40,7,cat\nb,2024-05-05,40,bob",
         EVENTS.replace(",0,", ",0E+00,").replace("12.5", "1.25E+01"),
+        "\n".join(map(json.dumps, csv.DictReader(EVENTS.splitlines()))),
     ],
-    ids=["german and unsorted", "thousands", "dates", "exponents"],
+    ids=["german and unsorted", "thousands", "dates", "exponents", "json"],
 )
 def test_event_tables_as_people_save_them(rows, content):
     assert rows("cascades", content) == rows("cascades", EVENTS)

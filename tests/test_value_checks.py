@@ -4,9 +4,13 @@ import gzip
 import json
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
+from struct import pack
 
 import pandas
+import pyarrow
 import pytest
+from pyarrow import feather, parquet
 from support import accounts_in, read, written
 
 import fieldmark
@@ -51,6 +55,7 @@ def texts(accounts):
         (['"one\\ntwo"', '"three"'], ["one\ntwo", "three"]),
         (['"Quoted"', "not"], ['"Quoted"', "not"]),
         (["'@bob hi", "'tis so"], ["@bob hi", "'tis so"]),
+        (['{"text": "a"}', "b"], ['{"text": "a"}', "b"]),
         (['{"a": 1}', "['a', 'b']"], ['{"a": 1}', "['a', 'b']"]),
     ],
 )
@@ -78,6 +83,8 @@ def test_an_escape_is_undone_only_where_the_column_has_it(table, cells, expected
         ("date,time", "2021-06-15 00:00:00,08:05"),
         ("date", "202106150805"),
         ("date", "2021-06-15 08.05"),
+        ("date,epoch", f"2021-06-15,{EIGHT}.0"),
+        ("tweetcreatedts,extractedts", "2021-06-15 08:05:00,2022-01-01 00:00:00"),
         ("created_at,timestamp", f"NA,{EIGHT}"),
     ],
 )
@@ -95,6 +102,11 @@ def test_a_posts_time(table, columns, cells):
         ("retweeted_status", "True", "unknown"),
         ("retweeted_status.id,retweeted_status.id_str", "1.4e+18,77", "77"),
         ("retweet_of", "https://x.com/bob/status/77", "77"),
+        ("retweetedTweet,retweetedTweetID", "True,77", "77"),
+        ("retweetedTweet,retweetedTweetID", "False,", ""),
+        ("repost_from", "77", "77"),
+        ("tweet_retweeted_status", "\"{'id': 77, 'text': 'Hi'}\"", "77"),
+        ("referenced_posts", "\"[{'type': 'retweeted', 'id': '77'}]\"", "77"),
         ("retweeted", "True", ""),
         ("retweet", "12", ""),
         ("retweet", "1", "unknown"),
@@ -111,7 +123,7 @@ def test_a_posts_time(table, columns, cells):
 )
 def test_what_marks_a_reshare(table, columns, cells, expected):
     (record,), _ = read(table(f"user,text,{columns}\nann,Hi,{cells}"))
-    assert record.account.posts[0].reshare_of == expected
+    assert (record.account.posts[0].reshare_of, record.account.posts[0].text) == (expected, "Hi")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +170,8 @@ def test_what_marks_a_reshare(table, columns, cells, expected):
         ("username,user_name,text\nann,Ann,a", [("ann", "ann", "Ann", 1)]),
         ("id,handle,text\n7,ann,a\n7,ann,b", [("7", "ann", "", 2)]),
         ("id,handle,text\n1,ann,a\n2,ann,b\n1,ann,c", [("ann", "ann", "", 3)]),
+        ("uid,handle,text\n1,ann,a\n2,ann,b", [("ann", "ann", "", 2)]),
+        ("did,text\ndid:plc:ann,a\ndid:plc:ann,b", [("did:plc:ann", "", "", 2)]),
         ("handle,tweets\nann,Rye is back", [("ann", "ann", "", 1)]),
         ("handle,tweets\nann,1 204", [("ann", "ann", "", 0)]),
         ("handle,bio,message\nann,Baker,Ask her first", [("ann", "ann", "", 0)]),
@@ -304,11 +318,12 @@ def test_a_databases_other_tables_are_not_accounts(tmp_path):
             "CREATE TABLE users AS SELECT 1 id, 'Ann' name;"
             "CREATE TABLE tweets AS SELECT 1 user_id, 'Hi' text;"
             "CREATE TABLE towns AS SELECT 1 id, 'Paris' name;"
+            "CREATE TABLE runs AS SELECT 1 id, 'Started at six' message;"
             "CREATE TABLE mentions AS SELECT 'cat' screen_name;"
         )
     records, (message,) = read(tmp_path / "a")
     assert texts(record.account for record in records) == {"Ann": ["Hi"]}
-    assert message.endswith("no accounts or posts: towns, mentions")
+    assert message.endswith("no accounts or posts: towns, runs, mentions")
     assert [path.name for path in tmp_path.iterdir()] == ["a"]
 
 
@@ -317,3 +332,116 @@ def test_an_author_in_a_partitions_name_or_a_frames_index(tmp_path):
     frame.to_parquet(tmp_path, partition_cols=["username"])
     assert texts(accounts_in(tmp_path)) == {"ann": ["a", "c"], "bob": ["b"]}
     assert list(fieldmark.classify_frame(frame.set_index("username")).id) == ["ann", "bob", "ann"]
+
+
+ANN = {"screen_name": "ann", "name": "Ann"}
+
+
+def fields_of(account):
+    return {field.name: value for field, value in account.ListFields() if field.name != "id"}
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        ("post", "Minister of Health"),
+        ("body", "Senate"),
+        ("message", "Ask her first"),
+        ("timestamp", "2024-05-01 10:00"),
+        ("followed", "1"),
+        ("source.name", "Crawler"),
+        ("doc.description", "A list"),
+    ],
+)
+def test_a_users_own_column_is_not_an_accounts_field(table, column, cell):
+    (account,) = accounts_in(table(f"screen_name,name,{column}\nann,Ann,{cell}"))
+    assert fields_of(account) == ANN
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "screen_name,name,message,date\nann,Ann,Rye,2021-06-15",
+        "screen_name,name,bio,body\nann,Ann,Baker,Rye\nann,Ann,Baker,Spelt",
+        "screen_name,name,post\nann,Ann,Rye\nbob,Bob,Off for a #run\ncat,Cat,雨です。",
+    ],
+)
+def test_a_vague_column_beside_a_profile_holds_posts_if_the_rows_show_it(table, content):
+    assert texts(accounts_in(table(content)))["ann"][0] == "Rye"
+
+
+@pytest.mark.parametrize("handle", ["screen_name", "username"])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"source": {"id": "77", "name": "Crawler", "description": "Nightly"}},
+        {"user": {"id": "9", "username": "annotator", "followers": 3}},
+        {"doc": {"description": "A list"}, "value": {"id": "4"}},
+        {"profile": {"name": "Default"}},
+    ],
+)
+def test_a_nested_object_does_not_overrule_the_top_level(tmp_path, handle, extra):
+    (account,) = accounts_in(written(tmp_path / "a", {handle: "ann", "name": "Ann"} | extra))
+    assert (account.id in ("", "ann"), fields_of(account)) == (True, ANN)
+
+
+def test_a_nested_post_leaves_the_account_its_id_and_join_date(tmp_path):
+    record = {"id": "7", "username": "ann", "bio": "Baker", "created_at": EIGHT}
+    (account,) = accounts_in(written(tmp_path / "a", record | {"post": {"id": "5", "text": "Hi"}}))
+    assert (account.id, account.created_at.seconds, account.posts[0].id) == ("7", EIGHT, "5")
+
+
+def test_a_text_keeps_its_authors_name(table, tmp_path):
+    (account,) = accounts_in(written(tmp_path / "a", {"id": "1", "name": "Ann Q", "text": "Hi"}))
+    assert texts([account]) == {"Ann Q": ["Hi"]}
+    rows = table("id,name,text\n1,Ann Q,a\n2,Ann Q,b")
+    assert texts(fieldmark.read(rows, per="author")) == {"Ann Q": ["a", "b"]}
+
+
+def test_a_tables_direct_messages_are_left_out(table):
+    records, (message,) = read(table("acct,content,visibility\nann,Psst,direct\nann,Hi,public"))
+    assert texts(record.account for record in records) == {"ann": ["Hi"]}
+    assert "direct message" in message
+
+
+def test_a_first_text_that_looks_like_a_header(table):
+    lines = ["name, message", "is all that I ask", "of you"]
+    accounts = accounts_in(table("\n".join(lines), "a.txt"))
+    assert [account.posts[0].text for account in accounts] == lines
+
+
+def test_a_very_wide_table(table):
+    names = ",".join(f"feature_{number}" for number in range(10_000))
+    (account,) = accounts_in(table(f"{names},screen_name,name\n{'0,' * 10_000}ann,Ann"))
+    assert fields_of(account) == ANN
+
+
+@pytest.mark.parametrize("extra", [{}, {"tags": [["a"]]}])
+def test_typed_cells_in_parquet(tmp_path, extra):
+    columns = {
+        "user_id": [Decimal("1404711102374809601.000")],
+        "username": ["ann"],
+        "followers": [Decimal("812.000")],
+        "joined": pyarrow.array([2**60], pyarrow.timestamp("ms", "UTC")),
+    }
+    parquet.write_table(pyarrow.table(columns | extra), tmp_path / "a")
+    (record,), (message,) = read(tmp_path / "a")
+    assert (record.account.id, record.account.followers) == ("1404711102374809601", 812)
+    assert '"joined" is left out' in message
+
+
+def test_an_arrow_file_with_a_damaged_offset_is_refused(tmp_path):
+    feather.write_feather(
+        pyarrow.table({"username": ["ann", "bobby"]}), path := tmp_path / "a", "uncompressed"
+    )
+    path.write_bytes(path.read_bytes().replace(pack("<3i", 0, 3, 8), pack("<3i", 0, 2**30, 8)))
+    with pytest.raises(FieldmarkError, match="the Arrow file is damaged"):
+        read(path)
+
+
+def test_labels_of_posts_that_were_gathered_say_what_to_do(table):
+    posts = table("id,text,url\n1,a,https://x.com/ann/status/5")
+    labels, said = table("id,label\n1,bot", "labels.csv"), []
+    with pytest.raises(FieldmarkError):
+        fieldmark.evaluate(posts, model="bot", labels=labels, warn=said.append)
+    assert said[-1].endswith("add --per row")

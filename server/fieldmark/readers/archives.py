@@ -32,7 +32,7 @@ def read_x_archive(
         raise FieldmarkError(f"the profile in {data} is damaged: {error}") from None
     convert = partial(x_archive.post_observations, owner, x_archive.notes_of(data, objects_in))
     if only:
-        yield from reader_for(only[0]).read(text_chunks(only[1], "utf-8"), convert)
+        yield from read_open_part(only[1], reader_for(only[0]), convert)
     elif data:
         reader_for(data).origin.log.count_read()
         yield name_of(data), Observation(TWITTER, owner)
@@ -48,4 +48,8 @@ def read_mastodon_owner(folder: Location, reader_for: ReaderFor) -> ReadItems:
 
 def read_part(part: Location, reader_for: ReaderFor, convert: Convert) -> ReadItems:
     with opened(part) as file:
-        yield from reader_for(part).read(text_chunks(file, "utf-8"), convert)
+        yield from read_open_part(file, reader_for(part), convert)
+
+
+def read_open_part(file: IO[bytes], reader: JsonReader, convert: Convert) -> ReadItems:
+    return reader.read(reader.objects(text_chunks(file, "utf-8")), convert)

@@ -33,7 +33,12 @@ from fieldmark.readers.sources import (
     text_chunks,
 )
 from fieldmark.readers.tables import stores
-from fieldmark.readers.tables.header import HEADER_SEARCH_LINES, find_header, is_likely_header
+from fieldmark.readers.tables.header import (
+    HEADER_SEARCH_LINES,
+    find_header,
+    has_rows,
+    is_likely_header,
+)
 from fieldmark.readers.tables.side_tables import main_tables
 from fieldmark.readers.tables.table import DASHES, Table, checked_lines, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
@@ -184,9 +189,11 @@ class FileReader:
             head.append(piece)  # A program's messages may stand above its JSON.
             is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(JSON_START.match(piece))
         everything = chain(head, pieces)
+        if is_table and header and header.line:
+            is_table = has_rows(head, header.delimiter)
         is_table |= len(head) > 1 and bool(DASHES.fullmatch(head[1].rstrip()))
         if is_json:
-            yield from self._json(location).read(everything)
+            yield from self._json_file(everything, location)
         elif not is_table and (location == STANDARD_INPUT or ".txt" in endings):
             if texts:
                 self.log.show(Summary(name, "texts, one per line", is_plain=True))
@@ -199,6 +206,17 @@ class FileReader:
         elif first := "".join(head).strip().partition("\n")[0][:100]:
             lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
             raise self.no_data_error(name, f", which {lacks}starts {first!r}")
+
+    def _json_file(self, pieces: Iterator[str], location: Location) -> ReadItems:
+        reader = self._json(location)
+        objects = reader.objects(pieces)
+        if self.table_reader:
+            head = list(islice(objects, HEADER_SEARCH_LINES))
+            objects = chain(head, objects)
+            table = stores.table_of_objects(name_of(location), head, objects)
+            if self.table_reader.read_table(table, self.log, self.options):
+                return
+        yield from reader.read(objects)
 
     def _tables(self, tables: list[Table], location: Location) -> ReadItems:
         for table in main_tables(tables, self.options.named, self.log):

@@ -71,12 +71,14 @@ def event_observations(frame: Json) -> list[Observation]:
     if handle := dig(event, "identity", "handle"):
         profile = profile_of({"did": did, "handle": handle})
         return [Observation(BLUESKY, profile, None, seen_at, is_context=True)]
+    if dig(event, "account", "status") == "deleted":
+        return [Observation(BLUESKY, Profile(did), None, seen_at, is_context=True, is_deleted=True)]
     kind, record = commit.get("collection"), commit.get("record") or {}
     if kind == PROFILE and record:
         return [Observation(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
     is_deleted = commit.get("operation") == "delete"
     if kind not in (POST, REPOST) or not (record or is_deleted):
-        return []  # Such as a like, a follow, or a change of an account's status.
+        return []  # Such as a like, a follow, or a suspension.
     uri = f"at://{did}/{kind}/{commit.get('rkey')}"
     posting = Posting(uri, text_with_links(record), posted_at(record, seen_at))
     # A creation is a revision too: some apps edit a post by deleting it and using its key again.

@@ -94,7 +94,7 @@ def is_row(tweet: Json) -> bool:
 def tweet_observations(tweet: Json) -> list[Observation]:
     posting, original = posting_of(tweet), None
     for link in links_of(tweet):
-        if link.get("type") == "retweeted":  # This value was not renamed.
+        if link.get("type") in ("retweeted", "reposted"):  # The schema has only the first.
             posting.reshare_of, posting.needs_original = id_of(link.get("id")), True
             if "text" in link:
                 original = author_of(link), posting_of(link)

@@ -23,6 +23,7 @@ class Author(Struct, array_like=True, gc=False):
     is_listed: bool  # It has a record of its own, and so is an account even with no posts.
     context: dict[str, Posting] | None = None  # Posts that count only if they are reshared.
     new_handle: tuple[float, str] = (NEVER, "")  # The latest that context gives, with its time.
+    deleted_at: float | None = None
 
     def merge(self, later: "Author") -> None:
         profile, other = self.profile, later.profile
@@ -38,6 +39,8 @@ class Author(Struct, array_like=True, gc=False):
         self.is_listed |= later.is_listed
         if later.new_handle[1]:
             self.new_handle = max(self.new_handle, later.new_handle)
+        if later.deleted_at is not None:
+            self.deleted_at = max(later.deleted_at, self.deleted_at or 0)
         if later.fields:
             self._add_fields(later.fields)
         if later.context:
@@ -47,8 +50,17 @@ class Author(Struct, array_like=True, gc=False):
             if self.postings.setdefault(key, posting) is not posting:
                 self._add(key, posting)
 
+    @property
+    def is_deleted(self) -> bool:
+        """An account that moves is deleted from its old server, and goes on posting."""
+        return self.deleted_at is not None and all(
+            each.revised_at <= self.deleted_at for each in self.postings.values()
+        )
+
     def settle(self, is_reshared: Callable[[str], bool]) -> bool:
         """Apply its context and deletions. Returns whether it is then an account."""
+        if self.is_deleted:
+            return False
         for key, posting in self.context.items() if self.context else ():
             if key in self.postings or is_reshared(posting.id):
                 self._add(key, posting)
@@ -97,6 +109,7 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
     if observation.is_context:
         author.new_handle = (rank[1], profile.screen_name)
+        author.deleted_at = seen_at or 0 if observation.is_deleted else None
         if posting and not posting.is_deleted:
             author.postings, author.context = {}, postings
     return author

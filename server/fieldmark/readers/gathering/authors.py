@@ -161,7 +161,7 @@ class Authors:
             (posting.id, posting.text)
             for _, author in self._merged_authors()
             for posting in ((author.context or {}) | author.postings).values()
-            if posting.id and not (posting.reshare_of or posting.is_deleted)
+            if posting.id and not (posting.reshare_of or posting.is_deleted or author.is_deleted)
         )
         self._database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", rows)
 

@@ -67,6 +67,7 @@ class Observation(Struct, gc=False):
     post_key: str = ""  # What copies of the post share, where its id does not tell.
     is_user_record: bool = False  # Any posting is only the latest status, which came with it.
     is_context: bool = False  # It adds to what others show, and makes no account or post itself.
+    is_deleted: bool = False  # The account was, at `seen_at`.
 
     @property
     def is_post(self) -> bool:

@@ -11,7 +11,8 @@ from fieldmark.readers.rows import names
 from fieldmark.readers.rows.field_values import COUNTS, Origin, parser_for
 from fieldmark.readers.rows.flatten import flattened
 from fieldmark.readers.rows.layout import has_words
-from fieldmark.readers.rows.names import VAGUE, by_name, compact_name, matching
+from fieldmark.readers.rows.names import VAGUE, by_name, matching
+from fieldmark.readers.rows.nesting import own_columns
 from fieldmark.readers.rows.reader import SHAPES_SHOWN, column_advice
 from fieldmark.readers.rows.summary import looks_of
 from fieldmark.readers.tables.cells import cell_text, is_rounded
@@ -136,7 +137,11 @@ class NativeReader:
 def account_aliases(keys: tuple[str, ...]) -> dict[str, str]:
     """For each of an account's fields that is not among `keys`, the key that stands for it."""
     absent = set(ACCOUNT_FIELDS.values()).difference(map(ACCOUNT_FIELDS.get, keys))
-    present = by_name(k for k in keys if k not in ACCOUNT_FIELDS and compact_name(k) not in VAGUE)
+    present = {
+        name: others
+        for name, columns in own_columns(keys).items()
+        if name not in VAGUE and (others := [key for key in columns if key not in ACCOUNT_FIELDS])
+    }
     found = matching(present, names.BARE) | matching(present, names.OWNED)
     if "username" in present:  # A handle, unless there is another.
         is_handle = "screen_name" in absent and "screen_name" not in found

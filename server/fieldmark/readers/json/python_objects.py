@@ -4,6 +4,7 @@ import base64
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from math import nan
 from typing import Any, NoReturn
 
@@ -98,11 +99,18 @@ def json_value(value: Any) -> Any:
     if isinstance(value, date):
         moment = value if isinstance(value, datetime) else datetime.combine(value, time())
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
+    if isinstance(value, Decimal):
+        return number_of(value)
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value.tolist() if hasattr(value, "tolist") else str(value)  # NumPy's types have it.
+
+
+def number_of(value: Decimal) -> int | float:
+    """As text, 812.000 would be read as thousands."""
+    return int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
 
 
 encode_json = json.JSONEncoder(default=json_value, skipkeys=True, separators=(",", ":")).encode
@@ -135,6 +143,8 @@ def as_cell(value: Any) -> str:
         )
     if value is None or is_missing(value):
         return ""
+    if isinstance(value, Decimal):
+        value = number_of(value)
     # A gap turns a column of ids into floats, which cannot hold long ones.
     if isinstance(value, float) and abs(value) >= EXACT_IN_A_DOUBLE:
         return f"{value:E}"

@@ -20,6 +20,7 @@ from fieldmark.readers.rows.flatten import flattened
 from fieldmark.readers.rows.reader import Entry, OnError, RowsReader
 from fieldmark.readers.tables.cells import cell_text, parse_flag
 
+Objects = Iterator[tuple[int, dict[str, Any]]]  # Each with its line.
 SHAPE_ERRORS = (AttributeError, TypeError, KeyError)  # From a missing or wrongly typed field.
 
 
@@ -35,12 +36,12 @@ class JsonReader:
     def __post_init__(self) -> None:
         self._named = self.origin.options.named
 
-    def objects(self, pieces: Iterator[str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    def objects(self, pieces: Iterator[str]) -> Objects:
         name, log = self.origin.name, self.origin.log
         return json_objects(pieces, lambda line, cause: log.skip(f"{name}:{line}: {cause}"))
 
-    def read(self, pieces: Iterator[str], convert: Convert | None = None) -> ReadItems:
-        parts = starmap(partial(self._entries, convert, 0), self.objects(pieces))
+    def read(self, objects: Objects, convert: Convert | None = None) -> ReadItems:
+        parts = starmap(partial(self._entries, convert, 0), objects)
         return self._read(chain.from_iterable(parts))
 
     def _read(self, entries: Iterator[Entry], on_error: OnError | None = None) -> ReadItems:

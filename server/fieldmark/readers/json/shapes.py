@@ -4,7 +4,12 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
-from fieldmark.readers.formats.detection import NATIVE_FIELDS, has_own_profile, is_native_account
+from fieldmark.readers.formats.detection import (
+    AUTHOR_NAMES,
+    NATIVE_FIELDS,
+    has_own_profile,
+    is_native_account,
+)
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.rows import names
 from fieldmark.readers.rows.flatten import flattened
@@ -66,9 +71,10 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
             return True
     found = named_fields(tuple(record))
     if is_post(record):
+        is_only_named = "name" in keys and AUTHOR_NAMES.isdisjoint(map(compact_name, keys))
         is_profile = (
             "text" in keys
-            and bool(keys & {"description", "followers"})
+            and bool(is_only_named or keys & {"description", "followers"})
             and keys.isdisjoint(COMMON_COLUMNS)
         )
         return "posted_at" in found or not (is_profile or keys <= {"id", "text"})

@@ -64,7 +64,10 @@ def with_labels(
                     f"{path}:{line}: {key[1]} has another label on line {lines[key][0]}"
                 )
             lines.setdefault(key, []).append(line)
+    advice = ""
     for record in records:
+        if not advice and any(("id", post.id) in rows for post in record.account.posts):
+            advice = "; to label posts and not their authors, add --per row"
         keys = [
             key for key in keys_of(record.account.id, record.account.screen_name) if key in rows
         ]
@@ -73,7 +76,7 @@ def with_labels(
                 unmatched.pop(line, None)
             yield record._replace(fields=record.fields | rows[keys[0]])
     for line, reason in unmatched.items():
-        log.skip(f"{path}:{line}: {reason}")
+        log.skip(f"{path}:{line}: {reason}{advice}")
 
 
 def label_table(path: Path, columns: Collection[str], log: ReadLog) -> list[Row] | None:

@@ -61,6 +61,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "screen_name": cell.parse_screen_name,
     "text": cell.without_formula_escape,
     "kind": parse_kind,
+    "is_direct": lambda text: text.strip().casefold() == "direct",
     "declared_bot": cell.parse_flag,
     "avatar_url": is_default_picture,
 }
@@ -133,6 +134,8 @@ class FieldReader:
             except ValueError as error:
                 if column == self._columns[field][0]:  # The others are only fallbacks.
                     self._log.leave_out(place, column, str(error))
+        if values.get("is_direct"):
+            raise ValueError("it is a direct message")
         return values
 
     def _with_whole_times(self, cells: Mapping[str, str]) -> Mapping[str, str]:

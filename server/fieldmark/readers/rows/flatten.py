@@ -5,10 +5,18 @@ from typing import Any
 
 from fieldmark.readers.json.literals import parse_literal
 from fieldmark.readers.records import Row, column_key
-from fieldmark.readers.rows.names import HOLDERS, IDENTIFYING, LIST_NAMES, OF_POST, compact_name
+from fieldmark.readers.rows.names import (
+    HOLDERS,
+    IDENTIFYING,
+    LIST_NAMES,
+    OF_POST,
+    compact_name,
+    is_field,
+)
 from fieldmark.readers.tables.cells import cell_text
 
 MAX_DEPTH = 12
+MAX_KEYS = 64  # A larger object under an unknown name is one cell, such as counts of words.
 
 
 def flattened(record: Mapping[str, Any], line: int, number: int, named: Collection[str]) -> Row:
@@ -25,6 +33,9 @@ def flattened(record: Mapping[str, Any], line: int, number: int, named: Collecti
         elif depth > MAX_DEPTH:
             return
         elif isinstance(value, dict):
+            if len(value) > MAX_KEYS and not may_hold_fields(column, named):
+                row.cells[column] = ""
+                return
             for key, item in value.items():
                 add(f"{column}.{column_key(key)}", item, depth + 1)
         elif is_post_list(column, named):
@@ -50,14 +61,23 @@ def is_post_list(column: str, named: Collection[str]) -> bool:
     return column in named or compact_name(column) in LIST_NAMES
 
 
+def may_hold_fields(column: str, named: Collection[str]) -> bool:
+    return compact_name(column) in HOLDERS or is_field(column) or leads_to(column, named)
+
+
+def leads_to(column: str, named: Collection[str]) -> bool:
+    return any(f"{column}." in each for each in named)
+
+
 def literal_in(column: str, text: str, named: Collection[str]) -> Any:
     """What a cell spells, if its column may hold fields. A post that looks like JSON stays text."""
     name = compact_name(column)
-    if not (name in HOLDERS or column in named or any(f"{column}." in each for each in named)):
+    if not (name in HOLDERS or column in named or leads_to(column, named)):
         return text
     value = parse_literal(text)
-    if name in OF_POST["text"] or column in named:
-        if isinstance(value, dict) and IDENTIFYING.isdisjoint(map(compact_name, value)):
+    if (name in OF_POST["text"] or column in named) and not leads_to(column, named):
+        is_fields = isinstance(value, dict) and not IDENTIFYING.isdisjoint(map(compact_name, value))
+        if isinstance(value, dict) and (name == "text" or not is_fields):
             return text
         if isinstance(value, list) and all(map(is_token, value)):
             return text

@@ -30,7 +30,8 @@ class AuthorKeys:
         fields = self.columns.keys()
         if not (fields >= {"name", "text"} and fields.isdisjoint(("id", "screen_name"))):
             return False
-        return self._name_is_author or not fields.isdisjoint(("created_at", "description"))
+        is_sure = self._name_is_author or self.origin.options.per == "author"
+        return is_sure or not fields.isdisjoint(("created_at", "description"))
 
     @cached_property
     def _name_is_author(self) -> bool:

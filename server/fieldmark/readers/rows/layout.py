@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import regex
 
 from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, bare_id
 from fieldmark.readers.rows import names
 from fieldmark.readers.rows.names import Columns, by_name, compact_name, matching, part_of
+from fieldmark.readers.rows.nesting import own_columns
 from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.tables.cells import (
     FLAGS,
@@ -21,6 +23,7 @@ from fieldmark.readers.tables.cells import (
 
 NOT_IN_HANDLES = regex.compile(r"[\s\p{So}\p{Ps}\p{Pe}&,!|]")
 HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
+POST_SIGNS = regex.compile(r"://|[@#]\w|[.!?。！？؟।\p{So}]\s*$|^.{40}", regex.DOTALL)
 CLOCK = regex.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp][Mm])?(?: [A-Z]{3,4})?")
 ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}|[A-Z][a-z]+/[\w/+-]+")
 KINDS = regex.compile(r"(?i)tweet|post|blog|boost|share|quote|repl|original|mention")
@@ -38,7 +41,7 @@ class Layout:
 def find_layout(columns: Collection[str], given: Mapping[str, str], sample: Sample) -> Layout:
     """`given` has the column for each name that the user set, or "" to leave that field out."""
     chosen = {column for column in given.values() if column in columns}
-    present = by_name(column for column in columns if column not in chosen)
+    present = own_columns([column for column in columns if column not in chosen])
     for name, column in given.items():
         if column in chosen:
             present[compact_name(name)] = [column]
@@ -79,6 +82,8 @@ class ColumnSearch:
             found = {name: [c for c in each if c not in text] for name, each in found.items()}
             found = {name: each for name, each in found.items() if each} | {"text": text}
         self._add_authors(found, unsure.get("author", []))
+        if is_part:  # `retweeted_tweet` may only say whether there is one.
+            found["text"] = [c for c in text if self.sample.share(c, is_true_or_false) < 1]
         if found.keys().isdisjoint(("id", "screen_name")):
             self._find_handle(found, unsure.get("link", []), bool(text) and not is_part)
         if text or is_part:
@@ -110,12 +115,10 @@ class ColumnSearch:
         return [c for c in columns if c in self.chosen or self.sample.share(c, test) > least]
 
     def _text(self, present: Columns, words: list[str]) -> list[str]:
-        of_post, bios = (
-            matching(present, names.OF_POST),
-            matching(present, names.BARE).get("description", []),
-        )
-        if bios:
-            words = [c for c in words if compact_name(c) not in names.VAGUE or c in self.chosen]
+        of_post, profile = matching(present, names.OF_POST), matching(present, names.BARE)
+        bios = profile.get("description", [])
+        if not profile.keys().isdisjoint(("name", "description", "followers")):
+            words = [column for column in words if self._holds_posts(column, present, bool(bios))]
         if text := of_post.get("text") or self._passing(words, has_words)[:1]:
             return text
         # Beside another bio and a post's time, `description` describes the post.
@@ -124,6 +127,19 @@ class ColumnSearch:
         )
         has_other_bio = bios[1:] or "description" in matching(present, names.OWNED)
         return present.get("description", []) if has_time and has_other_bio else []
+
+    def _holds_posts(self, column: str, present: Columns, has_bio: bool) -> bool:
+        """Beside a profile, `post` may be a job and `body` a parliament."""
+        if column in self.chosen or compact_name(column) not in names.VAGUE_WORDS:
+            return True
+        of_post = matching(present, names.OF_POST)
+        marks = chain(*(of_post.get(name, ()) for name in ("post_id", "posted_at", "reshares")))
+        authors = matching(present, names.BARE).get("screen_name") or present.get("username", [])
+        return (
+            any(compact_name(c) not in names.POSTS_OWN | names.VAGUE for c in marks)
+            or any(not self.sample.decides(author, column) for author in authors)
+            or (not has_bio and self.sample.share(column, POST_SIGNS.search) > 0.5)
+        )
 
     def _add_authors(self, found: Columns, unsure: Sequence[str]) -> None:
         """A column such as `user_name` may hold ids, handles or display names."""
@@ -184,13 +200,23 @@ class ColumnSearch:
         for column in unsure.get("retweet", ()):
             is_count = self.sample.share(column, is_not_flag)
             found.setdefault("reshares" if is_count else "is_reshare", []).append(column)
+        if found.get("screen_name") and "id" in found:
+            handle = found["screen_name"][0]
+            found["id"] = [c for c in found["id"] if not self._numbers_rows(c, handle)]
         ids = [each for each in found.get("post_id", ()) if compact_name(each) in ("id", "idstr")]
         if ids and "id" not in found and self._is_authors_id(ids[0], found):
             found["id"] = ids
             found["post_id"] = [each for each in found["post_id"] if each not in ids]
-        if not found.get("post_id") and "text" in found:
+        if not found.get("post_id") and found.get("text"):
             links = self._passing(unsure.get("link", []), POST_LINK.match, 0.9)
             found["post_id"] = [c for c in links if self.sample.decides(c, found["text"][0])][:1]
+
+    def _numbers_rows(self, column: str, handle: str) -> bool:
+        """Whether it has short values, of which one handle has several."""
+        is_long = column in self.chosen or self.sample.share(column, is_network_id)
+        return compact_name(column) == "uid" and not (
+            is_long or self.sample.decides(handle, column)
+        )
 
     def _is_authors_id(self, column: str, found: Columns) -> bool:
         """Whether a plain `id` repeats with other texts, and always with the same author."""
@@ -208,6 +234,10 @@ class ColumnSearch:
 
 def is_not_flag(cell: str) -> bool:
     return cell.casefold() not in FLAGS
+
+
+def is_true_or_false(cell: str) -> bool:
+    return cell.casefold() in ("true", "false")
 
 
 def is_rounded_id(cell: str) -> bool:

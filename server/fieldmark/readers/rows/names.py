@@ -21,7 +21,7 @@ ACCOUNT = {
     "screen_name": "screen_name handle acct preferred_username nick",
     "name": "display_name full_name name real_name nickname nombre",
     "description": "description bio biography raw_description profile_description about "
-    "profile_bio profile_bio_description desc summary",
+    "profile_bio profile_bio_description desc acct_desc summary",
     "instance": "instance host",
     "followers": counts("follower", "followers seguidores abonnés"),
     "following": counts("friend follow", "friends following followings follows followed"),
@@ -29,9 +29,10 @@ ACCOUNT = {
     "like_count": counts("like", "favourites favorites likes"),
     "listed_count": counts("list", "listed lists"),
     "created_at": "joined join_datetime join_date date_joined joined_at joined_date "
-    "joined_twitter_date created_at created creation_date created_date timestamp posted_time",
+    "joined_twitter_date created_at created creation_date created_date created_ts "
+    "timestamp posted_time",
     "observed_at": "observed_at retrieved_at twarc_retrieved_at collected_at crawled_at "
-    "scraped_at harvested_date collection_time",
+    "scraped_at harvested_date collection_time extracted_ts",
     "avatar": "avatar avatar_path avatar_file profile_image profile_image_path profile_picture "
     "img_path image_path picture photo image",
     "avatar_url": "profile_image_url_https profile_image_url avatar_url avatar_static",
@@ -42,14 +43,15 @@ POST = {
     "text": "note_tweet_text note_post_text extended_tweet_full_text long_object_body full_text "
     "text raw_content content tweet texto texte",
     "post_id": "status_id_str status_id imported_id id_str id uri rest_id",
-    "posted_at": "created_at posted_at timestamp datetime date time created published_at "
-    "published publish_date created_date creation_date created_time unix_timestamp posted_time "
-    "date_posted posted_date posted local_time indexed_at fecha datum",
+    "posted_at": "created_at posted_at timestamp datetime epoch date time created published_at "
+    "published publish_date created_date creation_date created_time created_ts unix_timestamp "
+    "posted_time date_posted posted_date posted local_time indexed_at fecha datum",
     "zone": "timezone tz",
-    "reshare_of": "reshare_of retweet_of repost_of retweeted_status retweeted_tweet",
+    "reshare_of": "reshare_of retweet_of repost_of repost_from retweeted_status retweeted_tweet",
     "is_reshare": "is_retweet is_repost is_reshare is_reblog is_rt",
     "kind": "type relationship engagement_type thread_entry_type verb",
     "reshares": counts("retweet repost reshare", "retweets reposts reblogs reshares"),
+    "is_direct": "visibility",
 }
 # Names whose field only the values can tell.
 UNSURE = {
@@ -65,13 +67,14 @@ OWNERS = "user author account from_user owner creator profile actor sender"
 POST_OWNERS = "tweet post"  # Not `status`, which in a user's record is only the latest post.
 # In a record of a post, these describe the post unless they have a prefix from `OWNERS`.
 POST_OR_ACCOUNT = (
-    "id id_str did rest_id created_at created creation_date created_date timestamp posted_time "
+    "id id_str rest_id created_at created creation_date created_date created_ts "
     f"picture photo image image_path img_path {counts('like', 'likes')} favourites favorites"
 )
 # Prefixes for the post that was reshared; for one that may only be quoted; and for who reshared.
 PARTS = {
     "original": "retweeted_status retweeted_status_result retweeted_tweet retweeted retweet "
-    "reposted repost reblog renote rt referenced_tweets_retweeted referenced_posts_reposted",
+    "reposted repost reblog renote rt tweet_retweeted_status referenced_tweets_retweeted "
+    "referenced_tweets_reposted referenced_posts_retweeted referenced_posts_reposted",
     "referenced": "sourcetweet retweet_or_quote referenced_tweet referenced_tweets_0 "
     "original_tweet original_post object",
     "resharer": "repost_by reposted_by retweeted_by reason_by",
@@ -79,7 +82,8 @@ PARTS = {
 SYNONYMS = {"userrt": "retweetedbyuser", "userrtid": "retweetedbyuserid"}  # twint's.
 SYNONYMS["reasonindexedat"] = "repostindexedat"  # Bluesky's, beside `reason.by`.
 # Levels of nesting that say nothing of what is under them.
-WRAPPERS = "source json raw data doc payload value record legacy core result profile stats metrics"
+STORE_WRAPPERS = "json raw data doc payload value record result"
+WRAPPERS = f"_source {STORE_WRAPPERS} legacy core profile stats metrics"
 NESTED_OWNERS = {"user": "author", "userresults": "author"}  # `user.name` is not `username`.
 # Beside `acct`, any of these shows that a table is Mastodon's, and so that `bot` is its flag.
 # In any other table, `bot` is most often a researcher's label or another tool's score.
@@ -88,9 +92,10 @@ MASTODON_COLUMNS = (
 )
 # Beside an account's plain fields, these are too often a user's own to be taken as aliases.
 VAGUE = {"user", "author", "account", "image", "photo", "picture", "timestamp", "url", "link"}
-VAGUE |= {"message", "post", "caption"}
+VAGUE_WORDS = {"body", "message", "post", "caption"}
+VAGUE |= VAGUE_WORDS
 # These mean too many things to be read without a prefix from `OWNERS`.
-NEVER_BARE = {"summary", "host"}
+NEVER_BARE = {"summary", "host", "followed", "timestamp", "postedtime"}
 # A record needs one of these to count as an account or a post.
 IDENTIFYING_FIELDS = ("screen_name", "name", "description", "followers", "avatar", "text")
 
@@ -109,9 +114,10 @@ def spellings(names: str, prefixes: str = "", bare: bool = True) -> list[str]:
 @lru_cache(maxsize=8192)
 def compact_name(name: str) -> str:
     """`user.public_metrics.followers_count` is `authorfollowerscount`."""
-    *parents, last = map(letters_of, re.split(r"[./]", name))
-    kept = (NESTED_OWNERS.get(each, each) for each in parents if each not in WRAPPERS.split())
-    compact = ("".join(kept) + last).replace("publicmetrics", "")
+    *parents, last = re.split(r"[./]", name)
+    kept = (letters_of(each) for each in parents if each.casefold() not in WRAPPERS.split())
+    compact = "".join(NESTED_OWNERS.get(each, each) for each in kept) + letters_of(last)
+    compact = compact.replace("publicmetrics", "")
     compact = compact.removeprefix("twitter").removesuffix("utc")
     return SYNONYMS.get(compact, compact)
 

@@ -118,7 +118,7 @@ class RowsReader:
         if self._shown < SHAPES_SHOWN or (self._named - log.columns.keys()) & row.cells.keys():
             self._shown += 1
             log.show(summary_of(reader, row))
-        if reader.gives_texts and not reader.layout.own.keys().isdisjoint(PROFILE):
+        if reader.gives_texts and not reader.layout.own.keys().isdisjoint(("name", *PROFILE)):
             advice = "with --per author, its profiles are too"
             log.note(f"{self._origin.name}: only its texts are used; {advice}")
 

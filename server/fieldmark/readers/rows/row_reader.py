@@ -113,7 +113,7 @@ class RowReader:
         is_reshare = values.get("kind", values.get("is_reshare", referenced.get("kind")))
         if referenced and (is_reshare or values.get("text", "").startswith("RT @")):
             original = original or referenced
-        if "reshare_of" in values:
+        if "reshare_of" in values and not (values["reshare_of"] == UNLINKED and original):
             original["post_id"] = values["reshare_of"]
         for field in ("post_id", "id") if original else ():
             if original.get(field) in ("0", "-1"):

@@ -3,12 +3,15 @@
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fieldmark.readers.records import column_key
 
 DELIMITERS = ",;\t|"
 HEADER_SEARCH_LINES = 20  # Lines. A title or a note may stand above it.
+
+LINE_READ, FIRST_LINE_READ = 50_000, 2**20  # Characters, in the search for a header.
 
 # By a column's name. A position that the user gave is asked for as `#3`.
 IsKnown = Callable[[str], bool]
@@ -24,6 +27,15 @@ def is_likely_header(header: Header, is_known: IsKnown, text_column: str = "text
     """A sentence can hold one column's name between commas, but seldom two."""
     known = set(filter(is_known, header.columns))
     return len(header.columns) > 1 and (len(known) > 1 or column_key(text_column) in known)
+
+
+def has_rows(head: Sequence[str], delimiter: str) -> bool:
+    """Whether most records under the first line have several cells."""
+    rows = filter(None, csv.reader((line[:LINE_READ] for line in head[1:]), delimiter=delimiter))
+    with suppress(csv.Error):
+        widths = Counter(len(row) > 1 for row in rows)
+        return widths[True] > widths[False] or not widths
+    return True
 
 
 def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:
@@ -58,14 +70,17 @@ def choose_header(
     return header if is_sure else by_position
 
 
-def cells_of(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:50_000]], delimiter=delimiter, skipinitialspace=True), [])
+def cells_of(line: str, delimiter: str, most: int = LINE_READ) -> list[str]:
+    with suppress(csv.Error):  # A cell over the module's limit.
+        return next(csv.reader([line[:most]], delimiter=delimiter, skipinitialspace=True), [])
+    return []
 
 
 def find_header(head: Sequence[str], is_known: IsKnown) -> Header | None:
     candidates = [
-        Header(number, delimiter, list(map(column_key, cells_of(line, delimiter))))
+        Header(number, delimiter, list(map(column_key, cells_of(line, delimiter, most))))
         for number, line in enumerate(head, start=1)
+        for most in [FIRST_LINE_READ if number == 1 else LINE_READ]
         for delimiter in DELIMITERS
     ]
     # With no header, the delimiter is the one that splits the most lines into as many cells.

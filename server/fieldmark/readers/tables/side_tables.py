@@ -5,12 +5,14 @@ from collections.abc import Collection
 
 from fieldmark.readers.records import ReadLog
 from fieldmark.readers.rows import names
+from fieldmark.readers.rows.nesting import TELLING
 from fieldmark.readers.tables.table import Table
 
-OF_OTHERS = re.compile(r"(?i)mention|hashtag|^(?:places?|search(?:es)?|urls?|media|quer(?:y|ies))$")
+OF_OTHERS = re.compile(
+    r"(?i)mention|hashtag|^(?:places?|search(?:es)?|urls?|media|quer(?:y|ies)|logs?)$"
+)
 OF_PEOPLE = re.compile(r"(?i)user|account|author|profile|people")
-# A list of places or a codebook has names and descriptions too.
-TELLING = names.IDENTIFYING - {*names.BARE["name"], *names.BARE["description"]}
+OF_POSTS = re.compile(r"(?i)post|tweet|status|toot|message|comment")
 
 
 def main_tables(tables: list[Table], named: Collection[str], log: ReadLog) -> list[Table]:
@@ -18,6 +20,8 @@ def main_tables(tables: list[Table], named: Collection[str], log: ReadLog) -> li
 
     def is_main(table: Table) -> bool:
         signs = names.IDENTIFYING if OF_PEOPLE.search(title_of(table)) else TELLING
+        if not OF_POSTS.search(title_of(table)):
+            signs = signs - names.VAGUE_WORDS
         has_sign = any(c in named or names.compact_name(c) in signs for c in table.columns)
         return has_sign and not OF_OTHERS.search(title_of(table))
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark.readers.json.python_objects import as_cell
+from fieldmark.readers.json.reader import Objects
 from fieldmark.readers.records import Row, column_key
 from fieldmark.readers.sources import Location, name_of, starts_with
 from fieldmark.readers.tables.header import IsKnown
@@ -64,10 +65,24 @@ def arrow_rows(
     def rows() -> Iterator[dict[str, Any]]:
         with damage_as_os_error(f"the {kind} file"):
             for batch in batches:
+                batch.validate(full=True)  # Or a damaged offset would crash the process.
                 for start in range(0, len(batch), BATCH_ROWS):
-                    yield from (row | folders for row in batch.slice(start, BATCH_ROWS).to_pylist())
+                    for row in zip(
+                        *map(values_of, batch.slice(start, BATCH_ROWS).columns), strict=True
+                    ):
+                        yield dict(zip(schema.names, row, strict=True)) | folders
 
     return any(map(types.is_nested, schema.types)), [*schema.names, *folders], rows()
+
+
+def values_of(column: Any) -> list[Any]:
+    """A date that Python cannot hold becomes a bad cell."""
+    try:
+        return list(column.to_pylist())
+    except (OverflowError, ValueError):
+        if len(column) == 1:
+            return ["out of range"]
+        return values_of(column[: len(column) // 2]) + values_of(column[len(column) // 2 :])
 
 
 @contextmanager
@@ -107,6 +122,18 @@ def table_of_values(
     columns = list(map(column_key, names))
     cells = (dict(zip(columns, map(as_cell, row), strict=False)) for row in rows)
     return Table(name, columns, (Row(line, each) for line, each in enumerate(cells, start=1)), kind)
+
+
+def table_of_objects(
+    name: str, head: Iterable[tuple[int, dict[str, Any]]], objects: Objects
+) -> Table:
+    """Its columns are the keys in `head`, with which `objects` starts."""
+    keys = {key: column_key(key) for _, each in head for key in each}
+    rows = (
+        Row(line, {column: as_cell(each.get(key)) for key, column in keys.items()})
+        for line, each in objects
+    )
+    return Table(name, list(keys.values()), rows, "JSON")
 
 
 def without_nulls(value: Any) -> Any:

@@ -46,7 +46,8 @@ def table_under(
 ) -> Table:
     """`rows` start at the top, even if that is above the header."""
     columns = header.columns
-    twice = [(columns.index(c), i) for i, c in enumerate(columns) if c and columns.index(c) < i]
+    last = {column: index for index, column in enumerate(columns)}
+    twice = [(index, last[c]) for index, c in enumerate(columns) if c and index < last[c]]
 
     def filled() -> Iterator[Row]:
         total = None  # Held back until it is known whether it is the last.
