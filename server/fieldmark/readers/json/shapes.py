@@ -86,7 +86,7 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
         return False
     if not keys.isdisjoint(NATIVE_FIELDS):
         return not keys.isdisjoint(COMMON_COLUMNS)
-    if "predictions" in keys or "errors" in keys:
+    if "predictions" in keys or "errors" in keys or keys <= {"id", "posts"}:
         return False
     cells = flattened(record, 0, 0, ()).cells
     return not names.IDENTIFYING.isdisjoint(compact_name(key) for key in cells if cells[key])
