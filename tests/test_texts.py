@@ -54,7 +54,7 @@ def test_a_plain_text_is_not_taken_for_a_header(tmp_path):
 
 
 def test_json_texts(tmp_path):
-    assert rows(tmp_path, '{"text": "Hi", "label": 1}', name="t") == ([("1", "Hi", 1)], [])
+    assert rows(tmp_path, '{"text": "Hi", "label": 1}', name="t") == ([("1", "Hi", "1")], [])
 
 
 def test_a_dump_gives_each_author_once_under_the_latest_profile(tmp_path):

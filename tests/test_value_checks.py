@@ -405,7 +405,7 @@ def test_a_tables_direct_messages_are_left_out(table):
 
 
 def test_a_first_text_that_looks_like_a_header(table):
-    lines = ["name, message", "is all that I ask", "of you"]
+    lines = ["name, message", "is all", "that I ask", "of you", "name, date"]
     accounts = accounts_in(table("\n".join(lines), "a.txt"))
     assert [account.posts[0].text for account in accounts] == lines
 
@@ -445,3 +445,74 @@ def test_labels_of_posts_that_were_gathered_say_what_to_do(table):
     with pytest.raises(FieldmarkError):
         fieldmark.evaluate(posts, model="bot", labels=labels, warn=said.append)
     assert said[-1].endswith("add --per row")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("time", ["", "2021-06-15"])
+def test_a_users_file_fills_what_the_posts_file_lacks(table, order, time):
+    users = table("username,name,bio\nann,Ann,Baker", "a")
+    posts = table(f"username,name,followers,text,date\nann,Ann,7,Hi,{time}", "b")
+    (account,) = accounts_in(*[users, posts][::order])
+    assert (account.description, account.followers, len(account.posts)) == ("Baker", 7, 1)
+
+
+def test_a_table_of_profiles_joins_blueskys_records(table, tmp_path):
+    did, post = f"did:plc:{'a' * 24}", {"text": "Hi"}
+    commit = {"collection": "app.bsky.feed.post", "rkey": "1", "record": post}
+    events = written(tmp_path / "a", {"did": did, "time_us": EIGHT * 10**6, "commit": commit})
+    listed = {"uri": f"at://{did}/app.bsky.feed.post/2", "value": post}
+    records = written(tmp_path / "b", {"records": [listed]})
+    accounts = accounts_in(events, records, table(f"did,handle\n{did},ann.test"))
+    assert texts(accounts) == {"ann.test": ["Hi", "Hi"]}
+
+
+@pytest.mark.parametrize("top", [{"screen_name": "ann"}, {"name": "Wave 1"}])
+def test_a_nested_profile_is_read_if_the_top_level_only_names_it(tmp_path, top):
+    user = ANN | {"description": "Baker"}
+    (account,) = accounts_in(written(tmp_path / "a", top | {"user": user}))
+    assert fields_of(account) == user
+
+
+@pytest.mark.parametrize(
+    "content", ["screen_name\nann", "Export of May\n\nusername;bio\nann;Baker"]
+)
+def test_a_table_is_told_from_plain_texts(table, content):
+    assert texts(accounts_in(table(content, "a.txt"))) == {"ann": []}
+
+
+def test_plain_texts_with_even_cells_get_a_note(table):
+    _, (message,) = read(table("7,ann,Hi\n8,bob,Hello", "a.txt"))
+    assert "if it is a table, name its columns" in message
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "username,bio,pronouns\nann,Baker,they/them",
+        '{"screen_name": "ann", "description": "Baker", "pronouns": "they/them"}',
+        "acct,note,fields\nann,Baker,\"[{'name': 'Pronouns', 'value': 'they/them'}]\"",
+        "content,account\nHi,\"{'acct': 'ann', 'note': 'Baker', "
+        "'fields': [{'name': 'Pronouns', 'value': 'they/them'}]}\"",
+    ],
+)
+def test_stated_pronouns_are_kept(table, content):
+    (account,) = accounts_in(table(content))
+    assert account.description == "Baker\nPronouns: they/them"
+
+
+def test_posts_as_a_number_are_a_count(tmp_path):
+    (account,) = accounts_in(written(tmp_path / "a", ANN | {"posts": 340}))
+    assert fields_of(account) == ANN | {"post_count": 340}
+
+
+def test_parquets_maps_and_short_floats(tmp_path):
+    users = [[("screen_name", "ann")], [("screen_name", "bob")]]
+    columns = {
+        "user_id": pyarrow.array([123456789.0, 123456790.0], pyarrow.float32()),
+        "user": pyarrow.array(users, pyarrow.map_(pyarrow.string(), pyarrow.string())),
+        "text": ["a", "b"],
+    }
+    parquet.write_table(pyarrow.table(columns), tmp_path / "a")
+    records, (message,) = read(tmp_path / "a")
+    assert texts(record.account for record in records) == {"ann": ["a"], "bob": ["b"]}
+    assert "rounded" in message

@@ -33,12 +33,7 @@ from fieldmark.readers.sources import (
     text_chunks,
 )
 from fieldmark.readers.tables import stores
-from fieldmark.readers.tables.header import (
-    HEADER_SEARCH_LINES,
-    find_header,
-    has_rows,
-    is_likely_header,
-)
+from fieldmark.readers.tables.header import HEADER_SEARCH_LINES, has_even_cells, starts_table
 from fieldmark.readers.tables.side_tables import main_tables
 from fieldmark.readers.tables.table import DASHES, Table, checked_lines, text_table
 from fieldmark.readers.tables.workbooks import workbook_tables
@@ -179,24 +174,20 @@ class FileReader:
         name, endings = name_of(location), endings_of(location)
         head = list(islice(pieces, 1))
         is_json = bool(head and JSON_START.match(head[0]))
-        # Only the first line can make a .txt a table: a later text may hold the word "text".
-        header = None if is_json else find_header(head, self._is_known)
-        text_column = self.options.given.get("text", "text")
-        is_table = header is not None and (
-            not header.line or is_likely_header(header, self._is_known, text_column)
-        )
+        is_table = not is_json and self._starts_table(head)
         while not is_json and len(head) < HEADER_SEARCH_LINES and (piece := next(pieces, "")):
             head.append(piece)  # A program's messages may stand above its JSON.
             is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(JSON_START.match(piece))
         everything = chain(head, pieces)
-        if is_table and header and header.line:
-            is_table = has_rows(head, header.delimiter)
-        is_table |= len(head) > 1 and bool(DASHES.fullmatch(head[1].rstrip()))
+        is_plain = not is_json and (location == STANDARD_INPUT or ".txt" in endings)
         if is_json:
             yield from self._json_file(everything, location)
-        elif not is_table and (location == STANDARD_INPUT or ".txt" in endings):
+        elif is_plain and not self._starts_table(head):
             if texts:
                 self.log.show(Summary(name, "texts, one per line", is_plain=True))
+                if has_even_cells(head):
+                    advice = "if it is a table, name its columns with --column"
+                    self.log.note(f"{name}: each line is read as one text; {advice}")
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
                     self.log.count_read()
@@ -206,6 +197,11 @@ class FileReader:
         elif first := "".join(head).strip().partition("\n")[0][:100]:
             lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
             raise self.no_data_error(name, f", which {lacks}starts {first!r}")
+
+    def _starts_table(self, head: list[str]) -> bool:
+        if len(head) > 1 and DASHES.fullmatch(head[1].rstrip()):
+            return True
+        return starts_table(head, self._is_known, self.options.given.get("text", "text"))
 
     def _json_file(self, pieces: Iterator[str], location: Location) -> ReadItems:
         reader = self._json(location)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import with_pronouns
+from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, count_of, dig, plain_fields, text_of, time_of
 from fieldmark.readers.gathering.observations import (
     UNLINKED,
@@ -12,7 +13,7 @@ from fieldmark.readers.gathering.observations import (
     with_original,
 )
 
-BLUESKY = "bluesky"
+BLUESKY = TWITTER  # Their ids and handles cannot clash, and a table does not say which it holds.
 LISTS = ("feed", "profiles", "actors", "followers", "follows", "posts")
 POST, REPOST, PROFILE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.actor.profile"
 

@@ -22,7 +22,8 @@ def is_tweet(record: Json) -> bool:
     user = record.get("user")
     if type(user) is not dict or "username" in user:
         return False
-    return "id_str" in user or ("screen_name" in user and "followers_count" in user)
+    has_count = "followers_count" in user or "friends_count" in user
+    return "id_str" in user or ("screen_name" in user and has_count)
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:

@@ -15,7 +15,7 @@ class Author(Struct, array_like=True, gc=False):
     """An author's distinct posts, and the latest of its fullest profiles. Any bot flag stays."""
 
     place: str
-    rank: tuple[int, float, int]
+    rank: tuple[int, float, int, bool]
     profile: Profile
     seen_at: float | None
     fields: dict[str, Any] | None
@@ -30,7 +30,9 @@ class Author(Struct, array_like=True, gc=False):
         if later.rank >= self.rank:
             profile, other = other, profile
             self.profile, self.rank, self.seen_at = profile, later.rank, later.seen_at
-        if not (profile.id and profile.screen_name):
+        if self._has_other_source(later):
+            fill_gaps(profile, other)
+        elif not (profile.id and profile.screen_name):
             profile.id = profile.id or other.id
             profile.screen_name = profile.screen_name or other.screen_name
         if other.avatar or other.declared_bot is not None:
@@ -49,6 +51,10 @@ class Author(Struct, array_like=True, gc=False):
         for key, posting in later.postings.items():
             if self.postings.setdefault(key, posting) is not posting:
                 self._add(key, posting)
+
+    def _has_other_source(self, later: "Author") -> bool:
+        """If so, a blank field may only be a missing column. Otherwise its owner erased it."""
+        return self.is_listed != later.is_listed or (self.is_listed and self.seen_at is None)
 
     @property
     def is_deleted(self) -> bool:
@@ -97,6 +103,12 @@ class Author(Struct, array_like=True, gc=False):
             self.postings[key] = posting
 
 
+def fill_gaps(profile: Profile, other: Profile) -> None:
+    for name in profile.__struct_fields__:
+        if getattr(profile, name) in ("", None):
+            setattr(profile, name, getattr(other, name))
+
+
 def author_of(place: str, observation: Observation, number: int) -> Author:
     """`number` is the observation's own. It keeps identical posts without ids apart."""
     profile, posting, seen_at = observation.profile, observation.posting, observation.seen_at
@@ -104,11 +116,12 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     if posting:
         posting.followers = profile.followers
         postings[observation.post_key or posting.id or f" {number}"] = posting
-    rank = (profile.fullness, NEVER if seen_at is None else seen_at, profile.post_count or 0)
     is_listed = (posting is None or observation.is_user_record) and not observation.is_context
+    time = NEVER if seen_at is None else seen_at
+    rank = (profile.fullness, time, profile.post_count or 0, is_listed)
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
     if observation.is_context:
-        author.new_handle = (rank[1], profile.screen_name)
+        author.new_handle = (time, profile.screen_name)
         author.deleted_at = seen_at or 0 if observation.is_deleted else None
         if posting and not posting.is_deleted:
             author.postings, author.context = {}, postings

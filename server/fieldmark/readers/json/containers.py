@@ -45,7 +45,8 @@ def inner_records(record: dict[str, Any], named: Collection[str]) -> list[Any] |
     if len(held) == 1 and isinstance(inner := next(iter(held.values())), dict):
         # What stands beside it may be a label, or the only id. A time would be the store's own.
         beside = {key: each for key, each in record.items() if key not in held and cell_text(each)}
-        return [{key: beside[key] for key in beside if key == "_id" or not is_known(key)} | inner]
+        kept = (key for key in beside if key in ("_id", "uri") or not is_known(key))
+        return [{key: beside[key] for key in kept} | inner]
     if any(isinstance(value, dict) and compact_name(key) in HOLDERS for key, value in held.items()):
         return None
     records = (

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from fieldmark.readers.formats.profile_flags import with_pronouns
 from fieldmark.readers.formats.values import Json, dig
 from fieldmark.readers.records import Record, Summary, column_key, text_record
 from fieldmark.readers.rows import names
@@ -15,7 +16,7 @@ from fieldmark.readers.rows.names import VAGUE, by_name, matching
 from fieldmark.readers.rows.nesting import own_columns
 from fieldmark.readers.rows.reader import SHAPES_SHOWN, column_advice
 from fieldmark.readers.rows.summary import looks_of
-from fieldmark.readers.tables.cells import cell_text, is_rounded
+from fieldmark.readers.tables.cells import cell_text, is_rounded, parse_text
 from fieldmark.readers.tables.times import parse_datetime
 from fieldmark_client import Account, Post, to_account
 
@@ -56,7 +57,7 @@ class NativeReader:
                 api_error(fields)
                 or "none of its fields is an account's or a post's; " + column_advice(fields)
             )
-        self._show(fields, "accounts")
+        self._show(with_nested(fields), "accounts")
         if isinstance(text, str) and fields.get("posts") is None:
             fields = fields | {"posts": [{"text": text}]}
         return Record(place, self.account(fields, place), keyed)
@@ -65,7 +66,8 @@ class NativeReader:
         if (keys := tuple(fields)) not in self._shown and len(self._shown) < SHAPES_SHOWN:
             self._shown.add(keys)
             aliases = {key: name for name, key in account_aliases(keys).items()}
-            known = ACCOUNT_FIELDS | aliases | ({} if "posts" in keys else {"text": "text"})
+            known = ACCOUNT_FIELDS | aliases | {"pronouns": "pronouns"}
+            known |= {} if "posts" in keys else {"text": "text"}
             used = {column_key(key): known[key] for key in keys if key in known}
             ignored = {
                 column_key(key): looks_of(column_key(key), [cell_text(fields[key])])
@@ -77,7 +79,12 @@ class NativeReader:
 
     def account(self, fields: dict[str, Any], place: str) -> Account:
         """Its fields may have a table's column names, and values as a table's cells have them."""
-        fields = self._with_aliases(fields, account_aliases, place)
+        if type(fields.get("posts")) is int:
+            fields = {"post_count": fields["posts"]} | fields | {"posts": None}
+        fields = self._with_aliases(with_nested(fields), account_aliases, place)
+        if pronouns := parse_text(cell_text(fields.get("pronouns"))):
+            bio = with_pronouns(cell_text(fields.get("description")), pronouns)
+            fields = fields | {"description": bio}
         if isinstance(posts := fields.get("posts"), list):
             posts = [self._with_aliases(post, post_aliases, place) for post in posts]
             fields = fields | {"posts": posts}
@@ -95,9 +102,6 @@ class NativeReader:
         """An alias may be a user's own field with another meaning, so a bad one is no error."""
         if not isinstance(fields, dict):
             return fields
-        if find is account_aliases and dict in map(type, fields.values()):
-            inner = {k: v for k, v in fields.items() if type(v) is dict and k not in VAGUE}
-            fields = flattened(inner, 0, 0, ()).cells | fields
         keys = tuple(fields)
         if None in fields.values():
             keys = tuple(key for key in keys if fields[key] is not None)
@@ -131,6 +135,18 @@ class NativeReader:
             raise ValueError("a spreadsheet rounded it")
         is_none = (name, value) in (("avatar", True), ("reshare_of", "0"))
         return None if is_none else value
+
+
+def with_nested(fields: dict[str, Any]) -> dict[str, Any]:
+    """An inner object gives way to its fields, named by their paths."""
+    if dict not in map(type, fields.values()):
+        return fields
+    inner = {
+        key: value
+        for key, value in fields.items()
+        if type(value) is dict and key not in VAGUE and key not in ACCOUNT_FIELDS
+    }
+    return flattened(inner, 0, 0, ()).cells | {k: v for k, v in fields.items() if k not in inner}
 
 
 @lru_cache(maxsize=1024)

@@ -81,6 +81,8 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
     has_two_bios = len(found.get("description", ())) > 1  # Then one may be a post's text.
     if lists_posts(record) or (has_two_bios and "posted_at" in found and "posts" not in keys):
         return True
+    if "posts" not in keys and has_fuller_user(record):
+        return True
     avatar = cell_text(record.get("avatar"))
     if is_native_account(record) or (avatar and "." not in avatar):  # In base64, and not a path.
         return False
@@ -90,6 +92,15 @@ def is_row(record: dict[str, Any], named: Collection[str]) -> bool:
         return False
     cells = flattened(record, 0, 0, ()).cells
     return not names.IDENTIFYING.isdisjoint(compact_name(key) for key in cells if cells[key])
+
+
+def has_fuller_user(record: dict[str, Any]) -> bool:
+    """Whether it has no more than a handle or a name, and `user` has that account's profile."""
+    user = record.get("user")
+    if not isinstance(user, dict) or len(record.keys() & NATIVE_FIELDS) > 1:
+        return False
+    handle = user.get("screen_name", user.get("username"))
+    return bool(handle) and "description" in user and record.get("screen_name", handle) == handle
 
 
 def is_false_match(record: dict[str, Any], observations: list[Observation]) -> bool:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
+from fieldmark.readers.formats.mastodon import find_pronouns
 from fieldmark.readers.formats.profile_flags import flag_of, is_default_picture
 from fieldmark.readers.gathering.observations import UNLINKED
+from fieldmark.readers.json.literals import parse_literal
 from fieldmark.readers.records import DateOrder, ReadLog, ReadOptions
 from fieldmark.readers.rows.escapes import escapes_in
 from fieldmark.readers.rows.layout import Layout
@@ -41,6 +43,10 @@ def parse_kind(text: str) -> bool | None:
     )
 
 
+def parse_author_id(text: str) -> str:
+    return uri[1] if (uri := cell.AT_URI.match(text)) else cell.parse_id(text)
+
+
 def parse_post_id(text: str) -> str:
     """A column for an original's id may only say whether there is one."""
     if (found := cell.parse_id(text)).isdecimal():
@@ -54,10 +60,11 @@ def parse_post_id(text: str) -> str:
 
 PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("post_id", "reshare_of"), parse_post_id),
-    **dict.fromkeys(("name", "description", "instance"), cell.parse_text),
+    **dict.fromkeys(("name", "description", "instance", "pronouns"), cell.parse_text),
     **dict.fromkeys((*COUNTS, "reshares"), cell.parse_account_count),
     **dict.fromkeys(("has_default_avatar", "is_reshare", "bot"), flag_of),
-    "id": cell.parse_id,
+    "id": parse_author_id,
+    "profile_fields": lambda text: find_pronouns(parse_literal(text)),
     "screen_name": cell.parse_screen_name,
     "text": cell.without_formula_escape,
     "kind": parse_kind,

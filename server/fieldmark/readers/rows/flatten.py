@@ -1,5 +1,6 @@
 """A nested record, or a row whose cells hold JSON, as one level of named texts."""
 
+import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from fieldmark.readers.rows.names import (
     HOLDERS,
     IDENTIFYING,
     LIST_NAMES,
+    MASTODON,
     OF_POST,
     compact_name,
     is_field,
@@ -44,6 +46,8 @@ def flattened(record: Mapping[str, Any], line: int, number: int, named: Collecti
         elif column.rpartition(".")[2].startswith("referenced"):
             for link in filter(lambda each: isinstance(each, dict), value):
                 add(f"{column}.{cell_text(link.get('type'))}", link, depth + 1)
+        elif column.rpartition(".")[2] == MASTODON["profile_fields"]:
+            row.cells[column] = json.dumps(value)
         elif len(value) == 1:  # R's JSON makes a list of every value.
             add(column, value[0], depth + 1)
         else:

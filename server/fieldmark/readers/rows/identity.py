@@ -42,7 +42,7 @@ class AuthorKeys:
         if is_rounded(found := bare_id(profile.id)):
             handle = profile.handle_key
             outcome = "handles stand in for them" if handle else "each row is an account of its own"
-            self.origin.log.note(f"{self.origin.name}: a spreadsheet rounded ids, so {outcome}")
+            self.origin.log.note(f"{self.origin.name}: its ids were rounded, so {outcome}")
             profile.id = "" if handle else profile.id
             return handle
         if is_unique(found):

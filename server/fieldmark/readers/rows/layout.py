@@ -12,6 +12,7 @@ from fieldmark.readers.rows.names import Columns, by_name, compact_name, matchin
 from fieldmark.readers.rows.nesting import own_columns
 from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.tables.cells import (
+    AT_URI,
     FLAGS,
     NO_AUTHORS,
     POST_LINK,
@@ -23,7 +24,8 @@ from fieldmark.readers.tables.cells import (
 
 NOT_IN_HANDLES = regex.compile(r"[\s\p{So}\p{Ps}\p{Pe}&,!|]")
 HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
-POST_SIGNS = regex.compile(r"://|[@#]\w|[.!?。！？؟।\p{So}]\s*$|^.{40}", regex.DOTALL)
+POST_MARKS = regex.compile(r"://|(?<!\w)[@#]\w")
+SENTENCE = regex.compile(r"[.!?。！？؟।\p{So}]$|^(?:\S+\s+){5}|[\p{Han}\p{Hiragana}\p{Thai}]{12}")
 CLOCK = regex.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp][Mm])?(?: [A-Z]{3,4})?")
 ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}|[A-Z][a-z]+/[\w/+-]+")
 KINDS = regex.compile(r"(?i)tweet|post|blog|boost|share|quote|repl|original|mention")
@@ -85,7 +87,7 @@ class ColumnSearch:
         if is_part:  # `retweeted_tweet` may only say whether there is one.
             found["text"] = [c for c in text if self.sample.share(c, is_true_or_false) < 1]
         if found.keys().isdisjoint(("id", "screen_name")):
-            self._find_handle(found, unsure.get("link", []), bool(text) and not is_part)
+            self._find_author(found, unsure.get("link", []), bool(text) and not is_part)
         if text or is_part:
             self._check_post(found, unsure)
         for name in found.keys() & {"id", "post_id"}:
@@ -135,11 +137,14 @@ class ColumnSearch:
         of_post = matching(present, names.OF_POST)
         marks = chain(*(of_post.get(name, ()) for name in ("post_id", "posted_at", "reshares")))
         authors = matching(present, names.BARE).get("screen_name") or present.get("username", [])
-        return (
-            any(compact_name(c) not in names.POSTS_OWN | names.VAGUE for c in marks)
-            or any(not self.sample.decides(author, column) for author in authors)
-            or (not has_bio and self.sample.share(column, POST_SIGNS.search) > 0.5)
+        if any(not self.sample.decides(author, column) for author in authors):
+            return True
+        signs = (
+            any(compact_name(c) not in names.POSTS_OWN | names.VAGUE for c in marks),
+            self.sample.share(column, reads_like_post) > 0.5,
+            self.sample.share(column, POST_MARKS.search) > 0.25,
         )
+        return sum(signs) > has_bio
 
     def _add_authors(self, found: Columns, unsure: Sequence[str]) -> None:
         """A column such as `user_name` may hold ids, handles or display names."""
@@ -174,8 +179,12 @@ class ColumnSearch:
             is_ascii and self.sample.decides(column, found["created_at"][0])
         )
 
-    def _find_handle(self, found: Columns, links: Sequence[str], is_post: bool) -> None:
-        """With no column for one, a post's own link or a `name` may hold it."""
+    def _find_author(self, found: Columns, links: Sequence[str], is_post: bool) -> None:
+        """With no column for its author, a post's own id or link, or a `name`, may tell."""
+        post_ids = [column for column in found.get("post_id", ()) if column not in self.chosen]
+        if uris := self._passing(post_ids, AT_URI.match):
+            found["id"] = uris
+            return
         for link in self._passing(links, PROFILE_LINK.match, 0.9):
             is_own = (
                 is_post
@@ -234,6 +243,10 @@ class ColumnSearch:
 
 def is_not_flag(cell: str) -> bool:
     return cell.casefold() not in FLAGS
+
+
+def reads_like_post(cell: str) -> bool:
+    return bool(SENTENCE.search(cell) or (" " in cell and POST_MARKS.search(cell)))
 
 
 def is_true_or_false(cell: str) -> bool:

@@ -22,6 +22,7 @@ ACCOUNT = {
     "name": "display_name full_name name real_name nickname nombre",
     "description": "description bio biography raw_description profile_description about "
     "profile_bio profile_bio_description desc acct_desc summary",
+    "pronouns": "pronouns",
     "instance": "instance host",
     "followers": counts("follower", "followers seguidores abonnés"),
     "following": counts("friend follow", "friends following followings follows followed"),
@@ -41,7 +42,7 @@ ACCOUNT = {
 }
 POST = {
     "text": "note_tweet_text note_post_text extended_tweet_full_text long_object_body full_text "
-    "text raw_content content tweet texto texte",
+    "text raw_content content tweet texto texte mensaje mensagem",
     "post_id": "status_id_str status_id imported_id id_str id uri rest_id",
     "posted_at": "created_at posted_at timestamp datetime epoch date time created published_at "
     "published publish_date created_date creation_date created_time created_ts unix_timestamp "
@@ -140,7 +141,8 @@ POSTS_OWN = set(spellings(POST_OR_ACCOUNT))
 BARE_BESIDE_POST = ranked({field: [n for n in BARE[field] if n not in POSTS_OWN] for field in BARE})
 OF_POST = ranked({field: spellings(names, POST_OWNERS) for field, names in POST.items()})
 OF_UNSURE = ranked({kind: spellings(names) for kind, names in UNSURE.items()})
-OF_MASTODON = ranked({"description": ["accountnote", "note"], "bot": ["accountbot", "bot"]})
+MASTODON = {"description": "note", "bot": "bot", "profile_fields": "fields"}
+OF_MASTODON = ranked({field: spellings(name, "account") for field, name in MASTODON.items()})
 MASTODON_SIGNS = [
     (f"{owner}acct", {owner + name for name in spellings(MASTODON_COLUMNS)})
     for owner in ("account", "")
@@ -148,7 +150,7 @@ MASTODON_SIGNS = [
 PREFIXES = {part: tuple(spellings(names)) for part, names in PARTS.items()}
 LIST_NAMES = set(spellings(POST_LISTS))
 KNOWN = {name for table in (OWNED, BARE, OF_POST, OF_UNSURE) for name in chain(*table.values())}
-READABLE = KNOWN | set(spellings(f"{MASTODON_COLUMNS} bot", "account"))
+READABLE = KNOWN | set(spellings(f"{MASTODON_COLUMNS} bot fields", "account"))
 IDENTIFYING = {
     name
     for table in (OWNED, BARE, OF_POST, OF_UNSURE)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from fieldmark.readers.formats.profile_flags import with_pronouns
 from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.gathering.observations import (
     COPY,
@@ -153,7 +154,7 @@ def profile_of(values: Values) -> Profile:
         get("id", ""),
         get("screen_name", ""),
         get("name", ""),
-        get("description", ""),
+        with_pronouns(get("description", ""), get("pronouns") or get("profile_fields")),
         get("followers"),
         get("following"),
         get("post_count"),

@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 
 from fieldmark.readers.records import Row, Summary
+from fieldmark.readers.rows.layout import reads_like_post
+from fieldmark.readers.rows.names import VAGUE_WORDS, compact_name
 from fieldmark.readers.rows.row_reader import RowReader
 from fieldmark.readers.tables.times import AmbiguousDate, parse_time
 
@@ -80,6 +82,8 @@ def looks_of(column: str, values: list[str]) -> str:
         return "a time"
     if all(value.startswith("@") and " " not in value for value in values):
         return "an author"
+    if compact_name(column) in VAGUE_WORDS and any(map(reads_like_post, values)):
+        return "a post"
     name = column.replace(".", "_").replace("/", "_")
     return next(
         (look for look, (_, signs) in reversed(LOOKS.items()) if re.search(signs, name)), ""

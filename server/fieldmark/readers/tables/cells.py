@@ -19,6 +19,7 @@ PROFILE_LINK = re.compile(
     r"https?://(?:\w+\.)?(?:(?:twitter|x)\.com|bsky\.app/profile)/(?!i/)([\w.:-]+)"
 )
 POST_LINK = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/[\w/]+/status(?:es)?/(\d+)")
+AT_URI = re.compile(r"at://(did:[^/]+)/")  # A Bluesky post's id starts with its author's.
 NO_AUTHORS = {"-", "?", "[deleted]", "[removed]", "unknown", "Unknown", "anonymous", "Anonymous"}
 PRINTED_OBJECT = re.compile(r"""\{(?:u?'|")|<[\w.]+ object|\w+\(\w+=|list\(""")
 MISSING_TEXTS = {"NA", "nan", "NaN", "NULL", "null", "None", "N/A", "#N/A", "<NA>", "\\N"}

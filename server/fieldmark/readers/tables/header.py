@@ -29,13 +29,33 @@ def is_likely_header(header: Header, is_known: IsKnown, text_column: str = "text
     return len(header.columns) > 1 and (len(known) > 1 or column_key(text_column) in known)
 
 
-def has_rows(head: Sequence[str], delimiter: str) -> bool:
-    """Whether most records under the first line have several cells."""
-    rows = filter(None, csv.reader((line[:LINE_READ] for line in head[1:]), delimiter=delimiter))
+def starts_table(head: Sequence[str], is_known: IsKnown, text_column: str) -> bool:
+    """Whether these lines are a table's and not plain texts, which may hold a column's name."""
+    if (header := find_header(head, is_known)) is None:
+        return False
+    if not header.line:
+        return True
+    if header.line == 1 and len(header.columns) == 1:
+        return header.columns[0] in ("screen_name", "username")
+    widths = widths_of(head[header.line :], header.delimiter)
+    has_rows = widths[1] < widths.total() / 2
+    if header.line == 1:
+        return is_likely_header(header, is_known, text_column) and (has_rows or not widths)
+    return has_rows and sum(map(is_known, set(header.columns))) >= max(2, len(header.columns) / 2)
+
+
+def has_even_cells(head: Sequence[str]) -> bool:
+    """Whether each line has as many cells, three or more."""
+    widths = (widths_of(head, delimiter) for delimiter in DELIMITERS)
+    return any(len(each) == 1 and min(each) > 2 and each.total() > 1 for each in widths)
+
+
+def widths_of(lines: Sequence[str], delimiter: str) -> Counter[int]:
+    """How many records have each number of cells."""
+    rows = csv.reader((line[:LINE_READ] for line in lines), delimiter=delimiter)
     with suppress(csv.Error):
-        widths = Counter(len(row) > 1 for row in rows)
-        return widths[True] > widths[False] or not widths
-    return True
+        return Counter(map(len, filter(None, rows)))
+    return Counter()
 
 
 def best_header(candidates: Iterable[Header], is_known: IsKnown) -> Header | None:

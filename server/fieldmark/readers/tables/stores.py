@@ -26,6 +26,7 @@ LIST_TABLES = (
     "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage AND name NOT GLOB 'sqlite_*'"
 )
 BATCH_ROWS = 1024
+EXACT_IN_A_FLOAT = 2**24
 PARTITION = re.compile(r"(?:^|/)(\w+)=([^/]*)(?=/)")
 
 
@@ -78,11 +79,16 @@ def arrow_rows(
 def values_of(column: Any) -> list[Any]:
     """A date that Python cannot hold becomes a bad cell."""
     try:
-        return list(column.to_pylist())
+        values: list[Any] = column.to_pylist(maps_as_pydicts="lossy")
     except (OverflowError, ValueError):
         if len(column) == 1:
             return ["out of range"]
         return values_of(column[: len(column) // 2]) + values_of(column[len(column) // 2 :])
+    if str(column.type) == "float":  # Written as a spreadsheet writes an id that it rounded.
+        return [
+            f"{each:.8E}" if each and abs(each) >= EXACT_IN_A_FLOAT else each for each in values
+        ]
+    return values
 
 
 @contextmanager
