@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from fieldmark.readers.formats.detection import has_own_profile
 from fieldmark.readers.formats.profile_flags import with_pronouns
 from fieldmark.readers.formats.values import Json, dig
 from fieldmark.readers.records import Record, Summary, column_key, text_record
@@ -79,7 +80,7 @@ class NativeReader:
 
     def account(self, fields: dict[str, Any], place: str) -> Account:
         """Its fields may have a table's column names, and values as a table's cells have them."""
-        if type(fields.get("posts")) is int:
+        if type(fields.get("posts")) is int and has_own_profile(fields):
             fields = {"post_count": fields["posts"]} | fields | {"posts": None}
         fields = self._with_aliases(with_nested(fields), account_aliases, place)
         if pronouns := parse_text(cell_text(fields.get("pronouns"))):
