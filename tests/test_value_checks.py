@@ -516,3 +516,8 @@ def test_parquets_maps_and_short_floats(tmp_path):
     records, (message,) = read(tmp_path / "a")
     assert texts(record.account for record in records) == {"ann": ["a"], "bob": ["b"]}
     assert "rounded" in message
+
+
+def test_a_header_alone_is_named_as_the_cause(table):
+    with pytest.raises(FieldmarkError, match="it has a header but no rows"):
+        read(table("username,bio\n"))

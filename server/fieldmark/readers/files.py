@@ -222,7 +222,10 @@ class FileReader:
                 self.log.note(str(error))
 
     def _table(self, table: Table, location: Location) -> ReadItems:
-        table = table.with_positions(self.options.named)
+        skipped, first = self.log.skipped, list(islice(table.rows, 1))
+        if not first and self.log.skipped == skipped:
+            raise NotAccounts(f"nothing to read in {table.name}: it has a header but no rows")
+        table = table._replace(rows=chain(first, table.rows)).with_positions(self.options.named)
         if self.table_reader and self.table_reader.read_table(table, self.log, self.options):
             return
         origin = replace(self._origin(location, table.format), name=table.name)
