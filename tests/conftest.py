@@ -77,3 +77,12 @@ def pytest_addoption(parser):
 @pytest.fixture(scope="session")
 def data(request):
     return request.config.getoption("--data") or pytest.fail("give the research data with --data")
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(content, name="t.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write

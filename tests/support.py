@@ -165,3 +165,17 @@ class ServerProcess:
             self.process.wait(timeout=60)
         finally:
             self.process.kill()
+
+
+EIGHT = 1623744300  # 2021-06-15 08:05 UTC
+ANN_FIELDS = {"screen_name": "ann", "name": "Ann"}
+
+
+def texts_by_author(accounts):
+    return {
+        each.screen_name or each.name or each.id: [p.text for p in each.posts] for each in accounts
+    }
+
+
+def fields_of(account):
+    return {field.name: value for field, value in account.ListFields() if field.name != "id"}

@@ -17,15 +17,6 @@ ODD = "wer,was,wann,lang\n@ann,Rye is back,2021-06-15 08:05,en\n@ann,Spelt,2021-
 NAMED = ["--column", "screen_name=wer", "--column", "text=was", "--column", "posted_at=wann"]
 
 
-@pytest.fixture
-def table(tmp_path):
-    def write(content, name="t.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
 def test_inspect_shows_the_format_the_columns_and_the_accounts(table):
     shown = " ".join(run("inspect", table(ODD), *NAMED).stdout.split())
     assert (

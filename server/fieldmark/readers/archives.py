@@ -7,9 +7,8 @@ from typing import IO
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.formats import activitypub, x_archive
 from fieldmark.readers.formats.detection import Convert
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json
-from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.gathering.observations import DEFAULT_NETWORK, Observation
 from fieldmark.readers.json.reader import JsonReader
 from fieldmark.readers.records import ReadItems
 from fieldmark.readers.sources import Location, entries_of, name_of, opened, text_chunks
@@ -35,7 +34,7 @@ def read_x_archive(
         yield from read_open_part(only[1], reader_for(only[0]), convert)
     elif data:
         reader_for(data).origin.log.count_read()
-        yield name_of(data), Observation(TWITTER, owner)
+        yield name_of(data), Observation(DEFAULT_NETWORK, owner)
         for part in entries_of(data):
             if x_archive.POSTS_FILE.fullmatch(part.name):
                 yield from read_part(part, reader_for, convert)

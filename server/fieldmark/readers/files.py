@@ -179,10 +179,10 @@ class FileReader:
             head.append(piece)  # A program's messages may stand above its JSON.
             is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(JSON_START.match(piece))
         everything = chain(head, pieces)
-        is_plain = not is_json and (location == STANDARD_INPUT or ".txt" in endings)
+        may_be_texts = location == STANDARD_INPUT or ".txt" in endings
         if is_json:
             yield from self._json_file(everything, location)
-        elif is_plain and not self._starts_table(head):
+        elif may_be_texts and not self._starts_table(head):
             if texts:
                 self.log.show(Summary(name, "texts, one per line", is_plain=True))
                 if has_even_cells(head):

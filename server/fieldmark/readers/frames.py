@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
-from fieldmark.readers.json.native import NativeReader
+from fieldmark.readers.json.native import NativeReader, with_nested
 from fieldmark.readers.json.python_objects import as_cell, json_record, program_origin
 from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Record, Row, column_key
 from fieldmark.readers.rows.field_values import Origin
@@ -70,6 +70,6 @@ def native_accounts(
     for number, row in enumerate(rows):
         place = f"row:{number}"
         try:
-            yield place, Record(place, reader.account(json_record(row), place), {})
+            yield place, Record(place, reader.account(with_nested(json_record(row)), place), {})
         except (ValueError, RecursionError) as error:
             log.skip(f"{place}: {error}")

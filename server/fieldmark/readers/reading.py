@@ -13,11 +13,15 @@ from zipfile import is_zipfile
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.files import FileReader, TableReader
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import plain_fields
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
-from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, Observation, profile_of
+from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
+    NETWORK_ID_LENGTH,
+    Observation,
+    profile_of,
+)
 from fieldmark.readers.json.python_objects import ObjectReader, program_origin, table_of
 from fieldmark.readers.json.shapes import named_fields
 from fieldmark.readers.labels.lookup import with_labels
@@ -255,4 +259,4 @@ def as_observation(record: Record, number: int) -> Observation:
     profile, seen_at = profile_of(record.account)
     is_named = len(profile.id) >= NETWORK_ID_LENGTH or (profile.screen_name and not profile.id)
     key = "" if is_named else f"{record.place} {number}"
-    return Observation(TWITTER, profile, None, seen_at, plain_fields(record.fields), key)
+    return Observation(DEFAULT_NETWORK, profile, None, seen_at, plain_fields(record.fields), key)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import with_pronouns
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, count_of, dig, plain_fields, text_of, time_of
 from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
     UNLINKED,
     Observation,
     Posting,
@@ -13,7 +13,6 @@ from fieldmark.readers.gathering.observations import (
     with_original,
 )
 
-BLUESKY = TWITTER  # Their ids and handles cannot clash, and a table does not say which it holds.
 LISTS = ("feed", "profiles", "actors", "followers", "follows", "posts")
 POST, REPOST, PROFILE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.actor.profile"
 
@@ -32,7 +31,7 @@ def is_profile(record: Json) -> bool:
 
 
 def profile_observations(record: Json) -> list[Observation]:
-    return [Observation(BLUESKY, profile_of(record), fields=plain_fields(record))]
+    return [Observation(DEFAULT_NETWORK, profile_of(record), fields=plain_fields(record))]
 
 
 def is_post(record: Json) -> bool:
@@ -51,11 +50,11 @@ def post_observations(item: Json) -> list[Observation]:
     )
     reason = item.get("reason") or {}
     if "by" not in reason:
-        return with_original(BLUESKY, author, posting)
+        return with_original(DEFAULT_NETWORK, author, posting)
     sharer = profile_of(reason["by"])
     repost_id = text_of(reason.get("uri")) or f"{sharer.id} {posting.id}"
     repost = Posting(repost_id, "", time_of(reason.get("indexedAt")))
-    return with_original(BLUESKY, sharer, repost, (author, posting))
+    return with_original(DEFAULT_NETWORK, sharer, repost, (author, posting))
 
 
 def is_event(record: Json) -> bool:
@@ -71,12 +70,16 @@ def event_observations(frame: Json) -> list[Observation]:
     seen_at = time_of(event.get("time_us") or event.get("time"))
     if handle := dig(event, "identity", "handle"):
         profile = profile_of({"did": did, "handle": handle})
-        return [Observation(BLUESKY, profile, None, seen_at, is_context=True)]
+        return [Observation(DEFAULT_NETWORK, profile, None, seen_at, is_context=True)]
     if dig(event, "account", "status") == "deleted":
-        return [Observation(BLUESKY, Profile(did), None, seen_at, is_context=True, is_deleted=True)]
+        return [
+            Observation(
+                DEFAULT_NETWORK, Profile(did), None, seen_at, is_context=True, is_deleted=True
+            )
+        ]
     kind, record = commit.get("collection"), commit.get("record") or {}
     if kind == PROFILE and record:
-        return [Observation(BLUESKY, profile_of(record | {"did": did}), None, seen_at)]
+        return [Observation(DEFAULT_NETWORK, profile_of(record | {"did": did}), None, seen_at)]
     is_deleted = commit.get("operation") == "delete"
     if kind not in (POST, REPOST) or not (record or is_deleted):
         return []  # Such as a like, a follow, or a suspension.
@@ -87,7 +90,7 @@ def event_observations(frame: Json) -> list[Observation]:
     if kind == REPOST and record:
         posting.reshare_of = text_of(dig(record, "subject", "uri")) or UNLINKED
         posting.needs_original = True
-    return [Observation(BLUESKY, Profile(did), posting, seen_at)]
+    return [Observation(DEFAULT_NETWORK, Profile(did), posting, seen_at)]
 
 
 def text_with_links(record: Any) -> str:

@@ -1,7 +1,6 @@
 """snscrape's and twscrape's tweets and users."""
 
 from fieldmark.readers.formats.profile_flags import is_default_picture
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import (
     Json,
     count_of,
@@ -11,7 +10,13 @@ from fieldmark.readers.formats.values import (
     text_of,
     time_of,
 )
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
+    Observation,
+    Posting,
+    Profile,
+    with_original,
+)
 
 
 def is_tweet(record: Json) -> bool:
@@ -26,7 +31,9 @@ def is_tweet(record: Json) -> bool:
 def tweet_observations(tweet: Json) -> list[Observation]:
     original = tweet.get("retweetedTweet")
     return with_original(
-        TWITTER, *profile_and_posting(tweet), profile_and_posting(original) if original else None
+        DEFAULT_NETWORK,
+        *profile_and_posting(tweet),
+        profile_and_posting(original) if original else None,
     )
 
 
@@ -35,7 +42,7 @@ def is_user(record: Json) -> bool:
 
 
 def user_observations(user: Json) -> list[Observation]:
-    return [Observation(TWITTER, profile_of(user), fields=plain_fields(user))]
+    return [Observation(DEFAULT_NETWORK, profile_of(user), fields=plain_fields(user))]
 
 
 def profile_and_posting(tweet: Json) -> tuple[Profile, Posting]:

@@ -1,9 +1,9 @@
 """Topsy's citations, as in the Super Bowl hashtag data."""
 
 from fieldmark.readers.formats import twitter_v1
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, count_of, dig, id_of, text_of, time_of
 from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
     UNLINKED,
     Observation,
     Posting,
@@ -39,4 +39,4 @@ def citation_observations(citation: Json) -> list[Observation]:
     )
     # By handle, since only some citations have the id.
     key, post_key = profile.handle_key, post_id or content_key(posting)
-    return [Observation(TWITTER, profile, posting, posting.created_at, None, key, post_key)]
+    return [Observation(DEFAULT_NETWORK, profile, posting, posting.created_at, None, key, post_key)]

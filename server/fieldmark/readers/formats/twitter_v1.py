@@ -4,9 +4,14 @@ from typing import Any
 
 from fieldmark.readers.formats.profile_flags import X_DEFAULT_PICTURE, flag_of
 from fieldmark.readers.formats.values import Json, count_of, id_of, plain_fields, text_of, time_of
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
+    Observation,
+    Posting,
+    Profile,
+    with_original,
+)
 
-TWITTER = "twitter"
 NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "warning"}
 
 
@@ -22,8 +27,9 @@ def is_tweet(record: Json) -> bool:
     user = record.get("user")
     if type(user) is not dict or "username" in user:
         return False
-    has_count = "followers_count" in user or "friends_count" in user
-    return "id_str" in user or ("screen_name" in user and has_count)
+    return "id_str" in user or (
+        "screen_name" in user and ("followers_count" in user or "friends_count" in user)
+    )
 
 
 def tweet_observations(tweet: Json) -> list[Observation]:
@@ -37,9 +43,9 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
     posting = posting_of(tweet)
     if original := tweet.get("retweeted_status"):
         first = profile_of(original.get("user") or {}), posting_of(original)
-        return with_original(TWITTER, author, posting, first)
+        return with_original(DEFAULT_NETWORK, author, posting, first)
     has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
-    return [Observation(TWITTER, author, posting if has_post else None, posting.created_at)]
+    return [Observation(DEFAULT_NETWORK, author, posting if has_post else None, posting.created_at)]
 
 
 def is_user(record: Json) -> bool:

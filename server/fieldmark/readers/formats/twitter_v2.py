@@ -4,7 +4,6 @@ from math import inf
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import is_default_picture
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import (
     Json,
     count_of,
@@ -16,6 +15,7 @@ from fieldmark.readers.formats.values import (
     time_of,
 )
 from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
     Observation,
     Posting,
     Profile,
@@ -94,19 +94,19 @@ def is_row(tweet: Json) -> bool:
 def tweet_observations(tweet: Json) -> list[Observation]:
     posting, original = posting_of(tweet), None
     for link in links_of(tweet):
-        if link.get("type") in ("retweeted", "reposted"):  # The schema has only the first.
+        if link.get("type") in ("retweeted", "reposted"):
             posting.reshare_of, posting.needs_original = id_of(link.get("id")), True
             if "text" in link:
                 original = author_of(link), posting_of(link)
     author = author_of(tweet)
-    observations = with_original(TWITTER, author, posting, original, retrieved_at(tweet))
+    observations = with_original(DEFAULT_NETWORK, author, posting, original, retrieved_at(tweet))
     observations[0].is_context = CONTEXT in tweet
     # An edit is a post with a new id. Its history lists every version's, oldest first.
     history = tweet.get("edit_history_post_ids") or tweet.get("edit_history_tweet_ids")
     if author.id and type(history) is list and posting.id in history[1:]:
         for earlier in history[: history.index(posting.id)]:
             replaced = Posting(id_of(earlier), "", revised_at=inf, is_deleted=True)
-            observations.append(Observation(TWITTER, Profile(author.id), replaced))
+            observations.append(Observation(DEFAULT_NETWORK, Profile(author.id), replaced))
     return observations[:1] if CONTEXT in tweet else observations
 
 
@@ -115,7 +115,9 @@ def is_user(record: Json) -> bool:
 
 
 def user_observations(user: Json) -> list[Observation]:
-    seen = Observation(TWITTER, profile_of(user), None, retrieved_at(user), plain_fields(user))
+    seen = Observation(
+        DEFAULT_NETWORK, profile_of(user), None, retrieved_at(user), plain_fields(user)
+    )
     seen.key, seen.is_context = bare_id(seen.profile.id, 0), CONTEXT in user
     return [seen]
 

@@ -5,9 +5,14 @@ from typing import Any
 
 from fieldmark.readers.formats import twitter_v1
 from fieldmark.readers.formats.profile_flags import flag_of
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.formats.values import Json, dig, time_of
-from fieldmark.readers.gathering.observations import Observation, Posting, Profile, with_original
+from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
+    Observation,
+    Posting,
+    Profile,
+    with_original,
+)
 from fieldmark.readers.json.objects import json_objects
 
 # Where the newer layouts moved each of a user's `legacy` fields.
@@ -88,7 +93,7 @@ def is_capture(record: Json) -> bool:
 def capture_observations(record: Json) -> list[Observation]:
     result, seen_at = result_in(record), time_of(record.get("timestamp_collected"))
     if result.get("__typename") == "User" or dig(result, "legacy", "screen_name"):
-        return [Observation(TWITTER, profile_of(result), None, seen_at)]
+        return [Observation(DEFAULT_NETWORK, profile_of(result), None, seen_at)]
     if "legacy" not in result:
         platform = str(record.get("source_platform", "X"))[:40]
         raise ValueError(f"a capture from {platform} that holds no X post or user")
@@ -96,7 +101,7 @@ def capture_observations(record: Json) -> list[Observation]:
         return []
     retweeted = dig(result, "legacy", "retweeted_status_result", "result")
     original = profile_and_posting(unwrapped(retweeted)) if retweeted else None
-    return with_original(TWITTER, *profile_and_posting(result), original, seen_at)
+    return with_original(DEFAULT_NETWORK, *profile_and_posting(result), original, seen_at)
 
 
 def profile_and_posting(tweet: Json) -> tuple[Profile, Posting]:

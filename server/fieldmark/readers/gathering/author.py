@@ -30,7 +30,7 @@ class Author(Struct, array_like=True, gc=False):
         if later.rank >= self.rank:
             profile, other = other, profile
             self.profile, self.rank, self.seen_at = profile, later.rank, later.seen_at
-        if self._has_other_source(later):
+        if other.fullness and self._has_other_source(later):
             fill_gaps(profile, other)
         elif not (profile.id and profile.screen_name):
             profile.id = profile.id or other.id
@@ -53,7 +53,7 @@ class Author(Struct, array_like=True, gc=False):
                 self._add(key, posting)
 
     def _has_other_source(self, later: "Author") -> bool:
-        """If so, a blank field may only be a missing column. Otherwise its owner erased it."""
+        """Within one source a blank field was erased. Between two it may be a missing column."""
         return self.is_listed != later.is_listed or (self.is_listed and self.seen_at is None)
 
     @property
@@ -122,7 +122,7 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
     if observation.is_context:
         author.new_handle = (time, profile.screen_name)
-        author.deleted_at = seen_at or 0 if observation.is_deleted else None
+        author.deleted_at = (seen_at or 0) if observation.is_deleted else None
         if posting and not posting.is_deleted:
             author.postings, author.context = {}, postings
     return author

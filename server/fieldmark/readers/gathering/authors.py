@@ -160,8 +160,9 @@ class Authors:
         rows = (
             (posting.id, posting.text)
             for _, author in self._merged_authors()
+            if not author.is_deleted
             for posting in ((author.context or {}) | author.postings).values()
-            if posting.id and not (posting.reshare_of or posting.is_deleted or author.is_deleted)
+            if posting.id and not (posting.reshare_of or posting.is_deleted)
         )
         self._database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", rows)
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from fieldmark_client import Account
 
+# For X, Bluesky and rows. The two networks' ids cannot clash, and a row does not name its network.
+DEFAULT_NETWORK = "default"
 UNLINKED = "unknown"  # The `reshare_of` of a reshare whose original's id was lost.
 NETWORK_ID_LENGTH = 7  # A shorter id may be a row number, which other files reuse.
 COPY = "copy"  # Starts the key of an original without an id, which every reshare of it repeats.
@@ -67,7 +69,7 @@ class Observation(Struct, gc=False):
     post_key: str = ""  # What copies of the post share, where its id does not tell.
     is_user_record: bool = False  # Any posting is only the latest status, which came with it.
     is_context: bool = False  # It adds to what others show, and makes no account or post itself.
-    is_deleted: bool = False  # The account was, at `seen_at`.
+    is_deleted: bool = False  # The account was deleted at `seen_at`.
 
     @property
     def is_post(self) -> bool:

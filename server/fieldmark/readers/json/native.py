@@ -58,7 +58,8 @@ class NativeReader:
                 api_error(fields)
                 or "none of its fields is an account's or a post's; " + column_advice(fields)
             )
-        self._show(with_nested(fields), "accounts")
+        fields = with_nested(fields)
+        self._show(fields, "accounts")
         if isinstance(text, str) and fields.get("posts") is None:
             fields = fields | {"posts": [{"text": text}]}
         return Record(place, self.account(fields, place), keyed)
@@ -82,7 +83,7 @@ class NativeReader:
         """Its fields may have a table's column names, and values as a table's cells have them."""
         if type(fields.get("posts")) is int and has_own_profile(fields):
             fields = {"post_count": fields["posts"]} | fields | {"posts": None}
-        fields = self._with_aliases(with_nested(fields), account_aliases, place)
+        fields = self._with_aliases(fields, account_aliases, place)
         if pronouns := parse_text(cell_text(fields.get("pronouns"))):
             bio = with_pronouns(cell_text(fields.get("description")), pronouns)
             fields = fields | {"description": bio}
@@ -139,7 +140,7 @@ class NativeReader:
 
 
 def with_nested(fields: dict[str, Any]) -> dict[str, Any]:
-    """An inner object gives way to its fields, named by their paths."""
+    """Replaces each inner object with its fields, named by their paths."""
     if dict not in map(type, fields.values()):
         return fields
     inner = {

@@ -66,8 +66,6 @@ def with_labels(
             lines.setdefault(key, []).append(line)
     advice = ""
     for record in records:
-        if not advice and any(("id", post.id) in rows for post in record.account.posts):
-            advice = "; to label posts and not their authors, add --per row"
         keys = [
             key for key in keys_of(record.account.id, record.account.screen_name) if key in rows
         ]
@@ -75,6 +73,8 @@ def with_labels(
             for line in lines[keys[0]]:
                 unmatched.pop(line, None)
             yield record._replace(fields=record.fields | rows[keys[0]])
+        elif not advice and any(("id", post.id) in rows for post in record.account.posts):
+            advice = "; to label posts and not their authors, add --per row"
     for line, reason in unmatched.items():
         log.skip(f"{path}:{line}: {reason}{advice}")
 

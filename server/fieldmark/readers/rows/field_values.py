@@ -44,6 +44,8 @@ def parse_kind(text: str) -> bool | None:
 
 
 def parse_author_id(text: str) -> str:
+    if text.isdecimal():  # Most are, and need no pattern.
+        return text
     return uri[1] if (uri := cell.AT_URI.match(text)) else cell.parse_id(text)
 
 

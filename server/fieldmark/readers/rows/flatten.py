@@ -10,7 +10,7 @@ from fieldmark.readers.rows.names import (
     HOLDERS,
     IDENTIFYING,
     LIST_NAMES,
-    MASTODON,
+    MASTODON_FIELDS,
     OF_POST,
     compact_name,
     is_field,
@@ -46,7 +46,7 @@ def flattened(record: Mapping[str, Any], line: int, number: int, named: Collecti
         elif column.rpartition(".")[2].startswith("referenced"):
             for link in filter(lambda each: isinstance(each, dict), value):
                 add(f"{column}.{cell_text(link.get('type'))}", link, depth + 1)
-        elif column.rpartition(".")[2] == MASTODON["profile_fields"]:
+        elif column.rpartition(".")[2] == MASTODON_FIELDS["profile_fields"]:
             row.cells[column] = json.dumps(value)
         elif len(value) == 1:  # R's JSON makes a list of every value.
             add(column, value[0], depth + 1)
@@ -80,8 +80,9 @@ def literal_in(column: str, text: str, named: Collection[str]) -> Any:
         return text
     value = parse_literal(text)
     if (name in OF_POST["text"] or column in named) and not leads_to(column, named):
-        is_fields = isinstance(value, dict) and not IDENTIFYING.isdisjoint(map(compact_name, value))
-        if isinstance(value, dict) and (name == "text" or not is_fields):
+        if isinstance(value, dict) and (
+            name == "text" or IDENTIFYING.isdisjoint(map(compact_name, value))
+        ):
             return text
         if isinstance(value, list) and all(map(is_token, value)):
             return text

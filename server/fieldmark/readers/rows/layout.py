@@ -19,12 +19,13 @@ from fieldmark.readers.tables.cells import (
     PRINTED_OBJECT,
     PROFILE_LINK,
     is_rounded,
+    is_true_or_false,
     parse_id,
 )
 
 NOT_IN_HANDLES = regex.compile(r"[\s\p{So}\p{Ps}\p{Pe}&,!|]")
 HANDLE_SIGNS = regex.compile(r"^[@a-z]|[\d_]")
-POST_MARKS = regex.compile(r"://|(?<!\w)[@#]\w")
+LINK_OR_TAG = regex.compile(r"://|(?<!\w)[@#]\w")
 SENTENCE = regex.compile(r"[.!?。！？؟।\p{So}]$|^(?:\S+\s+){5}|[\p{Han}\p{Hiragana}\p{Thai}]{12}")
 CLOCK = regex.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:\s?[AaPp][Mm])?(?: [A-Z]{3,4})?")
 ZONE = regex.compile(r"(?:UTC|GMT)?[+-]\d\d:?\d\d|[A-Z]{3,4}|[A-Z][a-z]+/[\w/+-]+")
@@ -135,16 +136,18 @@ class ColumnSearch:
         if column in self.chosen or compact_name(column) not in names.VAGUE_WORDS:
             return True
         of_post = matching(present, names.OF_POST)
-        marks = chain(*(of_post.get(name, ()) for name in ("post_id", "posted_at", "reshares")))
+        post_columns = chain(
+            *(of_post.get(name, ()) for name in ("post_id", "posted_at", "reshares"))
+        )
         authors = matching(present, names.BARE).get("screen_name") or present.get("username", [])
         if any(not self.sample.decides(author, column) for author in authors):
             return True
         signs = (
-            any(compact_name(c) not in names.POSTS_OWN | names.VAGUE for c in marks),
+            any(compact_name(c) not in names.POSTS_OWN | names.VAGUE for c in post_columns),
             self.sample.share(column, reads_like_post) > 0.5,
-            self.sample.share(column, POST_MARKS.search) > 0.25,
+            self.sample.share(column, LINK_OR_TAG.search) > 0.25,
         )
-        return sum(signs) > has_bio
+        return sum(signs) >= (2 if has_bio else 1)
 
     def _add_authors(self, found: Columns, unsure: Sequence[str]) -> None:
         """A column such as `user_name` may hold ids, handles or display names."""
@@ -222,10 +225,9 @@ class ColumnSearch:
 
     def _numbers_rows(self, column: str, handle: str) -> bool:
         """Whether it has short values, of which one handle has several."""
-        is_long = column in self.chosen or self.sample.share(column, is_network_id)
-        return compact_name(column) == "uid" and not (
-            is_long or self.sample.decides(handle, column)
-        )
+        if column in self.chosen or compact_name(column) not in names.VAGUE_IDS:
+            return False
+        return not (self.sample.share(column, is_network_id) or self.sample.decides(handle, column))
 
     def _is_authors_id(self, column: str, found: Columns) -> bool:
         """Whether a plain `id` repeats with other texts, and always with the same author."""
@@ -246,11 +248,7 @@ def is_not_flag(cell: str) -> bool:
 
 
 def reads_like_post(cell: str) -> bool:
-    return bool(SENTENCE.search(cell) or (" " in cell and POST_MARKS.search(cell)))
-
-
-def is_true_or_false(cell: str) -> bool:
-    return cell.casefold() in ("true", "false")
+    return bool(SENTENCE.search(cell) or (" " in cell and LINK_OR_TAG.search(cell)))
 
 
 def is_rounded_id(cell: str) -> bool:

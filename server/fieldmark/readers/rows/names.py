@@ -95,6 +95,7 @@ MASTODON_COLUMNS = (
 VAGUE = {"user", "author", "account", "image", "photo", "picture", "timestamp", "url", "link"}
 VAGUE_WORDS = {"body", "message", "post", "caption"}
 VAGUE |= VAGUE_WORDS
+VAGUE_IDS = {"uid"}  # An author's id in some tables, and a row's number in others.
 # These mean too many things to be read without a prefix from `OWNERS`.
 NEVER_BARE = {"summary", "host", "followed", "timestamp", "postedtime"}
 # A record needs one of these to count as an account or a post.
@@ -141,8 +142,8 @@ POSTS_OWN = set(spellings(POST_OR_ACCOUNT))
 BARE_BESIDE_POST = ranked({field: [n for n in BARE[field] if n not in POSTS_OWN] for field in BARE})
 OF_POST = ranked({field: spellings(names, POST_OWNERS) for field, names in POST.items()})
 OF_UNSURE = ranked({kind: spellings(names) for kind, names in UNSURE.items()})
-MASTODON = {"description": "note", "bot": "bot", "profile_fields": "fields"}
-OF_MASTODON = ranked({field: spellings(name, "account") for field, name in MASTODON.items()})
+MASTODON_FIELDS = {"description": "note", "bot": "bot", "profile_fields": "fields"}
+OF_MASTODON = ranked({field: spellings(name, "account") for field, name in MASTODON_FIELDS.items()})
 MASTODON_SIGNS = [
     (f"{owner}acct", {owner + name for name in spellings(MASTODON_COLUMNS)})
     for owner in ("account", "")

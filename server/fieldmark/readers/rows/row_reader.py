@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import with_pronouns
-from fieldmark.readers.formats.twitter_v1 import TWITTER
 from fieldmark.readers.gathering.observations import (
     COPY,
+    DEFAULT_NETWORK,
     UNLINKED,
     Observation,
     Posting,
@@ -85,11 +85,13 @@ class RowReader:
                 raise ValueError("it has no id, name, bio or text")
         seen_at = values.get("observed_at") or (owner and owner.seen_at) or values.get("posted_at")
         fields = None if owner else row.cells
-        found = [Observation(TWITTER, profile, posting, seen_at, fields, key, post_key(posting))]
+        found = [
+            Observation(DEFAULT_NETWORK, profile, posting, seen_at, fields, key, post_key(posting))
+        ]
         if "text" in original and (key := self.keys.key(author := profile_of(original))):
             first = self._posting(original, {}, False)
             repeated = post_key(first) if first.id else COPY + content_key(first)
-            found.append(Observation(TWITTER, author, first, seen_at, None, key, repeated))
+            found.append(Observation(DEFAULT_NETWORK, author, first, seen_at, None, key, repeated))
         return found
 
     def _values(self, part: str, place: str, cells: Cells) -> Values:

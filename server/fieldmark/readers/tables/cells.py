@@ -36,6 +36,10 @@ def is_blank(text: str) -> bool:
     return text.strip().casefold() in BLANKS
 
 
+def is_true_or_false(text: str) -> bool:
+    return text.strip().casefold() in ("true", "false")
+
+
 def parse_flag(text: str) -> bool | None:
     flag = FLAGS.get(text.strip().casefold())
     if flag is None and not is_blank(text):
@@ -71,8 +75,7 @@ def parse_screen_name(text: str) -> str:
 
 def parse_account_count(text: str) -> int | None:
     # In an export of API v1.1 users, `following` says whether the collector follows them.
-    is_flag = not text.isdecimal() and text.strip().casefold() in ("true", "false")
-    return None if is_flag else parse_count(text)
+    return None if not text.isdecimal() and is_true_or_false(text) else parse_count(text)
 
 
 def parse_id(text: str) -> str:
