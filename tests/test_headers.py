@@ -44,3 +44,15 @@ def test_plain_texts_with_even_cells_get_a_note(table):
 def test_a_header_alone_is_named_as_the_cause(table):
     with pytest.raises(FieldmarkError, match="it has a header but no rows"):
         read(table("username,bio\n"))
+
+
+def test_a_transposed_table_is_refused(table):
+    with pytest.raises(FieldmarkError, match="fields down its first column; transpose it"):
+        read(table("field,a,b\nusername,ann,bob\nname,Ann,Bob\nbio,Baker,Runner"))
+
+
+def test_a_header_in_german(table):
+    (account,) = accounts_in(
+        table("Benutzername;Name;Beschreibung;Follower\nann;Ann;Hebamme;1.204")
+    )
+    assert fields_of(account) == ANN_FIELDS | {"description": "Hebamme", "followers": 1204}

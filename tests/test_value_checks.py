@@ -187,6 +187,7 @@ def test_an_original_without_an_id_is_not_counted_beside_itself(table):
         ("message", "Ask her first"),
         ("timestamp", "2024-05-01 10:00"),
         ("followed", "1"),
+        ("account_name", "Oak Bakery"),
         ("source.name", "Crawler"),
         ("doc.description", "A list"),
     ],

@@ -9,7 +9,7 @@ import regex
 from fieldmark.readers.gathering.observations import NETWORK_ID_LENGTH, bare_id
 from fieldmark.readers.rows import names
 from fieldmark.readers.rows.names import Columns, by_name, compact_name, matching, part_of
-from fieldmark.readers.rows.nesting import own_columns
+from fieldmark.readers.rows.nesting import PERSONAL, own_columns
 from fieldmark.readers.rows.sample import Sample
 from fieldmark.readers.tables.cells import (
     AT_URI,
@@ -105,7 +105,11 @@ class ColumnSearch:
         if is_post and "followers" in owned:  # The profile has a prefix, so these are the post's.
             found["like_count"] = [c for c in found.get("like_count", ()) if c in self.chosen]
         for name, columns in owned.items():
-            found[name] = columns + [each for each in found.get(name, ()) if each in self.chosen]
+            plain = found.get(name, [])
+            if name in PERSONAL and not is_post and "." not in columns[0]:
+                found[name] = plain + columns  # `account_name` beside `name` may be anything.
+            else:
+                found[name] = columns + [each for each in plain if each in self.chosen]
         if self.is_mastodon:
             found = matching(present, names.OF_MASTODON) | found
             if "declared_bot" in found:

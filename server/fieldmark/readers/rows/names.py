@@ -18,13 +18,14 @@ def counts(singular: str, plural: str) -> str:
 
 ACCOUNT = {
     "id": "id_str id did rest_id uid",
-    "screen_name": "screen_name handle acct preferred_username nick",
+    "screen_name": "screen_name handle acct preferred_username nick benutzername",
     "name": "display_name full_name name real_name nickname nombre",
     "description": "description bio biography raw_description profile_description about "
-    "profile_bio profile_bio_description desc acct_desc summary",
+    "profile_bio profile_bio_description desc acct_desc summary beschreibung biographie "
+    "biografia biografía descripción descrição",
     "pronouns": "pronouns",
     "instance": "instance host",
-    "followers": counts("follower", "followers seguidores abonnés"),
+    "followers": counts("follower", "followers seguidores abonnés") + " follower",
     "following": counts("friend follow", "friends following followings follows followed"),
     "post_count": counts("post status tweet", "posts statuses tweets"),
     "like_count": counts("like", "favourites favorites likes"),

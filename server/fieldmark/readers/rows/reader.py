@@ -14,14 +14,16 @@ from fieldmark.readers.rows.names import (
     IDENTIFYING_FIELDS,
     compact_name,
     is_field,
+    is_known,
 )
+from fieldmark.readers.rows.nesting import PERSONAL, fields_in
 from fieldmark.readers.rows.row_reader import PROFILE, RowReader
-from fieldmark.readers.rows.sample import SAMPLE_BYTES, SAMPLE_ROWS, Sample
+from fieldmark.readers.rows.sample import SAMPLE_BYTES, SAMPLE_ROWS, Sample, share
 from fieldmark.readers.rows.summary import summary_of
 from fieldmark.readers.tables.table import Table
 from fieldmark.readers.tables.times import AmbiguousDate
 
-LAYOUTS_KEPT, SHAPES_SHOWN = 1024, 100
+LAYOUTS_KEPT, SHAPES_SHOWN, MAX_FIELDS_LISTED = 1024, 100, 100
 
 Entry = Row | tuple[str, Record | Observation]  # A row, or what was read from another record.
 OnError = Callable[[Row, str, ValueError], Sequence[Record]]
@@ -126,6 +128,9 @@ class RowsReader:
         text_column, is_table = self._origin.options.text_column, self._is_table
         if is_table and text_column != "text" and not ("text" in layout.own or row.lists):
             raise NotAccounts(f'{self._origin.name} has no "{text_column}" column')
+        if is_table and self._sample.ask(next(iter(row.cells)), lists_fields):
+            advice = "transpose it, so that each account has a row"
+            raise NotAccounts(f"{self._origin.name} has fields down its first column; {advice}")
         if not row.lists and layout.own.keys().isdisjoint(IDENTIFYING_FIELDS):
             advice = column_advice(row.cells)
             if is_table and row.number == 1:
@@ -140,6 +145,15 @@ class RowsReader:
             raise FieldmarkError(f"{place}: {error}") from None
         self._origin.log.skip(f"{place}: {error}")
         return ()
+
+
+def lists_fields(cells: Sequence[str]) -> bool:
+    """Whether a column names a profile's fields, as in a transposed table or a codebook."""
+    return (
+        len(cells) < MAX_FIELDS_LISTED
+        and len(fields_in(cells).keys() & PERSONAL) > 1
+        and (share(is_known, cells) > 0.5)
+    )
 
 
 def column_advice(columns: Iterable[str]) -> str:
