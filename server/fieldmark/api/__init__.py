@@ -5,13 +5,14 @@ A function imports its slow dependencies itself, so that it loads only what it n
 
 from fieldmark.analysis.classifiers import SHIPPED, Classifier
 from fieldmark.api.classification import classify, classify_frame, classify_to_file, explain
+from fieldmark.api.forecasts import forecast
 from fieldmark.api.inputs import open_input, read
 from fieldmark.api.inspection import inspect
 from fieldmark.api.labelling import evaluate, labels, train
 from fieldmark.api.lookups import read_handles
 from fieldmark.api.models import open_models
 from fieldmark.api.reports import analyze, write_report
-from fieldmark.api.spread import cascades, forecast, influence
+from fieldmark.api.spread import cascades, influence
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import Summary
 

@@ -1,53 +1,19 @@
-"""How far posts and hashtags spread: cascades, influence and forecasts."""
+"""How far posts spread: cascades and influence."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from fieldmark.api.inputs import FilePath, Source, as_tuple, check_number, open_input
+from fieldmark.api.inputs import FilePath, Source, check_number
+from fieldmark.api.rows import Rows, open_for_rows
 from fieldmark.errors import FieldmarkError, InvalidOption, check_choice
-from fieldmark.output.destination import Destination, open_together
-from fieldmark.output.formats import choose_rows_format
-from fieldmark.output.rows import Cell, Columns, write_rows
+from fieldmark.output.destination import Destination
 from fieldmark.readers.reading import Reading
-from fieldmark.readers.tables.times import parse_datetime
 
 if TYPE_CHECKING:
     from fieldmark.diffusion import Cascade
 
-MAX_TABLE_COLUMNS = 11  # The Hawkes parameters after these would not fit a terminal.
-CASCADES_PLOTTED, ACCOUNTS_PAIRED, HASHTAGS_STUDIED = 10, 100, 10  # By default.
-
-
-@dataclass
-class Rows(Iterator[dict[str, Cell]]):
-    """A table whose rows are computed as they are read. Iterate over it, or write it, once."""
-
-    columns: Columns
-    _cells: Iterator[Sequence[Cell]]
-    _source: Reading
-    _is_started: bool = False
-
-    def __next__(self) -> dict[str, Cell]:
-        self._is_started = True
-        return dict(zip(self.columns, next(self._cells), strict=True))
-
-    def write(self, output: FilePath = "-", format: str | None = None) -> int:
-        """Returns the number of rows."""
-        if self._is_started:
-            raise FieldmarkError(f"these rows were already read; compute them again for {output}")
-        format = choose_rows_format(format, Path(output))
-        options = self._source.options
-        destination = Destination(Path(output), self._source)
-        if self._source.options != options:  # It is excluded only now, after its folder was read.
-            raise FieldmarkError(f"{output} is also an input; write to another file")
-        self._is_started = True
-        with destination.open() as file:
-            return write_rows(file, format, self.columns, self._cells, MAX_TABLE_COLUMNS)
+CASCADES_PLOTTED, ACCOUNTS_PAIRED = 10, 100  # By default.
 
 
 def cascades(
@@ -129,48 +95,6 @@ def influence(
     return Rows(INFLUENCE_COLUMNS, iter(accounts), reading)
 
 
-def forecast(
-    source: Source,
-    *,
-    hashtags: Sequence[str] | str = (),
-    timezone: str | None = None,
-    study: FilePath | None = None,
-    splits: Sequence[str] | str = (),
-    **options: Any,
-) -> Rows:
-    """Predict each hashtag's next hour. `study` is a folder for a regression study."""
-    from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HashtagCollector, forecast_rows
-
-    if study:  # A missing extra raises before the files are read.
-        from fieldmark.analysis.study_report import STUDY_FILES, write_study
-    collector = HashtagCollector(parse_zone(timezone) if timezone else None)
-    reading = open_for_rows(source, options)
-    if study:
-        pages = [Destination(Path(study, n), reading, named_by_user=False) for n in STUDY_FILES]
-    for record in reading.records(collector.tables):
-        collector.add(record)
-    reading.finish()
-    if not (series := collector.series(reading.log)):
-        raise FieldmarkError(f"found nothing to forecast: expected {collector.tables.expected}")
-    if wanted := {name.lstrip("#").casefold() for name in as_tuple(hashtags)}:
-        series = [each for each in series if each.hours.name.casefold() in wanted]
-        if missing := wanted - {each.hours.name.casefold() for each in series}:
-            raise FieldmarkError(f"there is no hashtag {min(missing)!r}")
-    zone = series[0].hours.zone or UTC
-    moments = sorted(parse_split(str(split), zone) for split in as_tuple(splits))
-    if study:
-        busiest = sorted(series, key=lambda each: -each.total)[:HASHTAGS_STUDIED]
-        with open_together(pages) as (page, figures):
-            write_study(page, figures, series if wanted else busiest, moments)
-    return Rows(FORECAST_COLUMNS, forecast_rows(series), reading)
-
-
-def open_for_rows(source: Source, options: dict[str, Any]) -> Reading:
-    reading = open_input(source, **options)
-    _ = reading.inputs  # Found now, since an iterator's files are known only while it reads them.
-    return reading
-
-
 def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:
     from fieldmark.analysis.cascades import CascadeCollector
 
@@ -181,19 +105,3 @@ def read_cascades(reading: Reading, observe: float | None = None) -> list["Casca
     if not (found := collector.cascades(reading.log, observe)):
         raise FieldmarkError(f"found no cascades: expected {collector.tables.expected}")
     return found
-
-
-def parse_zone(name: str) -> tzinfo:
-    try:
-        return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidOption(f"--timezone: {name!r} is not a zone such as Europe/Paris") from None
-
-
-def parse_split(text: str, zone: tzinfo) -> datetime:
-    try:
-        if moment := parse_datetime(text, zone=zone):
-            return moment
-        raise ValueError("it is blank")
-    except ValueError as error:
-        raise InvalidOption(f"--split: {error}") from None
