@@ -35,6 +35,11 @@ FORECAST_COLUMNS: Columns = {
     "predicted": float,
     "low": float,
     "high": float,
+    "note": str,
+}
+NOTE_TEXT = {
+    "no_history": "The posts lie within one hour, and a forecast needs a whole hour before it.",
+    "quiet_tail": "The data ends long after its activity stopped, so this forecasts a quiet hour.",
 }
 
 
@@ -124,10 +129,9 @@ class HashtagCollector:
                 log.note(
                     "the posts lie within one hour, and a forecast needs a whole one before it"
                 )
-                return series
             counted = (Series(hours, began, last) for hours in self._counted.values())
             series += sorted(counted, key=lambda each: (-each.total, each.hours.name))
-        if any(each.last - each.began < (HOURS - 1) * HOUR for each in series):
+        if any(0 <= each.last - each.began < (HOURS - 1) * HOUR for each in series):
             log.note(f"with under {HOURS} hours of counts, the first stands in for those before it")
         return series
 
@@ -137,7 +141,12 @@ class HashtagCollector:
 
 
 def forecast_rows(series: Sequence[Series]) -> Iterator[list[Cell]]:
-    histories = [each.recent() for each in series]
-    estimates = forecast_volumes(histories, [each.hour_of_day(each.last + HOUR) for each in series])
-    for each, counts, estimate in zip(series, histories, estimates, strict=True):
-        yield [each.hours.name, each.label(each.last + HOUR), float(counts[-1]), *estimate]
+    known = [each for each in series if each.began <= each.last]
+    hours_of_day = [each.hour_of_day(each.last + HOUR) for each in known]
+    estimates = iter(forecast_volumes([each.recent() for each in known], hours_of_day))
+    for each in series:
+        name, hour = each.hours.name, each.label(each.last + HOUR)
+        if each.began <= each.last:
+            yield [name, hour, float(each.recent()[-1]), *next(estimates), ""]
+        else:
+            yield [name, hour, None, None, None, None, "no_history"]
