@@ -79,6 +79,13 @@ def test_each_network_gives_a_profile_a_hundred_posts_and_a_picture(networks, ha
         ("broken.bsky.social", "LOOKUP_FAILED", "502"),
         ("odd.bsky.social", "LOOKUP_FAILED", "documented form"),
         ("@moved", "LOOKUP_FAILED", "JSON"),
+        ("thrice@alias.test", "LOOKUP_FAILED", "more than 2 aliases"),
+        ("ping@alias.test", "LOOKUP_FAILED", "more than 2 aliases"),
+        ("claim@alias.test", "NO_SUCH_ACCOUNT", "birds.test"),
+        ("staff@alias.test", "LOOKUP_FAILED", "another account"),
+        ("login@alias.test", "NO_SUCH_ACCOUNT", "no Mastodon account"),
+        ("inward@alias.test", "PRIVATE_ADDRESS", "private"),
+        ("numeric@alias.test", "LOOKUP_FAILED", "no handle"),
     ],
 )
 def test_failures_name_their_cause(networks, handle, code, hint):
@@ -86,6 +93,34 @@ def test_failures_name_their_cause(networks, handle, code, hint):
     assert (found, hint in message) == (code, True)
     assert "/private" not in [path for _, path, _ in networks.seen]
     assert {host for host, _, token in networks.seen if token} <= {"api.x.com"}
+
+
+@pytest.mark.parametrize("alias", ["@me@alias.test", "@twice@alias.test"])
+def test_an_alias_gives_its_subject_and_not_a_stranger_of_its_name(networks, alias):
+    account, notes = find(networks.lookups(), alias)
+    assert (account.name, account.screen_name) == (ANN["name"], "ann@birds.test")
+    assert notes == [f"{alias} is an alias for @ann@birds.test"]
+
+
+def test_an_account_for_logged_in_viewers_is_not_read(networks, monkeypatch):
+    code, message = failure(networks.lookups(), "shy.bsky.social")
+    assert (code, "logged in" in message, len(networks.seen)) == ("NOT_ALLOWED", True, 1)
+    monkeypatch.setattr(networks_module, "Lookups", networks.lookups)
+    outcome = run("classify", "shy.bsky.social", "unshy.bsky.social", "--format", "jsonl")
+    assert (outcome.exit_code, len(outcome.stdout.splitlines())) == (0, 1)
+    assert "skipped shy.bsky.social: this account asks to be shown only" in outcome.stderr
+    alone = run("classify", "shy.bsky.social", "--format", "jsonl")
+    assert (alone.exit_code, alone.stdout) == (1, "")
+
+
+def test_posts_and_reposts_for_logged_in_viewers_are_left_out(networks):
+    account, _ = find(networks.lookups(), "mixed.bsky.social")
+    assert [post.text for post in account.posts] == ["an open author"]
+
+
+def test_a_protected_x_account_comes_without_its_posts(networks):
+    account, notes = find(networks.lookups(TOKEN), "@locked")
+    assert (len(account.posts), notes) == (0, ["the posts are left out: they are protected"])
 
 
 def test_x_needs_a_valid_token(networks):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from fieldmark.api.inputs import FilePath
 from fieldmark.errors import FieldmarkError
-from fieldmark.lookup.errors import BadHandle, LookupFailed, NoSuchAccount, RateLimited
+from fieldmark.lookup.errors import BadHandle, LookupFailed, NoSuchAccount, OptedOut, RateLimited
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import Record
 from fieldmark.readers.sources import opened, text_chunks
@@ -33,7 +33,7 @@ def read_handles(path: FilePath, encoding: str = "utf-8") -> list[str]:
 
 
 def look_up(handles: Sequence[str], x_token: str | None, reading: Reading) -> Iterator[Record]:
-    """A handle that names no account is skipped. Any other error is also a failure of `reading`."""
+    """A handle with no account to show is skipped. Any other error also fails `reading`."""
     if not handles:
         return
     from fieldmark.lookup.networks import Lookups
@@ -51,7 +51,7 @@ def look_up(handles: Sequence[str], x_token: str | None, reading: Reading) -> It
                 account, notes = run_coroutine(lookups.find(handle))
         except LookupFailed as error:
             log.skip(f"{handle}: {error}")
-            if not isinstance(error, NoSuchAccount | BadHandle):
+            if not isinstance(error, NoSuchAccount | BadHandle | OptedOut):
                 reading.failures[:] = ["some handles could not be looked up"]
             continue
         for note in notes:

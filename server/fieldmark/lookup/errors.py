@@ -29,6 +29,10 @@ class NotAllowed(LookupFailed):
     code = "NOT_ALLOWED"
 
 
+class OptedOut(NotAllowed):
+    """The account's own wish, so no token or second try would help."""
+
+
 class RateLimited(LookupFailed):
     code = "RATE_LIMITED"
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from fieldmark.lookup.errors import LookupFailed, NoNetwork, PrivateAddress, RateLimited
+from fieldmark.lookup.errors import LookupFailed, NoNetwork, NotAllowed, PrivateAddress, RateLimited
 from fieldmark.readers.tables.times import parse_time
 
 MAX_BYTES, MAX_REDIRECTS = 8 * 2**20, 3
@@ -118,6 +118,16 @@ class Fetcher:
         return Reply(
             url.host, response.status_code, body, response.links.get("next", {}).get("url")
         )
+
+
+def checked(reply: Reply) -> Reply:
+    if reply.status in (401, 402, 403, 422):
+        raise NotAllowed(
+            f"{reply.host} refused (status {reply.status}): it wants a login, a token or payment"
+        )
+    if reply.status != httpx.codes.OK:
+        raise LookupFailed(f"{reply.host} answered with status {reply.status}")
+    return reply
 
 
 def seconds_to_wait(headers: httpx.Headers) -> float:

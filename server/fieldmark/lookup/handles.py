@@ -23,6 +23,11 @@ class Handle(NamedTuple):
     name: str
     host: str
 
+    @property
+    def address(self) -> str:
+        """As Mastodon writes it."""
+        return f"{self.name}@{self.host}"
+
 
 def parse_handle(text: str) -> Handle:
     """A handle, or the address of a profile's page."""

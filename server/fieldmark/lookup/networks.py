@@ -2,16 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
-from urllib.parse import quote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import httpx
 
-from fieldmark.lookup.errors import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed
-from fieldmark.lookup.fetching import Fetcher, Reply
+from fieldmark.lookup.errors import LookupFailed, NoNetwork, NoSuchAccount, NotAllowed, OptedOut
+from fieldmark.lookup.fetching import Fetcher, checked
 from fieldmark.lookup.handles import Handle, parse_handle
+from fieldmark.lookup.webfinger import existing, find_actor
 from fieldmark.readers.formats import bluesky, mastodon, twitter_v2
 from fieldmark.readers.formats.values import dig, text_of
 from fieldmark.readers.gathering.observations import Observation, Posting, Profile, account_of
@@ -20,6 +21,7 @@ from fieldmark_client import Account
 
 POSTS, MAX_PAGES, SECONDS = 100, 5, 30
 BLUESKY = "https://public.api.bsky.app/xrpc/app.bsky"
+NO_UNAUTHENTICATED = "!no-unauthenticated"
 X = "https://api.x.com/2"
 X_USER_FIELDS = "created_at,description,public_metrics,profile_image_url"
 X_POST_PARAMS = (  # X is renaming these. The second set is for when it refuses the first.
@@ -38,6 +40,7 @@ class FetchedProfile(NamedTuple):
     profile: Profile
     picture: str
     pages: Pages
+    notes: tuple[str, ...] = ()
 
 
 @dataclass
@@ -46,13 +49,13 @@ class Lookups:
     x_token: str | None = field(default=None, repr=False)
 
     async def find(self, text: str) -> tuple[Account, list[str]]:
-        """The account, and notes on any part that it came without."""
+        """The account, and notes on an alias and on any part that it came without."""
         handle = parse_handle(text)
         network = {"bluesky": self._bluesky, "mastodon": self._mastodon, "x": self._x}
-        notes: list[str] = []
         try:
             async with asyncio.timeout(SECONDS):
-                profile, picture, pages = await network[handle.network](handle)
+                profile, picture, pages, first_notes = await network[handle.network](handle)
+                notes = list(first_notes)
                 postings = await latest_posts(pages, notes)
                 if not profile.has_default_avatar:
                     profile.avatar = await self._picture(picture, notes)
@@ -76,13 +79,22 @@ class Lookups:
                 f"no such account on Bluesky: {excerpt(dig(reply.json(), 'message'))}"
             )
         actor = checked(reply).json()
+        if is_for_logged_in_only(actor):
+            raise OptedOut(
+                "this account asks to be shown only to people who are logged in to Bluesky, so "
+                "Fieldmark does not read it"
+            )
 
         async def pages() -> Pages:
             params = {"actor": actor["did"], "limit": POSTS}
             while True:
                 feed = await self.fetcher.get(f"{BLUESKY}.feed.getAuthorFeed", params)
                 page = checked(feed).json()
-                yield list(map(bluesky.post_observations, page["feed"]))
+                yield [
+                    bluesky.post_observations(item)
+                    for item in page["feed"]  # A repost holds another account's words.
+                    if not any(map(is_for_logged_in_only, (item["post"], item["post"]["author"])))
+                ]
                 if not (cursor := page.get("cursor")):
                     return
                 params["cursor"] = cursor
@@ -90,22 +102,16 @@ class Lookups:
         return FetchedProfile(bluesky.profile_of(actor), text_of(actor.get("avatar")), pages())
 
     async def _mastodon(self, handle: Handle) -> FetchedProfile:
-        """A handle's domain need not be its server's, so WebFinger is asked where that is."""
-        address = f"{handle.name}@{handle.host}"
-
-        async def existing(url: str, params: Mapping[str, str]) -> Reply:
-            reply = await self.fetcher.get(url, params)
-            if reply.status in (httpx.codes.NOT_FOUND, httpx.codes.GONE):
-                raise NoSuchAccount(f"no such account on {handle.host}")
-            return checked(reply)
-
-        webfinger_url = f"https://{handle.host}/.well-known/webfinger"
-        about = (await existing(webfinger_url, {"resource": f"acct:{address}"})).json()
-        links = {link.get("rel"): link.get("href") for link in about["links"]}
-        api = f"https://{urlsplit(links['self']).netloc}/api/v1/accounts"
-        account = (await existing(f"{api}/lookup", {"acct": handle.name})).json()
+        actor = await find_actor(self.fetcher, handle)
+        own, api = actor.handle, f"https://{actor.server}/api/v1/accounts"
+        account = existing(await self.fetcher.get(f"{api}/lookup", {"acct": own.name}), own).json()
+        if not actor.owns(account):
+            raise LookupFailed(
+                f"that handle points to {excerpt(actor.uri)}, but {own.name} on that server is "
+                "another account; give the account's own handle"
+            )
         if account.get("suspended"):
-            raise NoSuchAccount(f"that account is suspended on {handle.host}")
+            raise NoSuchAccount(f"that account is suspended on {own.host}")
 
         async def pages() -> Pages:
             url: str | None = (
@@ -116,8 +122,9 @@ class Lookups:
                 yield list(map(mastodon.status_observations, reply.json()))
                 url = reply.next_page
 
-        profile = mastodon.profile_of(account | {"acct": address})
-        return FetchedProfile(profile, text_of(account.get("avatar_static")), pages())
+        profile = mastodon.profile_of(account | {"acct": own.address})
+        notes = () if own == handle else (f"@{handle.address} is an alias for @{own.address}",)
+        return FetchedProfile(profile, text_of(account.get("avatar_static")), pages(), notes)
 
     async def _x(self, handle: Handle) -> FetchedProfile:
         if not self.x_token:
@@ -161,14 +168,10 @@ async def latest_posts(pages: Pages, notes: list[str]) -> list[Posting]:
     return list(postings.values())[:POSTS]
 
 
-def checked(reply: Reply) -> Reply:
-    if reply.status in (401, 402, 403, 422):
-        raise NotAllowed(
-            f"{reply.host} refused (status {reply.status}): it wants a login, a token or payment"
-        )
-    if reply.status != httpx.codes.OK:
-        raise LookupFailed(f"{reply.host} answered with status {reply.status}")
-    return reply
+def is_for_logged_in_only(view: Any) -> bool:
+    """Whether a Bluesky profile or post asks not to be shown to logged-out viewers."""
+    labels = view.get("labels", ())
+    return any(label["val"] == NO_UNAUTHENTICATED and not label.get("neg") for label in labels)
 
 
 def excerpt(message: object) -> str:
