@@ -2,6 +2,8 @@
 
 import json
 import math
+import tracemalloc
+from datetime import UTC, datetime
 
 import grpc
 import numpy as np
@@ -11,14 +13,41 @@ from hypothesis import strategies as st
 from pytest import approx
 from support import run
 
+import fieldmark
 from fieldmark import diffusion
 from fieldmark_client.v1 import diffusion_pb2 as wire
 from fieldmark_client.v1.diffusion_pb2_grpc import DiffusionServiceStub
+from fieldmark_export.diffusion import volume_model
+from fieldmark_export.diffusion.volumes import train_volumes
 
 HOURS = "hashtag,hour,tweets\n" + "".join(
     f"birds,2024-03-01T{hour:02}:00:00+01:00,{count}\n"
     for hour, count in [(1, 9), (2, 20), (3, 1500), (5, 60), (6, 80), (7, 100)]
 )
+BIRDS = [9, 20, 1500, 0, 60, 80, 100]
+START = 1_700_006_400  # 2023-11-15T00:00Z.
+
+
+def tweet(number, time, original=None):
+    moment = datetime.fromtimestamp(time, UTC)
+    return {
+        "id_str": str(10**9 + number),
+        "created_at": f"{moment:%a %b %d %H:%M:%S +0000 %Y}",
+        "text": "#birds",
+        "user": {"id_str": str(10**8 + number), "screen_name": f"user{number}"},
+    } | ({"retweeted_status": original} if original else {})
+
+
+def dump(counts, *more):
+    """Tweets spread evenly over each hour from `START`."""
+    times = [
+        START + 3600 * (hour + n / count) for hour, count in enumerate(counts) for n in range(count)
+    ]
+    return "\n".join(map(json.dumps, [*(tweet(*each) for each in enumerate(times)), *more]))
+
+
+def figures(row):
+    return row["predicted"], row["low"], row["high"]
 
 
 @pytest.fixture
@@ -48,7 +77,7 @@ def test_what_cannot_be_used_is_named(forecast, content, cause):
 
 def test_a_tables_gaps_are_zeros_and_each_hashtag_ends_at_its_own_last_row(forecast):
     birds, bees = forecast(HOURS + "#bees,2024-03-01T06:00:00+01:00,4\n")
-    expected = diffusion.forecast_volumes([[20, 1500, 0, 60, 80, 100], [0, 0, 0, 0, 0, 4]], [8, 7])
+    expected = diffusion.forecast_volumes([BIRDS, [0, 0, 0, 0, 0, 4]], [8, 7])
     assert [(row["predicted"], row["low"], row["high"]) for row in (birds, bees)] == expected
     assert [birds["hour"], bees["hour"]] == [
         "2024-03-01T08:00:00+01:00",
@@ -59,7 +88,7 @@ def test_a_tables_gaps_are_zeros_and_each_hashtag_ends_at_its_own_last_row(forec
 def test_only_a_local_time_gives_the_hour_of_day(forecast):
     forms = [HOURS, HOURS.replace("+01:00", ""), HOURS.replace("+01:00", "Z")]
     found = [forecast(form)[0]["predicted"] for form in forms]
-    estimates = diffusion.forecast_volumes([[20, 1500, 0, 60, 80, 100]] * 3, [8, 8, None])
+    estimates = diffusion.forecast_volumes([BIRDS] * 3, [8, 8, None])
     assert found == [each.predicted for each in estimates]
     assert found[0] != found[2]
 
@@ -76,10 +105,10 @@ def test_a_dumps_partial_last_hour_is_the_one_forecast(forecast):
         10,
         "2023-11-15T06:00:00+00:00",
     )
-    assert row["predicted"] == diffusion.forecast_volumes([[10] * 6])[0].predicted
+    assert row["predicted"] == diffusion.forecast_volumes([[10] * 7])[0].predicted
 
 
-@given(st.lists(st.integers(0, 10**9), min_size=1, max_size=9))
+@given(st.lists(st.integers(0, 10**9), min_size=1, max_size=200))
 def test_a_forecast_is_never_negative(counts):
     ((predicted, low, high),) = diffusion.forecast_volumes([counts])
     assert 0 <= low <= predicted <= high < math.inf
@@ -90,6 +119,119 @@ def test_a_constant_hashtag_is_forecast_to_stay_about_constant():
         assert diffusion.forecast_volumes([[level] * 6])[0].predicted == approx(
             level, rel=0.2, abs=0.5
         )
+
+
+def daily(hours, shift):
+    """Counts that swing tenfold each day."""
+    rates = 100 * np.exp(1.2 * np.sin(2 * np.pi * (np.arange(hours) + shift) / 24))
+    return np.random.default_rng(shift).poisson(rates)
+
+
+@pytest.mark.parametrize("shift", [0, 7, 16])
+def test_a_daily_rhythm_is_followed_in_any_time_zone(shift):
+    counts, ends = daily(240, shift), range(72, 240)
+
+    def error(hours):
+        estimates = diffusion.forecast_volumes([counts[:end][-hours:] for end in ends])
+        return np.abs(np.array(estimates)[:, 0] - counts[72:]).sum()
+
+    assert error(240) < 0.8 * min(error(6), np.abs(np.diff(counts[71:])).sum())
+
+
+def test_a_forecast_ignores_its_neighbours_and_empty_days_before_the_first_post():
+    others = [daily(30, shift) for shift in range(600)]
+    *_, padded = diffusion.forecast_volumes([*others, [0] * 500 + BIRDS])
+    assert [padded] == diffusion.forecast_volumes([BIRDS])
+
+
+def test_posts_within_one_hour_have_a_row_and_no_forecast(forecast):
+    (row,) = forecast(dump([20]))
+    assert list(row.values())[2:] == [None, None, None, None, "no_history"]
+
+
+@pytest.mark.parametrize(("minutes", "expected"), [(30, approx(600, rel=0.25)), (5, None)])
+def test_a_partial_first_hour_is_not_taken_for_a_quiet_one(forecast, minutes, expected):
+    lines = dump([600, 10]).splitlines()[600 - 10 * minutes :]
+    assert forecast("\n".join(lines))[0]["predicted"] == expected
+
+
+@pytest.mark.parametrize("counts", [[20], [20, 30, 5]])
+def test_old_originals_of_reshares_are_not_history(forecast, tmp_path, counts):
+    ages = enumerate([2, 25, 12 * 365 * 24])
+    reshares = [tweet(900 + n, START, tweet(800 + n, START - 3600 * age)) for n, age in ages]
+    alone = [tweet(900 + n, START) for n in range(3)]
+    found = forecast(dump(counts, *reshares), "--study", tmp_path / "study")
+    assert found == forecast(dump(counts, *alone))
+
+
+def test_a_quiet_tail_is_named_with_a_time_that_gives_a_forecast(forecast, tmp_path):
+    content = dump([40, 90, 30, *[0] * 20, 1, *[0] * 30, 1])
+    (row,) = forecast(content)
+    assert (row["predicted"], row["note"]) == (0, "quiet_tail")
+    said = run("forecast", tmp_path / "in").stderr
+    assert "stopped at 2023-11-15T03:00+00:00, and the 51 hours since have 1 of" in said
+    assert "--at 2023-11-15T02:00+00:00" in said
+    assert "count this dump's posts" in said
+    (row,) = forecast(content, "--at", "2023-11-15T02:00+00:00")
+    assert (figures(row), row["note"]) == (diffusion.forecast_volumes([[40, 90]])[0], "")
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [[40, 90, *[0] * 8, 1], [40, 900, *[3] * 30], [2, *[0, 0, 1] * 20]],
+    ids=["a night", "a steady trickle", "sparse throughout"],
+)
+def test_what_is_not_a_quiet_tail(forecast, counts):
+    assert forecast(dump(counts))[0]["note"] == ""
+
+
+def test_at_gives_what_the_data_cut_there_would(forecast):
+    later = "bees,2024-03-01T07:00:00+01:00,4\n"
+    cut = "".join(HOURS.splitlines(keepends=True)[:4]) + "birds,2024-03-01T04:00:00+01:00,0\n"
+    assert forecast(HOURS + later, "--at", "2024-03-01 05:30") == forecast(cut)
+    assert forecast(HOURS, "--at", "2025-01-01") == forecast(HOURS)
+    numbered = "hashtag,hour,tweets\nbirds,1,50\nbirds,2,70\n"
+    assert forecast(numbered + "birds,3,900\n", "--at", 3) == forecast(numbered)
+    zone = ["--timezone", "Asia/Tokyo"]
+    found = forecast(dump([40, 90, 30, 200]), "--at", "2023-11-15 11:20", *zone)
+    assert found == forecast(dump([40, 90, 1]), *zone)
+
+
+@pytest.mark.parametrize(
+    ("content", "at", "cause"),
+    [
+        (dump([4, 4]), "2023-11-16", "the dump ends earlier, at 2023-11-15T01:45"),
+        (dump([4, 4]), "2023-11-14", "no hashtag has a whole hour before"),
+        (HOURS, "2020-01-01", "no hashtag has a whole hour before"),
+        (HOURS, "soon", "--at"),
+        ("hashtag,hour,tweets\nbirds,1,50\n", "2024-01-01", "numbers its hours"),
+    ],
+    ids=["after a dump", "before a dump", "before a table", "not a time", "not a number"],
+)
+def test_a_bad_at_is_named(forecast, content, at, cause):
+    assert cause in forecast(content, "--at", at)
+
+
+def test_memory_does_not_grow_with_the_years_that_a_dump_spans():
+    def peak(seconds_apart):
+        posts = [tweet(n, START + n * seconds_apart) | {"text": f"#tag{n}"} for n in range(2000)]
+        tracemalloc.start()
+        try:
+            assert len(list(fieldmark.forecast(posts))) == 2000
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(10)  # Loads the modules and the graph.
+    assert peak(100_000) < 1.5 * peak(10)
+
+
+def test_training_learns_a_planted_rule(tmp_path, monkeypatch):
+    monkeypatch.setattr(volume_model, "STEPS", 150)
+    counts = np.tile([20.0, 60.0], 100)
+    train_volumes([volume_model.HourlySeries(counts, np.arange(200.0) % 24)], tmp_path, 0)
+    estimates = diffusion.forecast_volumes([counts[:-1], counts], graphs=tmp_path)
+    assert [each.predicted for each in estimates] == approx([60, 20], rel=0.25)
 
 
 def test_a_study_finds_a_planted_cause(forecast, tmp_path):
@@ -119,14 +261,22 @@ def test_a_study_finds_a_planted_cause(forecast, tmp_path):
     assert ("<b>" in page, "#&lt;b&gt;" in page, page.count("<img")) == (False, True, 2)
 
 
+def test_the_service_takes_a_week_for_each_of_its_most_hashtags(server):
+    request = wire.ForecastHashtagsRequest(hashtags=[{"tweets": daily(174, 0)}] * 1024)
+    with grpc.insecure_channel(server.address) as channel:
+        forecasts = DiffusionServiceStub(channel).ForecastHashtags(request).forecasts
+    (expected,) = diffusion.forecast_volumes([daily(174, 0)])
+    assert [each.predicted for each in forecasts] == [expected.predicted] * 1024
+
+
 def test_the_service_gives_what_python_does(server):
     with grpc.insecure_channel(server.address) as channel:
         stub = DiffusionServiceStub(channel)
-        histories = [{"hashtag": "x", "tweets": [1, 2, 3]}, {"tweets": [math.nan]}]
+        histories = [{"hashtag": "x", "tweets": daily(200, 0)}, {"tweets": [math.nan]}]
         good, bad = stub.ForecastHashtags(
             wire.ForecastHashtagsRequest(hashtags=histories)
         ).forecasts
         assert (good.predicted, bad.error.code) == (
-            diffusion.forecast_volumes([[1, 2, 3]])[0].predicted,
+            diffusion.forecast_volumes([daily(200, 0)])[0].predicted,
             3,
         )

@@ -80,7 +80,8 @@ class Study:
 
 def hourly(series: Series) -> tuple[Floats, dict[str, Floats]]:
     """When each hour starts, from the hashtag's first, and the figures that the data has."""
-    length = max(round((series.last - min(series.hours.rows)) / HOUR) + 1, 1)
+    first = max(min(series.hours.rows), series.began)
+    length = max(round((series.last - first) / HOUR) + 1, 1)
     if length > MAX_HOURS:
         raise FieldmarkError(
             f"{series.hours.name} spans over ten years; is one of its dates wrong?"

@@ -1,7 +1,7 @@
 """Hashtags' forecasts, and the study of them."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -20,11 +20,15 @@ def forecast(
     *,
     hashtags: Sequence[str] | str = (),
     timezone: str | None = None,
+    at: str | datetime | int | None = None,
     study: FilePath | None = None,
     splits: Sequence[str] | str = (),
     **options: Any,
 ) -> Rows:
-    """Predict each hashtag's next hour. `study` is a folder for a regression study."""
+    """Predict each hashtag's next hour, or the hour of `at` from those before it.
+
+    `study` is a folder for a regression study.
+    """
     from fieldmark.analysis.hashtags import FORECAST_COLUMNS, HashtagCollector, forecast_rows
 
     if study:  # A missing extra raises before the files are read.
@@ -36,14 +40,20 @@ def forecast(
     for record in reading.records(collector.tables):
         collector.add(record)
     reading.finish()
-    if not (series := collector.series(reading.log)):
+    end = None if at is None else parse_at(str(at), collector.zone)
+    series = collector.series(reading.log, end)
+    if not series and at is not None and (collector.has_posts or collector.tables.hashtags):
+        raise InvalidOption(f"--at: no hashtag has a whole hour before {at}")
+    if not series:
         raise FieldmarkError(f"found nothing to forecast: expected {collector.tables.expected}")
     if wanted := {name.lstrip("#").casefold() for name in as_tuple(hashtags)}:
         series = [each for each in series if each.hours.name.casefold() in wanted]
         if missing := wanted - {each.hours.name.casefold() for each in series}:
             raise FieldmarkError(f"there is no hashtag {min(missing)!r}")
-    zone = series[0].hours.zone or UTC
-    moments = sorted(parse_split(str(split), zone) for split in as_tuple(splits))
+    if collector.has_posts:
+        reading.log.note("volumes count this dump's posts; if it is a sample, the network has more")
+    zone = collector.zone or UTC
+    moments = sorted(parse_time("--split", str(split), zone) for split in as_tuple(splits))
     if study:
         busiest = sorted(series, key=lambda each: -each.total)[:HASHTAGS_STUDIED]
         with open_together(pages) as (page, figures):
@@ -58,10 +68,19 @@ def parse_zone(name: str) -> tzinfo:
         raise InvalidOption(f"--timezone: {name!r} is not a zone such as Europe/Paris") from None
 
 
-def parse_split(text: str, zone: tzinfo) -> datetime:
+def parse_at(text: str, zone: tzinfo | None) -> float:
+    """A time, or with no zone the number of an hour."""
+    if zone:
+        return parse_time("--at", text, zone).timestamp()
+    if not (text.isdecimal() and len(text) < 6):
+        raise InvalidOption(f"--at: the table numbers its hours, and {text!r} is not such a number")
+    return timedelta(hours=int(text)).total_seconds()
+
+
+def parse_time(option: str, text: str, zone: tzinfo) -> datetime:
     try:
         if moment := parse_datetime(text, zone=zone):
             return moment
         raise ValueError("it is blank")
     except ValueError as error:
-        raise InvalidOption(f"--split: {error}") from None
+        raise InvalidOption(f"{option}: {error}") from None

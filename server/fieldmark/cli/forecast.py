@@ -15,6 +15,9 @@ from fieldmark.output.formats import choose_rows_format
 @options.files_argument
 @click.option("--hashtag", "hashtags", multiple=True, help="Only this hashtag. Repeatable.")
 @click.option(
+    "--at", metavar="TIME", help="Forecast the hour of this time, from the whole hours before it."
+)
+@click.option(
     "--timezone",
     metavar="NAME",
     help="For hours of the day, and times that name no zone. By default the table's, or UTC.",
@@ -42,7 +45,10 @@ def forecast(
     read_options: dict[str, Any],
     **settings: Any,
 ) -> None:
-    """Predict each hashtag's next hour, from dumps or tables of hashtag, hour and tweets."""
+    """Predict each hashtag's next hour, from dumps or tables of hashtag, hour and tweets.
+
+    A dump's volumes describe the dump: a sample's forecast is of the sample, not of the network.
+    """
     from fieldmark import api
 
     output_format = choose_rows_format(output_format, output)

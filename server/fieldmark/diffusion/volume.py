@@ -1,4 +1,4 @@
-"""The next hour's posts on a hashtag, from the last six hours' counts."""
+"""The next hour's posts on a hashtag, from up to a week of hourly counts."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,31 +7,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fieldmark.diffusion.cascade import MAX_VALUE, Floats
-from fieldmark.diffusion.learned import GRAPHS, Estimate, growth, rounded
+from fieldmark.diffusion.learned import GRAPHS, Estimate, growth
+from fieldmark.diffusion.volume_features import HOURS as HOURS
+from fieldmark.diffusion.volume_features import RECENT_HOURS, volume_features
 from fieldmark.errors import InvalidInput
 
-# Without the hour of the day, and with it.
-GRAPH_NAMES = {False: "volume.onnx", True: "volume-by-hour.onnx"}
-HOURS = 6
-MAX_LEVEL = 300  # Posts an hour. So few hours pass it that trees would overfit them.
+GRAPH_NAME = "volume.onnx"
+BATCH = 512  # Histories. It bounds the memory that their features take.
 
 
-def last_hours(counts: ArrayLike) -> Floats:
-    """A history shorter than six hours is taken to have been constant before it began."""
-    counts = np.asarray(counts, dtype=np.float64)
-    if counts.ndim != 1 or not len(counts) or not 0 <= counts.min() <= counts.max() <= MAX_VALUE:
-        raise InvalidInput("a history needs at least one hour's count, and none below 0")
-    return np.concatenate([np.full(HOURS, counts[0]), counts[-HOURS:]])[-HOURS:]
+def history_table(histories: Sequence[ArrayLike]) -> Floats:
+    """A row of the last `HOURS` counts of each, with NaN before it begins.
 
-
-def volume_features(hours: Floats) -> Floats:
-    """The level, and the shape as ratios, so that what is learned carries to other sizes."""
-    logs = np.log1p(hours)
-    last, steps = logs[:, -1:], np.diff(logs)
-    summaries = [np.median(logs, axis=1), logs.max(axis=1), logs.min(axis=1), logs.mean(axis=1)]
-    ratios = np.column_stack([logs[:, :-2], *summaries]) - last
-    level, curvature = np.minimum(last, np.log(MAX_LEVEL)), steps[:, -1] - steps[:, -2]
-    return np.column_stack([level, steps, ratios, curvature, steps.std(axis=1)])
+    Zeros before the first post, other than recent ones, are not part of a history: they show no
+    rhythm, and may be hours in which nobody was counting.
+    """
+    table = np.full((len(histories), HOURS), np.nan)
+    for row, history in zip(table, histories, strict=True):
+        given = np.asarray(history, dtype=np.float64)
+        if given.ndim != 1 or not len(given) or not 0 <= given.min() <= given.max() <= MAX_VALUE:
+            raise InvalidInput("a history needs at least one hour's count, and none below 0")
+        row[-len(given) :] = given[-HOURS:]
+    older = table[:, :-RECENT_HOURS]
+    older[~np.logical_or.accumulate(older > 0, axis=1)] = np.nan
+    return table
 
 
 def forecast_volumes(
@@ -39,17 +38,26 @@ def forecast_volumes(
     hours_of_day: Sequence[int | None] | None = None,
     graphs: Path = GRAPHS,
 ) -> list[Estimate]:
-    """Each history is consecutive whole hours, oldest first. No forecast is negative.
+    """Each history is consecutive whole hours, oldest first. Forecasts are whole, and not negative.
 
     `hours_of_day` are those of the hours to forecast, where the audience lives, if known.
     """
-    hours = np.array(list(map(last_hours, histories))).reshape(-1, HOURS)
-    given = hours_of_day or [None] * len(hours)
-    if len(given) != len(hours) or not all(hour in (None, *range(24)) for hour in given):
+    given = hours_of_day or [None] * len(histories)
+    if len(given) != len(histories) or not set(given) <= {None, *range(24)}:
         raise InvalidInput("each history may have one hour of the day, from 0 to 23")
-    clock, factors = np.array(given, dtype=np.float64), np.empty((len(hours), 3))
-    for timed, name in GRAPH_NAMES.items():
-        if (rows := np.isfinite(clock) == timed).any():
-            features = [volume_features(hours[rows]), *[clock[rows]] * timed]
-            factors[rows] = growth(graphs / name, np.column_stack(features))
-    return [rounded(*row) for row in np.maximum(factors * (hours[:, -1:] + 1) - 1, 0).tolist()]
+    clock, estimates = np.array(given, dtype=np.float64), []
+    for start in range(0, len(histories), BATCH):
+        counts = history_table(histories[start : start + BATCH])
+        features = volume_features(counts, clock[start : start + BATCH])
+        estimates += whole_counts(growth(graphs / GRAPH_NAME, features) * (counts[:, -1:] + 1) - 1)
+    return estimates
+
+
+def whole_counts(quantiles: Floats) -> list[Estimate]:
+    """The graph's quantiles are of counts spread evenly over ±0.5, so an interval is the whole
+    numbers between its ends. Rounding outwards would make it hold too often in quiet hours.
+    """
+    median, low, high = np.maximum(quantiles, 0).T
+    median = median.round()
+    low, high = np.minimum(np.ceil(low), median), np.maximum(np.floor(high), median)
+    return list(map(Estimate, median.tolist(), low.tolist(), high.tolist()))
