@@ -1,4 +1,5 @@
 import logging
+import threading
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 from mock_networks import MockNetworks
 from playwright.sync_api import sync_playwright
 from support import ServerProcess, program
+from web_support import classifier_of, serving
 
 from fieldmark.inference.engine import load_engine
 
@@ -38,11 +40,21 @@ def server():
         yield running
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    """Each is the system's own build. The "moz-firefox" channel drives it by WebDriver BiDi."""
     quiet = ["--disable-background-networking", "--disable-component-update"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+        if request.param == "chromium":
+            yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
+        else:
+            yield playwright.firefox.launch(
+                executable_path=program("firefox-esr"),
+                channel="moz-firefox",
+                firefox_user_prefs={
+                    "ui.useOverlayScrollbars": 1
+                },  # They take no width, as on a phone.
+            )
 
 
 @pytest.fixture
@@ -62,6 +74,28 @@ def page(browser):
         context.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         yield context.new_page()
     assert not problems
+
+
+@pytest.fixture
+def gate():
+    """While it is cleared, the web app at `url` starts no classification."""
+    event = threading.Event()
+    event.set()
+    yield event
+    event.set()
+
+
+@pytest.fixture
+def url(engine, networks, gate):
+    classifier = classifier_of(engine)
+    with serving(lambda: gate.wait(30) and classifier, networks.lookups()) as address:
+        yield address
+
+
+@pytest.fixture
+def app(page, url):
+    page.goto(url)
+    return page
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import regex
@@ -9,7 +10,7 @@ import regex
 from fieldmark.analysis.classifiers import Classifier
 from fieldmark_client import Account, Prediction, Result
 
-Kind = Literal["name", "word", "emoji"]
+Kind = Literal["name", "word", "emoji", "picture"]
 
 MAX_TRIED, MAX_SHOWN = 200, 6
 MAX_POSTS_SEARCHED, MAX_CHARACTERS = 100, 1000  # Only this much is explained.
@@ -28,10 +29,37 @@ class Attribution(NamedTuple):
 def find_attributions(
     account: Account, result: Result, classifier: Classifier
 ) -> dict[str, list[Attribution]]:
-    """For each model, the words that most support its label. It needs only `classify`, so it
-    explains the very model that answered, wherever that runs. A model that gave a reason has none:
-    either there is no label, or the account's own statement decided it.
+    """For each model, what most supports its label. It needs only `classify`, so it explains the
+    very model that answered, wherever that runs. A model that gave a reason has none: either there
+    is no label, or the account's own statement decided it.
     """
+    texts = text_attributions(account, result, classifier)
+    if not account.avatar:
+        return texts
+    (plain,) = classifier.classify([without(account, "picture", "")])
+    return {
+        model: with_picture(found, result.predictions[model], plain.predictions[model])
+        for model, found in texts.items()
+    }
+
+
+def with_picture(
+    found: list[Attribution], prediction: Prediction, without_picture: Prediction
+) -> list[Attribution]:
+    """A picture without which the label would be another comes first, whatever its weight."""
+    if prediction.reason:
+        return found
+    weight = weight_of(prediction, without_picture, prediction.label)
+    picture = Attribution("picture", "the picture", weight)
+    if without_picture.label != prediction.label:
+        return [picture, *found][:MAX_SHOWN]
+    return heaviest([picture, *found])
+
+
+def text_attributions(
+    account: Account, result: Result, classifier: Classifier
+) -> dict[str, list[Attribution]]:
+    """Weighed without the picture, which would otherwise be sent and decoded for each word."""
     whole = Account()
     whole.CopyFrom(account)
     whole.ClearField("avatar")
@@ -52,17 +80,18 @@ def find_attributions(
     for model, prediction in result.predictions.items():
         if prediction.reason or base.predictions[model].reason:
             continue
-        odds = log_odds(base.predictions[model], prediction.label)
-        found = [
-            Attribution(kind, piece, odds - log_odds(other.predictions[model], prediction.label))
+        before = base.predictions[model]
+        attributions[model] = heaviest(
+            Attribution(kind, piece, weight_of(before, other.predictions[model], prediction.label))
             for (kind, piece), other in zip(tried, others, strict=True)
             if is_comparable(other.predictions[model], kind)
-        ]
-        found.sort(key=lambda attribution: -attribution.weight)
-        attributions[model] = [
-            attribution for attribution in found if attribution.weight >= MIN_WEIGHT
-        ][:MAX_SHOWN]
+        )
     return attributions
+
+
+def heaviest(found: Iterable[Attribution]) -> list[Attribution]:
+    kept = (attribution for attribution in found if attribution.weight >= MIN_WEIGHT)
+    return sorted(kept, key=lambda attribution: -attribution.weight)[:MAX_SHOWN]
 
 
 def is_comparable(changed: Prediction, kind: Kind) -> bool:
@@ -83,6 +112,9 @@ def without(account: Account, kind: Kind, piece: str) -> Account:
 
     changed = Account()
     changed.CopyFrom(account)
+    if kind == "picture":
+        changed.ClearField("avatar")
+        return changed
     if kind == "name":  # Both, since either would cover for the other.
         changed.name = changed.screen_name = ""
         return changed
@@ -92,7 +124,12 @@ def without(account: Account, kind: Kind, piece: str) -> Account:
     return changed
 
 
-def log_odds(prediction: Prediction, label: str) -> float:
-    """Even odds if the model had nothing left to go on."""
-    chance = min(max(prediction.probabilities.get(label, 0.5), 1e-6), 1 - 1e-6)
+def weight_of(before: Prediction, after: Prediction, label: str) -> float:
+    """Each class is as likely as another if the model has nothing left to go on."""
+    even = 1 / len(before.probabilities)
+    return log_odds(before.probabilities[label]) - log_odds(after.probabilities.get(label, even))
+
+
+def log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-6), 1 - 1e-6)
     return math.log(chance / (1 - chance))

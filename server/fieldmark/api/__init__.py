@@ -15,6 +15,7 @@ from fieldmark.api.reports import analyze, write_report
 from fieldmark.api.spread import cascades, influence
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import Summary
+from fieldmark.readers.tables.cells import parse_account_count
 
 __all__ = [
     "SHIPPED",
@@ -34,6 +35,7 @@ __all__ = [
     "labels",
     "open_input",
     "open_models",
+    "parse_account_count",
     "read",
     "read_handles",
     "train",

@@ -1,5 +1,6 @@
 """How files will be read, from their first records."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from fieldmark.api.inputs import Source, items_of, read_options
@@ -13,6 +14,8 @@ from fieldmark.readers.tables.diffusion_tables import CascadeTables, HashtagTabl
 from fieldmark.readers.tables.table import Table
 from fieldmark_client import Account
 
+Summaries = dict[tuple[str, str], Summary]  # By file and format.
+
 
 class Inspection(NamedTuple):
     files: list[Summary]  # One for each format in each file.
@@ -23,21 +26,10 @@ class Inspection(NamedTuple):
 
 def inspect(source: Source, count: int = 5, **options: Any) -> Inspection:
     """Reads the first 5,000 records of each file. `options` are those of `open_input`."""
-    found: dict[tuple[str, str], Summary] = {}
-
-    def add(summary: Summary) -> None:
-        known = found.setdefault((summary.name, summary.format), summary)
-        fields = {**known.fields, **summary.fields}
-        ignored = {**known.ignored, **summary.ignored}
-        found[summary.name, summary.format] = known._replace(
-            fields=fields,
-            ignored={column: look for column, look in ignored.items() if column not in fields},
-            remarks=list(dict.fromkeys([*known.remarks, *summary.remarks])),
-        )
-
+    found: Summaries = {}
     notes: list[str] = []
     reading = Reading(items_of(source), read_options(**options), notes.append, limit=SAMPLE_ROWS)
-    reading.log.on_summary = add
+    reading.log.on_summary = partial(add_summary, found)
     try:
         accounts = [record.account for record in reading.records(DiffusionHeaders())][:count]
     except FieldmarkError as error:
@@ -45,6 +37,18 @@ def inspect(source: Source, count: int = 5, **options: Any) -> Inspection:
             return Inspection(list(found.values()), [], [], [])
         return Inspection(list(found.values()), [], notes, [str(error)])
     return Inspection(list(found.values()), accounts, notes, reading.failures)
+
+
+def add_summary(found: Summaries, summary: Summary) -> None:
+    """A file's records may have several shapes, each with its own summary."""
+    known = found.setdefault((summary.name, summary.format), summary)
+    fields = {**known.fields, **summary.fields}
+    ignored = {**known.ignored, **summary.ignored}
+    found[summary.name, summary.format] = known._replace(
+        fields=fields,
+        ignored={column: look for column, look in ignored.items() if column not in fields},
+        remarks=list(dict.fromkeys([*known.remarks, *summary.remarks])),
+    )
 
 
 class DiffusionHeaders:

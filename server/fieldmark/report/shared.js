@@ -38,4 +38,4 @@ function legend(pairs) {
   return element("div.legend", { ariaHidden: "true" }, keys);
 }
 
-const chips = (texts) => element("ul.chips", {}, texts.map((text) => element("li", {}, text)));
+const chips = (texts) => element("ul.chips", {}, texts.map((text) => element("li", { dir: "auto" }, text)));

@@ -29,7 +29,7 @@ class Vote:
 
 @strawberry.type(description="Something that speaks for the label.")
 class Clue:
-    kind: str = strawberry.field(description="name, word or emoji.")
+    kind: str = strawberry.field(description="name, word, emoji or picture.")
     text: str
     weight: float = strawberry.field(description="What the log odds lose when it is left out.")
 
@@ -53,6 +53,7 @@ class Card:
     screen_name: str
     description: str
     followers: float | None
+    following: float | None
     posts_read: int
     picture: str | None = strawberry.field(description="As the model saw it: a data URL.")
     predictions: list[Prediction]
@@ -89,6 +90,7 @@ def card_for(account: Account, classifier: Classifier, notes: Sequence[str] = ()
         screen_name=account.screen_name,
         description=account.description,
         followers=account.followers if account.HasField("followers") else None,
+        following=account.following if account.HasField("following") else None,
         posts_read=len(account.posts),
         picture=thumbnail(account.avatar),
         predictions=predictions,

@@ -1,98 +1,98 @@
-"""Reports on uploaded dumps, made one at a time in a folder that is deleted at exit."""
+"""Uploads and their reports, made one at a time in a folder that is deleted at exit."""
 
-import logging
+import os
 import secrets
 import shutil
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from enum import Enum
+from datetime import UTC, datetime
 from pathlib import Path
+from queue import SimpleQueue
 
-from fieldmark.api import Classifier, open_input, write_report
+from fieldmark.api import Classifier
 from fieldmark.errors import FieldmarkError
+from fieldmark.web.advice import for_the_page
+from fieldmark.web.runs import Choices, Run
 from fieldmark.web.scratch import ScratchFolder
-from fieldmark_client import RequestError
 
-MAX_KEPT, MAX_UNFINISHED = 20, 4
-
-logger = logging.getLogger(__name__)
+MAX_UNFINISHED = 4
 
 
-class Stage(Enum):
-    WAITING = "waiting"
-    READING = "reading"
-    CLASSIFYING = "classifying"
-    WRITING = "writing"
-    DONE = "done"
-    FAILED = "failed"
-
-
-@dataclass
 class Job:
-    id: str
-    folder: Path
-    name: str
-    stage: Stage = Stage.WAITING
-    notes: list[str] = field(default_factory=list)
-    error: Exception | None = None
+    def __init__(self, parent: Path, names: list[str], keeps_upload: bool) -> None:
+        """`names` are those of the files and folders that will be in `uploads`."""
+        self.id, self.names = secrets.token_urlsafe(16), names
+        self.keeps_upload = keeps_upload  # After its first run, so that there can be another.
+        self.created_at = datetime.now(UTC)
+        self.folder = parent / self.id
+        self.uploads = self.folder / "upload"
+        self.run = self.new_run(Choices({}))
 
-    def __post_init__(self) -> None:
-        # The user's file name never reaches the disk: only an ending that says how to read it.
-        ending = next((each for each in (".txt", ".csv", ".tsv") if each in self.name.lower()), "")
-        self.upload = self.folder / f"upload{ending}"
-        self.reading = open_input(
-            self.upload, lambda note: self.notes.append(self.named(note)), local_pictures=False
-        )
-        self.reading.log.on_progress = self._on_progress
+    def new_run(self, choices: Choices) -> Run:
+        """With its own folder, since a cancelled run may still be writing."""
+        return Run(self.uploads, self.names, choices, self.folder / secrets.token_hex(8))
 
-    def named(self, message: str) -> str:
-        """The message, with the user's name for the file in place of its temporary path."""
-        return message.replace(str(self.upload), self.name)
+    def shown(self, message: str) -> str:
+        """The message without the temporary folder's path, and without command-line options."""
+        return for_the_page(message.replace(f"{self.uploads}{os.sep}", ""))
 
-    def on_classified(self) -> None:
-        self.stage = Stage.WRITING
-
-    def _on_progress(self) -> None:
-        self.stage = Stage.CLASSIFYING if self.reading.log.accounts else Stage.READING
+    @property
+    def has_upload(self) -> bool:
+        return self.keeps_upload and self.uploads.exists()
 
 
 class Jobs:
     def __init__(self, connect: Callable[[], Classifier]) -> None:
         self._connect = connect
         self._scratch = ScratchFolder()
-        self._lock = threading.Lock()
-        self.by_id: dict[str, Job] = {}
+        self._waiting: SimpleQueue[tuple[Job, Run] | None] = SimpleQueue()
+        self._working = threading.Lock()
+        self.by_id: dict[str, Job] = {}  # The oldest first.
+        threading.Thread(target=self._work, daemon=True).start()
 
-    def create(self, name: str) -> Job:
-        finished = [job for job in self.by_id.values() if job.stage in (Stage.DONE, Stage.FAILED)]
-        if len(self.by_id) - len(finished) >= MAX_UNFINISHED:
-            raise FieldmarkError(f"{MAX_UNFINISHED} reports are being made; wait for one to finish")
-        for job in finished[:-MAX_KEPT]:
-            self.discard(job)
-        job_id = secrets.token_urlsafe(16)
-        job = self.by_id[job_id] = Job(job_id, self._scratch.path / job_id, name)
-        job.folder.mkdir()
-        return job
+    def create(self, names: list[str], keeps_upload: bool) -> Job:
+        """It is listed once it is started or abandoned."""
+        self._check_room()
+        return Job(self._scratch.path, names, keeps_upload)
 
     def start(self, job: Job) -> None:
-        threading.Thread(target=self._run, args=[job], daemon=True).start()
+        self.by_id[job.id] = job
+        self._waiting.put((job, job.run))
 
-    def discard(self, job: Job) -> None:
-        del self.by_id[job.id]
-        shutil.rmtree(job.folder)
+    def abandon(self, job: Job) -> None:
+        """For an upload that broke off. It stays listed, or a reload would lose it silently."""
+        shutil.rmtree(job.folder, ignore_errors=True)
+        job.run.cancel()
+        self.by_id[job.id] = job
+
+    def restart(self, job: Job, choices: Choices) -> None:
+        if not (job.run.has_ended and job.has_upload):
+            raise FieldmarkError("this report is still being made, or its upload was not kept")
+        self._check_room()
+        earlier, job.run = job.run, job.new_run(choices)
+        shutil.rmtree(earlier.folder, ignore_errors=True)
+        self.start(job)
+
+    def delete(self, job: Job) -> None:
+        self.by_id.pop(job.id, None)
+        job.run.cancel()
+        shutil.rmtree(job.folder, ignore_errors=True)
 
     def close(self) -> None:
-        self._scratch.remove(is_in_use=self._lock.locked())
+        for job in self.by_id.values():
+            job.run.cancel()
+        self._waiting.put(None)
+        self._scratch.remove(is_in_use=self._working.locked())
 
-    def _run(self, job: Job) -> None:
-        try:
-            with self._lock:
-                write_report(job.reading, [job.name], self._connect, job.folder, job.on_classified)
-        except (FieldmarkError, RequestError, OSError) as error:
-            job.error = error
-        except Exception as error:  # Otherwise the page would wait for ever.
-            logger.exception("a report failed")
-            job.error = error
-        job.upload.unlink(missing_ok=True)
-        job.stage = Stage.FAILED if job.error else Stage.DONE
+    def _check_room(self) -> None:
+        if sum(not job.run.has_ended for job in self.by_id.values()) >= MAX_UNFINISHED:
+            raise FieldmarkError(f"{MAX_UNFINISHED} reports are being made; wait for one to finish")
+
+    def _work(self) -> None:
+        for job, run in iter(self._waiting.get, None):
+            with self._working:
+                run.make(self._connect)
+            if job.id not in self.by_id:  # Deleted meanwhile, and perhaps written to since.
+                shutil.rmtree(job.folder, ignore_errors=True)
+            elif not job.keeps_upload:
+                shutil.rmtree(job.uploads, ignore_errors=True)

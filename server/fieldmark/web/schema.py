@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,53 +11,21 @@ from graphql import GraphQLError
 from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDepthLimiter
 
 from fieldmark.api import Classifier
-from fieldmark.errors import FieldmarkError, InvalidInput, ServerDown
-from fieldmark.lookup.errors import LookupFailed
 from fieldmark.lookup.networks import Lookups
-from fieldmark.web import jobs
 from fieldmark.web.cards import Card, card_for
-from fieldmark_client import RequestError, to_account
+from fieldmark.web.failures import graphql_errors
+from fieldmark.web.jobs import Jobs
+from fieldmark.web.profiles import AccountInput, described_account
+from fieldmark.web.reports import ChoicesInput, Report, chosen, report_of
 
 MAX_DEPTH, MAX_TOKENS, MAX_ALIASES = 4, 2000, 10
-
-Stage = strawberry.enum(jobs.Stage)
 
 
 @dataclass
 class Services:
     connect: Callable[[], Classifier]
     lookups: Lookups
-    jobs: jobs.Jobs
-
-
-@strawberry.input(description="Every field may be absent.")
-class AccountInput:
-    name: str | None = None
-    screen_name: str | None = None
-    description: str | None = None
-    followers: int | None = None
-    following: int | None = None
-    post_count: int | None = None
-    declared_bot: bool | None = strawberry.field(default=None, description="Its network's flag.")
-    posts: list[str] | None = None
-    avatar: str | None = strawberry.field(default=None, description="A picture file, in base64.")
-
-
-@strawberry.type
-class Failure:
-    code: str
-    message: str
-
-
-@strawberry.type(description="The report on a dump that was sent to POST /reports.")
-class Report:
-    stage: jobs.Stage
-    records_read: int
-    records_skipped: int
-    accounts: int
-    notes: list[str]
-    failure: Failure | None
-    url: str | None
+    jobs: Jobs
 
 
 @strawberry.type
@@ -66,12 +33,9 @@ class Query:
     @strawberry.field
     async def classify(self, info: strawberry.Info[Services], account: AccountInput) -> Card | None:
         with graphql_errors():
-            try:
-                posts = [{"text": text} for text in account.posts or ()]
-                described = to_account(vars(account) | {"posts": posts})
-            except ValueError as error:
-                raise InvalidInput(str(error)) from None
-            return await asyncio.to_thread(lambda: card_for(described, info.context.connect()))
+            described, notes = described_account(account)
+            classifier = await asyncio.to_thread(info.context.connect)
+            return await asyncio.to_thread(card_for, described, classifier, notes)
 
     @strawberry.field
     async def lookup(self, info: strawberry.Info[Services], handle: str) -> Card | None:
@@ -82,34 +46,38 @@ class Query:
 
     @strawberry.field
     def report(self, info: strawberry.Info[Services], id: strawberry.ID) -> Report | None:
+        job = info.context.jobs.by_id.get(id)
+        return report_of(job) if job else None
+
+    @strawberry.field
+    def reports(self, info: strawberry.Info[Services]) -> list[Report]:
+        return list(map(report_of, reversed(info.context.jobs.by_id.values())))
+
+
+@strawberry.type(description="Each gives null or false if there is no such report.")
+class Mutation:
+    @strawberry.mutation
+    def cancel_report(self, info: strawberry.Info[Services], id: strawberry.ID) -> Report | None:
         if not (job := info.context.jobs.by_id.get(id)):
             return None
-        stage, error = job.stage, job.error
-        return Report(
-            stage=stage,
-            records_read=job.reading.log.read,
-            records_skipped=job.reading.log.skipped,
-            accounts=job.reading.log.accounts,
-            notes=job.notes,
-            failure=Failure(code=code_of(error), message=job.named(str(error))) if error else None,
-            url=f"/reports/{id}/report.html" if stage == jobs.Stage.DONE else None,
-        )
+        job.run.cancel()
+        return report_of(job)
 
+    @strawberry.mutation
+    def remake_report(
+        self, info: strawberry.Info[Services], id: strawberry.ID, choices: ChoicesInput
+    ) -> Report | None:
+        if not (job := info.context.jobs.by_id.get(id)):
+            return None
+        with graphql_errors():
+            info.context.jobs.restart(job, chosen(choices))
+        return report_of(job)
 
-def code_of(error: Exception) -> str:
-    if isinstance(error, LookupFailed):
-        return error.code
-    if isinstance(error, ServerDown | RequestError):
-        return "SERVER_DOWN"
-    return "BAD_INPUT" if isinstance(error, FieldmarkError) else "INTERNAL"
-
-
-@contextmanager
-def graphql_errors() -> Iterator[None]:
-    try:
-        yield
-    except (FieldmarkError, RequestError) as error:
-        raise GraphQLError(str(error), extensions={"code": code_of(error)}) from None
+    @strawberry.mutation
+    def delete_report(self, info: strawberry.Info[Services], id: strawberry.ID) -> bool:
+        if job := info.context.jobs.by_id.get(id):
+            info.context.jobs.delete(job)
+        return job is not None
 
 
 class QuietSchema(strawberry.Schema):
@@ -122,6 +90,7 @@ class QuietSchema(strawberry.Schema):
 
 schema = QuietSchema(
     Query,
+    Mutation,
     extensions=[
         lambda: MaxTokensLimiter(MAX_TOKENS),
         lambda: QueryDepthLimiter(MAX_DEPTH),

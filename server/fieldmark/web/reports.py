@@ -1,0 +1,147 @@
+"""An upload's report, and how its files are read, as the GraphQL API gives and takes them."""
+
+from datetime import datetime
+
+import strawberry
+
+from fieldmark.api import layouts
+from fieldmark.report.folder import REPORT
+from fieldmark.web import runs
+from fieldmark.web.failures import code_of
+from fieldmark.web.jobs import Job
+
+NAMES_SHOWN = 3
+
+Stage = strawberry.enum(runs.Stage)
+
+
+@strawberry.type
+class Failure:
+    code: str
+    message: str
+
+
+@strawberry.type
+class Column:
+    name: str
+    field: str | None = strawberry.field(description="Null if it is not read.")
+    looks_like: str | None = strawberry.field(description="What one that is not read may be.")
+    values: list[str] = strawberry.field(description="From the first rows.")
+
+
+@strawberry.type(description="How some of the upload's files are read.")
+class Layout:
+    files: str
+    format: str
+    has_header: bool = strawberry.field(description="If not, the columns are numbered from 1.")
+    columns: list[Column] = strawberry.field(description="None for a network's own format.")
+    remarks: list[str]
+
+
+@strawberry.type
+class ColumnChoice:
+    field: str
+    column: str = strawberry.field(description="A name or a position. Empty leaves the field out.")
+
+
+@strawberry.input
+class ColumnChoiceInput(ColumnChoice):
+    pass
+
+
+@strawberry.type(description="What the user has said about the files. Null is the default.")
+class Choices:
+    columns: list[ColumnChoice]
+    date_order: str | None
+    encoding: str | None
+    per: str | None
+    by: list[str]
+
+
+@strawberry.input(description="The options of `fieldmark analyze` that have these names.")
+class ChoicesInput:
+    columns: list[ColumnChoiceInput] | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    per: str | None = None
+    by: list[str] | None = None
+
+
+@strawberry.type(description="The report on a dump that was sent to POST /reports.")
+class Report:
+    id: strawberry.ID
+    name: str
+    created_at: datetime
+    stage: runs.Stage
+    records_read: int
+    records_skipped: int
+    accounts: int
+    notes: list[str]
+    left_out: list[str] = strawberry.field(description="Why some of several files gave nothing.")
+    failure: Failure | None
+    url: str | None
+    files: list[str] = strawberry.field(description="By name. They are beside the page.")
+    layouts: list[Layout] = strawberry.field(description="Known once it is done or has failed.")
+    choices: Choices
+    can_remake: bool = strawberry.field(description="Whether its upload is kept.")
+    needs_choices: bool = strawberry.field(description="Whether a message asks for a choice.")
+
+
+def report_of(job: Job) -> Report:
+    run = job.run
+    stage, log = run.stage, run.reading.log  # The stage first, since it is set last.
+    is_done, error = stage == runs.Stage.DONE, run.error if stage == runs.Stage.FAILED else None
+    return Report(
+        id=strawberry.ID(job.id),
+        name=listed(job.names),
+        created_at=job.created_at,
+        stage=stage,
+        records_read=log.read,
+        records_skipped=log.skipped,
+        accounts=log.accounts,
+        notes=list(map(job.shown, run.notes)),
+        left_out=list(map(job.shown, run.reading.failures)) if is_done else [],
+        failure=Failure(code=code_of(error), message=job.shown(str(error))) if error else None,
+        url=f"/reports/{job.id}/{REPORT}" if is_done else None,
+        files=run.files if is_done else [],
+        layouts=[layout_of(each, job) for each in run.layouts],
+        choices=choices_of(run.choices),
+        can_remake=job.has_upload,
+        needs_choices=run.needs_choices,
+    )
+
+
+def layout_of(layout: layouts.Layout, job: Job) -> Layout:
+    return Layout(
+        files=job.shown(listed(layout.files)),
+        format=layout.format,
+        has_header=layout.has_header,
+        columns=[
+            Column(name=name, field=field or None, looks_like=look or None, values=values)
+            for name, field, look, values in layout.columns
+        ],
+        remarks=layout.remarks,
+    )
+
+
+def listed(names: list[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def choices_of(choices: runs.Choices) -> Choices:
+    options = choices.options
+    columns = options.get("columns", {}).items()
+    return Choices(
+        columns=[ColumnChoice(field=field, column=column) for field, column in columns],
+        date_order=options.get("date_order"),
+        encoding=options.get("encoding"),
+        per=options.get("per"),
+        by=list(choices.by),
+    )
+
+
+def chosen(given: ChoicesInput) -> runs.Choices:
+    columns = {each.field: each.column for each in given.columns or ()}
+    options = vars(given) | {"columns": columns, "by": None}
+    return runs.Choices({name: value for name, value in options.items() if value}, given.by or ())

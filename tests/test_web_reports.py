@@ -1,0 +1,190 @@
+"""Uploads and the list of reports, in a browser."""
+
+import csv
+import io
+
+import pandas as pd
+import pytest
+from invent_dump import invent_dump
+from mock_networks import HOSTILE
+from playwright.sync_api import expect
+from support import written
+from web_support import PHONE, Api, chromium_only
+
+PEOPLE = "name,bio\nMaria Quill,Mum of two\nJohn Oak,Dad\n"
+
+
+def upload(page, *paths):
+    page.locator("#dump").set_input_files(paths)
+    return page.locator("#reports .card").first
+
+
+def accounts_of(card, url):
+    path = card.get_by_role("link", name="accounts.csv").get_attribute("href")
+    with Api(url) as api:
+        return list(csv.DictReader(io.StringIO(api.get(path).text)))
+
+
+def remake(card):
+    card.get_by_role("button", name="Make the report again").click()
+
+
+def test_a_dump_goes_through_to_a_selected_account(app, gate, tmp_path):
+    tweets = list(invent_dump(200))
+    owner = next(
+        tweet["retweeted_status"]["user"] for tweet in tweets if "retweeted_status" in tweet
+    )
+    gate.clear()
+    card = upload(app, written(tmp_path / "fair.jsonl", *tweets, "junk"))
+    expect(card).to_contain_text("Waiting")
+    gate.set()
+    expect(card).to_contain_text("200 accounts")
+    expect(card).to_contain_text(f"skipped fair.jsonl:{len(tweets) + 1}: expected an object")
+    with app.context.expect_page() as opened:
+        card.get_by_text("Open the report").click()
+    report = opened.value
+    report.get_by_role("searchbox").fill("@" + owner["screen_name"])
+    report.keyboard.press("Enter")
+    expect(report.locator("#account h3")).to_have_text(owner["name"])
+    expect(report.locator("#account .chips")).to_contain_text("#")
+
+
+def test_reports_survive_a_reload_and_can_be_cancelled_and_deleted(app, url, gate, table):
+    expect(upload(app, table(PEOPLE, "first.csv"))).to_contain_text("2 accounts")
+    gate.clear()
+    newest = upload(app, table(PEOPLE + "Ann Fern,Baker\n", "second.csv"))
+    expect(newest).to_contain_text("Waiting")
+    app.reload()
+    names = app.locator("#reports h3")
+    expect(names).to_have_text(["second.csv", "first.csv"])
+    newest.get_by_role("button", name="Cancel").click()
+    expect(newest).to_contain_text("Cancelled")
+    gate.set()
+    remake(newest)
+    expect(newest).to_contain_text("3 accounts")
+    newest.get_by_role("button", name="Delete").click()
+    newest.get_by_role("button", name="Delete for good").click()
+    expect(names).to_have_text(["first.csv"])
+    app.reload()
+    expect(names).to_have_text(["first.csv"])
+    assert len(accounts_of(newest, url)) == 2
+
+
+def test_no_report_vanishes_silently(app, url):
+    with Api(url) as api:
+        reports = [api.report_on({f"{number}.csv": b""}) for number in range(25)]
+        app.reload()
+        expect(app.locator("#reports .card")).to_have_count(25)
+        oldest = app.locator("#reports .card").last
+        expect(oldest.get_by_role("alert")).to_contain_text("no accounts in 0.csv: expected")
+        assert api.ask("mutation ($id: ID!) { deleteReport(id: $id) }", id=reports[0]["id"])
+    app.evaluate("dispatchEvent(new Event('focus'))")
+    expect(oldest).to_contain_text("It is gone: it was deleted elsewhere")
+
+
+@pytest.fixture
+def study(tmp_path):
+    """More files than a browser lists at a time, at two depths."""
+    (tmp_path / "study/days").mkdir(parents=True)
+    (tmp_path / "study/users.csv").write_text("username,name\nu7,Maria Quill\n")
+    for day in range(105):
+        (tmp_path / f"study/days/{day}.csv").write_text(f"username,text\nu{day},Good morning\n")
+    return tmp_path / "study"
+
+
+def drop_folder(page, folder):
+    box, session = page.locator("#dump").bounding_box(), page.context.new_cdp_session(page)
+    drag = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        event = {"type": step, "x": box["x"] + 20, "y": box["y"] + 20, "data": drag}
+        session.send("Input.dispatchDragEvent", event)
+
+
+def choose_folder(page, folder):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_label("Choose a folder").click()
+    chooser.value.set_files(folder)
+
+
+@chromium_only  # WebDriver BiDi cannot give Firefox a folder from the disk.
+@pytest.mark.parametrize("give", [drop_folder, choose_folder])
+def test_a_folder_is_read(app, url, study, give):
+    give(app, study)
+    card = app.locator("#reports .card")
+    expect(card).to_contain_text("105 accounts · 106 records read")
+    expect(card.locator("h3")).to_have_text("study")
+    (maria,) = (row for row in accounts_of(card, url) if row["screen_name"] == "u7")
+    assert (maria["role"], maria["posts"]) == ("female", "1")
+
+
+def test_several_files_are_read_together_and_a_bad_one_is_named(app, study, table):
+    card = upload(app, study / "users.csv", study / "days/7.csv", table("%PDF-1.4", "paper.pdf"))
+    expect(card).to_contain_text("1 account · 2 records read")
+    expect(card).to_contain_text("Missing from the report: paper.pdf is a PDF")
+
+
+def test_dropped_files_are_read(app):
+    dropped = app.evaluate_handle(
+        """(text) => {
+          const data = new DataTransfer();
+          for (const name of ["a.csv", "b.csv"]) data.items.add(new File([text], name));
+          return data;
+        }""",
+        "username\nann\n",
+    )
+    app.locator("#dump").dispatch_event("drop", {"dataTransfer": dropped})
+    expect(app.locator("#reports h3")).to_have_text("a.csv, b.csv")
+    expect(app.locator("#reports")).to_contain_text("2 records read")
+
+
+def test_an_ambiguous_table_is_corrected_without_another_upload(app, url, table):
+    app.set_viewport_size(PHONE)
+    rows = f"wer;was;wann\nann;Grüße {HOSTILE};01/02/2024\nann;Tag;03/02/2024\nbob;Ja;02/02/2024\n"
+    path = table(rows.encode("cp1252"))
+    card = upload(app, path)
+    alert = card.get_by_role("alert")
+    expect(alert).to_contain_text("choose its encoding below")
+    path.unlink()
+    card.get_by_label("Encoding").select_option("cp1252")
+    remake(card)
+    expect(alert).to_contain_text("say below what they hold")
+    expect(card.get_by_label("The first row names the columns")).to_be_checked()
+    expect(card).to_contain_text(f"Grüße {HOSTILE}")
+    assert app.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    for column, field in {"wer": "Handle", "was": "Post’s text", "wann": "Time of posting"}.items():
+        card.get_by_label(f"Field for {column}").select_option(label=field)
+    remake(card)
+    expect(alert).to_contain_text("choose the order of dates below")
+    expect(card).not_to_contain_text("--")
+    card.get_by_label("Order of dates").select_option("dmy")
+    remake(card)
+    expect(card).to_contain_text("2 accounts · 3 records read")
+    assert {row["screen_name"]: row["posts"] for row in accounts_of(card, url)} == {
+        "ann": "2",
+        "bob": "1",
+    }
+
+
+@chromium_only
+def test_a_column_that_cannot_be_listed_can_be_typed(app, tmp_path):
+    pd.DataFrame({"wer": ["ann"], "m": [{"was": "Guten Tag"}]}).to_parquet(tmp_path / "t.parquet")
+    card = upload(app, tmp_path / "t.parquet")
+    card.get_by_label("A column’s name").fill("m.was")
+    remake(card)
+    expect(card).to_contain_text("1 account")
+
+
+@chromium_only
+def test_a_mapping_can_be_changed_and_groups_compared(app, url, table):
+    card = upload(app, table("username,followers,fans,town\nann,1,12K,Leeds\nbob,1,2,York\n"))
+    card.get_by_text("Correct how it is read").click()
+    expect(card.get_by_label("Field for username")).to_have_value("screen_name")
+    expect(card.get_by_label("Field for fans")).to_have_value("")
+    card.get_by_label("Field for fans").select_option("followers")
+    expect(card.get_by_label("Field for followers")).to_have_value("")
+    card.get_by_label("Compare groups by").fill("town")
+    remake(card)
+    expect(card.get_by_label("Field for fans")).to_have_count(0)
+    assert accounts_of(card, url)[0]["followers"] == "12000"
+    app.goto(url + card.get_by_role("link", name="Open the report").get_attribute("href"))
+    expect(app.locator("main")).to_contain_text("Leeds")
