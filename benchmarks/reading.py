@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -19,6 +20,7 @@ from typing import Any
 from fieldmark.loadtest.accounts import generate
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import ReadOptions
+from fieldmark_client import Account
 
 ROUNDS = 3
 SIZES = (100_000, 1_000_000)
@@ -51,22 +53,29 @@ TWEET_REST: dict[str, Any] = {
 }
 
 
+@cache
+def people() -> list[Account]:
+    return generate("profile", 5000)
+
+
+def stamp(seconds: int) -> str:
+    return time.strftime("%a %b %d %H:%M:%S +0000 %Y", time.gmtime(seconds))
+
+
+def tweet(number: int, author: int) -> dict[str, Any]:
+    """One is posted each second."""
+    person = people()[author % len(people())]
+    user = {"id": author, "id_str": str(author), "created_at": stamp(10**9 + 97 * author)}
+    user |= {"name": person.name, "screen_name": f"{person.screen_name}{author}"}
+    user |= {"description": person.description, "followers_count": person.followers}
+    user |= {"friends_count": person.following, "statuses_count": person.post_count}
+    own = {"created_at": stamp(15 * 10**8 + number), "id": number, "id_str": str(number)}
+    text = people()[number % len(people())].posts[0].text
+    return own | {"text": text, "user": user | USER_REST} | TWEET_REST
+
+
 def write_dump(path: Path, tweets: int) -> None:
-    random, people = Random(0), generate("profile", 5000)
-
-    def stamp(seconds: int) -> str:
-        return time.strftime("%a %b %d %H:%M:%S +0000 %Y", time.gmtime(seconds))
-
-    def tweet(number: int, author: int) -> dict[str, Any]:
-        person = people[author % len(people)]
-        user = {"id": author, "id_str": str(author), "created_at": stamp(10**9 + 97 * author)}
-        user |= {"name": person.name, "screen_name": f"{person.screen_name}{author}"}
-        user |= {"description": person.description, "followers_count": person.followers}
-        user |= {"friends_count": person.following, "statuses_count": person.post_count}
-        own = {"created_at": stamp(15 * 10**8 + number), "id": number, "id_str": str(number)}
-        text = people[number % len(people)].posts[0].text
-        return own | {"text": text, "user": user | USER_REST} | TWEET_REST
-
+    random = Random(0)
     with path.open("w") as file:
         for number in range(1, tweets + 1):
             record = tweet(number, random.randint(1, tweets // TWEETS_PER_AUTHOR))

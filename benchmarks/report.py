@@ -3,19 +3,23 @@
 python benchmarks/report.py DUMP    # needs chromium
 """
 
+import json
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from operator import itemgetter
 from pathlib import Path
+from random import Random
 
 from playwright.sync_api import sync_playwright
-from reading import write_dump
+from reading import tweet, write_dump
 
 ROUNDS = 5
 TWEETS = 330_000  # By about 100,000 accounts.
+SAMPLE_TWEETS, RESHARED_AUTHORS = 100_000, 30_000
 QUIET = ["--disable-background-networking", "--disable-component-update"]
 TIMED = """async (action) => {
   const begun = performance.now();
@@ -37,16 +41,43 @@ def seconds(*arguments: str | Path) -> float:
     return time.perf_counter() - begun
 
 
-def main(dump: Path, folder: Path) -> None:
-    pairs = [
-        (
-            seconds("classify", dump, "-o", folder / "a.jsonl"),
-            seconds("analyze", dump, "--out", folder),
+def write_sample(path: Path) -> None:
+    """As a sampled stream gives it: the authors who are reshared have one or two reshares."""
+    random, records = Random(0), []
+    for author in range(1, RESHARED_AUTHORS + 1):
+        number, count = random.randrange(SAMPLE_TWEETS), 0
+        original = tweet(number, author) | {"id": f"o{author}", "id_str": f"o{author}"}
+        for _ in range(random.randint(1, 2)):
+            number, count = number + random.randint(1, 3000), count + int(random.paretovariate(0.7))
+            records.append(
+                (number, {"retweeted_status": original | {"retweet_count": min(count, 10**6)}})
+            )
+    records += [(random.randrange(SAMPLE_TWEETS), {}) for _ in range(SAMPLE_TWEETS - len(records))]
+    with path.open("w") as file:
+        for place, (number, rest) in enumerate(sorted(records, key=itemgetter(0))):
+            own = tweet(number, RESHARED_AUTHORS + random.randint(1, SAMPLE_TWEETS))
+            own["text"] += f" #tag{int(random.paretovariate(0.5))}" * (random.random() < 0.3)
+            print(json.dumps(own | {"id": place, "id_str": str(place + 1)} | rest), file=file)
+
+
+def compare(name: str, dump: Path, folder: Path) -> None:
+    commands = {
+        "classify to JSONL": ("classify", dump, "-o", folder / "a.jsonl"),
+        "classify to CSV": ("classify", dump, "-o", folder / "a.csv"),
+        "analyze": ("analyze", dump, "--out", folder),
+    }
+    rounds = [[seconds(*command) for command in commands.values()] for _ in range(ROUNDS)]
+    spent = dict(zip(commands, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    for command, own in spent.items():
+        print(
+            f"{name}: {command} {own:.1f} s; analyze takes {spent['analyze'] / own:.2f} times that"
         )
-        for _ in range(ROUNDS)
-    ]
-    classify, analyze = map(statistics.median, zip(*pairs, strict=True))
-    print(f"classify {classify:.1f} s, analyze {analyze:.1f} s: {analyze / classify:.2f} times")
+
+
+def main(dump: Path, folder: Path) -> None:
+    compare(dump.name, dump, folder)
+    write_sample(folder / "sample")
+    compare("the generated sample", folder / "sample", folder)
     write_dump(folder / "large", TWEETS)
     seconds("analyze", folder / "large", "--out", folder)
     with sync_playwright() as playwright:

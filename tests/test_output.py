@@ -225,7 +225,7 @@ def test_analyze_replaces_its_own_output_inside_the_input(dump, table_format):
     command = ["analyze", dump.parent, "--out", out, "--format", table_format]
     first = run(*command)
     assert (first.exit_code, run(*command).stderr) == (0, first.stderr)
-    assert len(contents(out)) == 5
+    assert len(contents(out)) == 11
     written(out / "more.jsonl", *posts())
     assert "more.jsonl is not read" in run(*command).stderr
 

@@ -12,7 +12,7 @@ from support import run, written
 import fieldmark
 from fieldmark.analysis.explanation import find_attributions
 from fieldmark.api.models import local_classifier
-from fieldmark.output.result_columns import columns_of, reason_columns, row_of
+from fieldmark.output.result_columns import columns_of, row_of
 from fieldmark.web.wording import BRANCH_INPUTS
 from fieldmark_client import Account, ModelInfo, Result
 
@@ -69,7 +69,6 @@ def test_a_label_called_reason_keeps_its_column():
     result = Result(predictions={"appeal": {"label": "reason", "probabilities": {"reason": 1}}})
     row = dict(zip(columns_of(models), row_of(result, "", models), strict=True))
     assert (row["appeal_reason"], row["appeal_reason_"]) == (1, "")
-    assert reason_columns(models) == {"appeal": "appeal_reason_"}
 
 
 def test_a_csv_without_reasons_is_not_resumed(classify_bots, tmp_path):

@@ -1,13 +1,14 @@
 import csv
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from invent_dump import invent_dump
-from invented_dumps import ANN, V1, v1_user
+from invent_dump import invent_dump, twitter_time
+from invented_dumps import ANN, BOB, V1, v1_user
 from mock_networks import HOSTILE
 from playwright.sync_api import expect
 from pytest import approx
-from support import EXAMPLES, run, written
+from support import EXAMPLES, run, wait_until, written
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,7 @@ def test_the_tables_agree_with_the_single_commands(folder):
 
 def test_users_text_shows_as_text(report):
     expect(report.locator("#account h3")).to_have_text(HOSTILE)
-    expect(report.locator("#account blockquote")).to_have_text(f"{HOSTILE} #odd")
+    expect(report.locator("#account blockquote [dir]")).to_have_text(f"{HOSTILE} #odd")
     expect(report.locator("#cascade-rows tr").first).to_contain_text(HOSTILE)
     expect(report.locator("#scatter .annotation-text")).to_have_text(HOSTILE[:24])
     expect(report.locator("header")).to_contain_text("<b>dump")
@@ -140,3 +141,118 @@ def test_a_users_own_table_is_not_overwritten(tmp_path):
     for source in (EXAMPLES, tmp_path / "accounts.csv", tmp_path):
         assert run("analyze", source, "--out", tmp_path).exit_code == 1
     assert (tmp_path / "accounts.csv").read_text() == "name\nAnn"
+
+
+def opened(page, folder, *records):
+    run("analyze", written(folder / "dump", *records), "--out", folder / "out")
+    page.goto((folder / "out/report.html").as_uri())
+    return page
+
+
+def test_a_search_lists_every_match_with_the_exact_handle_first(page, tmp_path):
+    others = [{"screen_name": f"ann{n}", "name": "Zoë", "followers": 999} for n in range(230)]
+    posts = [
+        {"text": f"Day {day}", "created_at": f"2024-05-0{day}T00:00:00Z"} for day in range(1, 8)
+    ]
+    posts[5] |= {"reshare_of": "1"}
+    wanted = {"screen_name": "Ann", "name": "مريم", "followers": 1, "posts": posts}
+    by_bio = {"screen_name": "z", "description": "Planner", "followers": 10**6}
+    opened(page, tmp_path, *others, by_bio, wanted).get_by_role("searchbox").fill("ann")
+    expect(page.locator("#matches")).to_contain_text("232 accounts")
+    page.get_by_role("button", name="Show 32 more").click()
+    expect(page.locator("#names button")).to_have_count(232)
+    expect(page.locator("#names button").last).to_have_text("@z")
+    page.get_by_role("searchbox").press("Enter")
+    expect(page.locator("#account h3")).to_have_css("direction", "rtl")
+    expect(page.locator("#account blockquote [dir]")).to_have_text(
+        [f"Day {n}" for n in range(7, 2, -1)]
+    )
+    expect(page.locator("#account blockquote").nth(1)).to_contain_text("2024-05-06 00:00 reshared")
+    page.get_by_role("searchbox").fill("ZOE")
+    expect(page.locator("#matches")).to_contain_text("230 accounts")
+
+
+@pytest.mark.parametrize("reset", ["double-click", "button"])
+def test_a_reset_brings_back_every_account_at_any_height(report, reset):
+    hidden = """plot => {
+      const { xaxis, yaxis } = plot._fullLayout, { x, y } = plot.data[0];
+      const within = (value, { range }) => range[0] <= value && value <= range[1];
+      return x.filter((_, n) => !within(x[n], xaxis) || !within(Math.log10(y[n]), yaxis)).length;
+    }"""
+    plot = report.locator("#scatter")
+    report.get_by_label("Height").select_option("followers")
+    expect(plot.locator(".ytitle")).to_have_text("Followers")
+    plot.scroll_into_view_if_needed()
+    left, top = (plot.bounding_box()[key] for key in "xy")
+    report.mouse.move(left + 300, top + 200)
+    report.mouse.down()
+    report.mouse.move(left + 450, top + 350, steps=4)
+    report.mouse.up()
+    wait_until(lambda: plot.evaluate(hidden) > 200, 10)
+    report.wait_for_timeout(400)  # Or the drag's press would be the first of a double-click.
+    if reset == "button":
+        plot.locator("[data-title='Reset axes']").click()
+    else:
+        report.mouse.dblclick(left + 400, top + 60)
+    wait_until(lambda: plot.evaluate(hidden) == 0, 10)
+    plot.locator(".point").nth(5).click(force=True)
+    expect(report.locator("#account h3")).not_to_have_text(HOSTILE)
+
+
+def tagged(*minutes, tag="rye"):
+    times = (datetime(2024, 5, 1, tzinfo=UTC) + timedelta(minutes=each) for each in minutes)
+    return {"id": tag, "posts": [{"text": f"#{tag}", "created_at": t.isoformat()} for t in times]}
+
+
+PLOTTED = """plot => plot.data.map(({ name, x, y, xaxis }) => {
+  const [low, high] = plot._fullLayout[xaxis === "x2" ? "xaxis2" : "xaxis"].range;
+  const time = (text) => new Date(text.replace(" ", "T") + "Z");
+  return [name, y.filter((_, n) => time(low) <= time(x[n]) && time(x[n]) <= time(high))];
+})"""
+
+
+def test_the_hashtag_chart_has_the_last_hour_and_every_hashtag(page, tmp_path):
+    late = [tagged(130, tag=f"late{n}") for n in range(20)]
+    opened(page, tmp_path, tagged(0, 1, 2, 70, 125, 126), *late)
+    expect(page.locator("#hashtag-rows tr")).to_have_count(21)
+    assert page.locator("#volume").evaluate(PLOTTED)[:2] == [["posts", [3, 1]], ["so far", [2]]]
+    page.get_by_role("button", name="#late7").click()
+    assert ["so far", [1]] in page.locator("#volume").evaluate(PLOTTED)
+
+
+def test_a_hashtag_with_no_forecast_is_shown_with_the_reason(page, tmp_path):
+    opened(page, tmp_path, tagged(5, 10, 20))
+    expect(page.locator("#hashtag-rows td")).to_have_text(["#rye", "3", "–", "none"])
+    expect(page.locator("#hashtag-note")).to_contain_text("no whole hour")
+    assert ["so far", [3]] in page.locator("#volume").evaluate(PLOTTED)
+
+
+def test_a_burst_and_a_last_hour_long_after_it_are_both_in_view(page, tmp_path):
+    opened(page, tmp_path, tagged(*range(180), 60 * 24 * 90))
+    (_, burst), _, last, _ = page.locator("#volume").evaluate(PLOTTED)
+    assert (burst[:3], last) == ([60] * 3, ["so far", [1]])
+    expect(page.locator("#hashtag-note")).to_contain_text("activity stopped")
+
+
+def test_terms_are_explained_in_place(page, tmp_path):
+    def tweet(name, seconds, who, **more):
+        at = twitter_time(1_700_000_000 + seconds)
+        return {"id_str": name, "created_at": at, "text": "Hi", "user": v1_user(who)} | more
+
+    posts = [tweet(f"p{n}", 10**5 * n, ANN) for n in range(150)]
+    reshares = [
+        tweet(f"r{n}", 10**5 * n + 60 + n, BOB | {"fans": ANN["fans"]}, retweeted_status=posts[n])
+        for n in range(0, 150, 4)
+    ]
+    opened(page, tmp_path, *posts, *reshares)
+    expect(page.locator("#account dt", has_text="Viral score")).to_contain_text("reshares expected")
+    expect(page.locator("#account dt", has_text="Influence")).to_contain_text("descend")
+    expect(page.locator("#own-cascades .trace")).to_have_count(20)
+
+
+def test_a_sample_is_flagged_and_stated_counts_stand_beside_those_seen(page, tmp_path):
+    first = {"id_str": "1", "created_at": V1[0], "text": "Hi", "user": v1_user(ANN)}
+    reshare = {"id_str": "2", "created_at": V1[1], "user": v1_user(BOB)}
+    opened(page, tmp_path, reshare | {"retweeted_status": first | {"retweet_count": 412_908}})
+    expect(page.locator("#sample")).to_contain_text("1 of the 412,908 reshares")
+    expect(page.locator("#cascade-rows td")).to_contain_text(["Hi", "1", "412,908", "(412,909–"])

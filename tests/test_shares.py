@@ -6,14 +6,11 @@ from playwright.sync_api import expect
 from pytest import approx
 from support import EXAMPLES, run
 
+from fieldmark import api
 from fieldmark.analysis.classifiers import Classifier
-from fieldmark.analysis.dump import DumpAnalysis
 from fieldmark.analysis.prediction_powered import share_from_labels
 from fieldmark.analysis.shares import ModelResults, SampleLabels, estimate_shares
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.records import ReadLog, Record
-from fieldmark.report.folder import destinations_in, write_folder
-from fieldmark.report.wording import closing_lines
 from fieldmark_client import Account, ModelInfo, Post, Result
 from fieldmark_export.reference.shares import outcomes_by_mixture, summary
 from fieldmark_export.share_calibration import (
@@ -212,16 +209,18 @@ def report_on(folder, models, **counts):
             else:
                 yield Result(id=each.id, predictions={"role": ROLE_RESULTS[each.name], "bot": bot})
 
-    records = [
-        Record("", Account(id=f"{name}{n}", name=name, posts=[Post(text="Hello")]), {})
+    accounts = [
+        Account(id=f"{name}{n}", name=name, posts=[Post(text="Hello")])
         for name, count in counts.items()
         for n in range(count)
     ]
-    analysis = DumpAnalysis(records, Classifier(models, classify), ReadLog(print))
-    write_folder(destinations_in(folder), analysis, ["dump"], ReadLog(print))
+    classifier = Classifier(models, classify)
+    report = api.write_report(
+        api.open_input(accounts), None, lambda: classifier, folder, lambda: None
+    )
     with (folder / "shares.csv").open(newline="") as file:
         rows = {row["class"]: row for row in csv.DictReader(file) if row["of"] == "accounts"}
-    return rows, "\n".join(closing_lines(analysis.shares))
+    return rows, "\n".join(report.summary)
 
 
 def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
@@ -233,7 +232,7 @@ def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
     ]
     assert shares == approx([0, 0.4, 0.5, 0.1], abs=0.002)
     assert (rows["female"]["low"], rows["other_pronouns"]["method"]) == ("0.4", "counted")
-    assert list(rows["male"].values())[-7:] == ["100", "40", "40", "10", "3", "6", "1"]
+    assert list(rows["male"].values())[-8:] == ["100", "40", "40", "10", "3", "6", "1", "40"]
     assert list(rows["bot"].values())[:6] == ["bot", "accounts", "", "", "", "mostly_unanswered"]
     sentence = (
         "10 unanswered (3 with nothing to go on, 6 in an unfamiliar language or script, "

@@ -43,8 +43,9 @@ def test_cascades_are_cut_at_the_time_observed(rows):
         ("b", 1),
     ]
     assert first["predicted_size"] == diffusion.predict_sizes([A.until(600)])[0].predicted
-    assert first["K"] == diffusion.fit(A.until(600)).K
-    assert (second["K"], second["theta"]) == (0, None)
+    long = "cascade_id,time\n" + "".join(f"a,{n * n}\n" for n in range(40))
+    (row,) = rows("cascades", long, "--observe", 600)
+    assert row["K"] == diffusion.fit(Cascade([n * n for n in range(40)], [0] * 40, 600)).K
 
 
 def test_an_infinite_size_is_null_and_the_prediction_is_finite(rows):

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.analysis.cascades import CascadeCollector
+from fieldmark.analysis.cascade_collector import CascadeCollector
 from fieldmark.diffusion import Cascade, fit, predict_sizes, seismic
+from fieldmark.diffusion.cascade import Floats
 from fieldmark.diffusion.size import LOG_GROWTH_OFFSET, size_features
 from fieldmark.output.rows import Cell
 from fieldmark.readers.reading import Reading
@@ -71,10 +72,8 @@ def truncations(cascade: Cascade, random: Random) -> Iterator[Cascade]:
 def train_sizes(examples: Sequence[CascadeExample], seed: int) -> bytes:
     random = Random(seed)
     seen = [(each, part) for each in examples for part in truncations(each.cascade, random)]
-    features = np.array([size_features(part) for _, part in seen])
-    targets = np.log(
-        np.log([len(each.cascade) / len(part) for each, part in seen]) + LOG_GROWTH_OFFSET
-    )
+    features = size_features([part for _, part in seen])
+    targets = growth_targets([len(each.cascade) / len(part) for each, part in seen])
     quantiles = {LOW: INTERVAL_SETTINGS, MEDIAN: MEDIAN_SETTINGS, HIGH: INTERVAL_SETTINGS}
     fitted = (
         quantile_regressor(quantile, seed, **settings).fit(features, targets)
@@ -83,13 +82,21 @@ def train_sizes(examples: Sequence[CascadeExample], seed: int) -> bytes:
     return quantile_graph("size", features, [[WeightedRegressor(trees)] for trees in fitted])
 
 
+def growth_targets(growths: Sequence[float]) -> Floats:
+    return np.log(np.log(growths) + LOG_GROWTH_OFFSET)
+
+
+def fold_graph(run: Run, fold: int) -> Path:
+    return run.work / f"size-without-{fold}.onnx"
+
+
 def check_sizes(run: Run, metrics: Metrics) -> None:
     examples = load(run.data)
     observed = [each.cascade.until(REPORTED_HORIZON) for each in examples]
     folds = np.array([each.fold for each in examples])
     estimates = np.empty((len(examples), 3))
     for fold in range(FOLDS):
-        graph = run.work / f"size-without-{fold}.onnx"
+        graph = fold_graph(run, fold)
         graph.write_bytes(train_sizes([each for each in examples if each.fold != fold], run.seed))
         estimates[folds == fold] = predict_sizes(
             [observed[n] for n in np.flatnonzero(folds == fold)], graph

@@ -1,41 +1,38 @@
-"""A dump's classifications, shares, cascades and hashtags, from one pass over it."""
+"""A dump's classifications, shares, reshares, cascades and hashtags, from one pass over it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from datetime import UTC, tzinfo
 from functools import cached_property
+from math import inf
 
 import numpy as np
 
 from fieldmark import diffusion
 from fieldmark.analysis import cascades
+from fieldmark.analysis.account_summary import AccountSummary, summarise_account
+from fieldmark.analysis.cascade_collector import CascadeCollector
 from fieldmark.analysis.classifiers import SHIPPED, Classifier
-from fieldmark.analysis.hashtags import HashtagCollector, find_tags, forecast_rows
+from fieldmark.analysis.groups import GroupCollector, GroupShares
+from fieldmark.analysis.hashtags import EARLIEST, LATEST, HashtagCollector, forecast_rows
+from fieldmark.analysis.reshare_network import ReshareCollector
 from fieldmark.analysis.sample import identity_of
 from fieldmark.analysis.sample_sheet import SampleCandidate, SampleSheet
-from fieldmark.analysis.shares import ModelResults, ModelShares, estimate_shares
-from fieldmark.output.result_columns import columns_of, reason_columns, row_of
-from fieldmark.output.rows import Cell, Columns
-from fieldmark.readers.records import ReadLog, Record
+from fieldmark.analysis.score_shares import Floats
+from fieldmark.analysis.shares import (
+    OTHER_PRONOUNS,
+    ModelResults,
+    ModelShares,
+    estimate_shares,
+    shares_within,
+)
+from fieldmark.diffusion.sampled import known_size
+from fieldmark.output.result_columns import columns_of, row_of
+from fieldmark.output.rows import Cell
+from fieldmark.readers.records import ReadLog, Record, postings_of
 
 HAWKES = "mPL"
-EXCERPT, HASHTAGS_KEPT = 280, 8
-
-
-@dataclass(slots=True)
-class AccountSummary:
-    """What is kept of an account once it has been classified."""
-
-    id: str
-    identity: int
-    row: list[Cell]
-    name: str
-    bio: str
-    followers: int | None
-    following: int | None
-    posts: int
-    post: str
-    hashtags: list[str]
+NO_LABEL, NOT_IN_DUMP = "no_label", "not_in_dump"
 
 
 class DumpAnalysis:
@@ -45,61 +42,130 @@ class DumpAnalysis:
         classifier: Classifier,
         log: ReadLog,
         sheet: SampleSheet | None = None,
+        by: Sequence[str] = (),  # The columns whose values the records carry as groups.
+        zone: tzinfo = UTC,
     ) -> None:
-        self._models = {model.name: model for model in classifier.models}
-        self._result_columns = columns_of(classifier.models)
-        self.collector, hashtags = cascades.CascadeCollector(), HashtagCollector()
+        given = {model.name: model for model in classifier.models}
+        self.models = {name: given[name] for name in (*SHIPPED, *given) if name in given}
+        models = list(self.models.values())
+        self.result_columns = columns_of(models)
         self.accounts: list[AccountSummary] = []
+        self.collector, hashtags = CascadeCollector(), HashtagCollector()
+        groups, reshares, candidates = GroupCollector(zone), ReshareCollector(), []
+        first, last = inf, -inf
         for result, record in classifier.with_records(records):
-            if record.postings_error:
-                log.note(
-                    f"{record.place}: in no cascade or forecast, since {record.postings_error}"
+            account = record.account
+            if error := record.postings_error:
+                log.note(f"{record.place}: in no cascade or forecast, since {error}")
+                record = record._replace(postings_error="")  # Its text is still counted.
+            postings = postings_of(record)
+            record = record if record.postings is not None else record._replace(postings=postings)
+            self.collector.add(record)
+            hashtags.add(record)
+            groups.add(len(self.accounts), record.groups, postings)
+            reshares.add(account, postings)
+            row = row_of(result, account.screen_name, models)
+            self.accounts.append(summarise_account(account, postings, row))
+            if sheet:
+                candidates.append(
+                    SampleCandidate(identity_of(account), account.id, account.screen_name)
                 )
-            else:
-                self.collector.add(record)
-                hashtags.add(record)
-            row = row_of(result, record.account.screen_name, classifier.models)
-            self.accounts.append(summarise_account(record, row))
-        self._samples = sheet.labels_for(self._sample_candidates()) if sheet else {}
-        self.cascades = sorted(self.collector.cascades(log), key=len, reverse=True)
+            for posting in postings:
+                if EARLIEST < (time := posting.created_at or 0) < LATEST:
+                    first, last = min(first, time), max(last, time)
+        self.period = (first, last) if first <= last else None
+        self._samples = sheet.labels_for(candidates) if sheet else {}
+        self._members, self.groups_left_out = groups.largest(by)
+        self.network = reshares.network()
+        self.cascades = sorted(self.collector.cascades(log), key=known_size, reverse=True)
         self.hashtags = hashtags.series(log)
         self.influence = {
             a.user_id: a.influence for a in diffusion.account_influence(self.cascades)
         }
 
-    def column(self, name: str) -> list[Cell]:
-        place = list(self._result_columns).index(name)
-        return [account.row[place] for account in self.accounts]
+    @cached_property
+    def results(self) -> dict[str, ModelResults]:
+        """By model. The cells are in the order of `columns_of`."""
+        columns = list(zip(*(account.row for account in self.accounts), strict=True))
+        reasons, found, start = columns[-len(self.models) :], {}, 3
+        for (name, model), own in zip(self.models.items(), reasons, strict=True):
+            probabilities = np.array(columns[start : start + len(model.labels)], dtype=np.float64)
+            found[name] = ModelResults(probabilities.T, np.array(own, dtype=np.str_))
+            start += len(model.labels) + 1
+        return found
 
-    def reasons(self, model: str) -> list[Cell]:
-        return self.column(reason_columns(list(self._models.values()))[model])
+    @cached_property
+    def labels(self) -> dict[str, list[str]]:
+        """By model, each account's. "" if it has none."""
+        found, place = {}, 2
+        for name, model in self.models.items():
+            found[name] = [str(account.row[place]) for account in self.accounts]
+            place += len(model.labels) + 1
+        return found
 
-    def _sample_candidates(self) -> list[SampleCandidate]:
-        pairs = zip(self.accounts, self.column("screen_name"), strict=True)
-        return [
-            SampleCandidate(account.identity, account.id, str(handle)) for account, handle in pairs
-        ]
+    def classes(self, model: str) -> list[str]:
+        """Each account's label, or why it has none."""
+        pairs = zip(self.labels[model], self.results[model].other_pronouns.tolist(), strict=True)
+        return [label or (OTHER_PRONOUNS if is_other else NO_LABEL) for label, is_other in pairs]
 
     @cached_property
     def shares(self) -> dict[str, ModelShares]:
-        return {name: self._shares_by(name) for name in SHIPPED}
-
-    def _shares_by(self, name: str) -> ModelShares:
-        model = self._models[name]
-        columns = [self.column(f"{name}_{label}") for label in model.labels]
-        results = ModelResults(
-            np.array(columns, dtype=np.float64).T, np.array(self.reasons(name), dtype=np.str_)
-        )
         posts = np.array([account.posts for account in self.accounts], dtype=np.float64)
-        return estimate_shares(model, results, posts, self._samples.get(name))
+        weights = self._spread_weights()
+        return {
+            name: estimate_shares(
+                model, self.results[name], posts, self._samples.get(name), weights
+            )
+            for name, model in self.models.items()
+        }
+
+    def _spread_weights(self) -> dict[str, Floats]:
+        if not self.network.made.any():
+            return {}
+        weights = {
+            "reshares_made": self.network.made,
+            "reshares_received": self.network.received[: len(self.accounts)],
+        }
+        stated = Counter[str]()
+        for cascade in self.cascades:
+            if cascade.stated:
+                stated[cascades.owner_of(cascade)] += round(cascade.stated.counts[-1])
+        weights["stated_reshares"] = np.array([stated[each.id] for each in self.accounts], float)
+        if any(len(cascade) > 1 for cascade in self.cascades):
+            weights["influence"] = np.array([self.influence.get(a.id, 0.0) for a in self.accounts])
+        return weights
+
+    @cached_property
+    def groups(self) -> list[GroupShares]:
+        return [
+            GroupShares(
+                by,
+                group,
+                len(rows),
+                int(posts.sum()),
+                {
+                    name: shares_within(
+                        model, self.results[name], rows, posts, self._samples.get(name)
+                    )
+                    for name, model in self.models.items()
+                },
+            )
+            for by, group, rows, posts in self._members
+        ]
+
+    @cached_property
+    def reshares_by_class(self) -> dict[str, Counter[tuple[str, str]]]:
+        """By model, and then by the classes of the resharer and of the author."""
+        return {
+            name: self.network.between_classes(self.classes(name), NOT_IN_DUMP)
+            for name in self.models
+        }
 
     @cached_property
     def owners(self) -> dict[str, list[Cell]]:
         """For each account that started a cascade, its cells of `cascades.ACCOUNT_COLUMNS`."""
-        return {
-            owner: cascades.account_row(owner, own, diffusion.fit(own, HAWKES))
-            for owner, own in cascades.by_owner(self.cascades).items()
-        }
+        owned = list(cascades.by_owner(self.cascades).items())
+        return {str(row[0]): row for row in cascades.account_rows(owned, HAWKES)}
 
     @cached_property
     def cascade_rows(self) -> list[list[Cell]]:
@@ -109,36 +175,3 @@ class DumpAnalysis:
     def hashtag_rows(self) -> list[list[Cell]]:
         rows = zip(forecast_rows(self.hashtags), self.hashtags, strict=True)
         return [[*row, round(series.total)] for row, series in rows]
-
-    @property
-    def account_columns(self) -> Columns:
-        spread = {
-            name: kind for name, kind in cascades.ACCOUNT_COLUMNS.items() if name != "user_id"
-        }
-        return self._result_columns | {"followers": int, "posts": int, "influence": float} | spread
-
-    def account_rows(self) -> Iterator[list[Cell]]:
-        no_cascades: list[Cell] = ["", 0, *[None] * (len(cascades.ACCOUNT_COLUMNS) - 2)]
-        for each in self.accounts:
-            spread = self.owners.get(each.id, no_cascades)[1:]
-            yield [*each.row, each.followers, each.posts, self.influence.get(each.id), *spread]
-
-
-def summarise_account(record: Record, row: list[Cell]) -> AccountSummary:
-    account = record.account
-    posts = record.postings or account.posts  # The account may hold only the latest.
-    texts = [post.text for post in posts]
-    hashtags = Counter(hashtag for text in texts for hashtag in find_tags(text)[0])
-    own = (post.text for post in posts if not post.reshare_of)
-    return AccountSummary(
-        account.id,
-        identity_of(account),
-        row,
-        account.name[:EXCERPT],
-        account.description[:EXCERPT],
-        account.followers if account.HasField("followers") else None,
-        account.following if account.HasField("following") else None,
-        len(texts),
-        next(own, "")[:EXCERPT],
-        [hashtag for hashtag, _ in hashtags.most_common(HASHTAGS_KEPT)],
-    )

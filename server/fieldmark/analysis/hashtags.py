@@ -1,7 +1,6 @@
 """Hashtags' hourly figures from dumps and tables, and their forecasts."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -31,6 +30,7 @@ EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or
 MIN_FIRST_SHARE = 0.25  # With less of a dump's first hour than this, its count says too little.
 # Not within a link or an HTML entity, and not digits alone. `regex` counts accents as \w.
 TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+)")
+NO_POSTS = dict.fromkeys((*BASIC_COUNTS, *EXTRA_COUNTS), 0)
 FORECAST_COLUMNS: Columns = {
     "hashtag": str,
     "hour": str,
@@ -92,10 +92,11 @@ def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     """Its distinct hashtags in lower case, and how many links and mentions it has."""
     if "#" not in text and "＃" not in text:
         return (), 0, 0
-    found = TAGS.findall(normalize("NFKC", text))
-    starts = Counter(tag[0] for tag in found)
+    words = normalize("NFKC", text).split()  # The pattern is slow, so it sees only likely words.
+    found = TAGS.findall(" ".join([w for w in words if "#" in w or "@" in w or "://" in w]))
+    starts = [tag[0] for tag in found]
     hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] == "#")
-    return tuple(hashtags), starts["h"], starts["@"]
+    return tuple(hashtags), starts.count("h"), starts.count("@")
 
 
 class HashtagCollector:
@@ -112,12 +113,12 @@ class HashtagCollector:
                 continue
             self._timeline.add(posting, time)
             hashtags, urls, mentions = find_tags(posting.text)
+            start = self._hour_of(time) if hashtags else 0
             for hashtag in hashtags:
-                start = self._hour_of(time)
-                rows = self._counted.setdefault(
-                    hashtag, HourlyCounts(hashtag, self._zone, self._is_local)
-                ).rows
-                row = rows.setdefault(start, dict.fromkeys((*BASIC_COUNTS, *EXTRA_COUNTS), 0))
+                if hashtag not in self._counted:
+                    self._counted[hashtag] = HourlyCounts(hashtag, self._zone, self._is_local)
+                rows = self._counted[hashtag].rows
+                row = rows.get(start) or rows.setdefault(start, dict(NO_POSTS))
                 row["tweets"] += 1
                 row["retweets"] += posting.reshares or 0
                 row["followers_sum"] += posting.followers or 0

@@ -22,8 +22,9 @@ from fieldmark.readers.labels.lookup import (
     label_table,
     parse_label,
 )
-from fieldmark.readers.records import ReadLog, Row
+from fieldmark.readers.records import ReadLog, Row, column_key
 from fieldmark.readers.tables.cells import is_rounded
+from fieldmark_client import ModelInfo
 
 PERSON = frozenset({"female", "male", OTHER_PRONOUNS})
 ANY_ROLE = PERSON | {"brand"}
@@ -51,13 +52,16 @@ class SampleCandidate(NamedTuple):
 class SampleSheet:
     """A labelled sample. The constructor checks all that it can without the dump."""
 
-    def __init__(self, path: Path, log: ReadLog) -> None:
-        self._path = path
-        rows = label_table(path, {SAMPLE, LABEL, *CLASSES, *ID_COLUMNS}, log) or []
+    def __init__(self, path: Path, log: ReadLog, models: Sequence[ModelInfo]) -> None:
+        self._path, self._classes = path, {model.name: classes_of(model) for model in models}
+        rows = (
+            label_table(path, {SAMPLE, LABEL, *map(column_key, self._classes), *ID_COLUMNS}, log)
+            or []
+        )
         self._tag, self._rows = self._in_drawn_order(rows)
         self._possible = {
             model: self._read_labels(model, column)
-            for model in CLASSES
+            for model in self._classes
             if (column := column_for(model, self._rows))
         }
         if not self._possible:
@@ -120,14 +124,17 @@ class SampleSheet:
                 f'"{column}" is blank on line {lines}{more}, and filled for rows drawn later. '
                 f'Label in the order of "{SAMPLE}", and write "{UNSURE}" where you cannot tell'
             )
-        meanings = IN_ONE_COLUMN[model] if column == LABEL else {}
+        classes, meanings = (
+            self._classes[model],
+            IN_ONE_COLUMN.get(model, {}) if column == LABEL else {},
+        )
         for row, word in pairs:
-            if word not in CLASSES[model] and word not in meanings:
+            if word not in classes and word not in meanings:
                 raise FieldmarkError(
                     f'{self._path}:{row.line}: "{column}" is {row.cells[column].strip()[:40]!r}; '
-                    f"expected one of {', '.join([*CLASSES[model], *meanings])}"
+                    f"expected one of {', '.join([*classes, *meanings])}"
                 )
-        return [CLASSES[model][meanings.get(word, word)] for word in words]
+        return [classes[meanings.get(word, word)] for word in words]
 
     def _not_a_sample(self, why: str) -> FieldmarkError:
         return FieldmarkError(
@@ -137,10 +144,22 @@ class SampleSheet:
         )
 
 
+def classes_of(model: ModelInfo) -> dict[str, frozenset[str]]:
+    """The classes that each word allows. A user's own model has its labels as the words."""
+    if (usual := CLASSES.get(model.name)) and usual[UNSURE] - {OTHER_PRONOUNS} == set(model.labels):
+        return usual
+    words = {
+        parse_label(label, column_key(model.name)): frozenset([label]) for label in model.labels
+    }
+    return {UNSURE: frozenset(model.labels)} | words
+
+
 def column_for(model: str, rows: Sequence[Row]) -> str | None:
     """The model's own column if it is used, or else `label` if that holds the model's classes."""
-    if filled_rows(rows, model):
-        return model
+    if filled_rows(rows, column_key(model)):
+        return column_key(model)
+    if model not in CLASSES:
+        return None
     words = {parse_label(row.cells.get(LABEL, ""), LABEL) for row in rows} - {"", UNSURE}
     if model == "bot":
         # Beside "brand" and no "bot", "human" means a person, and bots were not looked for.

@@ -123,9 +123,11 @@ def shares_from_scores(
     chance = NORMAL_95 * np.sqrt(weights**2 @ (adjusted * (1 - adjusted)))
     below, above = (
         np.hypot(
-            arcsine_shifted(weights @ shifted(sharp, way * shift), way * fixed) - estimates, chance
+            arcsine_shifted(weights @ shifted(sharp, way * shift), way * fixed) - estimates,
+            # Any one account may be wrong, which matters if there are few, or if a few weigh most.
+            np.maximum(chance, (weights[:, None] * at_stake).max(axis=0)),
         )
-        for way in (-1, 1)
+        for way, at_stake in ((-1, sharp), (1, 1 - sharp))
     )
     ends = np.column_stack([estimates, estimates - below - misfit, estimates + above + misfit])
     return [Share(*row) for row in ends.clip(0, 1).tolist()]

@@ -6,7 +6,7 @@ they are not.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import hypot
@@ -34,6 +34,7 @@ BlankReason = Literal[
     "unfamiliar_scores",
     "too_uncertain",
     "too_few_labels",
+    "too_few_accounts",
 ]
 
 OTHER_PRONOUNS = "other_pronouns"
@@ -42,6 +43,8 @@ UNANSWERED = ("no_input", "unfamiliar_language", FAILED)
 MAX_UNKNOWN = 0.5  # The largest share that may be unanswered, or labelled unsure.
 MAX_MISFIT = 0.15
 MAX_INTERVAL_WIDTH = 0.8
+MIN_GROUP_LABELS = 20  # With fewer, a group's interval is wider than that from its scores.
+MIN_GROUP_SCORED = 10  # With fewer, the intervals for differences hold too seldom.
 
 
 @dataclass(frozen=True)
@@ -93,24 +96,36 @@ class ShareFigure(NamedTuple):
 
 
 class ModelShares(NamedTuple):
-    figures: dict[str, dict[str, ShareFigure]]  # By class, then by "accounts" or "posts".
+    figures: dict[str, dict[str, ShareFigure]]  # By class, then by what is counted.
     counts: dict[str, int]
+    with_label: dict[str, int]  # How many accounts have each.
     labelled: int  # The size of the sample that corrected the figures, or 0.
     widened: bool  # Whether the scores' misfit widened any interval that is given.
 
+    @property
+    def is_from_scores(self) -> bool:
+        figures = (self.figures[label]["accounts"] for label in self.with_label)
+        return bool(not self.labelled and self.counts["scored"] and any(f.share for f in figures))
+
 
 def estimate_shares(
-    model: ModelInfo, results: ModelResults, posts: Floats, sample: SampleLabels | None = None
+    model: ModelInfo,
+    results: ModelResults,
+    posts: Floats,
+    sample: SampleLabels | None = None,
+    others: Mapping[str, Floats] = {},
 ) -> ModelShares:
-    scores = adjusted_scores(model, results, posts)
+    """Of accounts, of their posts, and of any `others` that accounts have amounts of."""
+    by_posts = adjusted_scores(model, results, posts)
     misfit = 0.0
     if not sample and model.HasField("share_calibration") and results.scored.any():
         misfit = excess_misfit(results.probabilities[results.scored], model.share_calibration)
     figures: dict[str, dict[str, ShareFigure]] = {}
-    for counted, weights in (("accounts", np.ones_like(posts)), ("posts", posts)):
-        if counted == "posts" and not posts.any():
+    for counted, amounts in {"accounts": np.ones_like(posts), "posts": posts, **others}.items():
+        if counted != "accounts" and not amounts.any():
             continue
-        weights = weights / max(weights.sum(), 1)
+        scores = adjusted_scores(model, results, amounts) if counted in others else by_posts
+        weights = amounts / max(amounts.sum(), 1)
         if sample:
             found = figures_from_labels(model.labels, results, scores, weights, sample)
         else:
@@ -120,7 +135,38 @@ def estimate_shares(
     widened = misfit > 0 and any(
         figure.share for label in model.labels for figure in figures[label].values()
     )
-    return ModelShares(figures, results.counts(), len(sample.rows) if sample else 0, widened)
+    likeliest = results.probabilities[results.answered].argmax(axis=1)
+    with_label = np.bincount(likeliest, minlength=len(model.labels)).tolist()
+    return ModelShares(
+        figures,
+        results.counts(),
+        dict(zip(model.labels, with_label, strict=True)),
+        len(sample.rows) if sample else 0,
+        widened,
+    )
+
+
+def shares_within(
+    model: ModelInfo,
+    results: ModelResults,
+    rows: Integers,
+    posts: Floats,
+    sample: SampleLabels | None = None,
+) -> ModelShares:
+    """Among the accounts at `rows`, which rise. A sample's members there are a sample of them."""
+    if sample:
+        inside = np.isin(sample.rows, rows)
+        possible = [each for each, keep in zip(sample.possible, inside, strict=True) if keep]
+        sample = SampleLabels(rows.searchsorted(sample.rows[inside]), possible)
+        is_enough = len(possible) >= min(MIN_GROUP_LABELS, len(rows))
+        sample = sample if is_enough else None
+    own = ModelResults(results.probabilities[rows], results.reasons[rows])
+    shares = estimate_shares(model, own, posts, sample)
+    if not sample and 0 < own.scored.sum() < MIN_GROUP_SCORED:
+        blank = ShareFigure(None, "too_few_accounts")
+        for label in model.labels:
+            shares.figures[label] = dict.fromkeys(shares.figures[label], blank)
+    return shares
 
 
 def adjusted_scores(model: ModelInfo, results: ModelResults, posts: Floats) -> Floats:

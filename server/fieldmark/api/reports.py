@@ -1,11 +1,14 @@
 """A whole dump's report and tables."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fieldmark.analysis.classifiers import SHIPPED
-from fieldmark.api.inputs import FilePath, Source, open_input, optional_path
+from fieldmark.api.forecasts import parse_zone
+from fieldmark.api.inputs import FilePath, Source, as_tuple, open_input, optional_path
 from fieldmark.api.models import Connect, open_models
 from fieldmark.errors import FieldmarkError, check_choice
 from fieldmark.output.formats import choose_rows_format
@@ -17,6 +20,8 @@ from fieldmark_client import Credentials
 if TYPE_CHECKING:
     from fieldmark.analysis.shares import ModelShares
     from fieldmark.inference.session import Device
+
+NEW_OBJECTS_PER_COLLECTION = 1_000_000
 
 
 class Report(NamedTuple):
@@ -32,53 +37,80 @@ def analyze(
     *,
     format: str = "csv",
     labels: FilePath | None = None,
+    by: Sequence[str] | str = (),
+    timezone: str | None = None,
+    own_models: FilePath | None = None,
     device: "Device" = "auto",
     server: str | None = None,
     credentials: Credentials | None = None,
     on_classified: Callable[[], object] = lambda: None,
     **options: Any,
 ) -> Report:
-    """Write a report on a dump's accounts, cascades and hashtags, with a table of each, in `out`.
+    """Write a report on a dump's accounts, cascades and hashtags, with its tables, in `out`.
 
-    `labels` is a labelled sample from `fieldmark.labels`, which corrects the shares.
+    `labels` is a labelled sample from `fieldmark.labels`, which corrects the shares. They are given
+    by hashtag, by day in `timezone`, and by each column of the input in `by`.
     `on_classified` is called when only the fitting and writing remain.
     """
     reading = open_input(source, **options)
-    names = [path.name for path in reading.files] or ["records from Python"]
-    with open_models(SHIPPED, None, device, server, credentials, omit_branches=True) as connect:
-        sample = optional_path(labels)
-        return write_report(reading, names, connect, Path(out), on_classified, format, sample)
+    with open_models((), own_models, device, server, credentials, omit_branches=True) as connect:
+        sample, columns = optional_path(labels), as_tuple(by)
+        return write_report(
+            reading, None, connect, Path(out), on_classified, format, sample, columns, timezone
+        )
 
 
+@contextmanager
+def rare_garbage_collection() -> Iterator[None]:
+    """A report keeps millions of small objects, and walking them would be a third of its time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(NEW_OBJECTS_PER_COLLECTION, *usual[1:])
+    try:
+        yield
+    finally:
+        if usual[0] != NEW_OBJECTS_PER_COLLECTION:  # Or it was another thread's report's.
+            gc.set_threshold(*usual)
+
+
+@rare_garbage_collection()
 def write_report(
     reading: Reading,
-    source_names: list[str],
+    source_names: Sequence[str] | None,
     connect: Connect,
     out: Path,
     on_classified: Callable[[], object],
     table_format: str = "csv",
     sample: Path | None = None,
+    by: Sequence[str] = (),
+    timezone: str | None = None,
 ) -> Report:
-    """`analyze`, for a caller that keeps its models open and names the sources itself."""
+    """`analyze`, for a caller that keeps its models open, and may name the files itself."""
     from fieldmark.analysis.dump import DumpAnalysis
     from fieldmark.analysis.sample_sheet import SampleSheet
     from fieldmark.report.folder import REPORT, destinations_in, write_folder
     from fieldmark.report.page import plotting_library
+    from fieldmark.report.provenance import PathNames, provenance_of, short_names
     from fieldmark.report.wording import closing_lines
 
     plotting_library()  # A missing extra raises now, and not after the work.
     check_choice("--format", table_format, ("csv", "jsonl", "parquet"))
     choose_rows_format(table_format, out / REPORT)
+    zone = parse_zone(timezone) if timezone else UTC
     check_paths(reading, out, sample)
     destinations = destinations_in(out, table_format, reading, sample)
+    names = {path: path.name for path in (sample, reading.options.avatars, out) if path}
+    names |= zip(reading.files, source_names or short_names(reading.files), strict=True)
     reading.exclude(out)
-    sheet = SampleSheet(sample, reading.log) if sample else None
-    analysis = DumpAnalysis(reading.records(), connect(), reading.log, sheet)
+    reading.group_by(by, PathNames(names))
+    classifier, columns = connect(), reading.options.group_by
+    sheet = SampleSheet(sample, reading.log, classifier.models) if sample else None
+    analysis = DumpAnalysis(reading.records(), classifier, reading.log, sheet, columns, zone)
     reading.finish()
     if not analysis.accounts:
         raise FieldmarkError("there are no accounts to report on")
     on_classified()
-    write_folder(destinations, analysis, source_names, reading.log, table_format)
+    made = provenance_of(analysis, reading, names, sample, {"by": columns, "timezone": timezone})
+    write_folder(destinations, analysis, made, table_format)
     shares = analysis.shares
     return Report(out / REPORT, len(analysis.accounts), shares, list(closing_lines(shares)))
 

@@ -12,7 +12,7 @@ from fieldmark.output.formats import choose_rows_format
 from fieldmark.output.rows import Cell, Columns, write_rows
 from fieldmark.readers.reading import Reading
 
-MAX_TABLE_COLUMNS = 11  # The Hawkes parameters after these would not fit a terminal.
+MAX_TABLE_COLUMNS = 14  # The Hawkes parameters after these would not fit a terminal.
 
 
 @dataclass

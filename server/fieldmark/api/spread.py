@@ -29,6 +29,7 @@ def cascades(
     """Fit and predict cascades. `by` gives a row per "cascade", "account" or "pair" of accounts."""
     from fieldmark.analysis import cascades as analysis
     from fieldmark.diffusion import fit, model_distance
+    from fieldmark.diffusion.sampled import known_size
 
     model = None if hawkes == "none" else hawkes
     check_choice("--by", by, ("cascade", "account", "pair"))
@@ -38,7 +39,7 @@ def cascades(
         raise InvalidOption("--plot and --by need a Hawkes model")
     reading = open_for_rows(source, options)
     found = read_cascades(reading, observe)
-    largest = sorted(found, key=len, reverse=True)
+    largest = sorted(found, key=known_size, reverse=True)
     if plot and model:
         from fieldmark.analysis.plots import cascade_figure, figure_name
 
@@ -55,7 +56,7 @@ def cascades(
         raise FieldmarkError(f"--by {by} needs a user_id column")
     elif by == "account":
         columns = analysis.ACCOUNT_COLUMNS
-        rows = (analysis.account_row(owner, own, fit(own, model)) for owner, own in owned[:top])
+        rows = analysis.account_rows(owned[:top], model)
     else:
         fits = {owner: fit(own, model) for owner, own in owned[: top or ACCOUNTS_PAIRED]}
         columns = analysis.PAIR_COLUMNS
@@ -96,7 +97,7 @@ def influence(
 
 
 def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:
-    from fieldmark.analysis.cascades import CascadeCollector
+    from fieldmark.analysis.cascade_collector import CascadeCollector
 
     collector = CascadeCollector()
     for record in reading.records(collector.tables):

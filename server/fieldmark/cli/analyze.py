@@ -32,12 +32,23 @@ from fieldmark.cli.reading import finish_reading, input_options, open_files
     metavar="CSV",
     help="Correct the shares with your labels for a sample from `fieldmark labels --sample`.",
 )
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Also give the shares for each value of this column, such as lang or user.location, or "
+    "for each input with `file`. Repeat it for several.",
+)
+@click.option(
+    "--timezone", metavar="ZONE", help="In which days start, such as Asia/Tokyo. UTC by default."
+)
+@options.models_option
 @options.server_option
 @options.device_option
 @input_options()
 @credentials_options
 def analyze(files: tuple[Path, ...], read_options: dict[str, Any], **settings: Any) -> None:
-    """Write a report on the accounts, cascades and hashtags in FILES, with a table of each."""
+    """Write a report on the accounts, cascades and hashtags in FILES, with its tables."""
     from fieldmark import api
 
     reading = open_files(files, read_options)

@@ -1,7 +1,7 @@
 """How far posts and hashtags spread. It takes arrays only, in time linear in the events."""
 
 from fieldmark.diffusion.accounts import model_distance, summarise
-from fieldmark.diffusion.cascade import Cascade
+from fieldmark.diffusion.cascade import Cascade, StatedCounts
 from fieldmark.diffusion.fitting import fit
 from fieldmark.diffusion.hawkes import MODELS, Hawkes
 from fieldmark.diffusion.influence import account_influence, event_influence, pairwise_influence
@@ -15,6 +15,7 @@ __all__ = [
     "MODELS",
     "Cascade",
     "Hawkes",
+    "StatedCounts",
     "account_influence",
     "event_influence",
     "fit",

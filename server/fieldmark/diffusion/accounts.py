@@ -4,31 +4,51 @@ from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fieldmark.diffusion.cascade import Cascade, Floats
 from fieldmark.diffusion.hawkes import Hawkes
 
 STATISTICS = ("min", "q1", "median", "mean", "q3", "max")
 SUMMARY = tuple(f"{name}_{point}" for name in ("size", "gap", "mark") for point in STATISTICS)
+QUANTILES = np.array([0, 0.25, 0.5, 0.75, 1])
+MIN_RESHARES = 20  # For a fit. It has four parameters.
 LAGS = np.geomspace(1, 7 * 86_400, 200)
 
 
 def summarise(cascades: Sequence[Cascade]) -> dict[str, float | None]:
     """Six statistics each of the sizes, of the gaps between events, and of the marks."""
-    sizes = np.array(list(map(len, cascades)), dtype=np.float64)
-    gaps = np.concatenate([np.diff(cascade.times) for cascade in cascades])
-    marks = np.concatenate([cascade.marks for cascade in cascades])
-    points = [point for values in (sizes, gaps, marks) for point in summary_statistics(values)]
-    return dict(zip(SUMMARY, points, strict=True))
+    return dict(zip(SUMMARY, summaries([cascades])[0], strict=True))
 
 
-def summary_statistics(values: Floats) -> Sequence[float | None]:
-    if len(values) < 2:
-        return [float(values[0]) if len(values) else None] * len(STATISTICS)
-    # As np.quantile, at a tenth of its cost on the few values that most accounts have.
-    ranks = np.array([0, 0.25, 0.5, 0.75, 1]) * (len(values) - 1)
-    points: list[float] = np.interp(ranks, np.arange(len(values)), np.sort(values)).tolist()
-    return [*points[:3], float(values.mean()), *points[3:]]
+def summaries(groups: Sequence[Sequence[Cascade]]) -> list[list[float | None]]:
+    """The values of `summarise`, for many accounts at once."""
+    if not (cascades := [cascade for group in groups for cascade in group]):
+        return [[None] * len(SUMMARY) for _ in groups]
+    sizes = np.array([len(cascade.times) for cascade in cascades])
+    owners = np.arange(len(groups)).repeat(list(map(len, groups)))
+    event_owners = owners.repeat(sizes)
+    gaps = np.diff(np.concatenate([cascade.times for cascade in cascades]), prepend=0)
+    roots = sizes.cumsum() - sizes
+    parts = (
+        (sizes.astype(np.float64), owners),
+        (np.delete(gaps, roots), np.delete(event_owners, roots)),
+        (np.concatenate([cascade.marks for cascade in cascades]), event_owners),
+    )
+    table = np.hstack([statistics_by_owner(*part, len(groups)) for part in parts])
+    rows: list[list[float | None]] = np.where(np.isnan(table), None, table).tolist()  # type: ignore[call-overload]
+    return rows
+
+
+def statistics_by_owner(values: Floats, owners: NDArray[np.int64], count: int) -> Floats:
+    """NaN for an owner with no values. The quantiles are those of `np.quantile`."""
+    lengths, table = np.bincount(owners, minlength=count), np.full((count, len(STATISTICS)), np.nan)
+    if (present := lengths > 0).any():
+        starts, lengths = (lengths.cumsum() - lengths)[present], lengths[present]
+        ranks = starts[:, None] + QUANTILES * (lengths[:, None] - 1)
+        points = np.interp(ranks, np.arange(len(values)), values[np.lexsort((values, owners))])
+        table[present] = np.insert(points, 3, np.add.reduceat(values, starts) / lengths, axis=1)
+    return table
 
 
 def model_distance(one: Hawkes, other: Hawkes) -> float:
@@ -42,6 +62,12 @@ def model_distance(one: Hawkes, other: Hawkes) -> float:
     return abs(one.branching_factor - other.branching_factor) + timing
 
 
-def typical_root(cascades: Sequence[Cascade]) -> float:
-    """The mark for which an account's viral score is given."""
-    return float(median(cascade.marks[0] for cascade in cascades))
+def supported_viral_score(hawkes: Hawkes, cascades: Sequence[Cascade]) -> float | None:
+    """For the roots' median followers. None if the data cannot tell the branching factor from 1.
+
+    The score divides by their difference, so it is then mostly noise, and may be enormous.
+    """
+    reshares = sum(map(len, cascades)) - len(cascades)
+    if reshares < MIN_RESHARES or hawkes.branching_factor * (1 + 2 / reshares**0.5) >= 1:
+        return None
+    return hawkes.viral_score(median(cascade.marks[0] for cascade in cascades))

@@ -8,11 +8,12 @@ i's subtree with chance q, which leaves the subtree's expected share at q, and s
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.diffusion.cascade import Cascade, Floats
+from fieldmark.diffusion.cascade import Cascade, Floats, Stack, per_cascade
 from fieldmark.errors import InvalidInput
 
 THETA, BETA = 6.8e-5, 1.0
@@ -24,17 +25,22 @@ class AccountInfluence(NamedTuple):
     events: int
 
 
-def descent_probabilities(cascade: Cascade, theta: float, beta: float) -> Floats:
+def descent_probabilities(stack: Stack, theta: float, beta: float) -> Floats:
     if not (0 <= theta <= 1e3 and 0 <= beta <= 1e3):
         raise InvalidInput("theta and beta must be from 0 to 1,000")
-    weights = beta * np.log(cascade.clipped_marks) + theta * cascade.times
-    probabilities: Floats = np.exp(weights - np.logaddexp.accumulate(weights))
+    weights = beta * np.log(np.maximum(stack.marks, 1)) + theta * stack.times
+    probabilities: Floats = np.exp(weights - np.logaddexp.accumulate(weights, axis=1))
     return probabilities
+
+
+def subtree_sizes(stack: Stack, theta: float, beta: float) -> Floats:
+    later_events = np.arange(stack.times.shape[1] - 1, -1, -1)
+    return 1 + descent_probabilities(stack, theta, beta) * later_events
 
 
 def event_influence(cascade: Cascade, theta: float = THETA, beta: float = BETA) -> Floats:
     """The expected size of each event's subtree, itself included."""
-    return 1 + descent_probabilities(cascade, theta, beta) * np.arange(len(cascade) - 1, -1, -1)
+    return subtree_sizes(Stack.of([cascade]), theta, beta).ravel()
 
 
 def pairwise_influence(
@@ -45,7 +51,7 @@ def pairwise_influence(
         raise InvalidInput(f"there is no event {event}: they are 0 to {len(cascade) - 1:,}")
     probabilities = np.zeros(len(cascade))
     probabilities[event] = 1
-    probabilities[event + 1 :] = descent_probabilities(cascade, theta, beta)[event]
+    probabilities[event + 1 :] = descent_probabilities(Stack.of([cascade]), theta, beta)[0, event]
     return probabilities
 
 
@@ -55,9 +61,10 @@ def account_influence(
     """The most influential first. Events with no user count for nobody."""
     totals: dict[str, float] = defaultdict(float)
     counts: dict[str, int] = defaultdict(int)
-    for cascade in cascades:
-        influences = event_influence(cascade, theta, beta).tolist()
-        for user, influence in zip(cascade.users, influences, strict=False):
+    cascades = list(cascades)
+    scores = per_cascade(partial(subtree_sizes, theta=theta, beta=beta), cascades)
+    for cascade, influences in zip(cascades, scores, strict=True):
+        for user, influence in zip(cascade.users, influences.tolist(), strict=False):
             totals[user] += influence
             counts[user] += 1
     accounts = (AccountInfluence(u, totals[u] / n, n) for u, n in counts.items() if u)

@@ -1,11 +1,10 @@
 """SEISMIC (Zhao, Erdogdu, He, Rajaraman and Leskovec, KDD 2015), with its authors' constants."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.diffusion.cascade import MAX_VALUE, Cascade, Floats
+from fieldmark.diffusion.cascade import MAX_VALUE, Cascade, Floats, Stack
 
 THETA, PLATEAU, PLATEAU_SECONDS = 0.2314843, 0.0006265725, 300
 MIN_WINDOW, MAX_WINDOW, MIN_WINDOW_EVENTS = 300, 7200, 5
@@ -19,23 +18,27 @@ class Seismic(NamedTuple):
 
 
 def seismic(cascade: Cascade, mean_degree: float = MEAN_DEGREE) -> Seismic:
-    times, now = cascade.times, min(cascade.horizon, MAX_VALUE)
-    window = min(max(now / 2, MIN_WINDOW), MAX_WINDOW)
-    if np.count_nonzero(times >= now - window) < MIN_WINDOW_EVENTS:
-        window = now - times[max(len(times) - MIN_WINDOW_EVENTS - 1, 0)]
-    if not window:
-        return Seismic(0, 0, len(cascade))
-    window_start = now - window  # An event at exactly `now` is outside the window.
-    first, last = np.maximum(window_start - times, 0), now - times
+    return Seismic(*seismic_rows(Stack.of([cascade]), mean_degree)[0].tolist())
+
+
+def seismic_rows(stack: Stack, mean_degree: float = MEAN_DEGREE) -> Floats:
+    """The fields of `Seismic`, as columns."""
+    times, marks, now = stack.times, stack.marks, np.minimum(stack.horizons, MAX_VALUE)
+    size = times.shape[1]
+    start = now - np.clip(now / 2, MIN_WINDOW, MAX_WINDOW)
+    is_sparse = (times >= start).sum(axis=1, keepdims=True) < MIN_WINDOW_EVENTS
+    start = np.where(is_sparse, times[:, [max(size - MIN_WINDOW_EVENTS - 1, 0)]], start)
+    first, last = np.maximum(start - times, 0), now - times
     # The weight of a moment is linear in its lag, so its integral needs two moments of the lag.
     mass, moment = reaction_cdf(last) - reaction_cdf(first), lag_moment(last) - lag_moment(first)
-    exposure = float(cascade.marks @ (moment + (times - window_start) * mass))
-    reshared = float(np.maximum(times[1 : times.searchsorted(now)] - window_start, 0).sum())
-    infectiousness = reshared / exposure if exposure > 0 else 0.0
-    expected_direct = infectiousness * float(cascade.marks @ np.maximum(1 - reaction_cdf(last), 0))
+    exposure = (marks * (moment + (times - start) * mass)).sum(axis=1)
+    # An event at exactly `now` is outside the window.
+    reshared = (np.maximum(times - start, 0) * (times < now))[:, 1:].sum(axis=1)
+    infectiousness = np.divide(reshared, exposure, out=np.zeros(len(times)), where=exposure > 0)
+    direct = infectiousness * (marks * np.maximum(1 - reaction_cdf(last), 0)).sum(axis=1)
     growth = infectiousness * mean_degree
-    size = len(cascade) + expected_direct / (1 - growth) if growth < 1 else math.inf
-    return Seismic(infectiousness, expected_direct, size)
+    further = np.divide(direct, 1 - growth, out=np.full(len(times), np.inf), where=growth < 1)
+    return np.column_stack([infectiousness, direct, size + further])
 
 
 def reaction_cdf(lags: Floats) -> Floats:

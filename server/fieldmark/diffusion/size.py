@@ -5,53 +5,64 @@ kernels here have fixed shapes, only their strength is fitted, and trees learn h
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from fieldmark.diffusion.cascade import Cascade, Floats
+from fieldmark.diffusion import sampled
+from fieldmark.diffusion.cascade import Cascade, Floats, Stack, per_cascade
 from fieldmark.diffusion.learned import GRAPHS, Estimate, growth, rounded
-from fieldmark.diffusion.seismic import seismic
+from fieldmark.diffusion.seismic import seismic_rows
 
-GRAPH = GRAPHS / "size.onnx"
+GRAPH, SAMPLED_GRAPH = GRAPHS / "size.onnx", GRAPHS / "size-sampled.onnx"
 MAX_HORIZON = 7 * 86_400  # What "final" meant in the training data.
-# The β, θ and c of marked power-law kernels, as columns.
-BETAS, THETAS, CUTOFFS = np.array([(0, 0.5, 60), (0.5, 0.3, 120), (1, 0.8, 300)]).T[..., None]
+# The β, θ and c of marked power-law kernels, along a first axis.
+BETAS, THETAS, CUTOFFS = np.array([(0, 0.5, 60), (0.5, 0.3, 120), (1, 0.8, 300)]).T[..., None, None]
 # The trees learn log(log(growth) + this), so that small growth weighs as much as large.
 LOG_GROWTH_OFFSET = 0.05
-RECENT_WINDOWS = np.array([0.75, 0.5, 0.25, 0.1])  # Shares of the observed time, at its end.
+RECENT_WINDOWS = (0.75, 0.5, 0.25, 0.1)  # Shares of the observed time, at its end.
 
 
-def size_features(cascade: Cascade) -> Floats:
-    times, marks, size = cascade.times, cascade.clipped_marks, len(cascade)
-    now = max(cascade.horizon, 1.0)
-    if now > times[-1] + MAX_HORIZON:
-        now = times[-1] + MAX_HORIZON
+def size_features(cascades: Sequence[Cascade]) -> Floats:
+    return np.array(per_cascade(stack_features, cascades))
+
+
+def stack_features(stack: Stack) -> Floats:
+    times, marks = stack.times, np.maximum(stack.marks, 1)
+    size, root, reach = times.shape[1], marks[:, 0], marks.sum(axis=1)
+    now = np.minimum(np.maximum(stack.horizons, 1), times[:, -1:] + MAX_HORIZON)
     weights = marks**BETAS
-    tails = (weights * (1 + (now - times) / CUTOFFS) ** -THETAS).sum(axis=1)
-    integrated = weights.sum(axis=1) - tails + 1e-6
-    expected_direct = (size - 0.5) * tails / integrated
-    estimate = seismic(cascade.until(now))
-    since = times.searchsorted(now * (1 - RECENT_WINDOWS))
-    recent = (size - np.maximum(since, 1) + 0.5) / size
-    reach = np.append(marks[::-1].cumsum()[::-1], 0)  # Followers, from each event on.
-    elapsed = now - times[[-1, max(size - 3, 0), size // 2, min(1, size - 1)]]
+    tails = (weights * (1 + (now - times) / CUTOFFS) ** -THETAS).sum(axis=2)
+    expected_direct = (size - 0.5) * tails / (weights.sum(axis=2) - tails + 1e-6)
+    infectiousness, seismic_direct, _ = seismic_rows(stack._replace(horizons=now)).T
+    windows = [times >= now * (1 - share) for share in RECENT_WINDOWS]
+    elapsed = now - times[:, [-1, max(size - 3, 0), size // 2, min(1, size - 1)]]
     positive = [
-        [size, now, marks[0], marks[1:].max(initial=1), np.median(marks), reach[0] / marks[0]],
-        [estimate.infectiousness + 1e-8, (estimate.expected_direct + 0.1) / size, size / marks[0]],
-        expected_direct / size + 1e-6,
-        recent,
-        (reach[since[1:3]] + 1) / reach[0],
+        *(np.full(len(times), size), now, root, marks[:, 1:].max(axis=1, initial=1)),
+        *(np.median(marks, axis=1), reach / root),
+        *(infectiousness + 1e-8, (seismic_direct + 0.1) / size, size / root),
+        *(expected_direct / size + 1e-6),
+        *((recent.sum(axis=1) + 0.5) / size for recent in windows),
+        *(((marks * recent).sum(axis=1) + 1) / reach for recent in windows[1:3]),
         (elapsed + 1) / now,
     ]
-    return np.log(np.concatenate(positive))
+    return np.log(np.column_stack(positive))
 
 
-def predict_sizes(cascades: Sequence[Cascade], graph: Path = GRAPH) -> list[Estimate]:
-    """Each is finite, counts the root, and is never below the size seen."""
-    if not cascades:
-        return []
-    features = np.array(list(map(size_features, cascades)))
-    factors = np.exp(growth(graph, features) - LOG_GROWTH_OFFSET)
-    sizes = np.maximum(factors, 1) * np.array(list(map(len, cascades)))[:, None]
+def predict_sizes(
+    cascades: Sequence[Cascade], graph: Path = GRAPH, sampled_graph: Path = SAMPLED_GRAPH
+) -> list[Estimate]:
+    """Each is finite, counts the root, and is never below the size seen or a stated one."""
+    is_sample = np.array(list(map(sampled.is_sample, cascades)), dtype=bool)
+    factors = np.empty((len(cascades), 3))
+    for rows, own_graph, features in (
+        (~is_sample, graph, size_features),
+        (is_sample, sampled_graph, sampled.sample_features),
+    ):
+        if chosen := list(compress(cascades, rows)):
+            factors[rows] = np.exp(growth(own_graph, features(chosen)) - LOG_GROWTH_OFFSET)
+    # A count of unknown age may be the final one.
+    factors[[bool(each.stated and not each.stated.is_dated) for each in cascades], 1] = 1
+    sizes = np.maximum(factors, 1) * np.array(list(map(sampled.known_size, cascades)))[:, None]
     return [rounded(*row) for row in sizes.tolist()]

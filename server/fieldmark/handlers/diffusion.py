@@ -10,10 +10,11 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from fieldmark import diffusion
-from fieldmark.diffusion import Cascade, Hawkes, influence, volume
-from fieldmark.diffusion.accounts import typical_root
+from fieldmark.diffusion import Cascade, Hawkes, StatedCounts, influence, volume
+from fieldmark.diffusion.accounts import supported_viral_score
 from fieldmark.diffusion.cascade import finite
 from fieldmark.diffusion.hawkes import check_model
+from fieldmark.diffusion.sampled import is_sample, plain_size
 from fieldmark.errors import InvalidInput
 from fieldmark.status import Code
 from fieldmark.wire import MAX_FIELDS, fields
@@ -65,15 +66,17 @@ def predict(request: wire.PredictCascadesRequest) -> wire.PredictCascadesRespons
             prediction.error.CopyFrom(Error(code=Code.INVALID_ARGUMENT, message=str(error)))
             continue
         ((size, low, high),) = diffusion.predict_sizes([cascade])
-        hawkes = diffusion.fit(cascade, request.hawkes_model) if request.hawkes_model else None
+        is_whole = not is_sample(cascade)
+        model = request.hawkes_model
+        hawkes = diffusion.fit(cascade, model) if model and is_whole else None
         found = wire.CascadePrediction(
             observed_size=len(cascade),
             predicted_size=size,
             low=low,
             high=high,
-            seismic_size=finite(diffusion.seismic(cascade).final_size),
+            seismic_size=plain_size(diffusion.seismic(cascade).final_size, cascade),
             fit=fit_of(hawkes, [cascade]) if hawkes else None,
-            hawkes_size=finite(hawkes.final_size(cascade)) if hawkes else None,
+            hawkes_size=plain_size(hawkes.final_size(cascade), cascade) if hawkes else None,
         )
         prediction.MergeFrom(found)
     return response
@@ -154,13 +157,17 @@ def check_count(items: Sequence[object], what: str) -> None:
 
 def check_sizes(cascades: Sequence[wire.Cascade], most: int) -> None:
     check_count(cascades, "cascades")
-    if (events := sum(len(cascade.times) for cascade in cascades)) > most:
+    if (events := sum(max(len(each.times), len(each.stated_times)) for each in cascades)) > most:
         raise InvalidInput(f"{events:,} events in one request; the most is {most:,}")
 
 
 def cascade_of(given: wire.Cascade) -> Cascade:
     horizon = given.observed_seconds if given.HasField("observed_seconds") else None
-    return Cascade(given.times[:], given.magnitudes[:] or None, horizon, given.user_ids, given.id)
+    marks, stated = (
+        given.magnitudes[:] or None,
+        StatedCounts(given.stated_times, given.stated_counts),
+    )
+    return Cascade(given.times[:], marks, horizon, given.user_ids, given.id, stated)
 
 
 def fit_of(hawkes: Hawkes, cascades: Sequence[Cascade]) -> wire.HawkesFit:
@@ -177,7 +184,7 @@ def fit_of(hawkes: Hawkes, cascades: Sequence[Cascade]) -> wire.HawkesFit:
         negative_log_likelihood=diffusion.negative_log_likelihood(hawkes, cascades),
         branching_factor=hawkes.branching_factor,
         supercritical=hawkes.is_supercritical,
-        viral_score=finite(hawkes.viral_score(typical_root(cascades))),
+        viral_score=supported_viral_score(hawkes, cascades),
     )
 
 

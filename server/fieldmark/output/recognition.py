@@ -9,17 +9,21 @@ HEAD_BYTES = 2**16
 
 RESULT = r"id,screen_name(?>,(?P<model>[^,]+)(,(?P=model)_[^,]+){2,})+,notes(,[^,]+_reason_*)*"
 FIT = "supercritical,branching_factor,viral_score,K,theta,beta,c,N"
-SPREAD = rf"cascades,{FIT}(,(size|gap|mark)_\w+)+"
+SPREAD = rf"cascades_*,{FIT}(,(size|gap|mark)_\w+)+"
+SHARE_BASIS = "reason,model,method,labelled,.*,unanswered_failed"
 # A table with a column added or taken away is the user's work.
 HEADERS = (
     r"id,predictions(,warnings)?(,error)?",
-    rf"{RESULT}(,followers,posts,influence,{SPREAD})?",
-    "cascade_id,user_id,observed_seconds,observed_size,predicted_size,low,high,seismic_size"
-    rf"(,hawkes_size,{FIT})?",
+    rf"{RESULT}((,name_*)?,followers_*,posts_*(,reshares_made_*,reshares_received_*)?,influence_*,{SPREAD})?",
+    "cascade_id,user_id,observed_seconds,observed_size(,stated_reshares,stated_seconds)?"
+    rf",predicted_size,low,high(,basis)?,seismic_size(,hawkes_size,{FIT})?",
     rf"user_id,({SPREAD}|other_id,distance|influence,events)",
     "cascade_id,event,time,user_id,influence",
-    r"hashtag,hour,last_hour,predicted,low,high(,posts)?",
-    r"class,of,share,low,high(,reason,model,method,labelled,.*,unanswered_failed)?",
+    r"hashtag,hour,last_hour,predicted,low,high(,note)?(,posts)?",
+    rf"class,of,share,low,high(,{SHARE_BASIS}(,with_label)?)?",
+    rf"by,group,class,of,share,low,high,{SHARE_BASIS},with_label,posts",
+    "by,group,other_group,model,class,of,share,other_share,difference,low,high",
+    "model,resharer,author,reshares,share,overall_share",
     r"model,accounts,unanswered,accuracy,macro_f1,calibration_error,auc,.*",
     r"offered_rate,rate,accounts,errors,p50,p95,p99,generator_cores,generator_limited",
     r"load,kind,.*,runs",
@@ -33,6 +37,9 @@ STARTS = (
     PAGE + VIEWPORT + POLICY + rb"<title>[^<]*: training report</title>",
     PAGE + VIEWPORT + rb"<title>Hashtag study</title>",
     rb'\{\s*"hashtags": \[\s*\{\s*"hashtag": ',
+    rb"<\?xml[^>]*>\s*<gexf[^>]*>\s*<meta><creator>Fieldmark<",
+    rb'\{\s*"fieldmark": "[^"]*",\s*"models": ',
+    rb"Methods, written by Fieldmark\r?\n",
     rb"(?s)\x89PNG.{,64}Software\0Matplotlib",
 )
 

@@ -1,32 +1,28 @@
 """Classification results as flat rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fieldmark.output.rows import Cell, Columns
 from fieldmark_client import ModelInfo, Result
 
 
 def columns_of(models: Sequence[ModelInfo]) -> Columns:
-    """Each model's label and probabilities, then `notes`, then each model's reason.
-
-    A name that an earlier column has, as when a label is called "reason", gets a closing `_`.
-    """
+    """Each model's label and probabilities, then `notes`, then each model's reason."""
     wanted: list[tuple[str, type]] = [("id", str), ("screen_name", str)]
     for model in models:
         wanted += [(model.name, str), *((f"{model.name}_{label}", float) for label in model.labels)]
     wanted += [("notes", str), *((f"{model.name}_reason", str) for model in models)]
+    return distinct_columns(wanted)
+
+
+def distinct_columns(wanted: Iterable[tuple[str, type]]) -> Columns:
+    """A name that an earlier column has, as when a label is called "reason", gets a closing `_`."""
     columns: Columns = {}
     for name, kind in wanted:
         while name in columns:
             name += "_"
         columns[name] = kind
     return columns
-
-
-def reason_columns(models: Sequence[ModelInfo]) -> dict[str, str]:
-    """The name of each model's reason column, by the model's name."""
-    names = list(columns_of(models))[-len(models) :]
-    return {model.name: name for model, name in zip(models, names, strict=True)}
 
 
 def row_of(result: Result, handle: str, models: Sequence[ModelInfo]) -> list[Cell]:

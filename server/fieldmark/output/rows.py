@@ -52,7 +52,10 @@ def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell
     first = list(islice(rows, 1))
     # Windows' line ending, since only then does the writer quote a lone carriage return.
     writer = csv.writer(file)
-    writer.writerows(map(escape_formula, row) for row in chain([header], first, rows))
+    writer.writerows(  # Most cells are numbers, and a call for each is slow.
+        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in chain([header], first, rows)
+    )
 
 
 def escape_formula(cell: Cell) -> Cell:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -16,6 +16,7 @@ from fieldmark.readers.files import FileReader, TableReader
 from fieldmark.readers.formats.values import plain_fields
 from fieldmark.readers.gathering.authors import Authors
 from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.gathering.groups import DAY, FILE, HASHTAG, with_file
 from fieldmark.readers.gathering.observations import (
     DEFAULT_NETWORK,
     NETWORK_ID_LENGTH,
@@ -55,6 +56,7 @@ class Reading:
         self._source = source
         self._keep_going = keep_going
         self._limit = limit
+        self._file_name: Callable[[str], str] = str
 
     @cached_property
     def files(self) -> list[Path]:
@@ -80,6 +82,11 @@ class Reading:
     def exclude(self, output: Path) -> None:
         """Do not read this file or folder, even if it lies in an input folder."""
         self.options = replace(self.options, output=output.resolve())
+
+    def group_by(self, columns: Iterable[str], file_name: Callable[[str], str] = str) -> None:
+        """Keep these columns' values, as the groups of each post and account."""
+        keys = tuple(dict.fromkeys(map(column_key, columns)))
+        self.options, self._file_name = replace(self.options, group_by=keys), cache(file_name)
 
     def records(
         self, table_reader: TableReader | None = None, one_for_one: bool = False
@@ -185,6 +192,14 @@ class Reading:
                 raise FieldmarkError(
                     f'there is no "{column}" column for {name}' + f"; found: {found}" * bool(found)
                 )
+        usual = {HASHTAG, DAY, FILE} if self.files else {HASHTAG, DAY}
+        for column in self.options.group_by:
+            if self.log.read and column not in self.log.group_columns.keys() | usual:
+                self.check()
+                found = ", ".join(filter(None, self.log.group_columns))[:600]
+                raise FieldmarkError(
+                    f'there is no "{column}" column to group by' + f"; found: {found}" * bool(found)
+                )
 
     def _read_as_table(self, reader: TableReader) -> bool:
         """Returns False, having read nothing, unless the first dict has the table's columns."""
@@ -199,6 +214,8 @@ class Reading:
         is_empty = True
         for place, item in reader.read(path):
             is_empty = False
+            if FILE in self.options.group_by and FILE not in self.log.group_columns:
+                item = with_file(item, place, self._file_name)
             if isinstance(item, Observation):
                 authors.add(place, item)
             elif not item.account.posts and self._has_posts_without_profiles:
@@ -259,4 +276,5 @@ def as_observation(record: Record, number: int) -> Observation:
     profile, seen_at = profile_of(record.account)
     is_named = len(profile.id) >= NETWORK_ID_LENGTH or (profile.screen_name and not profile.id)
     key = "" if is_named else f"{record.place} {number}"
-    return Observation(DEFAULT_NETWORK, profile, None, seen_at, plain_fields(record.fields), key)
+    fields = plain_fields(record.fields)
+    return Observation(DEFAULT_NETWORK, profile, None, seen_at, fields, key, groups=record.groups)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.gathering.observations import Observation, Posting
+from fieldmark.readers.gathering.observations import Groups, Observation, Posting
 from fieldmark_client import Account, Post
 
 MAX_RECORD = 48 * 2**20  # Characters: the largest message, with its avatar in base64.
@@ -28,6 +28,7 @@ class Record(NamedTuple):
     key: str = ""  # The author key that its observations were grouped by.
     has_default_avatar: bool = False  # As its network says.
     error: str = ""  # Set on the placeholder for a Python object that could not be read.
+    groups: Groups = ()  # Those of the whole account. Its postings may have more.
 
 
 ReadItems = Iterator[tuple[str, Record | Observation]]  # Each with its place.
@@ -38,6 +39,7 @@ class Row(NamedTuple):
     cells: dict[str, str]  # By `column_key`.
     number: int = 0  # Among its file's rows.
     lists: dict[str, list[dict[str, str]]] = {}  # noqa: RUF012  # The posts in each column that lists some.
+    source: Mapping[str, Any] | None = None  # What it was flattened from.
 
 
 class Summary(NamedTuple):
@@ -61,6 +63,7 @@ class ReadOptions:
     per: Literal["author", "row"] | None = None
     date_order: DateOrder | None = None
     avatars: Path | None = None
+    group_by: tuple[str, ...] = ()  # The `column_key`s whose values are kept as groups.
     local_pictures: bool = True  # Whether a table's avatar column may name this machine's files.
     output: Path | None = None  # Not read, even if it lies in an input folder.
     is_earlier_output: Callable[[Path], bool] = lambda _: False  # Nor are these.
@@ -86,8 +89,15 @@ class ReadLog:
         self.on_summary: Callable[[Summary], object] = self._warn_of_lacking
         self.left_out: Counter[str] = Counter()  # Bad cells, by column.
         self.columns: dict[str, None] = {}  # All that were seen.
-        self.warn = warn
+        self.group_columns: dict[str, None] = {}  # Those that could be grouped by.
+        self.cut_off: list[str] = []  # Files that end in the middle of a record.
+        self.warnings: list[str] = []  # All that were given.
+        self._warn = warn
         self._noted: set[str] = set()
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self._warn(message)
 
     def count_read(self) -> None:
         self.read += 1

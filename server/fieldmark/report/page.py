@@ -2,28 +2,24 @@
 
 import base64
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from jinja2 import Environment, PackageLoader
+from msgspec import json
 
-from fieldmark.analysis.dump import DumpAnalysis
-from fieldmark.analysis.shares import OTHER_PRONOUNS
-from fieldmark.readers.records import ReadLog
+from fieldmark.analysis.dump import NO_LABEL, NOT_IN_DUMP, DumpAnalysis
+from fieldmark.report import wording
 from fieldmark.report.contents import contents
-from fieldmark.report.wording import BLANK_REASON_TEXT, counts_sentence, method_sentence
+from fieldmark.report.methods import Methods
+from fieldmark.report.provenance import Provenance
 
 HERE = Path(__file__).parent
-GROUPS = (
-    ("role", "brand", "Brands"),
-    ("role", "female", "Women"),
-    ("role", "male", "Men"),
-    ("role", OTHER_PRONOUNS, "Other pronouns"),
-    ("bot", "bot", "Bots"),
-)
-QUESTIONS = {"role": "Brand, woman or man", "bot": "Bot or human"}
+SCRIPTS = ("shared", "charts", "account", "explorer", "groups", "spread", "methods")
+NO_CLASS_TITLES = {NO_LABEL: "No label", NOT_IN_DUMP: "Not in this data"}
 
 
 def plotting_library() -> str:
@@ -31,36 +27,52 @@ def plotting_library() -> str:
 
 
 def write_report(
-    file: IO[bytes], analysis: DumpAnalysis, sources: Sequence[str], log: ReadLog
+    file: IO[bytes],
+    analysis: DumpAnalysis,
+    made: Provenance,
+    methods: Methods,
+    beside: Sequence[str],
 ) -> None:
-    groups = [
-        (label, title, analysis.shares[model].figures[label])
-        for model, label, title in GROUPS
-        if label in analysis.shares[model].figures
-    ]
-    bases = [
-        (QUESTIONS[model], counts_sentence(model, shares), method_sentence(shares))
-        for model, shares in analysis.shares.items()
-    ]
-    own_script = "".join((HERE / name).read_text("utf-8") for name in ("shared.js", "report.js"))
+    """`beside` has the names of the files that the page links to."""
+    own_script = "".join((HERE / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     scripts = [plotting_library(), own_script]
     templates = Environment(loader=PackageLoader("fieldmark.report", "."), autoescape=True)
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    data = contents(analysis)
     page = templates.get_template("report.html").stream(
-        sources=sources,
-        accounts=len(analysis.accounts),
-        posts=sum(account.posts for account in analysis.accounts),
-        skipped=log.skipped,
-        groups=groups,
-        bases=bases,
-        why_blank=BLANK_REASON_TEXT,
-        all_labelled=all(shares.labelled for shares in analysis.shares.values()),
-        data=contents(analysis),
+        made=made,
+        methods=methods,
+        beside=beside,
+        wording=wording,
+        shares=analysis.shares,
+        classes=wording.shown_classes(analysis.shares),
+        reshare_tables=[reshare_table(*each) for each in analysis.reshares_by_class.items()],
+        hashtags=len(analysis.hashtags),
+        data=data,
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
-        scripts=scripts,
         script_hashes=" ".join(map(csp_source, scripts)),
     )
     page.dump(file, "utf-8", errors="replace")
+    # As bytes, since the data is most of the page. No tag can start within it.
+    file.write(b'<script id="data" type="application/json">')
+    file.write(json.encode(data).replace(b"<", rb"\u003c"))
+    file.write("".join(f"</script>\n<script>{script}" for script in scripts).encode())
+    file.write(b"</script>\n</body>\n</html>\n")
+
+
+def reshare_table(model: str, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
+    """A row for each class of resharer and one for them all, and a column for each of author."""
+
+    def title(label: str) -> str:
+        return wording.TITLES.get((model, label)) or NO_CLASS_TITLES.get(label, label)
+
+    resharers, authors = (
+        sorted({pair[side] for pair in counts}, key=lambda label: (label in NO_CLASS_TITLES, label))
+        for side in (0, 1)
+    )
+    rows = [(title(own), [counts[own, author] for author in authors]) for own in resharers]
+    totals = [sum(column) for column in zip(*(cells for _, cells in rows), strict=True)]
+    name = wording.QUESTIONS.get(model, model)
+    return {"name": name, "authors": list(map(title, authors)), "rows": [*rows, ("All", totals)]}
 
 
 def csp_source(script: str) -> str:

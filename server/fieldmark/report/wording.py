@@ -1,10 +1,12 @@
 """What the page and the command say about the shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from fieldmark.analysis.shares import (
     FAILED,
     MAX_INTERVAL_WIDTH,
+    MIN_GROUP_SCORED,
     OTHER_PRONOUNS,
     UNANSWERED,
     BlankReason,
@@ -17,6 +19,7 @@ BLANK_REASON_TEXT: dict[BlankReason, str] = {
     "unfamiliar_scores": "the scores fit no mix of the classes that the model knows",
     "too_uncertain": f"the interval would be over {100 * MAX_INTERVAL_WIDTH:.0f} points wide",
     "too_few_labels": "too few of the sample's labels settle it",
+    "too_few_accounts": f"fewer than {MIN_GROUP_SCORED} of its accounts have scores",
 }
 UNANSWERED_REASON_TEXT = {
     "no_input": "with nothing to go on",
@@ -32,13 +35,46 @@ PLURALS = {
     "human": "humans",
 }
 STATED = {"role": "stated he or she", "bot": "declared automation"}
+QUESTIONS = {"role": "Brand, woman or man", "bot": "Bot or human"}
+TITLES = {
+    ("role", "brand"): "Brands",
+    ("role", "female"): "Women",
+    ("role", "male"): "Men",
+    ("role", OTHER_PRONOUNS): "Other pronouns",
+    ("bot", "bot"): "Bots",
+    ("bot", "human"): "Humans",
+}
+
+
+class ShownClass(NamedTuple):
+    model: str
+    label: str
+    title: str
+    colour: str  # A class of the style sheet. A user's label is never one.
+
+
+def shown_classes(by_model: dict[str, ModelShares]) -> list[ShownClass]:
+    """The shipped models' first. Humans are left out, as all who are not bots."""
+    found = [(model, label) for model, shares in by_model.items() for label in shares.figures]
+    usual = [ShownClass(*key, title, key[1]) for key, title in TITLES.items() if key in found]
+    own = [ShownClass(*key, ": ".join(key), "own") for key in found if key not in TITLES]
+    return [each for each in usual if each.label != "human"] + own
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(words: Sequence[str], last_link: str) -> str:
+    *others, last = words
+    return f"{', '.join(others)} {last_link} {last}" if others else last
 
 
 def counts_sentence(model: str, shares: ModelShares) -> str:
     counts = shares.counts
     parts = [f"{counts['scored']:,} scored by the model"]
     if counts["stated"]:
-        parts.append(f"{counts['stated']:,} {STATED[model]}")
+        parts.append(f"{counts['stated']:,} {STATED.get(model, 'decided by their own statement')}")
     if counts[OTHER_PRONOUNS]:
         parts.append(f"{counts[OTHER_PRONOUNS]:,} stated other pronouns")
     reasons = ", ".join(
@@ -66,9 +102,8 @@ def closing_lines(by_model: dict[str, ModelShares]) -> Iterator[str]:
         for label, figures in shares.figures.items():
             if reason := figures["accounts"].reason:
                 blank.setdefault(reason, []).append(PLURALS.get(label, label))
-        for reason, (*others, last) in blank.items():
-            groups = f"{', '.join(others)} or {last}" if others else last
+        for reason, groups in blank.items():
             because = BLANK_REASON_TEXT[reason]
-            yield f"There is no figure for the share of {groups}, because {because}."
+            yield f"There is no figure for the share of {listed(groups, 'or')}, because {because}."
     if not any(shares.labelled for shares in by_model.values()):
         yield "For shares that hold on any data, see labels --sample and analyze --labels."

@@ -32,6 +32,8 @@ class Cascade(_message.Message):
     MAGNITUDES_FIELD_NUMBER: _builtins.int
     USER_IDS_FIELD_NUMBER: _builtins.int
     OBSERVED_SECONDS_FIELD_NUMBER: _builtins.int
+    STATED_COUNTS_FIELD_NUMBER: _builtins.int
+    STATED_TIMES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Echoed in the result."""
     observed_seconds: _builtins.float
@@ -48,6 +50,14 @@ class Cascade(_message.Message):
     def user_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Each event's account, or none."""
 
+    @_builtins.property
+    def stated_counts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The reshares that the network stated, and when, from the same origin as `times`.
+        With them, the events may be only a sample.
+        """
+
+    @_builtins.property
+    def stated_times(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
@@ -56,10 +66,12 @@ class Cascade(_message.Message):
         magnitudes: _abc.Iterable[_builtins.float] | None = ...,
         user_ids: _abc.Iterable[_builtins.str] | None = ...,
         observed_seconds: _builtins.float | None = ...,
+        stated_counts: _abc.Iterable[_builtins.float] | None = ...,
+        stated_times: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_observed_seconds", b"_observed_seconds", "observed_seconds", b"observed_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observed_seconds", b"_observed_seconds", "id", b"id", "magnitudes", b"magnitudes", "observed_seconds", b"observed_seconds", "times", b"times", "user_ids", b"user_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_observed_seconds", b"_observed_seconds", "id", b"id", "magnitudes", b"magnitudes", "observed_seconds", b"observed_seconds", "stated_counts", b"stated_counts", "stated_times", b"stated_times", "times", b"times", "user_ids", b"user_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__observed_seconds: _TypeAlias = _typing.Literal["observed_seconds"]  # noqa: Y015
     _WhichOneofArgType__observed_seconds: _TypeAlias = _typing.Literal["_observed_seconds", b"_observed_seconds"]  # noqa: Y015
@@ -130,7 +142,9 @@ class HawkesFit(_message.Message):
     unless its population is finite.
     """
     viral_score: _builtins.float
-    """The reshares expected of a new post with the roots' median followers. Absent if infinite."""
+    """The reshares expected of a new post with the roots' median followers. Absent under
+    20 reshares, or if the branching factor is within two standard errors of 1.
+    """
     @_builtins.property
     def model(self) -> Global___HawkesModel: ...
     def __init__(
@@ -218,17 +232,17 @@ class CascadePrediction(_message.Message):
     cascade_id: _builtins.str
     observed_size: _builtins.int
     predicted_size: _builtins.float
-    """Always finite, and never below `observed_size`."""
+    """Always finite, and never below `observed_size` or a stated count."""
     low: _builtins.float
     """The ends of an 80% interval."""
     high: _builtins.float
     seismic_size: _builtins.float
-    """SEISMIC's prediction. Absent if infinite."""
+    """SEISMIC's prediction. Absent if infinite, or for a sample."""
     hawkes_size: _builtins.float
     """The fit's prediction. Absent if infinite."""
     @_builtins.property
     def fit(self) -> Global___HawkesFit:
-        """If `hawkes_model` was set."""
+        """If `hawkes_model` was set, except for a sample."""
 
     @_builtins.property
     def error(self) -> _classifier_pb2.Error:
@@ -547,10 +561,14 @@ class HashtagHistory(_message.Message):
     hashtag: _builtins.str
     """Echoed in the forecast."""
     hour_of_day: _builtins.int
-    """Of the hour to forecast, from 0 to 23, where the audience lives. It helps a little."""
+    """Of the hour to forecast, from 0 to 23, where the audience lives. It helps most
+    when the history is under a day long.
+    """
     @_builtins.property
     def tweets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """Posts in consecutive whole hours, oldest first. The last six are used."""
+        """Posts in consecutive whole hours, oldest first. The last 174 are used.
+        A day or more shows the hashtag's daily rhythm.
+        """
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ from typing import Any
 
 from fieldmark.readers.formats.mastodon import MASTODON, find_pronouns, plain_text, post_text
 from fieldmark.readers.formats.profile_flags import with_pronouns
-from fieldmark.readers.formats.values import Json, dig, plain_fields, text_of, time_of
+from fieldmark.readers.formats.values import Json, count_of, dig, plain_fields, text_of, time_of
 from fieldmark.readers.gathering.observations import UNLINKED, Observation, Posting, Profile
 from fieldmark.readers.sources import Location, read_picture
 
@@ -51,6 +51,8 @@ def activity_observations(activity: Json) -> list[Observation]:
     posting = Posting(uri_of(note if kind == "Create" else activity), text, posted_at)
     if kind == "Announce":
         posting.reshare_of, posting.needs_original = uri_of(note) or UNLINKED, not text
+    else:
+        posting.reshares = count_of(dig(note, "shares", "totalItems"))
     return [Observation(MASTODON, Profile(uri_of(activity["actor"])), posting, posted_at)]
 
 

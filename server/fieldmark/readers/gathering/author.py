@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from fieldmark.readers.formats.profile_flags import either
-from fieldmark.readers.gathering.observations import COPY, Observation, Posting, Profile
+from fieldmark.readers.gathering.observations import COPY, Groups, Observation, Posting, Profile
 
 NEVER = float("-inf")
 
@@ -24,6 +24,7 @@ class Author(Struct, array_like=True, gc=False):
     context: dict[str, Posting] | None = None  # Posts that count only if they are reshared.
     new_handle: tuple[float, str] = (NEVER, "")  # The latest that context gives, with its time.
     deleted_at: float | None = None
+    groups: Groups = ()  # Those of its own records. Its posts have theirs.
 
     def merge(self, later: "Author") -> None:
         profile, other = self.profile, later.profile
@@ -45,6 +46,8 @@ class Author(Struct, array_like=True, gc=False):
             self.deleted_at = max(later.deleted_at, self.deleted_at or 0)
         if later.fields:
             self._add_fields(later.fields)
+        if later.groups:
+            self.groups = union(self.groups, later.groups)
         if later.context:
             self.context = self.context or {}
             self.context.update(later.context)
@@ -98,9 +101,26 @@ class Author(Struct, array_like=True, gc=False):
                 fields[key] = later[key]
 
     def _add(self, key: str, posting: Posting) -> None:
-        known = self.postings.setdefault(key, posting)
-        if known is not posting and completeness(posting) > completeness(known):
+        """The fullest copy of a post is kept, with the highest count and the groups of any."""
+        if (other := self.postings.setdefault(key, posting)) is posting:
+            return
+        if completeness(posting) > completeness(other):
             self.postings[key] = posting
+        else:
+            posting, other = other, posting
+        if highest_count(other) > highest_count(posting):
+            posting.reshares, posting.original_reshares = other.reshares, other.original_reshares
+            posting.counted_at = other.counted_at
+        if other.groups:
+            posting.groups = union(posting.groups, other.groups)
+
+
+def highest_count(posting: Posting) -> int:
+    return max(posting.reshares or 0, posting.original_reshares or 0)
+
+
+def union(groups: Groups, others: Groups) -> Groups:
+    return tuple(dict.fromkeys(groups + others))
 
 
 def fill_gaps(profile: Profile, other: Profile) -> None:
@@ -120,6 +140,8 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     time = NEVER if seen_at is None else seen_at
     rank = (profile.fullness, time, profile.post_count or 0, is_listed)
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
+    if observation.groups:
+        (posting if posting and observation.is_post else author).groups = observation.groups
     if observation.is_context:
         author.new_handle = (time, profile.screen_name)
         author.deleted_at = (seen_at or 0) if observation.is_deleted else None

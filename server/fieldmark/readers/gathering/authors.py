@@ -115,6 +115,7 @@ class Authors:
             postings=postings,
             key=key,
             has_default_avatar=author.profile.has_default_avatar,
+            groups=author.groups,
         )
 
     def _anonymous_key(self, observation: Observation) -> str:

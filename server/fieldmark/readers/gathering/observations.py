@@ -15,6 +15,8 @@ NETWORK_ID_LENGTH = 7  # A shorter id may be a row number, which other files reu
 COPY = "copy"  # Starts the key of an original without an id, which every reshare of it repeats.
 NUMBERED = " numbered"  # Ends the key of an author whose id is not its own, such as a row's number.
 
+Groups = tuple[tuple[str, str], ...]  # Each is a column that the user groups by, and a value in it.
+
 
 class Profile(Struct, array_like=True, gc=False):
     id: str = ""
@@ -55,6 +57,13 @@ class Posting(Struct, array_like=True, gc=False):
     needs_original: bool = False  # A reshare that came without the original's text.
     revised_at: float = 0  # When it was edited or deleted. The latest revision of a post is used.
     is_deleted: bool = False
+    original_reshares: int | None = None  # The count on the copy of the original that it carried.
+    counted_at: float | None = None  # When it was collected, if its record says.
+    groups: Groups = ()
+
+    @property
+    def is_reshare(self) -> bool:
+        return bool(self.reshare_of) or self.text.startswith("RT @")
 
 
 class Observation(Struct, gc=False):
@@ -70,6 +79,7 @@ class Observation(Struct, gc=False):
     is_user_record: bool = False  # Any posting is only the latest status, which came with it.
     is_context: bool = False  # It adds to what others show, and makes no account or post itself.
     is_deleted: bool = False  # The account was deleted at `seen_at`.
+    groups: Groups = ()
 
     @property
     def is_post(self) -> bool:
@@ -101,13 +111,14 @@ def with_original(
     seen_at: float | None = None,
 ) -> list[Observation]:
     """Observations of a post. A reshare takes its original's text, and adds that one's author."""
-    seen_at = seen_at or posting.created_at
+    posting.counted_at, seen_at = seen_at, seen_at or posting.created_at
     observations = [Observation(network, author, posting, seen_at)]
     if original:
         first_author, first = original
         posting.text = first.text or posting.text
         posting.reshare_of = first.id or UNLINKED
         posting.needs_original = False
+        posting.original_reshares, first.counted_at = first.reshares, posting.counted_at
         if first_author.id or first_author.screen_name:
             post_key = "" if first.id else COPY + content_key(first)
             observations.append(

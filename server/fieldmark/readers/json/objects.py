@@ -22,6 +22,8 @@ STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[{}]')
 OBJECT_FOLLOWS = re.compile(r"[\s,]*[{\]]")
 MAX_TOKEN_LENGTH = 12  # A piece may end within `-Infinity` or an escape.
 
+CUT_OFF = "not JSON: the record is cut off"
+
 parse_line = msgspec.json.Decoder(dict).decode
 # Python writes NaN for a missing value.
 parse_from = json.JSONDecoder(parse_constant={"Infinity": inf, "-Infinity": -inf}.get).raw_decode
@@ -185,5 +187,5 @@ def cause_of(error: Exception, text: str, start: int) -> str:
         return "not JSON: it has curly quotation marks"
     at_line_break = "\n" in text[max(error.pos - 1, 0) : error.pos + 1]
     if text[start] == "{" and (at_line_break or not there or error.msg.startswith("Unterminated")):
-        return "not JSON: the record is cut off"
+        return CUT_OFF
     return f"not JSON ({error.msg.removesuffix(' at')} at {there.partition(chr(10))[0]!r})"

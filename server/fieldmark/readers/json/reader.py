@@ -9,10 +9,11 @@ from typing import Any
 from fieldmark.readers.formats.detection import Convert, converter_for, format_of
 from fieldmark.readers.formats.profile_flags import either
 from fieldmark.readers.formats.values import describe_value, leaving_out_bad_values
+from fieldmark.readers.gathering.groups import with_groups
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.json.containers import MAX_DEPTH, inner_records, table_rows
 from fieldmark.readers.json.native import NativeReader
-from fieldmark.readers.json.objects import json_objects
+from fieldmark.readers.json.objects import CUT_OFF, json_objects
 from fieldmark.readers.json.shapes import is_account, is_false_match, is_post, is_row
 from fieldmark.readers.records import ReadItems, Record, Summary
 from fieldmark.readers.rows.field_values import Origin
@@ -38,7 +39,18 @@ class JsonReader:
 
     def objects(self, pieces: Iterator[str]) -> Objects:
         name, log = self.origin.name, self.origin.log
-        return json_objects(pieces, lambda line, cause: log.skip(f"{name}:{line}: {cause}"))
+        last_cause = ""
+
+        def skip(line: int, cause: str) -> None:
+            nonlocal last_cause
+            last_cause = cause
+            log.skip(f"{name}:{line}: {cause}")
+
+        for found in json_objects(pieces, skip):
+            last_cause = ""
+            yield found
+        if last_cause == CUT_OFF:
+            log.cut_off.append(name)
 
     def read(self, objects: Objects, convert: Convert | None = None) -> ReadItems:
         parts = starmap(partial(self._entries, convert, 0), objects)
@@ -72,6 +84,8 @@ class JsonReader:
             found = self._skip(record, place, f"a field is missing or has the wrong type ({error})")
         else:
             self.origin.log.count_read()
+            if columns := self.origin.options.group_by:
+                found = with_groups(found, record, columns, self.origin.log)
         return zip(repeat(place), found)
 
     def _with_usual_keys(self, record: dict[str, Any]) -> dict[str, Any]:

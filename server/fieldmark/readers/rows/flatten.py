@@ -23,7 +23,7 @@ MAX_KEYS = 64  # A larger object under an unknown name is one cell, such as coun
 
 def flattened(record: Mapping[str, Any], line: int, number: int, named: Collection[str]) -> Row:
     """A nested field's name is its path. `named` has the columns that the user asked for."""
-    row = Row(line, {}, number, {})
+    row = Row(line, {}, number, {}, record)
 
     def add(column: str, value: Any, depth: int) -> None:
         if type(value) is str and value[:1] in "{[" and value:

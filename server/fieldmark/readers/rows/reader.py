@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.gathering.groups import Item, with_groups
 from fieldmark.readers.gathering.observations import Observation
 from fieldmark.readers.records import ReadItems, Record, Row
 from fieldmark.readers.rows.field_values import Origin
@@ -80,9 +81,9 @@ class RowsReader:
         try:
             reader = self._reader(row, self._sample)
             if reader.gives_texts and not row.lists:
-                found = [reader.text(place, row)]
+                found = self._grouped([reader.text(place, row)], row)
             else:
-                found = reader.observations(place, row, None)
+                found = self._grouped(reader.observations(place, row, None), row)
                 found = self._listed_posts(place, row, found[0]) + found if row.lists else found
             self._origin.log.count_read()
         except ValueError as error:
@@ -95,9 +96,19 @@ class RowsReader:
         return [
             observation
             for post in listed
-            for observation in self._reader(post, self._listed).observations(place, post, owner)
+            for observation in self._grouped(
+                self._reader(post, self._listed).observations(place, post, owner), post
+            )
             if observation.posting
         ]
+
+    def _grouped(self, found: list[Item], row: Row) -> list[Item]:
+        columns = self._origin.options.group_by
+        return (
+            with_groups(found, row.source or row.cells, columns, self._origin.log)
+            if columns
+            else found
+        )
 
     def _reader(self, row: Row, sample: Sample) -> RowReader:
         """JSON's rows may each have other keys, but few differ in those that can be read."""

@@ -90,6 +90,7 @@ class RowReader:
         ]
         if "text" in original and (key := self.keys.key(author := profile_of(original))):
             first = self._posting(original, {}, False)
+            first.counted_at = values.get("observed_at")
             repeated = post_key(first) if first.id else COPY + content_key(first)
             found.append(Observation(DEFAULT_NETWORK, author, first, seen_at, None, key, repeated))
         return found
@@ -137,6 +138,8 @@ class RowReader:
             values.get("reshares"),
             values.get("followers"),
             needs_original=bool(original_id) and "text" not in original,
+            original_reshares=original.get("reshares"),
+            counted_at=values.get("observed_at"),
         )
 
     def _post_id(self, values: Values) -> str:

@@ -125,6 +125,8 @@ class Events:
     times: "array[float]" = field(default_factory=lambda: array("d"))
     marks: "array[float]" = field(default_factory=lambda: array("d"))
     users: list[str] = field(default_factory=list)
+    stated_times: list[float] = field(default_factory=list)
+    stated_counts: list[float] = field(default_factory=list)
 
 
 class CascadeTables(NamedColumns):
@@ -138,6 +140,7 @@ class CascadeTables(NamedColumns):
             "time": "time time_seconds time_s seconds relative_time timestamp",
             "magnitude": "magnitude mark followers followers_count",
             "user_id": "user_id user account_id author_id screen_name",
+            "stated_count": "stated_count reshare_count retweet_count repost_count reblogs_count",
         }
         self.cascades: dict[str, Events] = defaultdict(Events)
 
@@ -154,7 +157,11 @@ class CascadeTables(NamedColumns):
             parse_seconds(cells["time"], style),
             parse_amount(cells.get("magnitude", ""), style),
         )
+        stated = parse_amount(cells.get("stated_count", ""), style)
         events = self.cascades[cascade_id]
+        if stated is not None:
+            events.stated_times.append(time)
+            events.stated_counts.append(stated)
         events.times.append(time)
         events.marks.append(mark or 0)
         events.users.append(user)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise, repeat
 from typing import NamedTuple
@@ -120,7 +121,15 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
         and all(ROW_NAME.match(line) for line in head[header.line :])
     ):
         header = header._replace(columns=["", *header.columns])  # R gives row names no heading.
-    below: Iterable[str] = chain(head[header.line :], lines)
+    is_ended = True  # Whether the latest line has its line break.
+
+    def lines_below() -> Iterator[str]:
+        nonlocal is_ended
+        for line in chain(head[header.line :], lines):
+            is_ended = line.endswith("\n")
+            yield line
+
+    below = lines_below()
     reader = csv.reader(
         with_tabs_quoted(below, len(header.columns)) if header.delimiter == "\t" else below,
         delimiter=header.delimiter,
@@ -130,13 +139,18 @@ def text_table(pieces: Iterator[str], name: str, is_known: IsKnown, log: ReadLog
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         yield from enumerate(above, start=1)
+        last_widths = deque([0, 0], maxlen=2)
         while True:
             first_line = header.line + reader.line_num + 1
             try:
-                yield first_line, next(reader)
+                yield first_line, (cells := next(reader))
+                last_widths.append(len(cells))
             except StopIteration:
+                if not is_ended and last_widths[1] < last_widths[0] == len(header.columns):
+                    log.cut_off.append(name)
                 return
             except csv.Error as error:
+                last_widths.append(0)
                 last_line = header.line + reader.line_num
                 lost = f"-{last_line}" if last_line > first_line else ""
                 log.skip(f"{name}:{first_line}{lost}: {error}; is a quotation mark out of place?")

@@ -35,8 +35,12 @@ type Cascade struct {
 	UserIds []string `protobuf:"bytes,4,rep,name=user_ids,json=userIds,proto3" json:"user_ids,omitempty"`
 	// How long it was watched, from the root. By default, until its last event.
 	ObservedSeconds *float64 `protobuf:"fixed64,5,opt,name=observed_seconds,json=observedSeconds,proto3,oneof" json:"observed_seconds,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The reshares that the network stated, and when, from the same origin as `times`.
+	// With them, the events may be only a sample.
+	StatedCounts  []float64 `protobuf:"fixed64,6,rep,packed,name=stated_counts,json=statedCounts,proto3" json:"stated_counts,omitempty"`
+	StatedTimes   []float64 `protobuf:"fixed64,7,rep,packed,name=stated_times,json=statedTimes,proto3" json:"stated_times,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cascade) Reset() {
@@ -102,6 +106,20 @@ func (x *Cascade) GetObservedSeconds() float64 {
 		return *x.ObservedSeconds
 	}
 	return 0
+}
+
+func (x *Cascade) GetStatedCounts() []float64 {
+	if x != nil {
+		return x.StatedCounts
+	}
+	return nil
+}
+
+func (x *Cascade) GetStatedTimes() []float64 {
+	if x != nil {
+		return x.StatedTimes
+	}
+	return nil
 }
 
 // A Hawkes model's parameters, as evently names them.
@@ -201,7 +219,8 @@ type HawkesFit struct {
 	// The branching factor reached 1, so the model expects growth without end,
 	// unless its population is finite.
 	Supercritical bool `protobuf:"varint,4,opt,name=supercritical,proto3" json:"supercritical,omitempty"`
-	// The reshares expected of a new post with the roots' median followers. Absent if infinite.
+	// The reshares expected of a new post with the roots' median followers. Absent under
+	// 20 reshares, or if the branching factor is within two standard errors of 1.
 	ViralScore    *float64 `protobuf:"fixed64,5,opt,name=viral_score,json=viralScore,proto3,oneof" json:"viral_score,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -376,14 +395,14 @@ type CascadePrediction struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
 	CascadeId    string                 `protobuf:"bytes,1,opt,name=cascade_id,json=cascadeId,proto3" json:"cascade_id,omitempty"`
 	ObservedSize uint32                 `protobuf:"varint,2,opt,name=observed_size,json=observedSize,proto3" json:"observed_size,omitempty"`
-	// Always finite, and never below `observed_size`.
+	// Always finite, and never below `observed_size` or a stated count.
 	PredictedSize float64 `protobuf:"fixed64,3,opt,name=predicted_size,json=predictedSize,proto3" json:"predicted_size,omitempty"`
 	// The ends of an 80% interval.
 	Low  float64 `protobuf:"fixed64,4,opt,name=low,proto3" json:"low,omitempty"`
 	High float64 `protobuf:"fixed64,5,opt,name=high,proto3" json:"high,omitempty"`
-	// SEISMIC's prediction. Absent if infinite.
+	// SEISMIC's prediction. Absent if infinite, or for a sample.
 	SeismicSize *float64 `protobuf:"fixed64,6,opt,name=seismic_size,json=seismicSize,proto3,oneof" json:"seismic_size,omitempty"`
-	// If `hawkes_model` was set.
+	// If `hawkes_model` was set, except for a sample.
 	Fit *HawkesFit `protobuf:"bytes,7,opt,name=fit,proto3" json:"fit,omitempty"`
 	// The fit's prediction. Absent if infinite.
 	HawkesSize *float64 `protobuf:"fixed64,8,opt,name=hawkes_size,json=hawkesSize,proto3,oneof" json:"hawkes_size,omitempty"`
@@ -1004,9 +1023,11 @@ type HashtagHistory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Echoed in the forecast.
 	Hashtag string `protobuf:"bytes,1,opt,name=hashtag,proto3" json:"hashtag,omitempty"`
-	// Posts in consecutive whole hours, oldest first. The last six are used.
+	// Posts in consecutive whole hours, oldest first. The last 174 are used.
+	// A day or more shows the hashtag's daily rhythm.
 	Tweets []float64 `protobuf:"fixed64,2,rep,packed,name=tweets,proto3" json:"tweets,omitempty"`
-	// Of the hour to forecast, from 0 to 23, where the audience lives. It helps a little.
+	// Of the hour to forecast, from 0 to 23, where the audience lives. It helps most
+	// when the history is under a day long.
 	HourOfDay     *uint32 `protobuf:"varint,3,opt,name=hour_of_day,json=hourOfDay,proto3,oneof" json:"hour_of_day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1191,7 +1212,7 @@ var File_fieldmark_v1_diffusion_proto protoreflect.FileDescriptor
 
 const file_fieldmark_v1_diffusion_proto_rawDesc = "" +
 	"\n" +
-	"\x1cfieldmark/v1/diffusion.proto\x12\ffieldmark.v1\x1a\x1dfieldmark/v1/classifier.proto\"\xaf\x01\n" +
+	"\x1cfieldmark/v1/diffusion.proto\x12\ffieldmark.v1\x1a\x1dfieldmark/v1/classifier.proto\"\xf7\x01\n" +
 	"\aCascade\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05times\x18\x02 \x03(\x01R\x05times\x12\x1e\n" +
@@ -1199,7 +1220,9 @@ const file_fieldmark_v1_diffusion_proto_rawDesc = "" +
 	"magnitudes\x18\x03 \x03(\x01R\n" +
 	"magnitudes\x12\x19\n" +
 	"\buser_ids\x18\x04 \x03(\tR\auserIds\x12.\n" +
-	"\x10observed_seconds\x18\x05 \x01(\x01H\x00R\x0fobservedSeconds\x88\x01\x01B\x13\n" +
+	"\x10observed_seconds\x18\x05 \x01(\x01H\x00R\x0fobservedSeconds\x88\x01\x01\x12#\n" +
+	"\rstated_counts\x18\x06 \x03(\x01R\fstatedCounts\x12!\n" +
+	"\fstated_times\x18\a \x03(\x01R\vstatedTimesB\x13\n" +
 	"\x11_observed_seconds\"\x8b\x01\n" +
 	"\vHawkesModel\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +

@@ -52,6 +52,19 @@ export declare type Cascade = Message<"fieldmark.v1.Cascade"> & {
    * @generated from field: optional double observed_seconds = 5;
    */
   observedSeconds?: number | undefined;
+
+  /**
+   * The reshares that the network stated, and when, from the same origin as `times`.
+   * With them, the events may be only a sample.
+   *
+   * @generated from field: repeated double stated_counts = 6;
+   */
+  statedCounts: number[];
+
+  /**
+   * @generated from field: repeated double stated_times = 7;
+   */
+  statedTimes: number[];
 };
 
 /**
@@ -139,7 +152,8 @@ export declare type HawkesFit = Message<"fieldmark.v1.HawkesFit"> & {
   supercritical: boolean;
 
   /**
-   * The reshares expected of a new post with the roots' median followers. Absent if infinite.
+   * The reshares expected of a new post with the roots' median followers. Absent under
+   * 20 reshares, or if the branching factor is within two standard errors of 1.
    *
    * @generated from field: optional double viral_score = 5;
    */
@@ -212,7 +226,7 @@ export declare type CascadePrediction = Message<"fieldmark.v1.CascadePrediction"
   observedSize: number;
 
   /**
-   * Always finite, and never below `observed_size`.
+   * Always finite, and never below `observed_size` or a stated count.
    *
    * @generated from field: double predicted_size = 3;
    */
@@ -231,14 +245,14 @@ export declare type CascadePrediction = Message<"fieldmark.v1.CascadePrediction"
   high: number;
 
   /**
-   * SEISMIC's prediction. Absent if infinite.
+   * SEISMIC's prediction. Absent if infinite, or for a sample.
    *
    * @generated from field: optional double seismic_size = 6;
    */
   seismicSize?: number | undefined;
 
   /**
-   * If `hawkes_model` was set.
+   * If `hawkes_model` was set, except for a sample.
    *
    * @generated from field: fieldmark.v1.HawkesFit fit = 7;
    */
@@ -514,14 +528,16 @@ export declare type HashtagHistory = Message<"fieldmark.v1.HashtagHistory"> & {
   hashtag: string;
 
   /**
-   * Posts in consecutive whole hours, oldest first. The last six are used.
+   * Posts in consecutive whole hours, oldest first. The last 174 are used.
+   * A day or more shows the hashtag's daily rhythm.
    *
    * @generated from field: repeated double tweets = 2;
    */
   tweets: number[];
 
   /**
-   * Of the hour to forecast, from 0 to 23, where the audience lives. It helps a little.
+   * Of the hour to forecast, from 0 to 23, where the audience lives. It helps most
+   * when the history is under a day long.
    *
    * @generated from field: optional uint32 hour_of_day = 3;
    */

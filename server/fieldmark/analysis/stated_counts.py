@@ -1,0 +1,100 @@
+"""When the reshare counts in a dump were taken.
+
+A stream gives each reshare with the count at that moment. A search gives every record the count at
+the time of the search. Few records say which, but a stream's counts rise from reshare to reshare.
+"""
+
+from collections.abc import Collection, Sequence
+from math import inf
+from operator import attrgetter
+from typing import NamedTuple
+
+from fieldmark.diffusion.cascade import StatedCounts
+
+MIN_COVERAGE = 0.5  # Of all stated reshares. Below it, a post with no count may have any size.
+MAX_STRAY_COUNTS = 0.01  # The share of a stream's originals that may have a count above 0.
+
+
+by_count = attrgetter("reshares")
+
+
+class Sighting(NamedTuple):
+    """A count, and the record that carried it."""
+
+    posted_at: float
+    reshares: int
+    counted_at: float | None  # If the record says, or if it is known to be from a stream.
+
+
+class Sightings(NamedTuple):
+    """Of one post. It has at least one."""
+
+    own: Sighting | None  # The highest on any copy of the post.
+    on_reshares: Sequence[Sighting]  # In order of time.
+    sampled: int  # All of its reshares in the dump.
+
+    @property
+    def steps(self) -> int:
+        return max(len(self.on_reshares) - 1, 0)
+
+    @property
+    def rise(self) -> int:
+        return self.on_reshares[-1].reshares - min(each.reshares for each in self.on_reshares)
+
+    @property
+    def is_rising(self) -> bool:
+        return 2 * self.rise >= self.steps
+
+    @property
+    def highest(self) -> int:
+        return max(each.reshares for each in (self.own, *self.on_reshares) if each)
+
+
+class CountTiming:
+    """What a dump's posts show together, for those that have too few counts of their own."""
+
+    def __init__(self, posts: Collection[Sightings], end: float) -> None:
+        self._end = end
+        repeated = [post for post in posts if post.steps]
+        rising = [post for post in repeated if post.is_rising]
+        lone = [post.highest for post in posts if not post.on_reshares]
+        are_new = len(lone) - lone.count(0) <= MAX_STRAY_COUNTS * len(lone)
+        self._is_stream = 2 * len(rising) > len(repeated) if repeated else bool(lone) and are_new
+        self._are_originals_new = self._is_stream and are_new
+        if self._is_stream and rising:  # Reshares from before it began are no sign of sampling.
+            sampled, stated = sum(p.steps for p in rising), sum(p.rise for p in rising)
+        else:
+            sampled, stated = sum(p.sampled for p in posts), sum(p.highest for p in posts)
+        self.is_sampled = sampled < MIN_COVERAGE * stated
+
+    def counts(self, post: Sightings, until: float = inf) -> StatedCounts | None:
+        """Those taken by `until`. If there are none, a later one that a record by then has."""
+        carried = [each for each in self._dated(post) if each.posted_at <= until]
+        taken = [each for each in carried if each.counted_at and each.counted_at <= until]
+        times = [each.counted_at or 0 for each in taken]
+        counts = list(map(by_count, taken))
+        if len(taken) < len(carried) and (until == inf or not taken):
+            highest = max(carried, key=by_count)
+            if highest.reshares > max(counts, default=-1):
+                time = max([highest.counted_at or self._end, *times])
+                return StatedCounts([*times, time], [*counts, highest.reshares], is_dated=False)
+        return StatedCounts(times, counts) if taken else None
+
+    def _dated(self, post: Sightings) -> list[Sighting]:
+        own, found = post.own, list(post.on_reshares)
+        if found and (post.is_rising if post.steps else self._is_stream):
+            # Of equal counts, which come from one request, only the last can have been new.
+            found = [
+                as_streamed(each) for each in {by_count(each): each for each in found}.values()
+            ]
+        elif found:
+            found = [max(found, key=by_count)._replace(posted_at=found[0].posted_at)]
+        # The count on the post is mostly a copy of one on a reshare.
+        if own and not (found and own.reshares <= max(map(by_count, found))):
+            found.append(as_streamed(own) if self._are_originals_new and not own.reshares else own)
+        return found
+
+
+def as_streamed(sighting: Sighting) -> Sighting:
+    posted_at, reshares, counted_at = sighting
+    return Sighting(posted_at, reshares, counted_at or posted_at)

@@ -1,0 +1,228 @@
+"""Dumps that hold a sample of each post's reshares, and state how many there were."""
+
+import csv
+import io
+import json
+from datetime import UTC, datetime
+
+import grpc
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from invent_dump import twitter_time
+from invented_dumps import ANN, BOB, v1_user, v2_user
+from pytest import approx
+from support import run, written
+
+import fieldmark
+from fieldmark import diffusion
+from fieldmark.diffusion import Cascade, Hawkes, StatedCounts
+from fieldmark.diffusion.accounts import summaries, supported_viral_score
+from fieldmark_client.v1 import diffusion_pb2 as wire
+from fieldmark_client.v1.diffusion_pb2_grpc import DiffusionServiceStub
+
+START = 1_700_000_000
+RISING = [(300, 100), (900, 260), (2000, 450), (3600, 600)]  # Seconds after the post, and counts.
+
+
+def iso(lag):
+    return datetime.fromtimestamp(START + lag, UTC).isoformat()
+
+
+def tweet(name, lag, count, who=ANN):
+    own = {"id_str": name, "created_at": twitter_time(START + lag), "text": "Rye is back"}
+    return own | {"retweet_count": count, "user": v1_user(who)}
+
+
+def v1(seen, name="10"):
+    return [
+        tweet(f"{name}r{n}", lag, 0, BOB) | {"retweeted_status": tweet(name, 0, count)}
+        for n, (lag, count) in enumerate(seen)
+    ]
+
+
+def v2(seen, retrieved=None):
+    def page(n, lag, count):
+        metrics = {"public_metrics": {"retweet_count": count}}
+        first = {"id": "10", "author_id": ANN["id"], "text": "Rye", "created_at": iso(0)}
+        own = {"id": f"2{n}", "author_id": BOB["id"], "text": "RT @ann: Rye"} | metrics
+        own |= {"created_at": iso(lag), "referenced_tweets": [{"type": "retweeted", "id": "10"}]}
+        includes = {"users": [v2_user(ANN), v2_user(BOB)], "tweets": [first | metrics]}
+        twarc = {"__twarc": {"retrieved_at": iso(retrieved)}} if retrieved else {}
+        return {"data": [own], "includes": includes} | twarc
+
+    return [page(n, *each) for n, each in enumerate(seen)]
+
+
+def mastodon(seen):
+    def status(name, lag, count, who):
+        account = {"id": who["id"], "acct": who["handle"], "followers_count": who["fans"]}
+        own = {"id": name, "created_at": iso(lag), "content": "<p>Rye</p>"}
+        return own | {"reblogs_count": count, "account": account}
+
+    return [
+        status(f"2{n}", lag, 0, BOB) | {"reblog": status("10", 0, count, ANN)}
+        for n, (lag, count) in enumerate(seen)
+    ]
+
+
+def bluesky(seen):
+    def item(n, lag, count):
+        author = {"did": "did:plc:ann", "handle": "ann.example", "followersCount": ANN["fans"]}
+        post = {"uri": "10", "author": author, "repostCount": count, "indexedAt": iso(0)}
+        sharer = {"did": f"did:plc:b{n}", "handle": f"b{n}.example", "followersCount": BOB["fans"]}
+        post["record"] = {"text": "Rye", "createdAt": iso(0)}
+        return {"post": post, "reason": {"by": sharer, "indexedAt": iso(lag)}}
+
+    return [{"feed": [item(n, *each)]} for n, each in enumerate(seen)]
+
+
+def flat_table(seen):
+    file = io.StringIO()
+    header = "status_id user_id created_at text followers_count is_retweet retweet_status_id"
+    header += " retweet_text retweet_created_at retweet_user_id retweet_followers_count"
+    rows = [
+        [f"2{n}", BOB["id"], iso(lag), "Rye", 7, True, 10, "Rye", iso(0), ANN["id"], 1204, count]
+        for n, (lag, count) in enumerate(seen)
+    ]
+    csv.writer(file).writerows([[*header.split(), "retweet_retweet_count"], *rows])
+    return file.getvalue()
+
+
+def events_table(seen):
+    rows = "".join(f"10,{lag},{BOB['fans']},{count}\n" for lag, count in seen)
+    return f"cascade_id,time,followers,retweet_count\n10,0,{ANN['fans']},\n{rows}"
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def call(dump, *options):
+        path = tmp_path / "dump"
+        path.write_text(dump) if isinstance(dump, str) else written(path, *dump)
+        outcome = run("cascades", path, "--format", "jsonl", *options)
+        return {row["cascade_id"]: row for row in map(json.loads, outcome.stdout.splitlines())}
+
+    return call
+
+
+def sample(seen):
+    times, counts = zip(*seen, strict=True)
+    marks = [ANN["fans"], *[BOB["fans"]] * len(seen)]
+    return Cascade([0, *times], marks, stated=StatedCounts(times, counts))
+
+
+@pytest.mark.parametrize("form", [v1, v2, mastodon, bluesky, flat_table, events_table])
+def test_each_format_gives_the_counts_with_their_times(rows, form):
+    for observe, seen in ((3600, RISING), (900, RISING[:2])):
+        row = rows(form(RISING), "--observe", observe)["10"]
+        assert (row["observed_size"], row["basis"]) == (len(seen) + 1, "stated_counts")
+        assert (row["stated_seconds"], row["stated_reshares"]) == seen[-1]
+        estimate = row["predicted_size"], row["low"], row["high"]
+        assert estimate == diffusion.predict_sizes([sample(seen)])[0]
+        assert seen[-1][1] < row["low"] < row["predicted_size"] < row["high"]
+        assert row["seismic_size"] is row["hawkes_size"] is row["viral_score"] is None
+
+
+def test_counts_that_have_levelled_off_predict_less_than_rising_ones():
+    levelled = [(300, 500), (900, 570), (2000, 595), (3600, 600)]
+    slow, fast = diffusion.predict_sizes([sample(levelled), sample(RISING)])
+    assert 600 < slow.predicted < 0.8 * fast.predicted
+
+
+@pytest.mark.parametrize("options", [(), ("--observe", 1000)])
+def test_a_searchs_counts_are_not_taken_for_those_at_each_reshare(rows, options):
+    dump = [*v1([(lag, 412_908) for lag, _ in RISING]), *v1([(60, 50)], "11")]
+    found = rows([*dump, tweet("12", 90_000, 3)], *options)
+    assert {row["basis"] for row in found.values()} == {"undated_count"}
+    assert (found["10"]["stated_seconds"], found["10"]["low"]) == (90_000, 412_909)
+    assert found["11"]["low"] == 51 <= found["11"]["predicted_size"] < 60
+
+
+def test_a_collectors_own_time_dates_the_count(rows):
+    (row,) = rows(v2([(lag, 700) for lag, _ in RISING], retrieved=50_000)).values()
+    assert (row["stated_seconds"], row["basis"]) == (50_000, "stated_counts")
+
+
+def test_an_original_that_was_fetched_later_does_not_undate_a_stream(rows):
+    dump = [tweet("10", 0, 5000), *v1(RISING)]
+    assert rows(dump)["10"]["low"] == 5001
+    assert rows(dump, "--observe", 900)["10"]["stated_reshares"] == 260
+
+
+def test_a_post_with_no_count_is_predicted_only_in_a_whole_stream(rows):
+    lone = [tweet("11", 100, 0), tweet("12", 100, None)]
+    found = rows([*v1(RISING), *lone])
+    assert [(found[key]["basis"], found[key]["predicted_size"]) for key in ("11", "12")] == [
+        ("none", None)
+    ] * 2
+    # The stream began after the first 500 reshares, and has all since.
+    found = rows([*v1([(lag, 500 + n) for n, (lag, _) in enumerate(RISING)]), *lone])
+    assert [found[key]["basis"] for key in ("10", "11")] == ["stated_counts", "events"]
+
+
+def test_true_counts_change_nothing_for_a_whole_cascade(rows):
+    counted, bare = (
+        rows(v1([(60 * n, n if is_counted else None) for n in range(1, 30)]))["10"]
+        for is_counted in (True, False)
+    )
+    assert counted == bare | {"stated_reshares": 29, "stated_seconds": 1740}
+
+
+def test_a_shorter_copy_of_a_post_keeps_its_higher_count(rows):
+    assert rows([tweet("10", 0, 5), tweet("10", 0, 9) | {"text": "Rye…"}])["10"]["low"] == 10
+
+
+@given(
+    st.lists(st.tuples(st.integers(-5, 10**8), st.none() | st.integers(0, 10**9)), max_size=8),
+    st.none() | st.integers(0, 10**9),
+)
+def test_no_prediction_is_below_a_stated_count(seen, own):
+    dump = [tweet("10", 0, own), *v1(seen)]
+    (row,) = fieldmark.cascades(dump, warn=lambda _: None)
+    counts = [own or 0, len(seen), *(count or 0 for _, count in seen)]
+    assert max(counts) + 1 <= row["low"] <= row["predicted_size"] <= row["high"] < 10**13
+    assert (row["seismic_size"] or np.inf) > max(counts)
+
+
+def test_influence_says_that_it_describes_the_sample(tmp_path):
+    message = run("influence", written(tmp_path / "dump", *v1(RISING))).stderr
+    assert "4 of the 600 reshares" in message
+    assert "only the sample" in message
+
+
+def test_the_service_predicts_from_stated_counts(server):
+    own = sample(RISING)
+    fields = {"times": own.times, "magnitudes": own.marks, "stated_times": own.stated.times}
+    cascades = [wire.Cascade(**fields, stated_counts=own.stated.counts), wire.Cascade(**fields)]
+    with grpc.insecure_channel(server.address) as channel:
+        request = wire.PredictCascadesRequest(cascades=cascades, hawkes_model="mPL")
+        good, bad = DiffusionServiceStub(channel).PredictCascades(request).predictions
+    assert (good.predicted_size, good.low, good.high) == diffusion.predict_sizes([own])[0]
+    assert not (good.HasField("fit") or good.HasField("seismic_size"))
+    assert "as many stated counts" in bad.error.message
+
+
+def test_a_few_reshares_get_no_fit(monkeypatch, tmp_path):
+    monkeypatch.setattr(diffusion, "fit", lambda *_: pytest.fail("it was fitted"))
+    dump = v1([(7 * n * n, n) for n in range(1, 6)])
+    (row,) = fieldmark.cascades(dump)
+    assert (row["observed_size"], row["viral_score"], row["branching_factor"]) == (6, None, None)
+    assert fieldmark.analyze(dump, tmp_path).accounts == 2
+
+
+def test_a_viral_score_needs_a_branching_factor_clearly_below_one():
+    truth = Hawkes("EXP", 0.6, 0.01)
+    own = [diffusion.simulate(truth, seed=seed) for seed in range(300)]
+    assert supported_viral_score(diffusion.fit(own, "EXP"), own) == approx(1.5, rel=0.25)
+    assert supported_viral_score(Hawkes("EXP", 0.95, 0.01), own) is None
+
+
+@given(st.lists(st.lists(st.integers(0, 9999), min_size=1, max_size=4), min_size=2, max_size=9))
+def test_a_cascades_figures_do_not_depend_on_those_beside_it(lags):
+    own = [Cascade(times, times, 5000) for times in lags]
+    assert diffusion.predict_sizes(own) == [diffusion.predict_sizes([each])[0] for each in own]
+    _, rest = summaries([own[:1], own[1:]])
+    marks = np.concatenate([each.marks for each in own[1:]])
+    quantiles = np.quantile(marks, [0, 0.25, 0.5, 0.75, 1])
+    assert rest[-6:] == approx(np.insert(quantiles, 3, marks.mean()))
