@@ -17,7 +17,7 @@ from random import Random
 from playwright.sync_api import sync_playwright
 from reading import tweet, write_dump
 
-ROUNDS = 5
+ROUNDS = 3
 TWEETS = 330_000  # By about 100,000 accounts.
 SAMPLE_TWEETS, RESHARED_AUTHORS = 100_000, 30_000
 QUIET = ["--disable-background-networking", "--disable-component-update"]

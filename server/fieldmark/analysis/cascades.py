@@ -70,15 +70,13 @@ def cascade_rows(cascades: Iterable[Cascade], model: str | None) -> Iterator[lis
     """An infinite size is left empty. SEISMIC and the Hawkes models need every event."""
     cascades = iter(cascades)
     while part := list(islice(cascades, ROWS_AT_ONCE)):
-        found = zip(
-            part, diffusion.predict_sizes(part), per_cascade(seismic_rows, part), strict=True
-        )
-        for cascade, estimate, (_, _, seismic_size) in found:
-            stated, basis = cascade.stated, basis_of(cascade)
+        estimates = iter(diffusion.predict_sizes([each for each in part if not each.lacks_count]))
+        for cascade, plain in zip(part, per_cascade(seismic_rows, part), strict=True):
+            stated = cascade.stated
             row: list[Cell] = [cascade.id, owner_of(cascade), cascade.horizon, len(cascade)]
             row += [round(stated.counts[-1]), float(stated.times[-1])] if stated else [None, None]
-            row += [None] * len(estimate) if basis == "none" else estimate
-            row += [basis, plain_size(seismic_size, cascade)]
+            row += [None, None, None] if cascade.lacks_count else next(estimates)
+            row += [basis_of(cascade), plain_size(plain[-1], cascade)]
             if model:
                 hawkes = supported_fit([cascade], model)
                 row.append(plain_size(hawkes.final_size(cascade), cascade) if hawkes else None)

@@ -93,7 +93,8 @@ def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     if "#" not in text and "＃" not in text:
         return (), 0, 0
     words = normalize("NFKC", text).split()  # The pattern is slow, so it sees only likely words.
-    found = TAGS.findall(" ".join([w for w in words if "#" in w or "@" in w or "://" in w]))
+    likely = " ".join([word for word in words if "#" in word or "@" in word or "://" in word])
+    found = TAGS.findall(likely, concurrent=False)  # Or each call waits to get the GIL back.
     starts = [tag[0] for tag in found]
     hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] == "#")
     return tuple(hashtags), starts.count("h"), starts.count("@")

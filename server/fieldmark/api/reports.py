@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from fieldmark.analysis.shares import ModelShares
     from fieldmark.inference.session import Device
 
-NEW_OBJECTS_PER_COLLECTION = 1_000_000
+NEW_OBJECTS_PER_COLLECTION = 10_000_000
 
 
 class Report(NamedTuple):

@@ -34,7 +34,7 @@ def write_rows(
     elif output_format == "jsonl":
         write_jsonl(file, (dict(zip(columns, row, strict=True)) for row in rows))
     elif output_format == "csv":
-        write_csv(file, list(columns), rows)
+        write_csv(file, list(columns), rows, list(columns.values()))
     else:
         write_table(
             file, list(columns)[:max_table_columns], (row[:max_table_columns] for row in rows)
@@ -47,15 +47,24 @@ def write_jsonl(file: IO[str], records: Iterable[dict[str, Any]]) -> None:
         file.write(json.dumps(record, ensure_ascii=False) + "\n")
 
 
-def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def write_csv(
+    file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Cell]], kinds: Sequence[type] = ()
+) -> None:
+    """With the columns' `kinds`, only those of text are checked for formulas."""
+    texts = [place for place, kind in enumerate(kinds or [str] * len(header)) if kind is str]
+
+    def escaped(row: Sequence[Cell]) -> list[Cell]:
+        cells = list(row)
+        for place in texts:
+            cells[place] = escape_formula(cells[place])
+        return cells
+
     rows = iter(rows)
     first = list(islice(rows, 1))
     # Windows' line ending, since only then does the writer quote a lone carriage return.
     writer = csv.writer(file)
-    writer.writerows(  # Most cells are numbers, and a call for each is slow.
-        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in chain([header], first, rows)
-    )
+    writer.writerow(map(escape_formula, header))
+    writer.writerows(map(escaped, chain(first, rows)))
 
 
 def escape_formula(cell: Cell) -> Cell:

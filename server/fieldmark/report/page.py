@@ -47,7 +47,8 @@ def write_report(
         classes=wording.shown_classes(analysis.shares),
         reshare_tables=[reshare_table(*each) for each in analysis.reshares_by_class.items()],
         hashtags=len(analysis.hashtags),
-        data=data,
+        accounts_shown=len(data["accounts"]["id"]),
+        hashtags_shown=len(data["hashtags"]),
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
         script_hashes=" ".join(map(csp_source, scripts)),
     )

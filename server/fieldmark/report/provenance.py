@@ -4,7 +4,9 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -53,15 +55,17 @@ def provenance_of(
 ) -> Provenance:
     """`names` has each input file's. `options` are those that the reading does not hold."""
     log, named, network = reading.log, PathNames(names), analysis.network
-    held, stated = reshare_totals(analysis.cascades)
     output, avatars = reading.options.output, reading.options.avatars
+    with ThreadPoolExecutor(1) as pool:  # Hashing needs no GIL, so it runs beside the estimates.
+        digests = pool.map(partial(digest_of, output=output), reading.files)
+        by_model, (held, stated) = analysis.shares, reshare_totals(analysis.cascades)
     chosen = {name: getattr(reading.options, name) for name in READING_OPTIONS} | dict(options)
     chosen |= {"avatars": avatars and avatars.name, "labels": sample and sample.name}
     return {
         "fieldmark": version("fieldmark"),
         "models": {name: model.version for name, model in analysis.models.items()},
         "diffusion_models": digest_of(GRAPHS, None)["sha256"][:12],
-        "inputs": [{"name": named(str(path))} | digest_of(path, output) for path in reading.files],
+        "inputs": [{"name": named(str(path))} | next(digests) for path in reading.files],
         "labels": sample and {"name": sample.name} | digest_of(sample, None),
         "options": {name: value for name, value in chosen.items() if value},
         "records_read": log.read,
@@ -73,8 +77,8 @@ def provenance_of(
         "accounts": len(analysis.accounts),
         "posts": sum(account.posts for account in analysis.accounts),
         "period": analysis.period and [utc_text(time) for time in analysis.period],
-        "answers": {name: shares.counts for name, shares in analysis.shares.items()},
-        "labelled": {name: shares.labelled for name, shares in analysis.shares.items()},
+        "answers": {name: shares.counts for name, shares in by_model.items()},
+        "labelled": {name: shares.labelled for name, shares in by_model.items()},
         "groups_left_out": dict(analysis.groups_left_out),
         "reshares": {
             "all": int(network.made.sum()),

@@ -31,7 +31,10 @@ type ClassifyRequest struct {
 	// Echoed in the response.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Leave out each prediction's `branches`, which are most of a result's bytes.
-	OmitBranches  bool `protobuf:"varint,4,opt,name=omit_branches,json=omitBranches,proto3" json:"omit_branches,omitempty"`
+	OmitBranches bool `protobuf:"varint,4,opt,name=omit_branches,json=omitBranches,proto3" json:"omit_branches,omitempty"`
+	// The version that each of these models must have, by its name. A server that has another
+	// refuses the request with FAILED_PRECONDITION.
+	ModelVersions map[string]string `protobuf:"bytes,5,rep,name=model_versions,json=modelVersions,proto3" json:"model_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,6 +95,13 @@ func (x *ClassifyRequest) GetOmitBranches() bool {
 		return x.OmitBranches
 	}
 	return false
+}
+
+func (x *ClassifyRequest) GetModelVersions() map[string]string {
+	if x != nil {
+		return x.ModelVersions
+	}
+	return nil
 }
 
 type ClassifyResponse struct {
@@ -914,13 +924,17 @@ var File_fieldmark_v1_classifier_proto protoreflect.FileDescriptor
 
 const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x01\n" +
+	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x02\n" +
 	"\x0fClassifyRequest\x121\n" +
 	"\baccounts\x18\x01 \x03(\v2\x15.fieldmark.v1.AccountR\baccounts\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x12#\n" +
-	"\romit_branches\x18\x04 \x01(\bR\fomitBranches\"\x8c\x01\n" +
+	"\romit_branches\x18\x04 \x01(\bR\fomitBranches\x12W\n" +
+	"\x0emodel_versions\x18\x05 \x03(\v20.fieldmark.v1.ClassifyRequest.ModelVersionsEntryR\rmodelVersions\x1a@\n" +
+	"\x12ModelVersionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +
 	"\x10ClassifyResponse\x12.\n" +
 	"\aresults\x18\x01 \x03(\v2\x14.fieldmark.v1.ResultR\aresults\x12\x1d\n" +
 	"\n" +
@@ -1029,7 +1043,7 @@ func file_fieldmark_v1_classifier_proto_rawDescGZIP() []byte {
 	return file_fieldmark_v1_classifier_proto_rawDescData
 }
 
-var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*ClassifyRequest)(nil),       // 0: fieldmark.v1.ClassifyRequest
 	(*ClassifyResponse)(nil),      // 1: fieldmark.v1.ClassifyResponse
@@ -1043,40 +1057,42 @@ var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*ListModelsResponse)(nil),    // 9: fieldmark.v1.ListModelsResponse
 	(*ModelInfo)(nil),             // 10: fieldmark.v1.ModelInfo
 	(*ShareCalibration)(nil),      // 11: fieldmark.v1.ShareCalibration
-	nil,                           // 12: fieldmark.v1.Result.PredictionsEntry
-	nil,                           // 13: fieldmark.v1.Prediction.ProbabilitiesEntry
-	nil,                           // 14: fieldmark.v1.Prediction.BranchesEntry
-	nil,                           // 15: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	nil,                           // 12: fieldmark.v1.ClassifyRequest.ModelVersionsEntry
+	nil,                           // 13: fieldmark.v1.Result.PredictionsEntry
+	nil,                           // 14: fieldmark.v1.Prediction.ProbabilitiesEntry
+	nil,                           // 15: fieldmark.v1.Prediction.BranchesEntry
+	nil,                           // 16: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_fieldmark_v1_classifier_proto_depIdxs = []int32{
 	2,  // 0: fieldmark.v1.ClassifyRequest.accounts:type_name -> fieldmark.v1.Account
-	4,  // 1: fieldmark.v1.ClassifyResponse.results:type_name -> fieldmark.v1.Result
-	7,  // 2: fieldmark.v1.ClassifyResponse.error:type_name -> fieldmark.v1.Error
-	16, // 3: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
-	16, // 4: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
-	3,  // 5: fieldmark.v1.Account.posts:type_name -> fieldmark.v1.Post
-	16, // 6: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
-	12, // 7: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
-	7,  // 8: fieldmark.v1.Result.error:type_name -> fieldmark.v1.Error
-	13, // 9: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
-	14, // 10: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
-	15, // 11: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
-	10, // 12: fieldmark.v1.ListModelsResponse.models:type_name -> fieldmark.v1.ModelInfo
-	11, // 13: fieldmark.v1.ModelInfo.share_calibration:type_name -> fieldmark.v1.ShareCalibration
-	5,  // 14: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
-	6,  // 15: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
-	0,  // 16: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
-	0,  // 17: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
-	8,  // 18: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
-	1,  // 19: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
-	1,  // 20: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
-	9,  // 21: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
-	19, // [19:22] is the sub-list for method output_type
-	16, // [16:19] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 1: fieldmark.v1.ClassifyRequest.model_versions:type_name -> fieldmark.v1.ClassifyRequest.ModelVersionsEntry
+	4,  // 2: fieldmark.v1.ClassifyResponse.results:type_name -> fieldmark.v1.Result
+	7,  // 3: fieldmark.v1.ClassifyResponse.error:type_name -> fieldmark.v1.Error
+	17, // 4: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
+	17, // 5: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
+	3,  // 6: fieldmark.v1.Account.posts:type_name -> fieldmark.v1.Post
+	17, // 7: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
+	13, // 8: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
+	7,  // 9: fieldmark.v1.Result.error:type_name -> fieldmark.v1.Error
+	14, // 10: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
+	15, // 11: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
+	16, // 12: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	10, // 13: fieldmark.v1.ListModelsResponse.models:type_name -> fieldmark.v1.ModelInfo
+	11, // 14: fieldmark.v1.ModelInfo.share_calibration:type_name -> fieldmark.v1.ShareCalibration
+	5,  // 15: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
+	6,  // 16: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
+	0,  // 17: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
+	0,  // 18: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
+	8,  // 19: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
+	1,  // 20: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
+	1,  // 21: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
+	9,  // 22: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
+	20, // [20:23] is the sub-list for method output_type
+	17, // [17:20] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_fieldmark_v1_classifier_proto_init() }
@@ -1091,7 +1107,7 @@ func file_fieldmark_v1_classifier_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fieldmark_v1_classifier_proto_rawDesc), len(file_fieldmark_v1_classifier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,6 +42,14 @@ export declare type ClassifyRequest = Message<"fieldmark.v1.ClassifyRequest"> & 
    * @generated from field: bool omit_branches = 4;
    */
   omitBranches: boolean;
+
+  /**
+   * The version that each of these models must have, by its name. A server that has another
+   * refuses the request with FAILED_PRECONDITION.
+   *
+   * @generated from field: map<string, string> model_versions = 5;
+   */
+  modelVersions: { [key: string]: string };
 };
 
 /**
