@@ -5,6 +5,7 @@ from fieldmark.status import Code
 
 CODES = {
     "unknown_model": Code.NOT_FOUND,
+    "other_version": Code.FAILED_PRECONDITION,
     "malformed_request": Code.INVALID_ARGUMENT,
     "too_many_accounts": Code.INVALID_ARGUMENT,
     "unauthenticated": Code.UNAUTHENTICATED,

@@ -37,12 +37,16 @@ class ServedModels:
         self._settings, self._metrics, self._on_event = settings, metrics, on_event
         self.device = settings.device  # The first worker settles "auto" for all later ones.
         self._folders: dict[str, Path] = {}
+        self._versions: dict[str, str] = {}
         self._cleanup = AsyncExitStack()
 
     def route(self, request: ParsedRequest) -> Route:
+        """The route holds the workers whose versions were checked, whatever is reloaded later."""
         names, known = request.models, self._folders
         try:
             models = tuple(chosen_models(names, known) if names else known)
+            for name in request.model_versions:
+                self._check_version(name, request.model_versions[name])
         except UnknownModel as error:
             raise RequestRefused("unknown_model", str(error)) from None
         return Route(self.pool.run, (models, request.omit_branches, request.form))
@@ -58,6 +62,7 @@ class ServedModels:
             self._folders, self._cleanup = folders, cleanup.pop_all()
         _, models = self.pool.description
         self.infos = [ModelInfo.FromString(info) for info, _ in models]
+        self._versions = {info.name: info.version for info in self.infos}
         self._metrics.model_info.clear()
         for info, (_, provider) in zip(self.infos, models, strict=True):
             self._metrics.model_info.labels(info.name, info.version, provider).set(1)
@@ -83,6 +88,12 @@ class ServedModels:
 
     async def close(self) -> None:
         await self._cleanup.aclose()
+
+    def _check_version(self, name: str, pinned: str) -> None:
+        if (served := self._versions.get(name)) != pinned:
+            chosen_models([name], self._versions)  # Raises if it is not served at all.
+            reason = f"the request needs version {pinned[:80]!r} of {name}"
+            raise RequestRefused("other_version", f"{reason}, and this server has {served!r}")
 
     async def _start_pool(self, folders: dict[str, Path], cleanup: AsyncExitStack) -> WorkerPool:
         # Workers read copies, so that a replacement loads what the others did, whatever has

@@ -31,6 +31,7 @@ STATUSES = {
     "other_origin": HTTPStatus.FORBIDDEN,
     "unknown_model": HTTPStatus.NOT_FOUND,
     "unknown_method": HTTPStatus.NOT_FOUND,
+    "other_version": HTTPStatus.PRECONDITION_FAILED,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "overloaded": HTTPStatus.TOO_MANY_REQUESTS,
     "stopping": HTTPStatus.SERVICE_UNAVAILABLE,

@@ -38,8 +38,10 @@ class ShallowRequest(Struct):
 
     accounts: Raw = NULL
     models: Raw = NULL
+    model_versions: Raw = NULL
     request_id: str | int | None = None
     omit_branches: bool | None = None
+    camel_model_versions: Raw = field(default=NULL, name="modelVersions")
     camel_request_id: str | int | None = field(default=None, name="requestId")
     camel_omit_branches: bool | None = field(default=None, name="omitBranches")
 
@@ -65,6 +67,7 @@ class Outline(Struct):
 
 decode_request = Decoder(ShallowRequest).decode
 decode_account = Decoder(ShallowAccount).decode
+decode_versions = Decoder(dict[str, str] | None).decode
 decode_array = Decoder(list[Raw] | None).decode
 
 
@@ -107,6 +110,9 @@ class JsonRequest(ParsedRequest):
             await self._pause()
         names = items_of("models", request.models, MAX_ACCOUNTS)
         self.models = [decode(name, type=str) for name in names]
+        for pins in (request.model_versions, request.camel_model_versions):
+            if pins is not NULL:
+                self.model_versions = {**self.model_versions, **versions_of(pins)}
         return list(map(bytes, items_of("accounts", request.accounts, MAX_ACCOUNTS)))
 
     def _may_have_pictures(self, message: bytes) -> bool:
@@ -139,6 +145,15 @@ def decode_avatar(encoded: str) -> bytes:
         return a2b_base64(encoded.encode().translate(FROM_URL_SAFE) + b"==")
     except Base64Error:
         raise AccountRefused("malformed_account", '"avatar" is not base64') from None
+
+
+def versions_of(pins: Raw) -> dict[str, str]:
+    if len(pins) > SAFE_TO_PARSE:
+        raise ValidationError('"model_versions" is too long')
+    try:
+        return decode_versions(pins) or {}
+    except ValidationError:
+        raise ValidationError('"model_versions" must be like {"role": "VERSION"}') from None
 
 
 def items_of(name: str, array: Raw, most: int) -> list[Raw]:

@@ -51,6 +51,9 @@ class ProtobufRequest(ParsedRequest):
             else:
                 accounts, rest = await self._split_large(message)
                 request = ShallowRequest.FromString(rest)
+            if entries := request.model_versions:
+                pins = ShallowRequest(model_versions=entries).SerializeToString()
+                self.model_versions = ClassifyRequest.FromString(pins).model_versions
         except DecodeError:
             raise RequestRefused("malformed_request", f"not a ClassifyRequest: {DAMAGED}") from None
         # A slice is a copy, and so does not keep the whole message in memory.

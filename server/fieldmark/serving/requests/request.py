@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter
 from typing import ClassVar
 
@@ -26,6 +26,7 @@ class ParsedRequest(ABC):
     id = ""
     size = 0
     models: Sequence[str] = ()
+    model_versions: Mapping[str, str] = {}
     omit_branches = False
     results: asyncio.Future[Results] | None = None  # Once it is submitted.
     error: Error | None = None  # If it is refused as a whole.
