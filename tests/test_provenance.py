@@ -79,7 +79,7 @@ def test_the_page_flags_it_at_the_top_and_has_the_methods_to_copy(tmp_path, page
         paragraph,
         *references,
     ]
-    assert [each.split(",")[0] for each in references[1:]] == [
+    assert [each.split(",")[0] for each in references if "software" not in each] == [
         "Kong",
         "Rizoiu",
         "Saerens",

@@ -44,7 +44,9 @@ def methods_of(analysis: DumpAnalysis, made: Provenance) -> Methods:
     """It says only what was done to this dump."""
     parts = (data_sentences, share_sentences, spread_sentences)
     paragraph = " ".join(sentence for part in parts for sentence in part(analysis, made))
-    software = f"Fieldmark (Version {made['fieldmark']}) [Computer software]."
+    software = (
+        f"The Fieldmark authors. Fieldmark (Version {made['fieldmark']}) [Computer software]."
+    )
     cited = [work for short, work in WORKS.items() if short in paragraph]
     return Methods(paragraph, sorted([software, *cited]))
 
