@@ -34,7 +34,7 @@ function showAccount(row) {
     ["Posts in this data", known("posts")],
     ["Reshares of them in this data", value("reshared") && known("reshared")],
     ["Influence", known("influence", precise), "The posts here that descend from one of its own, on average."],
-    ["Viral score", known("viral_score", precise), "The reshares expected of its next post, from a fit to its cascades."],
+    ["Viral score", known("viral_score", precise), "The reshares expected of a new post if its resharers had few followers. It compares accounts, and is no forecast."],
   ].filter(([, shown]) => shown);
   const fact = ([term, shown, meaning]) => [element("dt", {}, term, meaning && element("small", {}, meaning)), element("dd", {}, shown)];
   const post = ([time, text, isReshare]) => element("blockquote.small", {},

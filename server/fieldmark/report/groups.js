@@ -28,6 +28,7 @@ function differenceCell(one, other) {
   const value = one[0] - other[0];
   const low = value - Math.hypot(one[0] - one[1], other[2] - other[0]);
   const high = value + Math.hypot(one[2] - one[0], other[0] - other[1]);
+  if (low === high) return element("td", {}, points(value), element("small.soft", {}, "counted"));
   return element(low > 0 || high < 0 ? "td.clear" : "td", {}, points(value), element("small.soft", {}, `${points(low)} to ${points(high)}`));
 }
 
