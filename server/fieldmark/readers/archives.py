@@ -40,6 +40,10 @@ def read_x_archive(
                 yield from read_part(part, reader_for, convert)
 
 
+def is_mastodon_archive(folder: Location) -> bool:
+    return (folder / "actor.json").is_file() and (folder / "outbox.json").is_file()
+
+
 def read_mastodon_owner(folder: Location, reader_for: ReaderFor) -> ReadItems:
     convert = partial(activitypub.actor_observations, archive=folder)
     return read_part(folder / "actor.json", reader_for, convert)

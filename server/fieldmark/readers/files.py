@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import IO, Protocol
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.readers.archives import read_mastodon_owner, read_x_archive
+from fieldmark.readers.archives import is_mastodon_archive, read_mastodon_owner, read_x_archive
 from fieldmark.readers.folders import FolderWalk
 from fieldmark.readers.foreign import foreign_kind
 from fieldmark.readers.formats import activitypub, pan, x_archive
@@ -106,7 +106,7 @@ class FileReader:
         if data := x_archive.data_folder(folder):
             yield from read_x_archive(data, self._json)
             return
-        if (folder / "actor.json").is_file() and (folder / "outbox.json").is_file():
+        if is_mastodon_archive(folder):
             entries = [each for each in entries if each.name not in activitypub.NOT_POSTS]
             yield from read_mastodon_owner(folder, self._json)
         if authors := [entry for entry in entries if entry.name.endswith(".xml")]:

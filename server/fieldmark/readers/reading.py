@@ -96,23 +96,20 @@ class Reading:
         With `one_for_one`, every object that is not a post gives a record at once, even a bad one.
         """
         avatars = self.options.avatars and Avatars(self.options.avatars, self.log)
-        unset = named_fields(
-            tuple(name for name, column in self.options.given.items() if not column)
-        )
-        cleared = unset.keys() & set(Account.DESCRIPTOR.fields_by_name) - {"id"}
-        for record in self._records(table_reader, one_for_one):
-            for name in cleared:  # Networks' own formats have no columns to leave out.
-                record.account.ClearField(name)  # type: ignore[arg-type]
-            if avatars and not record.is_text:
-                avatars.attach(record)
+        records = self._records(table_reader, one_for_one)
+        for record in with_options(records, self.options, avatars):
             self.log.count_account()
             yield record
-        if not (self.log.accounts or (table_reader and self.log.read)):
+        if not (table_reader and self.log.read):
+            self.check_has_accounts()
+        if avatars:
+            avatars.finish()
+
+    def check_has_accounts(self) -> None:
+        if not self.log.accounts:
             self.check()
             if self.files:
                 raise FieldmarkError("no accounts: the input has only deletions and the like")
-        if avatars:
-            avatars.finish()
 
     def labelled(
         self, column: str, label_file: Path | None, model: str | None = None
@@ -174,7 +171,7 @@ class Reading:
                         self.failures.append(str(error))
                 if not (self.files or (table_reader and self._read_as_table(table_reader))):
                     yield from self._from_objects(authors, one_for_one)
-                self._check_given_columns()
+                self.check_given_columns()
                 yield from authors.records()
         except sqlite3.OperationalError as error:
             raise FieldmarkError(
@@ -183,7 +180,7 @@ class Reading:
         finally:
             UNFINISHED.discard(self)
 
-    def _check_given_columns(self) -> None:
+    def check_given_columns(self) -> None:
         """Only now, since a column may be in any one of the files."""
         for name, column in self.options.given.items():
             if column and self.log.read and column not in self.log.columns:
@@ -218,7 +215,7 @@ class Reading:
                 item = with_file(item, place, self._file_name)
             if isinstance(item, Observation):
                 authors.add(place, item)
-            elif not item.account.posts and self._has_posts_without_profiles:
+            elif not item.account.posts and self.has_posts_without_profiles:
                 authors.add(place, as_observation(item, self.log.read))
             else:
                 yield item
@@ -249,7 +246,7 @@ class Reading:
         return replace(self.options, local_pictures=False), ReadLog(lambda _: None)
 
     @cached_property
-    def _has_posts_without_profiles(self) -> bool:
+    def has_posts_without_profiles(self) -> bool:
         """Whether a file starts with such posts. An account in another may be their profile."""
         paths = [each for each in self.files if each.is_file() or each.is_dir()]  # Not pipes.
         if len(self.files) == 1 and not any(each.is_dir() or is_zipfile(each) for each in paths):
@@ -269,6 +266,20 @@ class Reading:
         items = (item for _, item in self._objects(*self._silently()))
         keys = (item.author_key for item in items if isinstance(item, Observation) and item.is_post)
         return set(filter(None, keys))
+
+
+def with_options(
+    records: Iterable[Record], options: ReadOptions, avatars: Avatars | None
+) -> Iterator[Record]:
+    """Without the fields that the user left out, and with the pictures that the user gave."""
+    unset = named_fields(tuple(name for name, column in options.given.items() if not column))
+    cleared = unset.keys() & set(Account.DESCRIPTOR.fields_by_name) - {"id"}
+    for record in records:
+        for name in cleared:  # Networks' own formats have no columns to leave out.
+            record.account.ClearField(name)  # type: ignore[arg-type]
+        if avatars and not record.is_text:
+            avatars.attach(record)
+        yield record
 
 
 def as_observation(record: Record, number: int) -> Observation:

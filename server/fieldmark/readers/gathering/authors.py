@@ -1,7 +1,7 @@
 """Gather posts under their authors, in a temporary database, so that memory stays level."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import groupby
@@ -80,50 +80,22 @@ class Authors:
         if self._contexts:
             self._index_reshared()
         is_all_context = self._contexts == self._added  # Then it is context for nothing.
-        is_wanted = bool if is_all_context else self._is_reshared
+        is_reshared = None if is_all_context else self._is_reshared
         for key, author in self._merged_authors():
-            if not (author.settle(is_wanted) or (is_all_context and author.profile.fullness > 1)):
-                continue
-            for posting in author.postings.values():
-                if posting.needs_original:
-                    posting.text = self._original_text(posting.reshare_of) or posting.text
-            yield self._record_of(key, author)
+            if complete(author, is_reshared, self._original_text):
+                yield record_of(key, author, self._log)
 
     def single_record(self, place: str, observation: Observation) -> Record:
         """The record for this observation alone. Nothing is stored."""
         key = observation.author_key or self._anonymous_key(observation)
-        return self._record_of(key, author_of(place, observation, 0))
+        return record_of(key, author_of(place, observation, 0), self._log)
 
     def close(self) -> None:
         self._opened.close()
 
-    def _record_of(self, key: str, author: Author) -> Record:
-        postings = list(author.postings.values())
-        account = account_within_limits(author.profile, author.seen_at, postings)
-        if len(account.posts) < len(postings):
-            self._log.note(
-                f"{(account.screen_name or account.id)[:80]} has {len(postings):,} posts, over the "
-                f"limits on one account; it is classified by the latest {len(account.posts):,}"
-            )
-        fields = (
-            {column_key(key): each for key, each in author.fields.items()} if author.fields else {}
-        )
-        return Record(
-            author.place,
-            account,
-            fields,
-            postings=postings,
-            key=key,
-            has_default_avatar=author.profile.has_default_avatar,
-            groups=author.groups,
-        )
-
     def _anonymous_key(self, observation: Observation) -> str:
-        """A post with no known author is an account of its own, and gives that account its id."""
         self._unnamed += 1
-        post_id = observation.posting and observation.posting.id
-        observation.profile.id = post_id or str(self._unnamed)
-        return f"{observation.network} post {observation.profile.id}"
+        return anonymous_key(observation, self._unnamed)
 
     def _spill(self) -> None:
         rows = zip(self._buffer, map(encode, self._buffer.values()), strict=True)
@@ -158,13 +130,7 @@ class Authors:
             )
 
     def _index_originals(self) -> None:
-        rows = (
-            (posting.id, posting.text)
-            for _, author in self._merged_authors()
-            if not author.is_deleted
-            for posting in ((author.context or {}) | author.postings).values()
-            if posting.id and not (posting.reshare_of or posting.is_deleted)
-        )
+        rows = (row for _, author in self._merged_authors() for row in originals_of(author))
         self._database.executemany("INSERT OR IGNORE INTO originals VALUES (?, ?)", rows)
 
     def _index_reshared(self) -> None:
@@ -182,3 +148,54 @@ class Authors:
     def _original_text(self, post_id: str) -> str:
         found = self._database.execute("SELECT text FROM originals WHERE id = ?", [post_id])
         return str(next(found, [""])[0])
+
+
+def anonymous_key(observation: Observation, number: int) -> str:
+    """A post with no known author is an account of its own, and gives that account its id."""
+    post_id = observation.posting and observation.posting.id
+    observation.profile.id = post_id or str(number)
+    return f"{observation.network} post {observation.profile.id}"
+
+
+def originals_of(author: Author) -> Iterator[tuple[str, str]]:
+    """The id and text of each post that a reshare may take its text from."""
+    if not author.is_deleted:
+        for posting in ((author.context or {}) | author.postings).values():
+            if posting.id and not (posting.reshare_of or posting.is_deleted):
+                yield posting.id, posting.text
+
+
+def complete(
+    author: Author, is_reshared: Callable[[str], bool] | None, original_text: Callable[[str], str]
+) -> bool:
+    """Apply what other authors' posts say. Returns whether it is then an account.
+
+    `is_reshared` is None if the input has nothing but context.
+    """
+    is_account = author.settle(is_reshared or bool)
+    if not (is_account or (is_reshared is None and author.profile.fullness > 1)):
+        return False
+    for posting in author.postings.values():
+        if posting.needs_original:
+            posting.text = original_text(posting.reshare_of) or posting.text
+    return True
+
+
+def record_of(key: str, author: Author, log: ReadLog) -> Record:
+    postings = list(author.postings.values())
+    account = account_within_limits(author.profile, author.seen_at, postings)
+    if len(account.posts) < len(postings):
+        log.note(
+            f"{(account.screen_name or account.id)[:80]} has {len(postings):,} posts, over the "
+            f"limits on one account; it is classified by the latest {len(account.posts):,}"
+        )
+    fields = {column_key(key): each for key, each in author.fields.items()} if author.fields else {}
+    return Record(
+        author.place,
+        account,
+        fields,
+        postings=postings,
+        key=key,
+        has_default_avatar=author.profile.has_default_avatar,
+        groups=author.groups,
+    )

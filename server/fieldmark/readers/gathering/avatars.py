@@ -10,7 +10,7 @@ class Avatars:
     def __init__(self, folder: Path, log: ReadLog) -> None:
         self._folder = folder
         self._log = log
-        self._matched = False
+        self.has_matched = False
         self._files = {
             path.stem.lstrip("@").casefold(): path
             for path in sorted(folder.rglob("*"))
@@ -22,7 +22,7 @@ class Avatars:
         account = record.account
         names = (name.lstrip("@").casefold() for name in (account.id, account.screen_name) if name)
         path = next((self._files[name] for name in names if name in self._files), None)
-        self._matched |= bool(path or account.avatar)
+        self.has_matched |= bool(path or account.avatar)
         if path and not (account.avatar or record.has_default_avatar):
             try:
                 account.avatar = read_picture(path)
@@ -30,5 +30,5 @@ class Avatars:
                 self._log.note(f"{path} is left out: {error}")
 
     def finish(self) -> None:
-        if not self._matched:
+        if not self.has_matched:
             self._log.note(f"no picture in {self._folder} is named for an id or a screen name")
