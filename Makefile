@@ -2,6 +2,7 @@ PYTHON ?= python3
 WORK ?= build/work
 BIN := .venv/bin
 STUBS := clients/python/fieldmark_client/v1
+KSERVE_STUBS := server/fieldmark/serving/kserve/generated
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: demo test lint stubs models reference reference-quick benchmark soak need-data
@@ -17,12 +18,13 @@ lint: .venv/everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	rm -rf build/stubs && proto/generate.sh build/stubs
-	diff -r -x __pycache__ build/stubs $(STUBS)
+	rm -rf build/stubs && proto/generate.sh build/stubs/client build/stubs/kserve
+	diff -r -x __pycache__ build/stubs/client $(STUBS)
+	diff -r -x __pycache__ build/stubs/kserve $(KSERVE_STUBS)
 	@if command -v buf >/dev/null; then buf lint proto; else echo "skipped buf lint: no buf"; fi
 
 stubs: .venv/everything
-	proto/generate.sh $(STUBS)
+	proto/generate.sh $(STUBS) $(KSERVE_STUBS)
 	npm ci --prefix clients/node --silent
 	buf generate
 

@@ -51,6 +51,14 @@ class ServedModels:
             raise RequestRefused("unknown_model", str(error)) from None
         return Route(self.pool.run, (models, request.omit_branches, request.form))
 
+    def info(self, name: str, version: str = "") -> ModelInfo:
+        """Refuses a model that is not served, or not at that version if one is given."""
+        try:
+            self._check_version(name, version or self._versions.get(name, ""))
+        except UnknownModel as error:
+            raise RequestRefused("unknown_model", str(error)) from None
+        return next(info for info in self.infos if info.name == name)
+
     async def load(self) -> None:
         """Start workers, and once they are warm, route new requests to them."""
         folders = find_models(self._settings.own_models)

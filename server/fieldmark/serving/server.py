@@ -15,6 +15,7 @@ from fieldmark.serving.calls import LAST_READ_SECONDS, OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.grpc.classifier import ClassifierService
 from fieldmark.serving.grpc.diffusion import DiffusionService
+from fieldmark.serving.grpc.kserve import KserveService
 from fieldmark.serving.grpc.listener import GrpcListener
 from fieldmark.serving.http.listener import listen_for_http
 from fieldmark.serving.http.service import HttpService
@@ -83,6 +84,7 @@ class Server:
         handlers = [
             ClassifierService(self._classifier, *shared).handlers(),
             DiffusionService(self._diffusion_scheduler, diffusion_pool, *shared).handlers(),
+            KserveService(self._classifier, lambda: self._http.is_serving).handlers(),
         ]
         self._serve_metrics(cleanup)
         if self._settings.http_port is not None:

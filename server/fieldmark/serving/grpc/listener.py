@@ -8,13 +8,13 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from fieldmark.errors import FieldmarkError
-from fieldmark.serving.grpc import classifier, diffusion
+from fieldmark.serving.grpc import classifier, diffusion, kserve
 from fieldmark.serving.grpc.security import TokenCheck, credentials_for
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.settings import Settings
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
-SERVICES = (classifier.SERVICE.full_name, diffusion.SERVICE.full_name)
+SERVICES = (classifier.SERVICE.full_name, diffusion.SERVICE.full_name, kserve.SERVICE.full_name)
 OPTIONS = (
     ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -42,7 +42,7 @@ class GrpcListener:
         checks = [TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
         server = grpc.aio.server(handlers=handlers, interceptors=checks, options=options)
         services = (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(services, server)
+        reflection.enable_server_reflection(services, server, kserve.ReflectionPool())
         address = await self._listen(server, settings.port, self._credentials, cleanup)
         if (port := settings.health_port) is not None:
             plain = await self._listen(grpc.aio.server(options=OPTIONS[:1]), port, None, cleanup)

@@ -10,6 +10,7 @@ from grpc_health.v1 import health
 
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.classifier import Context, abort
+from fieldmark.serving.grpc.kserve import PROBES
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.security import check_token, tls_context
 from fieldmark.serving.settings import Settings
@@ -43,7 +44,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
     ) -> "Handler[Any, Any] | None":
         header = dict(handler_call_details.invocation_metadata).get("authorization", "")
         try:
-            if not handler_call_details.method.startswith(f"/{health.SERVICE_NAME}/"):
+            if not handler_call_details.method.startswith((f"/{health.SERVICE_NAME}/", *PROBES)):
                 check_token(str(header).encode(), self.tokens)
         except RequestRefused as refusal:
             # As a stream, whatever the method is, so that no message is read.

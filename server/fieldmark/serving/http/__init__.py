@@ -1,1 +1,1 @@
-"""`POST /v1/classify`, over HTTP/1.1."""
+"""`POST /v1/classify` and `/v2/…`, over HTTP/1.1."""

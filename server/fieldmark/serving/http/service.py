@@ -1,4 +1,4 @@
-"""The HTTP routes: `POST /v1/classify` and `GET /health`."""
+"""The HTTP routes: `POST /v1/classify`, `GET /health` and `/v2/…`."""
 
 import asyncio
 import math
@@ -8,6 +8,7 @@ from http import HTTPStatus
 from fieldmark.origins import LOOPBACK_NAMES, origin_refusal
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.http import kserve
 from fieldmark.serving.http.messages import Head, HttpRefusal, Request, Response
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.requests.json import JsonRequest
@@ -65,11 +66,14 @@ class HttpService:
             page = None if origin is None else origin.decode("latin-1")
             if reason := origin_refusal(self._scheme, host, page, self._host_names):
                 raise RequestRefused("other_origin", reason)
-        if self._tokens and path != HEALTH:  # Probes have no token.
+        if self._tokens and path not in (HEALTH, *kserve.PROBES):  # Probes have no token.
             check_token(headers.get(b"authorization", b""), self._tokens)
+        if path.startswith(kserve.PREFIX):
+            kserve.check(head)
+            return
         if head.method not in METHODS.get(path, ()):
             status = HTTPStatus.METHOD_NOT_ALLOWED if path in METHODS else HTTPStatus.NOT_FOUND
-            reason = "the routes are POST /v1/classify and GET /health"
+            reason = "the routes are POST /v1/classify and GET /health, and those under /v2"
             raise HttpRefusal(status, reason, "unknown_method")
         if path == CLASSIFY and head.media_type not in FORMS:
             reason = "Content-Type must be application/json or application/x-protobuf"
@@ -83,14 +87,19 @@ class HttpService:
             if self.is_serving:
                 return Response(HTTPStatus.OK, JSON, b'{"status":"SERVING"}')
             return Response(HTTPStatus.SERVICE_UNAVAILABLE, JSON, b'{"status":"NOT_SERVING"}')
-        media_type = head.media_type if head.media_type in FORMS else JSON
-        parsed = FORMS[media_type]()
+        is_kserve, models = head.path.startswith(kserve.PREFIX), self._classifier.models
+        media_type = head.media_type if head.media_type in FORMS and not is_kserve else JSON
+        parsed = kserve.HttpInferRequest(models, head) if is_kserve else FORMS[media_type]()
         if not refusal:
             try:
+                if is_kserve and head.method != b"POST":
+                    return kserve.describe(head.path, models, self.is_serving)
                 if (timeout := head.headers.get(b"fieldmark-timeout")) is None:
                     body = await self._classifier.answer(parsed, request.body, None)
                 else:
                     body = await self._answer_within(timeout_seconds(timeout), parsed, request.body)
+                if isinstance(parsed, kserve.HttpInferRequest):
+                    return await parsed.http_response(body)
                 return Response(HTTPStatus.OK, media_type, body)
             except RequestRefused as error:
                 refusal = error.with_traceback(None)  # Or a cycle would keep the body in memory.
@@ -99,7 +108,8 @@ class HttpService:
         status = refusal.status if isinstance(refusal, HttpRefusal) else STATUSES[refusal.cause]
         headers = MORE_HEADERS.get(status, b"")
         if status == HTTPStatus.METHOD_NOT_ALLOWED:
-            headers = b"allow: %b\r\n" % b", ".join(METHODS[head.path])
+            verbs = kserve.route_of(head.path).verbs if is_kserve else METHODS[head.path]
+            headers = b"allow: %b\r\n" % b", ".join(verbs)
         return Response(status, media_type, parsed.response([]), headers)
 
     async def _answer_within(self, seconds: float, parsed: ParsedRequest, message: bytes) -> bytes:

@@ -1,0 +1,85 @@
+"""What an infer request is in either form: a JSON request for one model, cut from tensors."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from time import perf_counter
+
+from msgspec import DecodeError, Raw
+from msgspec.json import decode
+
+from fieldmark.forms.json import mask_surrogates
+from fieldmark.serving.errors import AccountRefused
+from fieldmark.serving.kserve.inputs import INPUTS, RefusedAccount, accounts_in
+from fieldmark.serving.kserve.outputs import OUTPUTS, outputs_of
+from fieldmark.serving.kserve.tensors import Input, Output, malformed
+from fieldmark.serving.models import ServedModels
+from fieldmark.serving.requests.json import JsonRequest
+from fieldmark.serving.requests.request import RoomCheck
+from fieldmark.serving.scheduler.scheduler import Item
+
+NOT_JSON = 'not an account: it is not JSON, such as {"name": "Ann"}. Plain text goes in "text"'
+
+
+class InferRequest(JsonRequest):
+    model_name = model_version = ""
+    output_names: Sequence[str] = ()  # None means all.
+
+    def __init__(self, served: ServedModels) -> None:
+        super().__init__()
+        self._served = served
+
+    async def parse(self, message: bytes, device: str, check_room: RoomCheck = None) -> None:
+        await super().parse(message, device, check_room)
+        # Last, so that no reload comes between this and the choice of workers.
+        self.model = self._served.info(self.model_name, self.model_version)
+        self.models = [self.model_name]
+
+    @abstractmethod
+    async def _read(self, message: bytes) -> list[Input]:
+        """Set the request's own fields, and return its inputs."""
+
+    def _outputs(self, results: list[bytes]) -> list[Output]:
+        return outputs_of(results, self.model, self.output_names)
+
+    async def _split(self, message: bytes) -> Sequence[bytes]:
+        inputs = await self._read(message)
+        self._served.info(self.model_name, self.model_version)  # Refuses before the rest is parsed.
+        self.output_names = list(dict.fromkeys(self.output_names or OUTPUTS))
+        self.omit_branches |= "result" not in self.output_names
+        await self._pause_if_due()
+        accounts = []
+        for account in accounts_in(inputs):
+            accounts.append(account)
+            await self._pause_if_due()
+        return accounts
+
+    def _may_have_pictures(self, message: bytes) -> bool:
+        """The message may be compressed, and unlike a native one it may hold what is not JSON."""
+        return True
+
+    def _item(self, account: bytes, device: str) -> Item:
+        if isinstance(account, RefusedAccount):
+            raise AccountRefused(account.refusal.cause, str(account.refusal))
+        try:
+            return super()._item(account, device)
+        except AccountRefused as refusal:
+            if isinstance(refusal.__context__, DecodeError) and not is_json(account):
+                raise AccountRefused("malformed_account", NOT_JSON) from None
+            raise
+
+    async def _pause_if_due(self) -> None:
+        if perf_counter() > self._pause_at:
+            await self._pause()
+
+
+def check_counts(inputs: int, outputs: int) -> None:
+    if inputs > len(INPUTS) or outputs > len(OUTPUTS):
+        raise malformed(f"a model has only {len(INPUTS)} inputs and {len(OUTPUTS)} outputs")
+
+
+def is_json(text: bytes) -> bool:
+    try:
+        decode(mask_surrogates(text), type=Raw)
+    except (DecodeError, RecursionError):
+        return False
+    return True
