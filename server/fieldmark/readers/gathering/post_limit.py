@@ -12,22 +12,27 @@ AVATAR_HEADER_BYTES = 5  # Its tag and length count as text, and an avatar may b
 
 
 def account_within_limits(
-    profile: Profile, seen_at: float | None, postings: Sequence[Posting]
+    profile: Profile, seen_at: float | None, postings: Sequence[Posting], most: int = MAX_POSTS
 ) -> Account:
     """The account with its latest posts that fit, in their original order."""
     budget = MAX_TEXT_BYTES - AVATAR_HEADER_BYTES + len(profile.avatar)
-    if len(postings) <= MAX_POSTS:
+    if len(postings) <= most:
         account = account_of(profile, seen_at, postings)
         if account.ByteSize() <= budget:
             return account
-
-    def recency(index: int) -> tuple[float, str]:
-        """Undated posts count as oldest. The id settles ties, so the files' order does not."""
-        posting = postings[index]
-        return -inf if posting.created_at is None else posting.created_at, posting.id
-
-    latest = sorted(range(len(postings)), key=recency, reverse=True)[:MAX_POSTS]
+    latest = latest_first(postings)[:most]
     budget -= account_of(profile, seen_at, ()).ByteSize()
     sizes = accumulate(account_of(Profile(), None, [postings[i]]).ByteSize() for i in latest)
     kept = [index for index, size in zip(latest, sizes, strict=True) if size <= budget]
     return account_of(profile, seen_at, [postings[index] for index in sorted(kept)])
+
+
+def latest_first(postings: Sequence[Posting]) -> list[int]:
+    """Their indexes."""
+
+    def recency(index: int) -> tuple[float, str, int]:
+        """Undated posts count as oldest. The order of reading settles only what ids cannot."""
+        posting = postings[index]
+        return -inf if posting.created_at is None else posting.created_at, posting.id, index
+
+    return sorted(range(len(postings)), key=recency, reverse=True)

@@ -1,6 +1,6 @@
 """A file's rows, read by the layout that its first rows show."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 
 from fieldmark.errors import FieldmarkError
@@ -191,14 +191,14 @@ def first_entries(entries: Iterable[Entry]) -> tuple[list[Entry], Exception | No
 
 def read_table(table: Table, origin: Origin) -> ReadItems:
     """Each row's place, and what it holds."""
-    named = origin.options.named
+    return RowsReader(origin).read(rows_of(table, origin.options.named))
+
+
+def rows_of(table: Table, named: Collection[str]) -> Iterator[Row]:
+    """Numbered, and with the cells that hold JSON opened."""
     holders = [c for c in table.columns if c and (named or compact_name(c) in HOLDERS)]
-
-    def rows() -> Iterator[Row]:
-        for number, row in enumerate(table.rows, start=1):
-            if holders and any(row.cells[column].startswith(("{", "[")) for column in holders):
-                yield flattened(row.cells, row.line, number, named)
-            else:
-                yield Row(row.line, row.cells, number)
-
-    return RowsReader(origin).read(rows())
+    for number, row in enumerate(table.rows, start=1):
+        if holders and any(row.cells[column].startswith(("{", "[")) for column in holders):
+            yield flattened(row.cells, row.line, number, named)
+        else:
+            yield Row(row.line, row.cells, number)
