@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldmark.api import (
+        Jetstream,
+        KafkaTopic,
         analyze,
         cascades,
         classify,
@@ -17,10 +19,14 @@ if TYPE_CHECKING:
         labels,
         open_input,
         read,
+        stream,
+        stream_to,
         train,
     )
 
 __all__ = [
+    "Jetstream",
+    "KafkaTopic",
     "analyze",
     "cascades",
     "classify",
@@ -33,6 +39,8 @@ __all__ = [
     "labels",
     "open_input",
     "read",
+    "stream",
+    "stream_to",
     "train",
 ]
 

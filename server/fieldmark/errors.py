@@ -13,6 +13,9 @@ EXTRAS = {
     **dict.fromkeys(("plotly", "starlette", "strawberry", "uvicorn"), "web"),
     "statsmodels": "plot",
     "pyarrow": "parquet",
+    "confluent_kafka": "kafka",
+    "websockets": "jetstream",
+    "opentelemetry": "otel",
 }
 
 

@@ -13,13 +13,17 @@ from fieldmark.api.lookups import read_handles
 from fieldmark.api.models import open_models
 from fieldmark.api.reports import analyze, write_report
 from fieldmark.api.spread import cascades, influence
+from fieldmark.api.streams import read_kafka_settings, stream, stream_to
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.records import Summary
 from fieldmark.readers.tables.cells import parse_account_count
+from fieldmark.streaming.endpoints import Jetstream, KafkaTopic
 
 __all__ = [
     "SHIPPED",
     "Classifier",
+    "Jetstream",
+    "KafkaTopic",
     "Reading",
     "Summary",
     "analyze",
@@ -38,6 +42,9 @@ __all__ = [
     "parse_account_count",
     "read",
     "read_handles",
+    "read_kafka_settings",
+    "stream",
+    "stream_to",
     "train",
     "write_report",
 ]

@@ -13,6 +13,7 @@ from fieldmark.cli.influence import influence
 from fieldmark.cli.inspect import inspect
 from fieldmark.cli.labels import labels
 from fieldmark.cli.serve import serve
+from fieldmark.cli.stream import stream
 from fieldmark.cli.train import train
 from fieldmark.cli.web import web
 from fieldmark.command_group import CommandGroup
@@ -33,6 +34,7 @@ from fieldmark.logs import configure_logging
         inspect,
         labels,
         serve,
+        stream,
         train,
         web,
     ],

@@ -1,0 +1,181 @@
+"""Classify a live feed: to an iterator, a file or a Kafka topic."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from os import PathLike
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fieldmark.api.inputs import FilePath, check_number, logger, read_options
+from fieldmark.api.models import open_models
+from fieldmark.errors import FieldmarkError, InvalidInput, InvalidOption, check_choice
+from fieldmark.output.destination import Destination
+from fieldmark.output.formats import FORMAT_BY_ENDING, NOT_WRITTEN
+from fieldmark.output.overlap import DASH
+from fieldmark.readers.json.python_objects import program_origin
+from fieldmark.readers.live.events import EventReader
+from fieldmark.readers.live.pipes import PipeReader, position_of
+from fieldmark.readers.records import ReadLog, ReadOptions, Summary
+from fieldmark.streaming.answers import Answerer, Rows
+from fieldmark.streaming.batches import Inbox
+from fieldmark.streaming.endpoints import Jetstream, KafkaTopic
+from fieldmark.streaming.lines import open_lines, record_of
+from fieldmark.streaming.memory import AuthorMemory
+from fieldmark.streaming.updates import Update, logged_updates
+from fieldmark_client import Account, Credentials, ModelInfo
+from fieldmark_client.messages import MAX_POSTS
+
+if TYPE_CHECKING:
+    from fieldmark.inference.session import Device
+
+Feed = FilePath | Jetstream | KafkaTopic | Iterable[Mapping[str, Any] | Account | str | bytes]
+
+
+class StreamCounts(NamedTuple):
+    read: int
+    skipped: int
+    written: int
+
+
+class OpenFeed(NamedTuple):
+    rows: Iterator[Rows]  # A batch is acknowledged to its source when the next is asked for.
+    models: Sequence[ModelInfo]
+    log: ReadLog
+
+
+def stream(feed: Feed, **options: Any) -> Generator[dict[str, Any], None, None]:
+    """A row for each event's author, as soon as it is known. `options` are those of `open_feed`.
+
+    An offset or a cursor advances only once you have asked for the row after its event's.
+    """
+    with ExitStack() as stack:  # A wrong model or address raises now, not at the first row.
+        opened, connection = stack.enter_context(open_feed(feed, **options)), stack.pop_all()
+
+    def records() -> Generator[dict[str, Any], None, None]:
+        with connection:
+            yield from (record_of(*row) for rows in opened.rows for row in rows)
+
+    return records()
+
+
+def stream_to(
+    feed: Feed,
+    output: FilePath | KafkaTopic = DASH,
+    *,
+    format: str | None = None,
+    stop: Event | None = None,
+    **options: Any,
+) -> StreamCounts:
+    """Write what `stream` gives, until the feed ends or `stop` is set. A file is added to."""
+    stop = stop or Event()
+    format = checked_format(feed, output, format)
+    if format != "jsonl":  # No other format has them.
+        options["omit_branches"] = True
+    written = 0
+    with ExitStack() as stack:
+        opened = stack.enter_context(open_feed(feed, stop=stop, **options))
+        if isinstance(output, KafkaTopic):
+            from fieldmark.streaming.kafka.producer import KafkaSink
+
+            write = KafkaSink(output, stop).write
+        else:
+            write = stack.enter_context(open_lines(Path(output), format, opened.models)).write
+        for rows in opened.rows:
+            write(rows)
+            written += len(rows)
+    return StreamCounts(opened.log.read, opened.log.skipped, written)
+
+
+@contextmanager
+def open_feed(
+    feed: Feed,
+    models: Sequence[str] | str | None = (),
+    own_models: FilePath | None = None,
+    *,
+    memory_mb: float = 256,
+    max_posts: int = MAX_POSTS,
+    omit_branches: bool = False,
+    device: "Device" = "auto",
+    server: str | None = None,
+    credentials: Credentials | None = None,
+    retry_seconds: float = 300,
+    stop: Event | None = None,
+    warn: Callable[[str], None] = logger.warning,
+    on_summary: Callable[[Summary], object] | None = None,
+    **options: Any,
+) -> Iterator[OpenFeed]:
+    """`options` are the reading options of `open_input`."""
+    check_number("--memory-mb", memory_mb, 1, whole=False)
+    check_number("--max-posts", max_posts, 1, MAX_POSTS)
+    check_number("--retry-seconds", retry_seconds, 0, whole=False)
+    reading, log, stop = read_options(**options), ReadLog(warn), stop or Event()
+    log.on_summary = on_summary or log.on_summary
+    memory = AuthorMemory(int(memory_mb * 1e6), max_posts)
+    batches = batches_of(feed, reading, log, memory, stop)
+    with (
+        open_models(
+            models, own_models, device, server, credentials, omit_branches=omit_branches
+        ) as connect,
+        closing(batches),
+    ):
+        classifier = connect()
+        answerer = Answerer(classifier, memory, reading, log, retry_seconds, stop)
+        yield OpenFeed(map(answerer.answer, batches), classifier.models, log)
+
+
+def batches_of(
+    feed: Feed, options: ReadOptions, log: ReadLog, memory: AuthorMemory, stop: Event
+) -> Generator[list[Update], None, None]:
+    """The source is checked now, and read only from the first batch on."""
+    reader = EventReader(program_origin(options, log))
+    if isinstance(feed, KafkaTopic):
+        from fieldmark.streaming.kafka.consumer import KafkaFeed
+
+        check_number("--replay", feed.replay, 0)
+        return KafkaFeed(feed, reader, memory, stop).batches(stop)
+    if isinstance(feed, Jetstream):
+        from fieldmark.streaming.jetstream import JetstreamFeed
+
+        return JetstreamFeed(feed, reader).batches(stop)
+    if isinstance(feed, str | PathLike):
+        events = PipeReader("feed", options, log).events(Path(feed))
+    elif isinstance(feed, Iterable) and not isinstance(feed, Mapping | bytes):
+        numbered = enumerate(feed, start=1)
+        events = (reader.of_value(position_of(n, str(each)), n, each) for n, each in numbered)
+    else:
+        raise InvalidInput(f"expected a path or an iterable of events, not {type(feed).__name__}")
+    return Inbox(logged_updates(event, log) for event in events).batches(stop)
+
+
+def checked_format(feed: Feed, output: FilePath | KafkaTopic, given: str | None) -> str:
+    """Also checks that the output is not the input."""
+    if isinstance(output, KafkaTopic):
+        check_choice("with --to-topic, --format", given, (None, "jsonl"))
+        if isinstance(feed, KafkaTopic) and (feed.brokers, feed.name) == (
+            output.brokers,
+            output.name,
+        ):
+            raise InvalidOption(f"the topic {output.name} is also the input; write to another")
+        return "jsonl"
+    check_choice("--format", given, (None, "jsonl", "csv", "table"))
+    source = feed.cursor_file if isinstance(feed, Jetstream) else feed
+    Destination(
+        Path(output), also_read=[Path(source)] if isinstance(source, str | PathLike) else []
+    )
+    ending = Path(output).suffix.lower()
+    if not given and ending in {*NOT_WRITTEN, ".parquet"}:
+        raise InvalidOption(f"a feed cannot be written as {ending}; end the name with .jsonl")
+    return given or FORMAT_BY_ENDING.get(ending, "jsonl")
+
+
+def read_kafka_settings(path: FilePath) -> dict[str, str]:
+    """librdkafka's settings, one `name=value` to a line. A message never quotes a line."""
+    settings = {}
+    for number, line in enumerate(Path(path).read_text("utf-8-sig", "replace").splitlines(), 1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            name, equals, value = line.partition("=")
+            if not equals:
+                raise FieldmarkError(f"{path}:{number}: expected name=value")
+            settings[name.strip()] = value.strip()
+    return settings

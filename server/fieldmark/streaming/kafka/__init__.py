@@ -1,0 +1,1 @@
+"""Kafka as the source and the sink of a feed."""
