@@ -58,5 +58,5 @@ need-data:
 	@touch $@
 
 .venv/everything: .venv/serving
-	$(BIN)/pip install --quiet --editable ".[cpu,jetstream,kafka,otel,parquet,plot,train,web,dev]"
+	$(BIN)/pip install --quiet --editable ".[cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
 	@touch $@

@@ -13,6 +13,7 @@ EXTRAS = {
     **dict.fromkeys(("plotly", "starlette", "strawberry", "uvicorn"), "web"),
     "statsmodels": "plot",
     "pyarrow": "parquet",
+    "ray": "ray",
     "confluent_kafka": "kafka",
     "websockets": "jetstream",
     "opentelemetry": "otel",

@@ -5,6 +5,7 @@ A function imports its slow dependencies itself, so that it loads only what it n
 
 from fieldmark.analysis.classifiers import SHIPPED, Classifier
 from fieldmark.api.classification import classify, classify_frame, classify_to_file, explain
+from fieldmark.api.distributed import BatchClassifier, classify_on_ray
 from fieldmark.api.forecasts import forecast
 from fieldmark.api.inputs import open_input, read
 from fieldmark.api.inspection import inspect
@@ -21,6 +22,7 @@ from fieldmark.streaming.endpoints import Jetstream, KafkaTopic
 
 __all__ = [
     "SHIPPED",
+    "BatchClassifier",
     "Classifier",
     "Jetstream",
     "KafkaTopic",
@@ -30,6 +32,7 @@ __all__ = [
     "cascades",
     "classify",
     "classify_frame",
+    "classify_on_ray",
     "classify_to_file",
     "evaluate",
     "explain",

@@ -10,7 +10,7 @@ from fieldmark.analysis.classifiers import Classifier
 from fieldmark.api.inputs import FilePath, as_tuple, logger, optional_path
 from fieldmark.errors import InvalidOption, ServerDown, UnknownModel, check_choice, chosen_models
 from fieldmark.inference.folders import MANIFEST, find_models
-from fieldmark_client import Client, Credentials, RequestError
+from fieldmark_client import Client, Credentials, ModelInfo, RequestError
 from fieldmark_client.backoff import RETRY_SECONDS
 
 if TYPE_CHECKING:
@@ -70,6 +70,16 @@ def engine_for(names: Sequence[str], own_models: FilePath | None, device: "Devic
         return shipped_engine(tuple(names), device)
     check_own_models(folder, names)
     return load_engine(folder, device, names)  # Not cached, since they may be trained again.
+
+
+def describe_models(names: Sequence[str], own_models: FilePath | None) -> list[ModelInfo]:
+    """Checks the models' files, but starts no engine."""
+    from fieldmark.inference.model import Model
+
+    if folder := optional_path(own_models):
+        check_own_models(folder, names)
+    folders = find_models(folder)
+    return [Model(name, folders[name]).describe() for name in chosen_models(names, folders)]
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,7 @@
 """Write rows as Parquet, and read them back."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,13 +20,26 @@ TYPES = {
 
 
 def write_parquet(file: BinaryIO, columns: Columns, rows: Iterable[Sequence[Cell]]) -> None:
-    schema = pyarrow.schema([(name, TYPES[kind]) for name, kind in columns.items()])
     rows = iter(rows)
-    group = list(islice(rows, ROWS_PER_GROUP))
-    with ParquetWriter(file, schema) as writer:
-        while group:
-            writer.write_table(pyarrow.table(list(zip(*group, strict=True)), schema=schema))
-            group = list(islice(rows, ROWS_PER_GROUP))
+    groups = iter(lambda: list(islice(rows, ROWS_PER_GROUP)), [])
+    write_tables(file, columns, (table_of_rows(columns, group) for group in groups))
+
+
+def write_tables(file: BinaryIO, columns: Columns, tables: Iterator[pyarrow.Table]) -> None:
+    """Nothing is written until the first table is there."""
+    first = list(islice(tables, 1))
+    with ParquetWriter(file, schema_of(columns)) as writer:
+        for table in chain(first, tables):
+            writer.write_table(table)
+
+
+def table_of_rows(columns: Columns, rows: Sequence[Sequence[Cell]]) -> pyarrow.Table:
+    cells = list(zip(*rows, strict=True)) or [()] * len(columns)
+    return pyarrow.table(cells, schema=schema_of(columns))
+
+
+def schema_of(columns: Columns) -> pyarrow.Schema:
+    return pyarrow.schema([(name, TYPES[kind]) for name, kind in columns.items()])
 
 
 def parquet_records(path: Path) -> Iterator[dict[str, Cell]]:

@@ -1,0 +1,107 @@
+"""The last stage: each actor keeps an engine, and classifies the partitions that it is given."""
+
+import pickle
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow
+from msgspec import msgpack
+
+from fieldmark.distributed.gathering import Gathered, author_records
+from fieldmark.distributed.task_log import TaskLog
+from fieldmark.distributed.workspace import Workspace, check_shared
+from fieldmark.errors import FieldmarkError
+from fieldmark.inference.engine import Engine, load_engine
+from fieldmark.inference.session import Device
+from fieldmark.inference.workload import split_by_cost
+from fieldmark.output.parquet import table_of_rows
+from fieldmark.output.result_columns import columns_of, row_of
+from fieldmark.output.rows import Cell
+from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.reading import with_options
+from fieldmark.readers.records import Record
+from fieldmark_client import Account, ModelInfo
+
+POSITION = "input position"  # The column that results are sorted by. No model's name has a space.
+AUTHORS_START = 2**62  # Whole accounts come before all authors.
+NOTES = "notes"  # An exchange, in which each partition leaves its `Notes` for the driver.
+ROWS_PER_TABLE = 20_000
+
+
+class ModelChoice(NamedTuple):
+    models: Sequence[ModelInfo]  # As the driver found them.
+    own_models: Path | None
+    device: Device
+
+
+class Notes(NamedTuple):
+    log: TaskLog
+    has_matched_avatars: bool
+
+
+class PartitionClassifier:
+    def __init__(self, space: Workspace, gathered: Gathered, choice: ModelChoice) -> None:
+        self._space, self._gathered, self._choice = space, gathered, choice
+        self._log = TaskLog()
+
+    def __call__(self, batch: pyarrow.Table) -> Iterator[pyarrow.Table]:
+        columns = columns_of(self._choice.models) | {POSITION: int}
+        for partition in batch["item"].to_pylist():
+            with self._space.entered():
+                rows = self._rows(partition)
+                while some := list(islice(rows, ROWS_PER_TABLE)):
+                    yield table_of_rows(columns, some)
+                notes = Notes(self._log, bool(self._avatars and self._avatars.has_matched))
+                with self._space.exchange(NOTES).writer(partition) as send:
+                    send(0, ("", 0, pickle.dumps(notes)))
+
+    @cached_property
+    def _engine(self) -> Engine:
+        """Not loaded by the constructor, whose errors Ray reports as an actor's death."""
+        models, own_models, device = self._choice
+        check_shared(own_models)
+        engine = load_engine(own_models, device, [model.name for model in models])
+        for model in models:
+            if (version := engine.models[model.name].manifest.version) != model.version:
+                raise FieldmarkError(
+                    f"a node has {model.name} {version}, but this machine has {model.version}"
+                )
+        if device == "auto" and engine.device == "cpu":
+            self._log.note("CUDA does not work on a node with a GPU, so its models run on the CPU")
+        return engine
+
+    @cached_property
+    def _avatars(self) -> Avatars | None:
+        check_shared(folder := self._space.options.avatars)
+        return Avatars(folder, self._log) if folder else None
+
+    def _rows(self, partition: int) -> Iterator[list[Cell]]:
+        engine, positions = self._engine, deque[int]()
+
+        def records() -> Iterator[Record]:
+            for position, record in self._records(partition):
+                positions.append(position)
+                yield record
+
+        chosen = with_options(records(), self._space.options, self._avatars)
+        for batch in split_by_cost((record.account for record in chosen), engine.device):
+            results = engine.classify(batch, engine.select(()), omit_branches=True).results
+            for account, result in zip(batch, results, strict=True):
+                row = row_of(result, account.screen_name, self._choice.models)
+                yield [*row, positions.popleft()]
+
+    def _records(self, partition: int) -> Iterator[tuple[int, Record]]:
+        for _, position, value in self._space.accounts.rows(partition):
+            message, is_text, is_default = msgpack.decode(value)
+            account = Account.FromString(message)
+            yield position, Record("", account, {}, is_text, has_default_avatar=is_default)
+        for position, record in author_records(self._space, self._gathered, partition, self._log):
+            yield AUTHORS_START + position, record
+
+
+def notes_of(space: Workspace) -> Iterator[Notes]:
+    return (pickle.loads(value) for _, _, value in space.exchange(NOTES).rows(0))

@@ -1,0 +1,140 @@
+"""The driver: run the stages that an input needs, and write their results in order."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow
+import pyarrow.compute
+
+from fieldmark.distributed import gathering
+from fieldmark.distributed.classifying import POSITION, ModelChoice, PartitionClassifier, notes_of
+from fieldmark.distributed.cluster import connected, resource_count
+from fieldmark.distributed.datasets import ray_data, run_actors, run_tasks
+from fieldmark.distributed.gathering import Gathered
+from fieldmark.distributed.reading import ReadOutcome, ReadTask, corrected, plan_tasks, read_shards
+from fieldmark.distributed.shards import find_shards, report_outcomes
+from fieldmark.distributed.workspace import Workspace
+from fieldmark.errors import FieldmarkError
+from fieldmark.output.destination import Destination
+from fieldmark.output.parquet import ROWS_PER_GROUP, write_tables
+from fieldmark.output.result_columns import columns_of
+from fieldmark.output.staging import hidden_beside
+from fieldmark.readers.gathering.avatars import Avatars
+from fieldmark.readers.reading import Reading
+from fieldmark.runtime import cuda_is_installed
+
+PARTITION_BYTES = 256 * 2**20  # Of input. It bounds the work that a lost task repeats.
+MAX_PARTITIONS = 1024  # Each opens a file of every other.
+
+
+def classify_dump(
+    reading: Reading, destination: Destination, choice: ModelChoice, address: str | None
+) -> Counter[str]:
+    """Returns the number of accounts that each model gave no label."""
+    shards = find_shards(reading)
+    hidden = hidden_beside(destination.target, "ray-")
+    paths = filter(None, [*reading.inputs, choice.own_models])
+    directory = None if all(path.is_absolute() for path in paths) else Path.cwd()
+    with (
+        destination.open() as file,
+        TemporaryDirectory(None, hidden.name, hidden.parent, ignore_cleanup_errors=True) as folder,
+        connected(address),
+        ray_data(),
+    ):
+        cores = max(1, resource_count("CPU"))
+        choice = on_cluster(choice)
+        tasks = plan_tasks(shards, cores)
+        size = sum(size or 0 for task in tasks for size in task.sizes.values())
+        partitions = min(MAX_PARTITIONS, max(cores, size // PARTITION_BYTES))
+        space = Workspace(Path(folder), directory, reading.options, len(tasks), partitions)
+        gathered = gather(space, read(space, tasks, reading), reading)
+        unlabelled = Counter({model.name: 0 for model in choice.models})
+        tables = counted(classify(space, gathered, choice, reading), choice, reading, unlabelled)
+        write_tables(file.buffer, columns_of(choice.models), tables)
+        reading.check_has_accounts()
+    return unlabelled
+
+
+def on_cluster(choice: ModelChoice) -> ModelChoice:
+    """Its device is the CPU, unless each actor is to have a GPU."""
+    has_gpus = resource_count("GPU") > 0
+    if choice.device == "cuda" and not has_gpus:
+        raise FieldmarkError("--device cuda needs a GPU, and the Ray cluster has none")
+    if choice.device == "auto" and not (has_gpus and cuda_is_installed()):
+        return choice._replace(device="cpu")
+    return choice
+
+
+def read(space: Workspace, tasks: Sequence[ReadTask], reading: Reading) -> list[ReadOutcome]:
+    work, log, outcomes = partial(read_shards, space), reading.log, []
+    for outcome in run_tasks(space, work, tasks):
+        outcomes.append(outcome)
+        log.read += sum(shard.log.read for shard in outcome.shards.values())
+        log.on_progress()
+    has_profiles = any(outcome.has_lone_profiles for outcome in outcomes)
+    again = list(corrected(tasks, outcomes, has_profiles and reading.has_posts_without_profiles))
+    for task, outcome in zip(again, run_tasks(space, work, again), strict=True):
+        outcomes[task.number] = outcome
+    log.read = 0  # That count was for the progress line.
+    report_outcomes(reading, dict(pair for each in outcomes for pair in each.shards.items()))
+    reading.check_given_columns()
+    return outcomes
+
+
+def gather(space: Workspace, outcomes: Sequence[ReadOutcome], reading: Reading) -> Gathered:
+    partitions = range(space.partitions)
+    has_ids = any(each.has_ids for each in outcomes)
+    has_joins = has_ids and any(each.has_references for each in outcomes)
+    needs_originals = any(each.needs_originals for each in outcomes)
+    contexts = sum(each.contexts for each in outcomes)
+    if has_joins:
+        list(run_tasks(space, partial(gathering.send_references, space), partitions))
+        space.observations.delete()
+        for log in run_tasks(space, partial(gathering.join_references, space), partitions):
+            log.add_to(reading.log)
+        space.exchange(gathering.REFERENCES).delete()
+    if has_links := needs_originals or contexts > 0:
+        send = partial(gathering.send_links, space, has_joins, needs_originals, contexts > 0)
+        list(run_tasks(space, send, partitions))
+        space.observations.delete()
+        list(run_tasks(space, partial(gathering.answer_links, space), partitions))
+        space.exchange(gathering.LINKS).delete()
+    return Gathered(has_joins, has_links, contexts == sum(each.observations for each in outcomes))
+
+
+def classify(
+    space: Workspace, gathered: Gathered, choice: ModelChoice, reading: Reading
+) -> Iterator[pyarrow.Table]:
+    uses_gpus = choice.device != "cpu"
+    actors = min(space.partitions, max(1, resource_count("GPU" if uses_gpus else "CPU")))
+    arguments = (space, gathered, choice)
+    results = run_actors(PartitionClassifier, arguments, space.partitions, actors, int(uses_gpus))
+    has_matched = False
+    for notes in notes_of(space):
+        notes.log.add_to(reading.log)
+        has_matched |= notes.has_matched_avatars
+    if not results.count():
+        return
+    if reading.options.avatars and not has_matched:
+        Avatars(reading.options.avatars, reading.log).finish()
+    ordered = results.sort(POSITION)
+    for table in ordered.iter_batches(batch_size=ROWS_PER_GROUP, batch_format="pyarrow"):
+        yield table.drop_columns(POSITION).combine_chunks()
+
+
+def counted(
+    tables: Iterator[pyarrow.Table], choice: ModelChoice, reading: Reading, unlabelled: Counter[str]
+) -> Iterator[pyarrow.Table]:
+    for table in tables:
+        column = 2  # After the id and the screen name. A model's column may have been renamed.
+        for model in choice.models:
+            unlabelled[model.name] += (
+                pyarrow.compute.equal(table[column], "").to_numpy().sum().item()
+            )
+            column += 1 + len(model.labels)
+        reading.log.accounts += len(table)
+        reading.log.on_progress()
+        yield table

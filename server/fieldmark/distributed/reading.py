@@ -1,0 +1,134 @@
+"""The first stage: read shards, and send each observation to its author's partition."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from fieldmark.distributed.exchange import Send
+from fieldmark.distributed.shards import Shard, ShardOutcome
+from fieldmark.distributed.workspace import NotShared, Workspace
+from fieldmark.errors import FieldmarkError
+from fieldmark.readers.files import FileReader
+from fieldmark.readers.gathering.author import author_of
+from fieldmark.readers.gathering.authors import anonymous_key, encode
+from fieldmark.readers.gathering.joins import reference_of
+from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.reading import as_observation
+from fieldmark.readers.records import ReadItems, Record
+
+POSITIONS_PER_TASK = 2**36  # A position orders all the input's items, as one process meets them.
+ACCOUNTS_PER_RUN = 256  # Neighbours that go to one partition.
+MAX_TASK_BYTES = 64 * 2**20  # Small shards share a task.
+
+
+class ReadTask(NamedTuple):
+    number: int
+    sizes: Mapping[Shard, int | None]
+    # These depend on other shards. They are guessed, and the task is run again if that mattered.
+    anonymous_before: int = 0
+    joins_profiles: bool = False
+
+
+@dataclass
+class ReadOutcome:
+    shards: dict[Shard, ShardOutcome] = field(default_factory=dict)
+    observations: int = 0
+    contexts: int = 0
+    anonymous: int = 0  # Observations that name no author.
+    has_numbered_ids: bool = False  # Some of those have no id either, and so are numbered.
+    has_lone_profiles: bool = False  # Accounts with no posts, which posts elsewhere may join.
+    has_references: bool = False
+    has_ids: bool = False
+    needs_originals: bool = False
+
+
+def size_of(path: Path) -> int | None:
+    """None if it is not there, and 0 for a folder, whose own size differs between mounts."""
+    with suppress(OSError):
+        return 0 if path.is_dir() else path.stat().st_size
+    return None
+
+
+def plan_tasks(shards: Sequence[Shard], cores: int) -> list[ReadTask]:
+    sizes = {shard: size_of(shard.path) for shard in shards}
+    most = min(MAX_TASK_BYTES, sum(filter(None, sizes.values())) // (4 * cores))
+    groups: list[dict[Shard, int | None]] = []
+    total = 0
+    for shard, size in sizes.items():
+        weight = size or (most if shard.path.is_dir() else 0)
+        if not groups or total + weight > most:
+            groups.append({})
+            total = 0
+        groups[-1][shard] = size
+        total += weight
+    return [ReadTask(number, group) for number, group in enumerate(groups)]
+
+
+def corrected(
+    tasks: Sequence[ReadTask], outcomes: Sequence[ReadOutcome], joins_profiles: bool
+) -> Iterator[ReadTask]:
+    """The tasks that must be run again."""
+    before = 0
+    for task, outcome in zip(tasks, outcomes, strict=True):
+        if (before and outcome.has_numbered_ids) or (joins_profiles and outcome.has_lone_profiles):
+            yield task._replace(anonymous_before=before, joins_profiles=joins_profiles)
+        before += outcome.anonymous
+
+
+def read_shards(space: Workspace, task: ReadTask) -> ReadOutcome:
+    outcome = ReadOutcome()
+    positions = count(task.number * POSITIONS_PER_TASK)
+
+    def send_account(send: Send, record: Record, position: int) -> None:
+        outcome.has_lone_profiles |= not record.account.posts
+        value = encode(
+            (record.account.SerializeToString(), record.is_text, record.has_default_avatar)
+        )
+        send((task.number + position // ACCOUNTS_PER_RUN) % space.partitions, ("", position, value))
+
+    def send_observation(send: Send, place: str, observation: Observation, position: int) -> None:
+        profile, posting = observation.profile, observation.posting
+        if not (key := observation.author_key):
+            outcome.anonymous += 1
+            outcome.has_numbered_ids |= not (posting and posting.id)
+            key = anonymous_key(observation, task.anonymous_before + outcome.anonymous)
+        outcome.observations += 1
+        outcome.contexts += observation.is_context
+        outcome.has_ids |= bool(profile.id)
+        outcome.has_references = outcome.has_references or bool(reference_of(profile))
+        outcome.needs_originals |= bool(posting and posting.needs_original)
+        observation.fields = None  # Such as labels, which no result depends on.
+        author = author_of(place, observation, position)
+        send(space.partition_of(key), (key, position, encode(author)))
+
+    with (
+        space.accounts.writer(task.number) as accounts,
+        space.observations.writer(task.number) as observations,
+    ):
+        for shard, size in task.sizes.items():
+            if size is not None and size_of(shard.path) is None:
+                raise NotShared(shard.path)
+            own = outcome.shards[shard] = ShardOutcome()
+            for (place, item), position in zip(
+                items_of(shard, space, own), positions, strict=False
+            ):
+                if isinstance(item, Observation):
+                    send_observation(observations, place, item, position)
+                elif task.joins_profiles and not item.account.posts:
+                    send_observation(observations, place, as_observation(item, position), position)
+                else:
+                    send_account(accounts, item, position)
+    return outcome
+
+
+def items_of(shard: Shard, space: Workspace, outcome: ShardOutcome) -> ReadItems:
+    reader = FileReader(shard.scope, space.options, outcome.log, unread=outcome.unread)
+    try:
+        for item in reader.read(shard.path, shard.depth, shard.texts):
+            outcome.has_items = True
+            yield item
+    except FieldmarkError as error:
+        outcome.error = str(error)

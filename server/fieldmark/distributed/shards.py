@@ -1,0 +1,108 @@
+"""Split the input into shards, and give their outcomes the meaning that one process would."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from fieldmark.distributed.task_log import TaskLog
+from fieldmark.errors import FieldmarkError, InvalidOption
+from fieldmark.readers.archives import is_mastodon_archive
+from fieldmark.readers.files import FileReader
+from fieldmark.readers.formats import x_archive
+from fieldmark.readers.gathering.observations import Observation, Profile
+from fieldmark.readers.reading import Reading
+from fieldmark.readers.records import ReadItems, ReadLog
+from fieldmark.readers.sources import STANDARD_INPUT, Location, name_of
+
+SOME_ITEM = "", Observation("", Profile())  # Stands for all that a shard held.
+
+
+class Shard(NamedTuple):
+    """A file, or a folder whose files are read together, with what `FileReader` needs for it."""
+
+    scope: str
+    path: Path
+    depth: int
+    texts: bool
+
+
+@dataclass
+class ShardOutcome:
+    log: TaskLog = field(default_factory=TaskLog)
+    unread: list[str] = field(default_factory=list)
+    error: str = ""
+    has_items: bool = False
+
+
+@dataclass
+class ShardWalk(FileReader):
+    """Walks folders as one process does, but leaves each shard to `read_shard`."""
+
+    read_shard: Callable[[Shard], ReadItems] = field(kw_only=True)
+
+    def read(self, location: Location, depth: int = 0, texts: bool = True) -> ReadItems:
+        assert isinstance(location, Path)
+        if is_shard(location):
+            return self.read_shard(Shard(self.scope, location, depth, texts))
+        return super().read(location, depth, texts)
+
+
+def is_shard(path: Path) -> bool:
+    try:
+        return (
+            not path.is_dir()
+            or bool(x_archive.data_folder(path))
+            or is_mastodon_archive(path)
+            or any(path.glob("[!.]*.xml"))
+        )
+    except OSError:  # Its reader says why.
+        return True
+
+
+def find_shards(reading: Reading) -> list[Shard]:
+    if not reading.files:
+        raise InvalidOption("--ray reads files and folders; give at least one")
+    for path in reading.files:
+        if path == STANDARD_INPUT or (path.exists() and not (path.is_file() or path.is_dir())):
+            raise InvalidOption(f"Ray's nodes cannot read {name_of(path)}; save it to a file")
+    shards, log = [], ReadLog(lambda _: None)
+
+    def collect(shard: Shard) -> ReadItems:
+        shards.append(shard)
+        log.count_read()
+        yield SOME_ITEM
+
+    list(walk(reading, log, [], collect))
+    return shards
+
+
+def report_outcomes(reading: Reading, outcomes: Mapping[Shard, ShardOutcome]) -> None:
+    """Gives the reading the warnings, counts and failures that it would have met itself."""
+
+    def repeat(shard: Shard) -> ReadItems:
+        if not (outcome := outcomes.get(shard)):
+            raise FieldmarkError(f"{shard.path}, which appeared after the run began")
+        outcome.log.add_to(reading.log)
+        reading.unread += outcome.unread
+        if outcome.has_items:
+            yield SOME_ITEM
+        if outcome.error:
+            raise FieldmarkError(outcome.error)
+
+    reading.failures += walk(reading, reading.log, reading.unread, repeat)
+
+
+def walk(
+    reading: Reading, log: ReadLog, unread: list[str], read_shard: Callable[[Shard], ReadItems]
+) -> Iterator[str]:
+    """Yields the failure of each input that has one."""
+    for number, path in enumerate(reading.files):
+        reader = ShardWalk(
+            f"file {number}", reading.options, log, unread=unread, read_shard=read_shard
+        )
+        try:
+            if not list(reader.read(path)):
+                raise reader.no_data_error(name_of(path))
+        except FieldmarkError as error:
+            yield str(error)
