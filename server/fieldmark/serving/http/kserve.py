@@ -10,7 +10,7 @@ from msgspec.json import encode
 from fieldmark.serving.http.compression import WINDOW_BITS, accepted_encoding, compress, decompress
 from fieldmark.serving.http.messages import Head, HttpRefusal, Response
 from fieldmark.serving.kserve.json import JsonInferRequest
-from fieldmark.serving.kserve.metadata import model_metadata, server_metadata
+from fieldmark.serving.kserve.metadata import model_metadata, model_properties, server_metadata
 from fieldmark.serving.kserve.tensors import Input, malformed
 from fieldmark.serving.models import ServedModels
 
@@ -108,6 +108,7 @@ def describe(path: bytes, served: ServedModels, is_serving: bool) -> Response:
         case "ModelReady":
             body = {"name": served.info(model, version).name, "ready": is_serving}
         case _:
-            body = model_metadata(served.info(model, version))
+            info = served.info(model, version)
+            body = model_metadata(info) | {"properties": model_properties(info)}
     status = HTTPStatus.OK if body.get("ready", True) else HTTPStatus.SERVICE_UNAVAILABLE
     return Response(status, JSON, encode(body))

@@ -34,9 +34,10 @@ def model_metadata(model: ModelInfo) -> dict[str, Any]:
             {"name": name, "datatype": datatype, "shape": output_shape(name, model, -1)}
             for name, datatype in OUTPUTS.items()
         ],
-        "properties": {
-            "description": model.description,
-            "classes": encode(list(model.labels)).decode(),
-            "usage": USAGE,
-        },
     }
+
+
+def model_properties(model: ModelInfo) -> dict[str, str]:
+    """Only HTTP has them: see `ModelMetadataResponse` in inference.proto."""
+    classes = encode(list(model.labels)).decode()
+    return {"description": model.description, "classes": classes, "usage": USAGE}

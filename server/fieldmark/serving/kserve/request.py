@@ -4,10 +4,8 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from time import perf_counter
 
-from msgspec import DecodeError, Raw
-from msgspec.json import decode
+from msgspec import DecodeError
 
-from fieldmark.forms.json import mask_surrogates
 from fieldmark.serving.errors import AccountRefused
 from fieldmark.serving.kserve.inputs import INPUTS, RefusedAccount, accounts_in
 from fieldmark.serving.kserve.outputs import OUTPUTS, outputs_of
@@ -17,7 +15,10 @@ from fieldmark.serving.requests.json import JsonRequest
 from fieldmark.serving.requests.request import RoomCheck
 from fieldmark.serving.scheduler.scheduler import Item
 
-NOT_JSON = 'not an account: it is not JSON, such as {"name": "Ann"}. Plain text goes in "text"'
+NOT_JSON = (
+    'not an account: it is not JSON, such as {"name": "Ann"}, or has half of a surrogate pair. '
+    'Plain text goes in an input named "name", "description" or "text"'
+)
 
 
 class InferRequest(JsonRequest):
@@ -63,7 +64,7 @@ class InferRequest(JsonRequest):
         try:
             return super()._item(account, device)
         except AccountRefused as refusal:
-            if isinstance(refusal.__context__, DecodeError) and not is_json(account):
+            if type(refusal.__context__) is DecodeError:
                 raise AccountRefused("malformed_account", NOT_JSON) from None
             raise
 
@@ -75,11 +76,3 @@ class InferRequest(JsonRequest):
 def check_counts(inputs: int, outputs: int) -> None:
     if inputs > len(INPUTS) or outputs > len(OUTPUTS):
         raise malformed(f"a model has only {len(INPUTS)} inputs and {len(OUTPUTS)} outputs")
-
-
-def is_json(text: bytes) -> bool:
-    try:
-        decode(mask_surrogates(text), type=Raw)
-    except (DecodeError, RecursionError):
-        return False
-    return True
