@@ -4,6 +4,9 @@ from enum import IntEnum
 
 
 class Code(IntEnum):
+    OK = 0
+    CANCELLED = 1
+    UNKNOWN = 2
     INVALID_ARGUMENT = 3
     DEADLINE_EXCEEDED = 4
     NOT_FOUND = 5

@@ -1,5 +1,6 @@
 """`fieldmark serve`."""
 
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -59,13 +60,18 @@ COUNT = click.IntRange(min=1)
 @click.option("--insecure", is_flag=True, help="Listen beyond loopback without TLS or a check.")
 @click.option("--log-format", type=click.Choice(["text", "json"]), default="text")
 def serve(token_file: Path | None, **given: Any) -> None:
-    """Serve the models over gRPC and HTTP. Ports open once they are warm. SIGHUP reloads them."""
+    """Serve the models over gRPC and HTTP. Ports open once they are warm.
+
+    SIGHUP reloads the models, certificates and tokens.
+    """
     import uvloop
 
     from fieldmark.serving.server import Server
 
     chosen = {name: value for name, value in given.items() if value is not None}
-    settings = Settings(tokens=read_tokens(token_file), **chosen)
+    read = partial(read_tokens, token_file)
+    is_rereadable = token_file and token_file.is_file()  # A pipe can be read only once.
+    settings = Settings(read_tokens=read if is_rereadable else cache(read), **chosen)
     configure_logging(settings.log_format)
 
     async def run() -> None:

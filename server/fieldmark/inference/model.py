@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, Mask
-from fieldmark.inference.decision import Overrides, decide
+from fieldmark.inference.decision import Decisions, Overrides, decide
 from fieldmark.inference.evidence import BranchScores, gather_evidence
 from fieldmark.inference.graph_fusion import FusedBranches
 from fieldmark.inference.graph_split import split_graph, without_unused_nodes
@@ -66,8 +66,8 @@ class Model:
         branches = self.manifest.branches
         return {number: branches[number].input.features(batch) for number in self.sessions}
 
-    def predict(self, inputs: ModelInputs, omit_branches: bool = False) -> list[bytes]:
-        """Per account, a serialised `Result` that holds only this model's prediction."""
+    def predict(self, inputs: ModelInputs, omit_branches: bool) -> tuple[list[bytes], Decisions]:
+        """Per account, a serialised `Result` with only this model's prediction, and the label."""
         scores = BranchScores(self.fused.run(inputs.fused), inputs.runs)
         for number, (rows, own) in inputs.unfused.items():
             if len(rows):
@@ -75,7 +75,7 @@ class Model:
         evidence = gather_evidence(scores, inputs.context)
         combined = self.combiner.run({"features": evidence.table})
         decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)
-        return self._writer.write(scores, decisions, omit_branches)
+        return self._writer.write(scores, decisions, omit_branches), decisions
 
     def _graph(self, name: str) -> bytes:
         return read_graph(self.folder, self.manifest, name)

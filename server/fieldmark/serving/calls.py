@@ -1,7 +1,7 @@
 """The calls that are open, and how long a stream may go on being read."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from random import uniform
 
@@ -15,7 +15,7 @@ class OpenCalls:
     def __init__(self, settings: Settings) -> None:
         self.streams = self._calls = 0
         self._settings = settings
-        self._lifetimes: set[asyncio.Timeout] = set()
+        self._lifetimes: dict[asyncio.Timeout, Callable[[], bool]] = {}
         self._is_stopping = False
         self._last_closed = asyncio.Event()
 
@@ -44,22 +44,26 @@ class OpenCalls:
                 self.streams -= 1
 
     @asynccontextmanager
-    async def stream_lifetime(self) -> AsyncIterator[None]:
-        """Raises TimeoutError when the stream is too old, or the server stops."""
+    async def stream_lifetime(self, is_allowed: Callable[[], bool]) -> AsyncIterator[None]:
+        """Raises TimeoutError when the stream is too old or is not allowed, or the server stops."""
         age = self._settings.max_connection_age
         # Spread out, or streams that began together would all move together.
-        seconds = 0 if self._is_stopping else age and age * uniform(0.9, 1.1)
+        seconds = 0 if self._is_stopping or not is_allowed() else age and age * uniform(0.9, 1.1)
         async with asyncio.timeout(seconds) as lifetime:
-            self._lifetimes.add(lifetime)
+            self._lifetimes[lifetime] = is_allowed
             try:
                 yield
             finally:
-                self._lifetimes.discard(lifetime)
+                del self._lifetimes[lifetime]
 
     def stop_accepting(self) -> None:
         self._is_stopping = True
-        for lifetime in self._lifetimes:
-            if not lifetime.expired():
+        self.check_streams()
+
+    def check_streams(self) -> None:
+        """Stop reading those that may not go on."""
+        for lifetime, is_allowed in self._lifetimes.items():
+            if not lifetime.expired() and (self._is_stopping or not is_allowed()):
                 lifetime.reschedule(0)
 
     async def all_closed(self, timeout: float) -> None:

@@ -1,41 +1,23 @@
 """Prometheus metrics. No label ever holds anything that a caller sent."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any
 
-import psutil
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from fieldmark.serving.collectors import FunctionCounter, ProcessTreeCollector, RequestSeconds
 from fieldmark.serving.errors import CODES
+from fieldmark.status import Code
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 BATCH_SIZES = [2**power for power in range(9)]
 CAUSES = (*CODES, "malformed_account", "text_too_long", "unreadable_avatar")
+UNANSWERED_REASONS = ("no_input", "unfamiliar_language", "other_pronouns")
+REQUEST_SECONDS = (*SECONDS[2:-2], 0.5, 1, 2.5, 5, 10, 30)
 
 # The models, `omit_branches` and the form. A plain tuple, since a named one is slow to pickle.
 BatchOptions = tuple[tuple[str, ...], bool, str]
-
-
-class ProcessTreeCollector(ProcessCollector):
-    """The usual process metrics, with the workers' memory and CPU time added in."""
-
-    _cpu_seconds = 0.0
-
-    def collect(self) -> Iterable[Metric]:
-        front = psutil.Process()
-        memory, cpu_seconds = 0, 0.0
-        for process in (front, *front.children()):
-            with suppress(psutil.NoSuchProcess):
-                memory += process.memory_info().rss
-                cpu_seconds += sum(process.cpu_times()[:4])  # With that of workers that have ended.
-        self._cpu_seconds = max(self._cpu_seconds, cpu_seconds)  # One may have ended meanwhile.
-        totals = {"process_resident_memory_bytes": memory, "process_cpu_seconds": self._cpu_seconds}
-        for metric in super().collect():
-            sample = metric.samples[0]
-            metric.samples[0] = sample._replace(value=totals.get(metric.name, sample.value))
-            yield metric
 
 
 class Metrics:
@@ -47,9 +29,19 @@ class Metrics:
         histogram = partial(
             Histogram, namespace="fieldmark", registry=self.registry, buckets=SECONDS
         )
-        self.accounts = counter("accounts", "Accounts classified.", ["model"])
+        self.request_seconds = RequestSeconds(REQUEST_SECONDS)
+        self.registry.register(self.request_seconds)
+        # Cached, since finding a series takes longer than adding to it.
+        self._accounts = cache(counter("accounts", "Accounts classified.", ["model"]).labels)
+        self._labelled = cache(counter("labels", "Accounts by label.", ["model", "label"]).labels)
+        self._unanswered = cache(
+            counter("unanswered", "Accounts given no label.", ["model", "reason"]).labels
+        )
         self.errors = counter("errors", "Refusals, failed accounts and bad avatars.", ["cause"])
         self.reloads = counter("reloads", "Reloads of the models.", ["outcome"])
+        self.secret_reloads = counter(
+            "secret_reloads", "Reloads of certificates and tokens.", ["secret", "outcome"]
+        )
         self.worker_deaths = counter("worker_deaths", "Worker processes that died or hung.")
         self.open_streams = gauge("open_streams", "Streams open.")
         self.queue_depth = gauge("queue_depth", "Accounts waiting for a worker.")
@@ -65,9 +57,24 @@ class Metrics:
             self.errors.labels(cause)
         for outcome in ("done", "failed"):
             self.reloads.labels(outcome)
+            for secret in ("certificates", "tokens"):
+                self.secret_reloads.labels(secret, outcome)
+        for method in ("Classify", "ClassifyStream"):
+            self.request_seconds.declare(method, Code.OK)
+
+    def declare_model(self, name: str, labels: Iterable[str]) -> None:
+        self._accounts(name)
+        for label in labels:
+            self._labelled(name, label)
+        for reason in UNANSWERED_REASONS:
+            self._unanswered(name, reason)
+
+    def watch_busy_time(self, read: Callable[[], float]) -> None:
+        name, meaning = "fieldmark_worker_busy_seconds", "Time spent on batches, per worker."
+        self.registry.register(FunctionCounter(name, meaning, read))
 
     def record_batch(self, options: BatchOptions, waited: float, statistics: Any) -> None:
-        size, error_counts, featurise_seconds, inference_seconds = statistics
+        size, error_counts, featurise_seconds, inference_seconds, answers = statistics
         self.batch_size.observe(size)
         self.queue_seconds.observe(waited)
         self.featurise_seconds.observe(featurise_seconds)
@@ -77,7 +84,9 @@ class Metrics:
             self.errors.labels(cause).inc(count)
             classified -= count if cause != "unreadable_avatar" else 0
         for model in options[0]:
-            self.accounts.labels(model).inc(classified)
+            self._accounts(model).inc(classified)
+        for model, label, reason, count in answers:
+            (self._unanswered(model, reason) if reason else self._labelled(model, label)).inc(count)
 
     def record_diffusion(self, method: str, _waited: float, seconds: float) -> None:
         self.diffusion_seconds.labels(method).observe(seconds)

@@ -74,7 +74,7 @@ class ServedModels:
         self._metrics.model_info.clear()
         for info, (_, provider) in zip(self.infos, models, strict=True):
             self._metrics.model_info.labels(info.name, info.version, provider).set(1)
-            self._metrics.accounts.labels(info.name)
+            self._metrics.declare_model(info.name, info.labels)
             logger.info("model %s %s on %s", info.name, info.version, provider)
         self._on_event("started")
 

@@ -22,7 +22,9 @@ from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.memory import free_memory
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.models import ServedModels
+from fieldmark.serving.recorder import Recorder
 from fieldmark.serving.scheduler.scheduler import Limits, Scheduler
+from fieldmark.serving.secrets import Secrets
 from fieldmark.serving.security import check_exposure
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.tasks import first_of
@@ -37,11 +39,13 @@ logger = logging.getLogger(__name__)
 
 class Server:
     def __init__(self, settings: Settings) -> None:
-        check_exposure(settings)
         self._settings = settings
         self._metrics = metrics = Metrics()
+        self._secrets = secrets = Secrets(settings, metrics)
+        check_exposure(settings, bool(secrets.tokens))
+        self._recorder = recorder = Recorder(metrics)
         self._calls = OpenCalls(settings)
-        self._grpc = GrpcListener(settings, metrics)
+        self._grpc = GrpcListener(settings, secrets, metrics, recorder)
         self._models = ServedModels(settings, metrics, self._on_pool_event)
         items, size = settings.queue_accounts, settings.queue_mib * 2**20
         slots = settings.workers, len(settings.threads_per_process)
@@ -52,7 +56,7 @@ class Server:
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)
         self._diffusion_scheduler = Scheduler(limits, metrics.record_diffusion)
         self._classifier = Classifier(self._scheduler, self._models, self._calls, metrics)
-        self._http = HttpService(settings, self._classifier, metrics)
+        self._http = HttpService(settings, self._classifier, metrics, recorder, secrets)
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
         self._health_changed, self._abort = asyncio.Event(), asyncio.Event()
         self._abort_reason = ""
@@ -60,7 +64,7 @@ class Server:
     async def run(self) -> None:
         """Serve until SIGTERM or SIGINT, then answer all that was accepted."""
         loop = asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGHUP, self._reload.set)
+        loop.add_signal_handler(signal.SIGHUP, self._on_hangup)
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
         loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
         async with AsyncExitStack() as cleanup:
@@ -72,6 +76,7 @@ class Server:
             raise FieldmarkError(self._abort_reason)
 
     async def _start(self, cleanup: AsyncExitStack) -> None:
+        cleanup.callback(self._recorder.close)
         with suppress(OSError):  # If Numba can write nowhere else, workers share kernels here.
             folder = cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-"))
             os.environ.setdefault("FIELDMARK_FALLBACK_CACHE", folder)
@@ -82,7 +87,7 @@ class Server:
         await self._models.load()
         shared = self._calls, self._metrics
         handlers = [
-            ClassifierService(self._classifier, *shared).handlers(),
+            ClassifierService(self._classifier, *shared, self._recorder, self._secrets).handlers(),
             DiffusionService(self._diffusion_scheduler, diffusion_pool, *shared).handlers(),
             KserveService(self._classifier, lambda: self._http.is_serving).handlers(),
         ]
@@ -95,6 +100,7 @@ class Server:
     def _serve_metrics(self, cleanup: AsyncExitStack) -> None:
         settings, metrics = self._settings, self._metrics
         metrics.queue_depth.set_function(lambda: self._scheduler.depth)
+        metrics.watch_busy_time(self._scheduler.busy_time.seconds)
         metrics.open_streams.set_function(lambda: self._calls.streams)
         try:
             endpoint, _ = start_http_server(settings.metrics_port, settings.host, metrics.registry)
@@ -141,6 +147,12 @@ class Server:
         elif event == "failed":
             self._abort_reason = "a worker process died and could not be replaced"
             self._abort.set()
+
+    def _on_hangup(self) -> None:
+        """Secrets at once, since an earlier reload of the models may take long to end."""
+        self._secrets.reload()
+        self._calls.check_streams()
+        self._reload.set()
 
     def _on_interrupt(self) -> None:
         if self._stop.is_set():

@@ -1,6 +1,7 @@
 """What `fieldmark serve` can be told."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,7 +31,7 @@ class Settings:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
-    tokens: tuple[str, ...] = field(default=(), repr=False)
+    read_tokens: Callable[[], tuple[str, ...]] = tuple  # At the start, and at each reload.
     insecure: bool = False
     log_format: str = "text"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import grpc
@@ -11,14 +12,19 @@ from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.grpc.window import Window
 from fieldmark.serving.grpc.writing import StreamWriter
+from fieldmark.serving.methods import Method, grpc_method
 from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.recorder import Recorder
 from fieldmark.serving.requests.protobuf import ProtobufRequest
 from fieldmark.serving.scheduler.queue import Caller
+from fieldmark.serving.secrets import Secrets
+from fieldmark.status import Code
 from fieldmark_client.v1.classifier_pb2 import DESCRIPTOR, Error, ListModelsResponse
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
 SERVICE = DESCRIPTOR.services_by_name["ClassifierService"]
+STREAM = grpc_method(f"/{SERVICE.full_name}/ClassifyStream")
 STATUS_CODES = {status.value[0]: status for status in grpc.StatusCode}
 
 
@@ -27,6 +33,8 @@ class ClassifierService:
     classifier: Classifier
     calls: OpenCalls
     metrics: Metrics
+    recorder: Recorder
+    secrets: Secrets
 
     def handlers(self) -> grpc.GenericRpcHandler:
         methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
@@ -57,25 +65,33 @@ class ClassifierService:
                     while request := await window.oldest():
                         response = await self.classifier.response(request)
                         await writer.write(response, more_follows=window.is_second_ready)
+                        code = Code(request.error.code) if request.error else Code.OK
+                        self.recorder.finish(window.started.popleft(), STREAM, code)
                         window.release_oldest()
                     if not await reader:
+                        self.secrets.check_token(authorization(context.invocation_metadata()))
                         reason = "this stream is closed; send what is unanswered on a new one"
                         await context.abort(grpc.StatusCode.UNAVAILABLE, reason)
                 finally:
                     reader.cancel()
                     window.cancel()
+                    for started in window.started:
+                        self.recorder.finish(started, STREAM, Code.CANCELLED)
         except RequestRefused as refusal:
-            await abort(context, refusal, self.metrics)
+            await refuse_call(context, STREAM, refusal, self.metrics, self.recorder)
 
     async def list_models(self, _message: bytes, _context: Context) -> bytes:
         return ListModelsResponse(models=self.classifier.models.infos).SerializeToString()
 
     async def _read_stream(self, context: Context, window: Window) -> bool:
-        """False if it ends before the caller does: the stream is too old, or the server stops."""
+        """False if it ends before the caller does: by age, a revoked token or a stopping server."""
         caller = Caller(is_stream=True)
+        caller_span = self.recorder.caller_span(context.invocation_metadata)
+        is_allowed = partial(self.secrets.allows, authorization(context.invocation_metadata()))
         try:
-            async with self.calls.stream_lifetime():
+            async with self.calls.stream_lifetime(is_allowed):
                 while isinstance(message := await context.read(), bytes):
+                    window.started.append(self.recorder.start(caller_span))
                     request = ProtobufRequest()
                     try:
                         await request.parse(message, self.classifier.models.device)
@@ -90,6 +106,19 @@ class ClassifierService:
         finally:
             window.end()
         return True
+
+
+def authorization(metadata: Any) -> bytes:
+    return str(dict(metadata or ()).get("authorization", "")).encode()
+
+
+async def refuse_call(
+    context: Context, method: Method, refusal: RequestRefused, metrics: Metrics, recorder: Recorder
+) -> NoReturn:
+    """End a call that has no request of its own to be recorded."""
+    started = recorder.start(recorder.caller_span(context.invocation_metadata))
+    recorder.finish(started, method, refusal.code)
+    await abort(context, refusal, metrics)
 
 
 async def abort(context: Context, refusal: RequestRefused, metrics: Metrics) -> NoReturn:

@@ -9,8 +9,11 @@ from grpc_reflection.v1alpha import reflection
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.grpc import classifier, diffusion, kserve
+from fieldmark.serving.grpc.recording import RecordedService
 from fieldmark.serving.grpc.security import TokenCheck, credentials_for
 from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.recorder import Recorder
+from fieldmark.serving.secrets import Secrets
 from fieldmark.serving.settings import Settings
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
@@ -26,9 +29,12 @@ logger = logging.getLogger(__name__)
 
 
 class GrpcListener:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._credentials = credentials_for(settings)
-        self._settings, self._metrics = settings, metrics
+    def __init__(
+        self, settings: Settings, secrets: Secrets, metrics: Metrics, recorder: Recorder
+    ) -> None:
+        self._credentials = credentials_for(secrets)
+        self._checks = [TokenCheck(secrets, metrics, recorder)] if secrets.tokens else []
+        self._settings, self._recorder = settings, recorder
         self._health = health.aio.HealthServicer()
         for name in ("grpc._cython.cygrpc", "asyncio"):
             logging.getLogger(name).addFilter(is_not_a_disconnect)
@@ -39,8 +45,8 @@ class GrpcListener:
         await self.set_serving(True)
         if age := settings.max_connection_age:
             options.append(("grpc.max_connection_age_ms", int(1000 * age)))
-        checks = [TokenCheck(settings.tokens, self._metrics)] if settings.tokens else []
-        server = grpc.aio.server(handlers=handlers, interceptors=checks, options=options)
+        recorded = [RecordedService(service, self._recorder) for service in handlers]
+        server = grpc.aio.server(handlers=recorded, interceptors=self._checks, options=options)
         services = (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server, kserve.ReflectionPool())
         address = await self._listen(server, settings.port, self._credentials, cleanup)

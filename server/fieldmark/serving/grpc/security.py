@@ -1,7 +1,7 @@
 """TLS and bearer tokens, in gRPC's terms."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -9,47 +9,61 @@ import grpc
 from grpc_health.v1 import health
 
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.grpc.classifier import Context, abort
+from fieldmark.serving.grpc.classifier import Context, authorization, refuse_call
 from fieldmark.serving.grpc.kserve import PROBES
+from fieldmark.serving.methods import UNKNOWN_METHOD, Method, grpc_method
 from fieldmark.serving.metrics import Metrics
-from fieldmark.serving.security import check_token, tls_context
-from fieldmark.serving.settings import Settings
+from fieldmark.serving.recorder import Recorder
+from fieldmark.serving.secrets import Certificates, Secrets
 
 Handler = grpc.RpcMethodHandler
 
 
-def credentials_for(settings: Settings) -> grpc.ServerCredentials | None:
-    tls_context(settings)  # Checks the files. gRPC would report a bad one as a port that is taken.
-    cert, key, client_ca = settings.tls_cert, settings.tls_key, settings.tls_client_ca
-    if not (cert and key):
+def credentials_for(secrets: Secrets) -> grpc.ServerCredentials | None:
+    """gRPC asks for a change before each handshake, on a thread of its own."""
+    if not (in_use := secrets.certificates):
         return None
-    return grpc.ssl_server_credentials(
-        [(key.read_bytes(), cert.read_bytes())],
-        client_ca.read_bytes() if client_ca else None,
-        require_client_auth=client_ca is not None,
+
+    def fetch_change() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal in_use
+        if (latest := secrets.certificates) is in_use or not latest:
+            return None
+        in_use = latest
+        return configuration(latest)
+
+    return grpc.dynamic_ssl_server_credentials(
+        configuration(in_use), fetch_change, in_use.client_ca is not None
     )
+
+
+def configuration(files: Certificates) -> grpc.ServerCertificateConfiguration:
+    return grpc.ssl_server_certificate_configuration([(files.key, files.cert)], files.client_ca)
 
 
 @dataclass
 class TokenCheck(grpc.aio.ServerInterceptor):
     """Every call needs one of the tokens, except health checks, which probes make without."""
 
-    tokens: Sequence[str] = field(repr=False)
+    secrets: Secrets
     metrics: Metrics
+    recorder: Recorder
 
     async def intercept_service(
         self,
         continuation: Callable[[grpc.HandlerCallDetails], Awaitable["Handler[Any, Any] | None"]],
         handler_call_details: grpc.HandlerCallDetails,
     ) -> "Handler[Any, Any] | None":
-        header = dict(handler_call_details.invocation_metadata).get("authorization", "")
+        path, handler = handler_call_details.method, await continuation(handler_call_details)
         try:
-            if not handler_call_details.method.startswith((f"/{health.SERVICE_NAME}/", *PROBES)):
-                check_token(str(header).encode(), self.tokens)
+            if not path.startswith((f"/{health.SERVICE_NAME}/", *PROBES)):
+                self.secrets.check_token(authorization(handler_call_details.invocation_metadata))
         except RequestRefused as refusal:
+            method = grpc_method(path) if handler else UNKNOWN_METHOD
             # As a stream, whatever the method is, so that no message is read.
-            return grpc.stream_stream_rpc_method_handler(partial(self._refuse, refusal))
-        return await continuation(handler_call_details)
+            return grpc.stream_stream_rpc_method_handler(partial(self._refuse, method, refusal))
+        return handler
 
-    async def _refuse(self, refusal: RequestRefused, _messages: object, context: Context) -> None:
-        await abort(context, refusal, self.metrics)
+    async def _refuse(
+        self, method: Method, refusal: RequestRefused, _messages: object, context: Context
+    ) -> None:
+        await refuse_call(context, method, refusal, self.metrics, self.recorder)

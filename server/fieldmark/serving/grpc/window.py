@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 
+from fieldmark.serving.recorder import Started
 from fieldmark.serving.requests.request import ParsedRequest
 
 WINDOW_BYTES = {"cpu": 4 * 2**20, "cuda": 32 * 2**20}  # One stream can fill a GPU's batches.
@@ -14,6 +15,7 @@ class Window:
 
     def __init__(self, device: str) -> None:
         self._requests: deque[tuple[ParsedRequest | None, int]] = deque()  # With their sizes.
+        self.started: deque[Started] = deque()  # Of each request that is read and not answered.
         self._size, self._max_size = 0, WINDOW_BYTES[device]
         self._added, self._released = asyncio.Event(), asyncio.Event()
 

@@ -17,6 +17,7 @@ from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.http.messages import Head, HttpRefusal, Request
 from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.settings import Settings
+from fieldmark.status import Code
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
 MAX_HEAD_BYTES = 64 * 2**10
@@ -43,6 +44,7 @@ class Connection(asyncio.Protocol):
         self.on_header = self._headers.__setitem__  # The parser calls it, with no Python between.
         self._parser: HttpRequestParser | None = HttpRequestParser(self)  # None once it is refused.
         self._accepted_head: Head | None = None
+        self._accepted_tokens = service.secrets.tokens
         self._waiting: deque[Request] = deque()  # Pipelined behind the one being answered.
         self._answering: asyncio.Task[None] | None = None
         self._can_write, self._last_size = True, 0
@@ -105,10 +107,12 @@ class Connection(asyncio.Protocol):
         # But for its length, a caller's head is usually the same each time, and is checked once.
         length = headers.pop(b"Content-Length", 0) or headers.pop(b"content-length", 0)
         head = self._head = self._accepted_head
-        if not head or head.as_sent != (method, self._target, headers):
+        tokens = self._service.secrets.tokens
+        is_stale = tokens is not self._accepted_tokens
+        if not head or is_stale or head.as_sent != (method, self._target, headers):
             head = self._head = Head(method, self._target, headers)
             self._service.check(head)
-            self._accepted_head = head
+            self._accepted_head, self._accepted_tokens = head, tokens
         if int(length) > MAX_MESSAGE_BYTES:
             raise too_large()
         if b"expect" in head.headers and not (self._answering or self._waiting):
@@ -174,15 +178,20 @@ class Connection(asyncio.Protocol):
                 self.transport.resume_reading()
 
     async def _answer(self, request: Request) -> None:
+        head, recorder, code = request.head, self._service.recorder, Code.CANCELLED
+        started = recorder.start(recorder.caller_span(head.headers.items))
         try:
             response = await self._service.respond(request)
+            code = response.code
         finally:
             self._answering = None
+            if head.recorded_as:
+                recorder.finish(started, head.recorded_as, code)
         if self.transport.is_closing():
             return
         now = monotonic()
         keep_alive = request.keep_alive and self._service.is_serving and now < self._retire_at
-        body = b"" if request.head.method == b"HEAD" else response.body
+        body = b"" if head.method == b"HEAD" else response.body
         self.transport.write(response.head(keep_alive) + body)
         self._last_size = len(body)
         self._deadline = now + (LINGER_SECONDS if request.refusal else IDLE_SECONDS)

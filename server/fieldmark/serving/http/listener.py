@@ -2,23 +2,44 @@
 
 import asyncio
 import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from time import monotonic
+from typing import Any
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.calls import LAST_READ_SECONDS
 from fieldmark.serving.http.connection import ARRIVAL_SECONDS, Connection
 from fieldmark.serving.http.service import HttpService
-from fieldmark.serving.security import tls_context
+from fieldmark.serving.secrets import Secrets
 from fieldmark.serving.settings import Settings
+
+
+class LatestContext(ssl.SSLContext):
+    """Gives each connection the latest certificates. The event loop keeps one context for good.
+
+    Swapping it in the SNI callback would let sessions from before a reload resume unchecked.
+    """
+
+    _secrets: Secrets
+
+    @classmethod
+    def of(cls, secrets: Secrets) -> "LatestContext | None":
+        context = cls(ssl.PROTOCOL_TLS_SERVER)
+        context._secrets = secrets
+        return context if secrets.certificates else None
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        assert self._secrets.certificates
+        return self._secrets.certificates.context.wrap_bio(*arguments, **options)
 
 
 @asynccontextmanager
 async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIterator[str]:
     """Gives the address."""
     connections: set[Connection] = set()
-    port, tls = settings.http_port or 0, tls_context(settings)
+    port, tls = settings.http_port or 0, LatestContext.of(service.secrets)
     try:
         server = await asyncio.get_running_loop().create_server(
             lambda: Connection(service, settings, connections),

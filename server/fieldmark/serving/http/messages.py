@@ -5,6 +5,8 @@ from http import HTTPStatus
 from msgspec import Struct
 
 from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.methods import UNKNOWN_METHOD, Method
+from fieldmark.status import Code
 
 STATUS_LINES = {
     status: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
@@ -21,6 +23,8 @@ class HttpRefusal(RequestRefused):
 
 class Head:
     """A request's first line and headers."""
+
+    recorded_as: Method | None = UNKNOWN_METHOD  # None for a probe, which is not recorded.
 
     def __init__(self, method: bytes, target: bytes, sent_headers: dict[bytes, bytes]) -> None:
         self.as_sent = method, target, sent_headers.copy()
@@ -46,6 +50,7 @@ class Response(Struct):
     media_type: bytes
     body: bytes
     more_headers: bytes = b""  # Whole lines.
+    code: Code = Code.OK
 
     def head(self, keep_alive: bool) -> bytes:
         return b"%bcontent-type: %b\r\ncontent-length: %d\r\nconnection: %b\r\n%b\r\n" % (

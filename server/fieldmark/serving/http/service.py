@@ -10,11 +10,14 @@ from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.http import kserve
 from fieldmark.serving.http.messages import Head, HttpRefusal, Request, Response
+from fieldmark.serving.methods import UNKNOWN_METHOD, Method, http_method
 from fieldmark.serving.metrics import Metrics
+from fieldmark.serving.recorder import Recorder
 from fieldmark.serving.requests.json import JsonRequest
 from fieldmark.serving.requests.protobuf import ProtobufRequest
 from fieldmark.serving.requests.request import ParsedRequest
-from fieldmark.serving.security import check_token, is_loopback
+from fieldmark.serving.secrets import Secrets
+from fieldmark.serving.security import is_loopback
 from fieldmark.serving.settings import Settings
 from fieldmark_client.v1.classifier_pb2 import Error
 
@@ -47,8 +50,16 @@ MORE_HEADERS = {
 class HttpService:
     is_serving = True
 
-    def __init__(self, settings: Settings, classifier: Classifier, metrics: Metrics) -> None:
-        self._classifier, self._metrics, self._tokens = classifier, metrics, settings.tokens
+    def __init__(
+        self,
+        settings: Settings,
+        classifier: Classifier,
+        metrics: Metrics,
+        recorder: Recorder,
+        secrets: Secrets,
+    ) -> None:
+        self._classifier, self._metrics = classifier, metrics
+        self.recorder, self.secrets = recorder, secrets
         self._scheme = "https" if settings.tls_cert else "http"
         own_name = settings.address(0).removesuffix(":0").lower()
         names = dict.fromkeys((*LOOPBACK_NAMES, own_name))
@@ -57,6 +68,7 @@ class HttpService:
     def check(self, head: Head) -> None:
         """Refuse what can be refused before its body is read."""
         headers, path = head.headers, head.path
+        head.recorded_as = recorded_as(head.method, path)
         if self._host_names:
             # A browser always sends a Host, and a balancer's probe may not.
             host, origin = (
@@ -66,8 +78,8 @@ class HttpService:
             page = None if origin is None else origin.decode("latin-1")
             if reason := origin_refusal(self._scheme, host, page, self._host_names):
                 raise RequestRefused("other_origin", reason)
-        if self._tokens and path not in (HEALTH, *kserve.PROBES):  # Probes have no token.
-            check_token(headers.get(b"authorization", b""), self._tokens)
+        if path not in (HEALTH, *kserve.PROBES):  # Probes have no token.
+            self.secrets.check_token(headers.get(b"authorization", b""))
         if path.startswith(kserve.PREFIX):
             kserve.check(head)
             return
@@ -110,7 +122,7 @@ class HttpService:
         if status == HTTPStatus.METHOD_NOT_ALLOWED:
             verbs = kserve.route_of(head.path).verbs if is_kserve else METHODS[head.path]
             headers = b"allow: %b\r\n" % b", ".join(verbs)
-        return Response(status, media_type, parsed.response([]), headers)
+        return Response(status, media_type, parsed.response([]), headers, refusal.code)
 
     async def _answer_within(self, seconds: float, parsed: ParsedRequest, message: bytes) -> bytes:
         if seconds > 0:
@@ -118,6 +130,18 @@ class HttpService:
                 async with asyncio.timeout(seconds):
                     return await self._classifier.answer(parsed, message, seconds)
         raise RequestRefused("timed_out", f"no answer within {seconds:g} s")
+
+
+def recorded_as(verb: bytes, path: bytes) -> Method | None:
+    if verb == b"POST" and path == CLASSIFY:
+        return http_method("POST", "/v1/classify")
+    if verb == b"POST" and path.startswith(kserve.PREFIX) and path.endswith(b"/infer"):
+        return http_method("POST", "/v2/models/{model}/infer")
+    if verb in (b"GET", b"HEAD") and path in (HEALTH, *kserve.PROBES):
+        return None
+    if verb == b"GET" and path.startswith(kserve.PREFIX):
+        return http_method("GET", "/v2/*")
+    return UNKNOWN_METHOD
 
 
 def timeout_seconds(header: bytes) -> float:

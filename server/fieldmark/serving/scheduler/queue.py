@@ -49,8 +49,8 @@ class Entry(Struct, eq=False):
 class Lane:
     """A caller with a backlog waits behind its own work, and a new one for about one batch."""
 
-    def __init__(self, rule: BatchRule) -> None:
-        self.rule = rule
+    def __init__(self, name: str, rule: BatchRule) -> None:
+        self.name, self.rule = name, rule
         # Streams wait for room and unary calls cannot, so they do not compete for it.
         self.streams, self.unary_calls = Group(), Group()
         self.depth = self.running = 0  # Items waiting, and batches not yet finished.

@@ -13,13 +13,16 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
 from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.bounds import Bounds, Group
+from fieldmark.serving.scheduler.busy_time import BusyTime
 from fieldmark.serving.scheduler.queue import BatchRule, Caller, Entry, Lane
+from fieldmark.serving.tracing.batches import BatchRun, traced_batches
 
 HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
 PARALLEL_COST = 1_300  # From this cost an item is worth a second core at once, as a picture is.
@@ -64,6 +67,8 @@ class Request(Struct):
     unanswered: int
     entries: set[Entry] = field(default_factory=set)  # Those queued or running.
     costs: list[tuple[Group, int]] = field(default_factory=list)  # Its part of open costs.
+    traced: list[BatchRun] | None = None
+    submitted: float = 0  # Only if it is traced.
 
 
 class Scheduler:
@@ -72,11 +77,14 @@ class Scheduler:
         cost, slots = limits.batch_cost, limits.slots
         self._entry_cost, self._on_batch = cost, on_batch
         self._gather_seconds = limits.gather_seconds
+        self.busy_time = BusyTime(slots)
         self._bounds = Bounds(limits.items, limits.bytes)
-        self._light = Lane(BatchRule(slots, cost, limits.items, cost // 2))
-        self._heavy = Lane(BatchRule(slots, cost, limits.items, cost // 2, PARALLEL_COST))
-        self._gpu = Lane(BatchRule(slots, limits.gpu_batch_cost, limits.gpu_batch_items, cost))
-        self._isolated = Lane(BatchRule(limits.isolated_slots, cost, 1, 1))
+        self._light = Lane("light", BatchRule(slots, cost, limits.items, cost // 2))
+        self._heavy = Lane("heavy", BatchRule(slots, cost, limits.items, cost // 2, PARALLEL_COST))
+        self._gpu = Lane(
+            "gpu", BatchRule(slots, limits.gpu_batch_cost, limits.gpu_batch_items, cost)
+        )
+        self._isolated = Lane("isolated", BatchRule(limits.isolated_slots, cost, 1, 1))
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
@@ -105,6 +113,8 @@ class Scheduler:
         """Returns once the bounds have let all the items in. Cancel the future to withdraw them."""
         reply: asyncio.Future[Results] = self._loop.create_future()
         request = Request(items, route, caller, reply, [None] * len(items), len(items))
+        if (traced := traced_batches.get()) is not None:
+            request.traced, request.submitted = traced, perf_counter()
         self._requests[reply] = request
         reply.add_done_callback(self._close)
         entries = self._split(request)
@@ -170,14 +180,17 @@ class Scheduler:
                 if batch:
                     lane.running += 1
                     self._tasks[batch[0]] = asyncio.create_task(self._run(batch, waited))
+                    self.busy_time.set_running(len(self._tasks))
 
     async def _run(self, batch: list[Entry], waited: float) -> None:
         first = batch[0]
         route, is_isolated = first.request.route, first.lane is self._isolated
         payloads = [each.request.items[n].payload for each in batch for n in each.positions]
+        started = perf_counter()
         try:
             results, statistics = await route.run(route.option, payloads, is_isolated)
         except WorkerLost as error:
+            trace_batch(batch, len(payloads), started, is_lost=True)
             for entry in batch:
                 self._retry(entry, error)
         except asyncio.CancelledError:
@@ -186,10 +199,12 @@ class Scheduler:
             self._bounds.release(first.group, 1, first.size)
         else:
             self._on_batch(route.option, waited, statistics)
+            trace_batch(batch, len(payloads), started, is_lost=False)
             remaining = iter(results)
             for entry in batch:
                 self._answer(entry, remaining)
         del self._tasks[first]
+        self.busy_time.set_running(len(self._tasks))
         first.lane.running -= 1
         is_light_stream = first.group is self._light.streams
         self._gather(first.lane, len(batch) + first.lane.entries if is_light_stream else 0)
@@ -254,3 +269,13 @@ class Scheduler:
             elif entry.lane is self._isolated:
                 # Not at once: a task that is cancelled before it starts never frees its slot.
                 self._loop.call_soon(self._tasks[entry].cancel)
+
+
+def trace_batch(batch: list[Entry], size: int, started: float, is_lost: bool) -> None:
+    """Once for each traced request in it, however many of its entries are there."""
+    traced = {id(each.request): each.request for each in batch if each.request.traced is not None}
+    for request in traced.values():
+        run = BatchRun(
+            batch[0].lane.name, size, request.submitted, started, perf_counter(), is_lost
+        )
+        request.traced.append(run)
