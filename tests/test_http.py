@@ -230,7 +230,7 @@ def test_a_bad_account_spares_its_neighbours(post, classify, bad, hint):
         ({}, {"fieldmark-timeout": "soon"}, 400, "must be seconds"),
         ({}, {"media_type": "text/plain"}, 415, JSON),
         ({}, {"content-encoding": "gzip"}, 415, "compressed"),
-        ({}, {"path": "/v2/models"}, 404, PATH),
+        ({}, {"path": "/v1/models"}, 404, PATH),
         ({}, {"path": "/health"}, 405, PATH),
         ({}, {"host": "rebound.test"}, 403, "127.0.0.1"),
         ({}, {"origin": "http://127.0.0.1:1"}, 403, "other sites"),
