@@ -16,7 +16,8 @@ from random import Random
 import invented_feeds as feeds
 import pytest
 from invented_dumps import STORIES, USERS, as_csv, as_workbook, table_rows
-from invented_feeds import as_lines, check_last_answers, classified, post
+from invented_feeds import as_lines, post
+from stream_support import check_last_answers, classified
 from support import EXAMPLES, FIELDMARK, ServerProcess, free_port, run, written
 
 import fieldmark
@@ -83,13 +84,13 @@ def test_every_networks_events_are_read(name, tmp_path):
     "content",
     [
         as_csv(table_rows()).encode(),
-        b"An export\n\n" + as_csv(table_rows(), delimiter="\t").encode("utf-8"),
+        b"\n" + as_csv(table_rows(), delimiter="\t").encode(),
         gzip.compress(as_csv(table_rows(), delimiter=";").encode("utf-8-sig")),
         as_workbook(table_rows()),
         json.dumps(STORIES["v1"], indent=2).encode(),
         "".join(map(json.dumps, STORIES["mastodon"])).encode(),
         EXAMPLES.read_bytes(),
-        (LAYOUTS / "twarc_csv_newlines.csv").read_bytes(),
+        (LAYOUTS / "tweepy_bytes.csv").read_bytes(),
         (LAYOUTS / "rtweet.csv").read_bytes(),
     ],
     ids=range(9),

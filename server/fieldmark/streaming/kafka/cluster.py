@@ -27,7 +27,6 @@ FIXED = {
     "enable.auto.commit": "false",
     "group.protocol": "classic",
     "partition.assignment.strategy": "range",  # It shares out each topic evenly.
-    "delivery.report.only.error": "true",
 }
 
 Client = TypeVar("Client")

@@ -1,24 +1,32 @@
-"""Invented Jetstream events, and what `classify` and `stream` each make of a feed."""
+"""Invented Jetstream events, in its first version."""
 
 import json
+from collections.abc import Iterable
 from random import Random
+from typing import Any
 
-import pytest
-from support import NAMES, TEXT
-
-import fieldmark
 from fieldmark.readers.formats.bluesky import POST, PROFILE, REPOST
-from fieldmark_client import to_dict
 
 START_US = 1_725_911_162_000_000
+NAMES = ["Maria Quill", "John Fernby", "Hollow Oak Media", "Zoë 🌻", "山田", ""]
+TEXT = "we I love our new sale today mum dad coffee match 😂 ❤️ #birds @pal https://example.org"
+
+Json = dict[str, Any]
 
 
-def did(author):
+def did(author: int) -> str:
     return f"did:plc:{author:024}"
 
 
-def commit(number, author, collection, key, record=None, operation=None):
-    fields = {
+def commit(
+    number: int,
+    author: int,
+    collection: str,
+    key: object,
+    record: Json | None = None,
+    operation: str = "",
+) -> Json:
+    fields: Json = {
         "rev": "3l3qo2vutsw2b",
         "operation": operation or ("create" if record else "delete"),
         "collection": collection,
@@ -29,20 +37,20 @@ def commit(number, author, collection, key, record=None, operation=None):
     return event(number, author, "commit", fields)
 
 
-def event(number, author, kind, fields):
+def event(number: int, author: int, kind: str, fields: Json) -> Json:
     return {"did": did(author), "time_us": START_US + 1000 * number, "kind": kind, kind: fields}
 
 
-def post(number, author, text="Rye is back at the bakery today"):
+def post(number: int, author: int, text: str = "Rye is back at the bakery today") -> Json:
     return commit(number, author, POST, number, {"text": text, "langs": ["en"]})
 
 
-def repost(number, author, original):
+def repost(number: int, author: int, original: Json) -> Json:
     uri = f"at://{original['did']}/{POST}/{original['commit']['rkey']}"
     return commit(number, author, REPOST, number, {"subject": {"uri": uri}})
 
 
-def deletion(number, original):
+def deletion(number: int, original: Json) -> Json:
     gone = {k: v for k, v in original["commit"].items() if k not in ("record", "cid")}
     return original | {
         "time_us": START_US + 1000 * number,
@@ -50,25 +58,27 @@ def deletion(number, original):
     }
 
 
-def account_deletion(number, author):
+def account_deletion(number: int, author: int) -> Json:
     fields = {"active": False, "did": did(author), "status": "deleted"}
     return event(number, author, "account", fields)
 
 
-def sentence(random):
+def sentence(random: Random) -> str:
     return " ".join(random.choices(TEXT.split(), k=random.randint(3, 25)))
 
 
-def posts_feed(count, authors, seed=0):
+def posts_feed(count: int, authors: int, seed: int = 0) -> list[Json]:
     """Each event has exactly one result."""
     random = Random(seed)
     return [post(n, random.randrange(authors), sentence(random)) for n in range(1, count + 1)]
 
 
-def mixed_feed(count, authors, seed=0):
+def mixed_feed(count: int, authors: int, seed: int = 0) -> list[Json]:
     """Every kind of event that changes an account."""
     random = Random(seed)
-    events, posts, reposts = [], [], []
+    events: list[Json] = []
+    posts: list[Json] = []
+    reposts: list[Json] = []
     for number in range(1, count + 1):
         author, draw = random.randrange(authors), random.random()
         if draw < 0.5 or not posts:
@@ -94,25 +104,5 @@ def mixed_feed(count, authors, seed=0):
     return events
 
 
-def as_lines(events):
+def as_lines(events: Iterable[Json]) -> str:
     return "".join(json.dumps(each) + "\n" for each in events)
-
-
-def classified(source, **options):
-    return {result.id: to_dict(result) for result in fieldmark.classify(source, **options)}
-
-
-def check_last_answers(rows, expected):
-    """`stream` also withdraws its answers for authors that `classify` leaves out."""
-    last = {row["id"]: row for row in rows}
-    assert expected and expected.keys() <= last.keys()
-    for author, row in last.items():
-        if author not in expected:
-            assert row["posts"] == 0
-            assert not any(each["label"] for each in row["predictions"].values())
-            continue
-        assert row["predictions"].keys() == expected[author]["predictions"].keys()
-        for name, wanted in expected[author]["predictions"].items():
-            found = row["predictions"][name]
-            assert found["label"] == wanted["label"]
-            assert found["probabilities"] == pytest.approx(wanted["probabilities"], abs=1e-5)

@@ -1,0 +1,40 @@
+"""Compare what `stream` and `classify` make of one feed."""
+
+from contextlib import contextmanager
+from threading import Event, Timer
+
+import pytest
+
+import fieldmark
+from fieldmark_client import to_dict
+
+
+@contextmanager
+def deadline():
+    """An event that stops a feed whose rows never come."""
+    timer = Timer(120, (stop := Event()).set)
+    timer.start()
+    try:
+        yield stop
+    finally:
+        timer.cancel()
+
+
+def classified(source, **options):
+    return {result.id: to_dict(result) for result in fieldmark.classify(source, **options)}
+
+
+def check_last_answers(rows, expected):
+    """`stream` also withdraws its answers for authors that `classify` leaves out."""
+    last = {row["id"]: row for row in rows}
+    assert expected and expected.keys() <= last.keys()
+    for author, row in last.items():
+        if author not in expected:
+            assert row["posts"] == 0
+            assert not any(each["label"] for each in row["predictions"].values())
+            continue
+        assert row["predictions"].keys() == expected[author]["predictions"].keys()
+        for name, wanted in expected[author]["predictions"].items():
+            found = row["predictions"][name]
+            assert found["label"] == wanted["label"]
+            assert found["probabilities"] == pytest.approx(wanted["probabilities"], abs=1e-5)
