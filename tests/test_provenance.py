@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import pytest
 from invent_dump import invent_dump
+from invented_dumps import ANN, V1, v1_user
 from playwright.sync_api import expect
 from support import run, written
 
@@ -88,3 +89,12 @@ def test_the_page_flags_it_at_the_top_and_has_the_methods_to_copy(tmp_path, page
     ]
     for link in page.locator("#provenance a").all():
         assert (tmp_path / "out" / link.get_attribute("href")).is_file()
+
+
+def test_the_methods_leave_out_what_was_not_done(tmp_path):
+    original = {"id_str": "1", "created_at": V1[0], "text": "#rye", "user": v1_user(ANN)}
+    made_from(tmp_path, written(tmp_path / "dump", original | {"retweet_count": 50}))
+    methods = (tmp_path / "out/methods.txt").read_text()
+    assert "sampled cascades" in methods
+    for claim in ("complete cascades", "forecast", "differences", "corrected", "influence is"):
+        assert claim not in methods

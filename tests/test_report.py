@@ -251,8 +251,8 @@ def test_terms_are_explained_in_place(page, tmp_path):
 
 
 def test_a_sample_is_flagged_and_stated_counts_stand_beside_those_seen(page, tmp_path):
-    first = {"id_str": "1", "created_at": V1[0], "text": "Hi", "user": v1_user(ANN)}
+    first = {"id_str": "1", "created_at": V1[0], "text": "A &amp; B", "user": v1_user(ANN)}
     reshare = {"id_str": "2", "created_at": V1[1], "user": v1_user(BOB)}
     opened(page, tmp_path, reshare | {"retweeted_status": first | {"retweet_count": 412_908}})
     expect(page.locator("#sample")).to_contain_text("1 of the 412,908 reshares")
-    expect(page.locator("#cascade-rows td")).to_contain_text(["Hi", "1", "412,908", "(412,909–"])
+    expect(page.locator("#cascade-rows td")).to_contain_text(["A & B", "1", "412,908", "(412,909–"])

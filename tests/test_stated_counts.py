@@ -156,8 +156,8 @@ def test_a_post_with_no_count_is_predicted_only_in_a_whole_stream(rows):
     assert [(found[key]["basis"], found[key]["predicted_size"]) for key in ("11", "12")] == [
         ("none", None)
     ] * 2
-    # The stream began after the first 500 reshares, and has all since.
-    found = rows([*v1([(lag, 500 + n) for n, (lag, _) in enumerate(RISING)]), *lone])
+    # The stream began days later, after 500 reshares, and has all since.
+    found = rows([*v1([(10**6 + lag, 500 + n) for n, (lag, _) in enumerate(RISING)]), *lone])
     assert [found[key]["basis"] for key in ("10", "11")] == ["stated_counts", "events"]
 
 
@@ -226,3 +226,69 @@ def test_a_cascades_figures_do_not_depend_on_those_beside_it(lags):
     marks = np.concatenate([each.marks for each in own[1:]])
     quantiles = np.quantile(marks, [0, 0.25, 0.5, 0.75, 1])
     assert rest[-6:] == approx(np.insert(quantiles, 3, marks.mean()))
+
+
+def x_id(lag):
+    return str(round(1000 * (START + lag - 1_288_834_974.657)) << 22)
+
+
+def twarc_csv(make_id):
+    header = "id,referenced_tweets.retweeted.id,author_id,retweeted_user_id,retweeted_username"
+    lines = (
+        f"{make_id(lag)},{make_id(0)},{BOB['id']},{ANN['id']},ann,{iso(lag)},Rye,{count},7\n"
+        for lag, count in RISING
+    )
+    counts = "public_metrics.retweet_count,author.public_metrics.followers_count"
+    return f"{header},created_at,text,{counts}\n{''.join(lines)}"
+
+
+def test_an_absent_originals_time_comes_from_its_id(rows, tmp_path):
+    (row,) = rows(twarc_csv(x_id)).values()
+    expected = sample(RISING)
+    expected.marks[0] = 0
+    assert (row["user_id"], row["stated_seconds"]) == (ANN["id"], approx(3600))
+    assert row["predicted_size"] == approx(diffusion.predict_sizes([expected])[0].predicted)
+    fieldmark.analyze(tmp_path / "dump", tmp_path / "out")
+    made = json.loads((tmp_path / "out/provenance.json").read_text())
+    assert (made["network"]["reshares"], made["reshares"]["stated"]) == (4, 600)
+
+
+@pytest.mark.parametrize(
+    "dump",
+    [
+        twarc_csv(lambda lag: 10**18 + lag),
+        "screen_name,created_at,text,retweet_count\n"
+        + "".join(f"bob,{iso(lag)},RT @ann: Rye,{count}\n" for lag, count in RISING),
+    ],
+    ids=["other ids", "no ids"],
+)
+def test_an_absent_original_with_no_time_has_its_count_and_no_prediction(rows, dump):
+    (row,) = rows(dump).values()
+    assert (row["stated_reshares"], row["predicted_size"], row["basis"]) == (600, None, "none")
+
+
+def test_reshares_without_ids_join_their_original_by_its_text(rows):
+    text = "Rye is back, " * 10
+    posts = [("ann", 0, text), ("ann", 500, text), ("cat", 0, text)]
+    posts += [("bob", lag, f"RT @Ann: {text}"[:139] + "…") for lag in (100, 200, 600)]
+    lines = (f'{n},{who},{iso(lag)},"{words}"\n' for n, (who, lag, words) in enumerate(posts, 1))
+    found = rows("tweet_id,screen_name,created_at,text\n" + "".join(lines))
+    assert {key: row["observed_size"] for key, row in found.items()} == {"1": 3, "2": 2, "3": 1}
+
+
+def test_the_time_after_a_collection_stopped_is_not_taken_for_silence(rows):
+    dump = v1([(100 * n, 20 * n) for n in range(1, 37)])
+    assert rows([*dump, tweet("11", 7 * 86_400, 0)])["10"] == rows(dump)["10"]
+    fading = v1([(round(1.3**n), n) for n in range(1, 45)])
+    assert rows([*fading, tweet("11", 200_000, 0)])["10"]["observed_seconds"] == 200_000
+
+
+def test_counts_that_drift_during_a_slow_search_are_undated(rows):
+    (row,) = rows(v1([(lag, 1000 + 5 * n) for n, (lag, _) in enumerate(RISING)])).values()
+    assert (row["basis"], row["low"]) == ("undated_count", 1016)
+
+
+def test_reshares_that_stop_long_before_a_count_are_no_sign_of_an_end(rows):
+    dump = v2([(lag, 700) for lag, _ in RISING], retrieved=20_000)
+    first, second = (rows(dump, "--observe", seconds)["10"] for seconds in (400, 3600))
+    assert (first["basis"], first["high"]) == ("stated_counts", second["high"])

@@ -277,3 +277,22 @@ def test_an_own_models_column_in_a_sample_corrects_its_shares(own, tmp_path):
     _, low, high = report.shares["influence"].figures["bread"]["accounts"].share
     assert low < 0.25 < high < low + 0.15
     assert "simple random sample of 60" in (tmp_path / "out/methods.txt").read_text()
+
+
+@pytest.mark.parametrize(("label", "method"), [("female", "labels"), ("unsure", "")])
+def test_a_labelled_sample_reaches_the_groups_and_the_methods(dump, tmp_path, label, method):
+    path, sheet = written(tmp_path / "dump", *dump), tmp_path / "sheet.csv"
+    run("labels", path, "--sample", 100, "-o", sheet)
+    drawn = csv.DictReader(sheet.read_text("utf-8-sig").splitlines())
+    sheet.write_text(as_csv([row | {"role": label} for row in drawn]))
+    fieldmark.analyze(path, tmp_path / "out", labels=sheet)
+    rows = table(tmp_path / "out/group_shares.csv", group="marshfair", **{"class": "female"})
+    assert [row["method"] for row in rows] == [method] * 2
+    assert ("We corrected" in (tmp_path / "out/methods.txt").read_text()) == bool(method)
+
+
+def test_hashtags_fold_a_dotted_capital_and_follow_the_time_zone(tmp_path):
+    posts = [post(1, WOMAN, 1, "#İstanbul"), post(2, MAN, 4, "#istanbul")]
+    fieldmark.analyze(posts, tmp_path, timezone="Asia/Kolkata")
+    (row,) = table(tmp_path / "hashtags.csv")
+    assert (row["posts"], row["hour"]) == ("2", "2019-01-21T09:00:00+05:30")

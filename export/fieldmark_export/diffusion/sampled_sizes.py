@@ -22,6 +22,7 @@ from fieldmark_export.settings import Run
 
 MIN_RATE, MAX_RATE = 0.002, 0.8
 STREAMED_COPIES, SHARE_STARTED_LATE, SHARE_SEARCHED, SHARE_COUNT_ONLY = 3, 0.15, 0.6, 0.4
+SHARE_WITHOUT_FOLLOWERS = 0.2
 TREE_SETTINGS = {"min_samples_leaf": 80, "max_features": 0.3, "learning_rate": 0.07}
 INTERVAL_SETTINGS = TREE_SETTINGS | {"n_estimators": 100, "max_depth": 4, "learning_rate": 0.12}
 MEDIAN_SETTINGS = TREE_SETTINGS | {"n_estimators": 200, "max_depth": 6}
@@ -45,10 +46,17 @@ def thinnings(cascade: Cascade, random: np.random.Generator) -> Iterator[Cascade
         yield searched(cascade, rate() * (random.random() > SHARE_COUNT_ONLY), random)
 
 
+def with_missing_followers(sample: Cascade, random: np.random.Generator) -> Cascade:
+    """Bluesky's feeds give nobody's, and a table of reshares lacks the author's."""
+    if random.random() < SHARE_WITHOUT_FOLLOWERS:
+        sample.marks[: random.choice([1, len(sample)])] = 0
+    return sample
+
+
 def train_sampled_sizes(examples: Sequence[CascadeExample], seed: int) -> bytes:
     cutting, thinning = Random(seed), np.random.default_rng(seed)
     seen = [
-        (each, sample)
+        (each, with_missing_followers(sample, thinning))
         for each in examples
         for part in sizes.truncations(each.cascade, cutting)
         for sample in thinnings(part, thinning)

@@ -43,15 +43,15 @@ class DumpAnalysis:
         log: ReadLog,
         sheet: SampleSheet | None = None,
         by: Sequence[str] = (),  # The columns whose values the records carry as groups.
-        zone: tzinfo = UTC,
+        zone: tzinfo | None = None,
     ) -> None:
         given = {model.name: model for model in classifier.models}
         self.models = {name: given[name] for name in (*SHIPPED, *given) if name in given}
         models = list(self.models.values())
         self.result_columns = columns_of(models)
         self.accounts: list[AccountSummary] = []
-        self.collector, hashtags = CascadeCollector(), HashtagCollector()
-        groups, reshares, candidates = GroupCollector(zone), ReshareCollector(), []
+        self.collector, hashtags = CascadeCollector(), HashtagCollector(zone)
+        groups, reshares, candidates = GroupCollector(zone or UTC), ReshareCollector(), []
         first, last = inf, -inf
         for result, record in classifier.with_records(records):
             account = record.account

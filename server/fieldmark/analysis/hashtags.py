@@ -96,7 +96,7 @@ def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     likely = " ".join([word for word in words if "#" in word or "@" in word or "://" in word])
     found = TAGS.findall(likely, concurrent=False)  # Or each call waits to get the GIL back.
     starts = [tag[0] for tag in found]
-    hashtags = dict.fromkeys(tag[1:].lower() for tag in found if tag[0] == "#")
+    hashtags = dict.fromkeys(tag[1:].replace("İ", "i").lower() for tag in found if tag[0] == "#")
     return tuple(hashtags), starts.count("h"), starts.count("@")
 
 

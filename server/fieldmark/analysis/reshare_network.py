@@ -1,6 +1,5 @@
 """Who reshared whom, among a dump's accounts."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from fieldmark.analysis.originals import original_of
 from fieldmark.analysis.score_shares import Floats
 from fieldmark.readers.gathering.observations import Posting
 from fieldmark_client import Account
-
-# A reshare's text, and the address of a Bluesky post, each name the original's author.
-NAMED_AUTHOR = re.compile(r"RT (@[\w.@-]+):|at://(did:[^/]+)/")
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class ReshareCollector:
     def __init__(self) -> None:
         self._authors: dict[str, int] = {}  # By the id of each original.
         self._named: dict[str, int] = {}  # By id, and by handle.
-        self._reshares: list[tuple[int, str, str]] = []  # The row, the original, and its author.
+        self._reshares: list[tuple[int, Posting]] = []  # Each with its account's row.
         self._accounts = 0
 
     def add(self, account: Account, postings: Sequence[Posting]) -> None:
@@ -60,21 +57,21 @@ class ReshareCollector:
         self._named.setdefault(f"@{account.screen_name.casefold()}", row)
         for posting in postings:
             if posting.is_reshare:
-                named = NAMED_AUTHOR.match(posting.reshare_of) or NAMED_AUTHOR.match(posting.text)
-                author = (named[2] or named[1].casefold()) if named else ""
-                self._reshares.append((row, posting.reshare_of, author))
+                self._reshares.append((row, posting))
             elif posting.id:
                 self._authors[posting.id] = row
 
     def network(self) -> ReshareNetwork:
         outsiders: dict[str, int] = {}
         edges = Counter[tuple[int, int]]()
-        for row, original, name in self._reshares:
-            author = self._authors.get(original)
-            if author is None and name and (author := self._named.get(name)) is None:
-                author = outsiders.setdefault(name, self._accounts + len(outsiders))
+        for row, reshare in self._reshares:
+            author = self._authors.get(reshare.reshare_of)
+            if author is None and (names := original_of(reshare).authors):
+                author = next((self._named[name] for name in names if name in self._named), None)
+                if author is None:
+                    author = outsiders.setdefault(names[-1], self._accounts + len(outsiders))
             if author is not None:
                 edges[row, author] += 1
         made = np.zeros(self._accounts)
-        np.add.at(made, [row for row, _, _ in self._reshares], 1)
+        np.add.at(made, [row for row, _ in self._reshares], 1)
         return ReshareNetwork(self._accounts, list(outsiders), edges, made)

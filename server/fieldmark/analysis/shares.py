@@ -103,9 +103,16 @@ class ModelShares(NamedTuple):
     widened: bool  # Whether the scores' misfit widened any interval that is given.
 
     @property
+    def has_figure(self) -> bool:
+        return any(self.figures[label]["accounts"].share for label in self.with_label)
+
+    @property
     def is_from_scores(self) -> bool:
-        figures = (self.figures[label]["accounts"] for label in self.with_label)
-        return bool(not self.labelled and self.counts["scored"] and any(f.share for f in figures))
+        return self.has_figure and not self.labelled and self.counts["scored"] > 0
+
+    @property
+    def is_from_labels(self) -> bool:
+        return self.has_figure and self.labelled > 0
 
 
 def estimate_shares(

@@ -10,10 +10,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from fieldmark.diffusion.cascade import StatedCounts
+from fieldmark.diffusion.sampled import log_time
 
 MIN_COVERAGE = 0.5  # Of all stated reshares. Below it, a post with no count may have any size.
 MAX_STRAY_COUNTS = 0.01  # The share of a stream's originals that may have a count above 0.
 
+MIN_RISE = 0.1  # Of what a count would rise by, if it grew evenly in the logarithm of time.
 
 by_count = attrgetter("reshares")
 
@@ -29,6 +31,8 @@ class Sighting(NamedTuple):
 class Sightings(NamedTuple):
     """Of one post. It has at least one."""
 
+    began: float
+    end: float  # Of the collection that it is in.
     own: Sighting | None  # The highest on any copy of the post.
     on_reshares: Sequence[Sighting]  # In order of time.
     sampled: int  # All of its reshares in the dump.
@@ -43,7 +47,12 @@ class Sightings(NamedTuple):
 
     @property
     def is_rising(self) -> bool:
-        return 2 * self.rise >= self.steps
+        """By its reshares in the dump, and by more than a slow search's counts would drift."""
+        first, last = (
+            log_time(max(self.on_reshares[n].posted_at - self.began, 1)) for n in (0, -1)
+        )
+        least = MIN_RISE * (1 - first / last) * self.on_reshares[-1].reshares
+        return self.rise >= max(self.steps / 2, least)
 
     @property
     def highest(self) -> int:
@@ -53,8 +62,7 @@ class Sightings(NamedTuple):
 class CountTiming:
     """What a dump's posts show together, for those that have too few counts of their own."""
 
-    def __init__(self, posts: Collection[Sightings], end: float) -> None:
-        self._end = end
+    def __init__(self, posts: Collection[Sightings]) -> None:
         repeated = [post for post in posts if post.steps]
         rising = [post for post in repeated if post.is_rising]
         lone = [post.highest for post in posts if not post.on_reshares]
@@ -76,8 +84,8 @@ class CountTiming:
         if len(taken) < len(carried) and (until == inf or not taken):
             highest = max(carried, key=by_count)
             if highest.reshares > max(counts, default=-1):
-                time = max([highest.counted_at or self._end, *times])
-                return StatedCounts([*times, time], [*counts, highest.reshares], is_dated=False)
+                times.append(max([highest.counted_at or post.end, *times]))
+                return StatedCounts(times, [*counts, highest.reshares], bool(highest.counted_at))
         return StatedCounts(times, counts) if taken else None
 
     def _dated(self, post: Sightings) -> list[Sighting]:

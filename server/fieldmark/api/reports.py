@@ -3,7 +3,6 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -95,7 +94,7 @@ def write_report(
     plotting_library()  # A missing extra raises now, and not after the work.
     check_choice("--format", table_format, ("csv", "jsonl", "parquet"))
     choose_rows_format(table_format, out / REPORT)
-    zone = parse_zone(timezone) if timezone else UTC
+    zone = parse_zone(timezone) if timezone else None
     check_paths(reading, out, sample)
     destinations = destinations_in(out, table_format, reading, sample)
     names = {path: path.name for path in (sample, reading.options.avatars, out) if path}

@@ -40,7 +40,9 @@ from fieldmark.cli.reading import finish_reading, input_options, open_files
     "for each input with `file`. Repeat it for several.",
 )
 @click.option(
-    "--timezone", metavar="ZONE", help="In which days start, such as Asia/Tokyo. UTC by default."
+    "--timezone",
+    metavar="ZONE",
+    help="In which days and hours start, such as Asia/Tokyo. UTC by default.",
 )
 @options.models_option
 @options.server_option

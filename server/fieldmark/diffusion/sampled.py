@@ -14,6 +14,7 @@ from fieldmark.diffusion.cascade import Cascade, Floats, finite
 MIN_COVERAGE = 0.8  # Of the stated reshares. Even a whole dump lacks the private and the deleted.
 # An older post is taken to be this old, which predicts its size at twice its age.
 MAX_AGE = 3.5 * 86_400
+MAX_UNWATCHED = 1.1  # The time of the last count, over the time watched.
 EARLIER = (0.9, 0.75, 0.5, 0.25, 0.1)  # Shares of the time of the last count.
 TIME_SCALE = 60  # Growth is about linear in log(1 + seconds / this).
 
@@ -51,6 +52,8 @@ def sample_features(cascades: Sequence[Cascade]) -> Floats:
 def positive_features(cascade: Cascade) -> list[float]:
     assert cascade.stated
     events, marks = cascade.times.tolist(), cascade.marks.tolist()
+    if cascade.stated.times[-1] > MAX_UNWATCHED * cascade.horizon + TIME_SCALE:
+        del events[1:], marks[1:]  # They stop long before the count, which is no sign of an end.
     times, counts = growth_curve(events[1:], *cascade.stated[:2])
     end, count, seen = times[-1] + 1, counts[-1] + 1, len(events)
     now = max(cascade.horizon, times[-1]) + 1

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
+from xml.sax.saxutils import unescape
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def recent_posts(analysis: DumpAnalysis, shown: Sequence[int]) -> tuple[list[Any
             left -= len(text) * (text not in places)
             posts.append((time and round(time), places.setdefault(text, len(places)), +is_reshare))
         found.append(posts)
-    return found, list(places)
+    return found, list(map(shown_text, places))
 
 
 def model_entry(analysis: DumpAnalysis, name: str, shown: list[int]) -> dict[str, Any]:
@@ -110,7 +111,7 @@ def figure_entry(group: GroupShares, shown: ShownClass, counted: str) -> Sequenc
     if counted not in figures:
         return "it has no posts"
     share, reason = figures[counted]
-    return BLANK_REASON_TEXT[reason] if reason else [round(each, 5) for each in share or ()]
+    return BLANK_REASON_TEXT[reason] if reason else [round(float(each), 5) for each in share or ()]
 
 
 def cascade_entry(analysis: DumpAnalysis, cascade: Cascade, row: Sequence[Cell]) -> dict[str, Any]:
@@ -119,7 +120,7 @@ def cascade_entry(analysis: DumpAnalysis, cascade: Cascade, row: Sequence[Cell])
     events = [last * point // max(points - 1, 1) for point in range(points)]
     cells = dict(zip(SIZE_COLUMNS, row, strict=True))
     return {name: cells[name] for name in CASCADE_FIELDS} | {
-        "text": text,
+        "text": shown_text(text),
         "times": [round(began + lag) for lag in cascade.times[events].tolist()],
         "sizes": [event + 1 for event in events],
     }
@@ -138,6 +139,11 @@ def hashtag_entry(series: Series, row: Sequence[Cell]) -> dict[str, Any]:
         "times": hours,  # The last is the hour in which the data ends.
         "counts": [counts.get(start, 0) for start in hours],
     }
+
+
+def shown_text(text: str) -> str:
+    """X writes three characters of every post as entities."""
+    return unescape(text) if "&" in text else text
 
 
 def rounded_cell(cell: Cell) -> Cell:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fieldmark.analysis.cascades import basis_of
 from fieldmark.analysis.dump import DumpAnalysis
-from fieldmark.analysis.groups import compared
+from fieldmark.analysis.groups import GroupShares, compared
 from fieldmark.analysis.shares import UNANSWERED
 from fieldmark.report.provenance import Provenance
 from fieldmark.report.wording import counted, listed
@@ -74,43 +75,55 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 
 
 def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
-    for name, labelled in made["labelled"].items():
-        if labelled:
-            yield (
-                f'We corrected the shares for "{name}" with labels for a simple random sample of '
-                f"{labelled:,} accounts, by prediction-powered inference with 95% intervals "
-                "(Angelopoulos et al., 2023; Angelopoulos, Duchi & Zrnic, 2023)."
-            )
+    corrected = {name: own.labelled for name, own in analysis.shares.items() if own.is_from_labels}
+    for name, labelled in corrected.items():
+        yield (
+            f'We corrected the shares for "{name}" with labels for a simple random sample of '
+            f"{labelled:,} accounts, by prediction-powered inference with 95% intervals "
+            "(Angelopoulos et al., 2023; Angelopoulos, Duchi & Zrnic, 2023)."
+        )
     every = [*analysis.shares.values(), *(s for g in analysis.groups for s in g.shares.values())]
     if any(shares.is_from_scores for shares in every):
-        other = "Other shares" if any(made["labelled"].values()) else "Class shares"
+        other = "Other shares" if corrected else "Class shares"
         yield (
             f"{other} were estimated from the models' probabilities by damped expectation "
             "maximisation (after Saerens et al., 2002). Their 95% intervals allow for chance, for "
             "the bias measured on data sets left out of training, and for unanswered accounts. "
             "They describe these data, not the network at large."
         )
-    if any(compared(analysis.groups)):
+    if any(has_difference(*pair) for pair in compared(analysis.groups)):
         yield "Intervals for differences between groups combine those of each (Zou & Donner, 2008)."
 
 
+def has_difference(one: GroupShares, other: GroupShares) -> bool:
+    return any(own.has_figure and other.shares[name].has_figure for name, own in one.shares.items())
+
+
 def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
-    reshares = made["reshares"]
+    reshares, bases = made["reshares"], set(map(basis_of, analysis.cascades))
     if reshares["is_sample"]:
         yield (
-            f"The data hold {reshares['in_cascades']:,} of the {reshares['stated']:,} reshares "
-            "that they state, so counts, influence and hashtag volumes describe the sample. "
-            "Final sizes of sampled cascades were predicted from the stated counts, with 80% "
-            "intervals, by boosted trees trained on thinned cascades."
+            f"The cascades in the data hold {reshares['in_cascades']:,} of the "
+            f"{reshares['stated']:,} reshares that they state, so counts, influence and hashtag "
+            "volumes describe the sample."
         )
     if made["network"]["edges"]:
         yield "Reshares between classes were counted by each account's likeliest label."
     if reshares["in_cascades"]:
         yield (
             "An account's influence is the mean number of posts expected to descend from each of "
-            "its own, that one included (Rizoiu et al., 2018). Final sizes of complete cascades "
-            "were predicted, with 80% intervals, by boosted trees over features from SEISMIC "
-            "(Zhao et al., 2015) and marked Hawkes processes (Kong et al., 2021)."
+            "its own, that one included (Rizoiu et al., 2018)."
         )
-    if analysis.hashtags:
+    if bases & {"stated_counts", "undated_count"}:
+        yield (
+            "Final sizes of sampled cascades were predicted from the stated counts, with 80% "
+            "intervals, by boosted trees trained on thinned cascades."
+        )
+    if "events" in bases:
+        yield (
+            "Final sizes of complete cascades were predicted, with 80% intervals, by boosted trees "
+            "over features from SEISMIC (Zhao et al., 2015) and marked Hawkes processes "
+            "(Kong et al., 2021)."
+        )
+    if any(series.note != "no_history" for series in analysis.hashtags):
         yield "Hashtags' next hours were forecast from their hourly counts, with 80% intervals."

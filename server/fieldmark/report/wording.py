@@ -86,7 +86,7 @@ def counts_sentence(model: str, shares: ModelShares) -> str:
 
 
 def method_sentence(shares: ModelShares) -> str:
-    if shares.labelled:
+    if shares.is_from_labels:
         return (
             f"The shares are corrected with your labels for {shares.labelled:,} sampled accounts."
         )

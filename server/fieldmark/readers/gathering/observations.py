@@ -58,6 +58,7 @@ class Posting(Struct, array_like=True, gc=False):
     revised_at: float = 0  # When it was edited or deleted. The latest revision of a post is used.
     is_deleted: bool = False
     original_reshares: int | None = None  # The count on the copy of the original that it carried.
+    original_author: tuple[str, ...] = ()  # Its id and "@handle", as far as a row gives them.
     counted_at: float | None = None  # When it was collected, if its record says.
     groups: Groups = ()
 

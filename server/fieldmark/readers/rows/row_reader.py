@@ -139,6 +139,7 @@ class RowReader:
             values.get("followers"),
             needs_original=bool(original_id) and "text" not in original,
             original_reshares=original.get("reshares"),
+            original_author=author_names(original) if original else (),
             counted_at=values.get("observed_at"),
         )
 
@@ -150,6 +151,11 @@ class RowReader:
             self.origin.log.note(f"{self.origin.name}: posts' ids were rounded, and are left out")
             return ""
         return bare_id(found)
+
+
+def author_names(values: Values) -> tuple[str, ...]:
+    named = Profile(values.get("id", ""), values.get("screen_name", ""))
+    return tuple(filter(None, (named.id, named.handle_key)))
 
 
 def profile_of(values: Values) -> Profile:
