@@ -5,7 +5,7 @@ STUBS := clients/python/fieldmark_client/v1
 KSERVE_STUBS := server/fieldmark/serving/kserve/generated
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference reference-quick benchmark soak need-data
+.PHONY: demo test lint stubs models reference reference-quick benchmark soak check-install need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
@@ -48,6 +48,9 @@ benchmark: need-data .venv/everything
 
 soak: .venv/everything
 	$(BIN)/python benchmarks/soak.py
+
+check-install:
+	$(PYTHON) tests/check_install.py
 
 need-data:
 	@test -d "$(DATA)" || { echo "Give the data folder: make $(MAKECMDGOALS) DATA=path"; exit 2; }

@@ -9,7 +9,7 @@ from mock_classifier import echo
 
 from fieldmark_client import Account, RequestError
 from fieldmark_client import state as state_module
-from fieldmark_client.packing import pack_account, pack_request
+from fieldmark_client.packing import pack_account, pack_options, pack_request
 from fieldmark_client.state import ACCOUNTS_PER_REQUEST, MAX_IN_FLIGHT, ClassifyState
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
@@ -27,7 +27,7 @@ class Simulation:
 
     def __init__(self, seed):
         self.random = random = Random(seed)
-        self.state = ClassifyState(["role"])
+        self.state = ClassifyState(pack_options(["role"], False, None))
         self.total = random.randrange(120)
         self.source_error = random.choice([None, None, SourceError()])
         self.reading, self.closed, self.finished = True, False, False
@@ -155,7 +155,7 @@ def test_every_account_gets_one_result_in_order_within_the_memory_bounds(monkeyp
 
 @pytest.mark.parametrize(("avatar", "expected"), [(0, ACCOUNTS_PER_REQUEST), (300_000, 4)])
 def test_requests_fill_by_count_or_bytes(avatar, expected):
-    state = ClassifyState(())
+    state = ClassifyState(b"")
     while state.can_add():
         state.add(pack_account(Account(avatar=bytes(avatar))))
     assert len(ClassifyRequest.FromString(state.next_request(0)).accounts) == expected
@@ -176,7 +176,7 @@ def answer_one(state):
 
 @pytest.mark.parametrize(("answered", "limit"), [(False, 2), (True, 60)])
 def test_an_outage_is_retried_until_its_time_limit(answered, limit):
-    state = ClassifyState(())
+    state = ClassifyState(b"")
     if answered:
         answer_one(state)
     state.add(pack_account({}))
@@ -187,7 +187,7 @@ def test_an_outage_is_retried_until_its_time_limit(answered, limit):
 
 
 def test_waiting_for_an_account_is_not_an_outage():
-    state = ClassifyState(())
+    state = ClassifyState(b"")
     answer_one(state)
     state.end_stream(LOST, now=0)
     assert not state.can_open()

@@ -150,10 +150,27 @@ def test_calls_that_wait_leave_together_and_get_their_own_results(busy, mock):
         ({"name": "x" * 100_000}, {}),
         ({}, {"models": ["role"]}),
         ({}, {"omit_branches": True}),
+        ({}, {"model_versions": {"role": "1"}}),
     ],
 )
 def test_unlike_calls_do_not_wait_for_each_other(busy, mock, fields, options):
     assert busy.call(Account(id="other", **fields), **options).result(TIMEOUT).id == "other"
+
+
+def test_only_calls_with_the_same_pins_share_a_message(callers, mock, monkeypatch):
+    monkeypatch.setattr(sharing, "MAX_WAIT_SECONDS", 10 * TIMEOUT)
+    monkeypatch.setattr(sharing, "MAX_IN_FLIGHT_WHILE_FILLING", 0)
+    monkeypatch.setattr(sharing, "SIZE_CLASSES", [(2**11, 2)])  # Calls leave only in pairs.
+    old, new = {"role": "old", "bot": "1"}, {"role": "new", "bot": "1"}
+    futures = []
+    for name, pins in [("old", old), ("new", new), ("none", None)]:
+        futures.append(callers.call({"id": name}, model_versions=pins))
+    wait_for_queue(callers, 3)
+    for name, pins in [("old", dict(reversed(old.items()))), ("new", new), ("none", {})]:
+        futures.append(callers.call({"id": name}, model_versions=pins))
+    assert [future.result(TIMEOUT).id for future in futures] == ["old", "new", "none"] * 2
+    sent = {tuple(a.id for a in each.accounts): dict(each.model_versions) for each in mock.requests}
+    assert sent == {("old", "old"): old, ("new", "new"): new, ("none", "none"): {}}
 
 
 def test_slow_pictures_hold_up_neither_profiles_nor_each_other(callers, mock):

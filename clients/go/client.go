@@ -2,82 +2,214 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"iter"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	fieldmarkv1 "fieldmark/client/gen/fieldmark/v1"
 )
 
-// A message costs the server more than a profile does, so each carries many.
-const (
-	accountsPerMessage = 64
-	bytesPerMessage    = 1 << 20
-)
+const maxInFlight = 8 // Messages that are sent and unanswered.
 
-// Classify yields one result per account, in order, and stops at the first error.
-// No models means all of them. The accounts are read on another goroutine.
+var errStopped = errors.New("the caller left its loop")
+
+// Options are those of one call. The zero value asks for every model.
+type Options struct {
+	Models        []string
+	ModelVersions map[string]string // By name. A server that has another refuses the call.
+	OmitBranches  bool
+	RetryFor      time.Duration // The longest outage to wait out. Zero is a minute; negative, none.
+}
+
+// Classify is [ClassifyWith] for these models. No models means all of them.
 func Classify(
 	ctx context.Context,
 	conn grpc.ClientConnInterface,
 	accounts iter.Seq[*fieldmarkv1.Account],
 	models ...string,
 ) iter.Seq2[*fieldmarkv1.Result, error] {
+	return ClassifyWith(ctx, conn, accounts, Options{Models: models})
+}
+
+// ClassifyWith yields one result per account, in order, and stops at the first error.
+// The accounts are read on another goroutine. If the stream is lost, what it left unanswered is
+// sent again on a new one.
+func ClassifyWith(
+	ctx context.Context,
+	conn grpc.ClientConnInterface,
+	accounts iter.Seq[*fieldmarkv1.Account],
+	options Options,
+) iter.Seq2[*fieldmarkv1.Result, error] {
 	return func(yield func(*fieldmarkv1.Result, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		stream, err := fieldmarkv1.NewClassifierServiceClient(conn).ClassifyStream(ctx)
-		if err != nil {
-			yield(nil, err)
-			return
+		c := call{
+			conn:    conn,
+			options: options,
+			yield:   yield,
+			backoff: newBackoff(cmp.Or(options.RetryFor, time.Minute)),
+			batches: readBatches(ctx, accounts),
 		}
-		// The server stops reading while its responses go unread, so both happen at once.
-		go send(stream, accounts, models)
-		for {
-			response, err := stream.Recv()
-			if err == io.EOF {
-				return
-			}
-			if refusal := response.GetError(); refusal != nil {
-				err = status.Error(codes.Code(refusal.Code), refusal.Message)
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, result := range response.Results {
-				if !yield(result, nil) {
-					return
-				}
-			}
+		if err := c.run(ctx); err != nil {
+			yield(nil, err)
 		}
 	}
 }
 
-// A failed Send ends the stream, and Recv then reports why.
-func send(
-	stream fieldmarkv1.ClassifierService_ClassifyStreamClient,
-	accounts iter.Seq[*fieldmarkv1.Account],
-	models []string,
-) {
-	defer stream.CloseSend()
-	request, size := &fieldmarkv1.ClassifyRequest{Models: models}, 0
-	for account := range accounts {
-		request.Accounts = append(request.Accounts, account)
-		size += proto.Size(account)
-		if len(request.Accounts) == accountsPerMessage || size >= bytesPerMessage {
-			if stream.Send(request) != nil {
-				return
+// A call is the state that outlasts a stream. Only the caller's goroutine changes it.
+type call struct {
+	conn       grpc.ClientConnInterface
+	options    Options
+	yield      func(*fieldmarkv1.Result, error) bool
+	backoff    backoff
+	batches    <-chan batch // Nil once the accounts have ended.
+	unanswered []batch
+}
+
+type reply struct {
+	response *fieldmarkv1.ClassifyResponse
+	err      error
+}
+
+func (c *call) run(ctx context.Context) error {
+	for {
+		err := c.runStream(ctx)
+		if err == errStopped {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return status.FromContextError(ctx.Err()).Err()
+		}
+		if !isRetryable(err) || isClosed(c.conn) {
+			return err
+		}
+		if len(c.unanswered) > 0 {
+			if !c.backoff.wait(ctx) {
+				return err
 			}
-			request, size = &fieldmarkv1.ClassifyRequest{Models: models}, 0
+		} else if c.batches == nil {
+			return nil
+		} else if next, ok := <-c.batches; ok { // Waiting for an account is not an outage.
+			c.unanswered = append(c.unanswered, next)
+		} else {
+			return status.FromContextError(ctx.Err()).Err() // Nil, if the accounts ended.
 		}
 	}
-	if len(request.Accounts) > 0 {
-		_ = stream.Send(request)
+}
+
+// runStream sends and receives until the stream ends, and returns why it did.
+func (c *call) runStream(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	service := fieldmarkv1.NewClassifierServiceClient(c.conn)
+	stream, err := service.ClassifyStream(ctx, grpc.MaxCallRecvMsgSize(2*maxMessageBytes))
+	if err != nil {
+		return err
 	}
+	// The server stops reading while its responses go unread, so both happen at once.
+	outgoing, replies := make(chan batch, maxInFlight), make(chan reply)
+	go send(stream, outgoing, c.options)
+	go receive(ctx, stream, replies)
+	for _, again := range c.unanswered {
+		outgoing <- again
+	}
+	if c.batches == nil {
+		close(outgoing)
+	}
+	for {
+		batches := c.batches
+		if len(c.unanswered) == maxInFlight {
+			batches = nil
+		}
+		select {
+		case next, ok := <-batches:
+			if ok {
+				c.unanswered = append(c.unanswered, next)
+				outgoing <- next
+			} else {
+				c.batches = nil
+				close(outgoing)
+			}
+		case reply := <-replies:
+			if err := cmp.Or(reply.err, refusalIn(reply.response)); err != nil {
+				return err
+			}
+			if err := c.deliver(reply.response.Results); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// deliver yields the results of the oldest unanswered batch.
+func (c *call) deliver(results []*fieldmarkv1.Result) error {
+	if len(c.unanswered) == 0 || len(c.unanswered[0]) != len(results) {
+		return status.Error(codes.DataLoss, "the server sent the wrong number of results")
+	}
+	answered := c.unanswered[0]
+	c.unanswered = c.unanswered[1:]
+	c.backoff.reset()
+	for i, result := range results {
+		if !c.yield(cmp.Or(answered[i].refusal, result), nil) {
+			return errStopped
+		}
+	}
+	return nil
+}
+
+func send(stream fieldmarkv1.ClassifierService_ClassifyStreamClient, batches <-chan batch, o Options) {
+	for {
+		select {
+		case next, ok := <-batches:
+			if !ok {
+				_ = stream.CloseSend()
+				return
+			}
+			// A failed Send ends the stream, and Recv then reports why.
+			_ = stream.Send(&fieldmarkv1.ClassifyRequest{
+				Accounts:      next.accounts(),
+				Models:        o.Models,
+				ModelVersions: o.ModelVersions,
+				OmitBranches:  o.OmitBranches,
+			})
+		case <-stream.Context().Done():
+			return
+		}
+	}
+}
+
+func receive(
+	ctx context.Context,
+	stream fieldmarkv1.ClassifierService_ClassifyStreamClient,
+	replies chan<- reply,
+) {
+	for {
+		response, err := stream.Recv()
+		if err == io.EOF {
+			err = status.Error(codes.Unavailable, "the server ended the stream early")
+		}
+		if !put(ctx, replies, reply{response, err}) || err != nil {
+			return
+		}
+	}
+}
+
+func refusalIn(response *fieldmarkv1.ClassifyResponse) error {
+	refusal := response.GetError()
+	return status.Error(codes.Code(refusal.GetCode()), refusal.GetMessage()) // Nil for code 0.
+}
+
+func isClosed(conn grpc.ClientConnInterface) bool {
+	own, ok := conn.(*grpc.ClientConn)
+	return ok && own.GetState() == connectivity.Shutdown
 }

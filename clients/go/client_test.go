@@ -1,7 +1,9 @@
-// tests/test_languages.py starts a server, and writes the accounts and Python's results for them.
+// What is particular to Go. tests/test_languages.py starts a server and runs these.
 package client
 
 import (
+	"context"
+	"iter"
 	"os"
 	"slices"
 	"testing"
@@ -10,12 +12,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	fieldmarkv1 "fieldmark/client/gen/fieldmark/v1"
 )
 
+// The caller's own connection serves as well as one from Connect.
 func connect(t *testing.T) *grpc.ClientConn {
 	plain := grpc.WithTransportCredentials(insecure.NewCredentials())
 	conn, err := grpc.NewClient(os.Getenv("FIELDMARK_SERVER"), plain)
@@ -26,37 +27,78 @@ func connect(t *testing.T) *grpc.ClientConn {
 	return conn
 }
 
-func load(t *testing.T, variable string, message proto.Message) {
-	text, err := os.ReadFile(os.Getenv(variable))
-	if err == nil {
-		err = protojson.Unmarshal(text, message)
-	}
-	if err != nil {
-		t.Fatal(variable, err)
-	}
-}
-
-func TestResultsAreThoseThatPythonGets(t *testing.T) {
-	var request fieldmarkv1.ClassifyRequest
-	var expected, found fieldmarkv1.ClassifyResponse
-	load(t, "TEST_REQUEST", &request)
-	load(t, "TEST_RESPONSE", &expected)
-	for result, err := range Classify(t.Context(), connect(t), slices.Values(request.Accounts)) {
-		if err != nil {
-			t.Fatal(err)
-		}
-		found.Results = append(found.Results, result)
-	}
-	if len(found.Results) == 0 || !proto.Equal(&expected, &found) {
-		t.Fatalf("%d results, which differ from the %d expected", len(found.Results), len(expected.Results))
+// quietFeed gives one account, and then nothing until the test ends.
+func quietFeed(t *testing.T) iter.Seq[*fieldmarkv1.Account] {
+	return func(yield func(*fieldmarkv1.Account) bool) {
+		yield(&fieldmarkv1.Account{})
+		<-t.Context().Done()
 	}
 }
 
 func TestAnUnknownModelIsAnError(t *testing.T) {
 	var last error
-	for _, last = range Classify(t.Context(), connect(t), slices.Values([]*fieldmarkv1.Account{{}}), "nope") {
+	for _, last = range Classify(t.Context(), connect(t), quietFeed(t), "nope") {
 	}
 	if status.Code(last) != codes.NotFound {
 		t.Fatal(last)
+	}
+}
+
+func TestAReusedMessageIsSentAsItWasAndBadTextCostsOnlyItsAccount(t *testing.T) {
+	accounts := func(yield func(*fieldmarkv1.Account) bool) {
+		reused := &fieldmarkv1.Account{}
+		for _, reused.Id = range []string{"a", "b\xff", "c"} {
+			yield(reused)
+		}
+		yield(nil)
+	}
+	var found []string
+	for result, err := range Classify(t.Context(), connect(t), accounts) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		found = append(found, result.Id+" "+codes.Code(result.GetError().GetCode()).String())
+	}
+	if !slices.Equal(found, []string{"a OK", "b? InvalidArgument", "c OK", " OK"}) {
+		t.Fatal(found)
+	}
+}
+
+func TestLeavingTheLoopStopsTheSource(t *testing.T) {
+	stopped := make(chan struct{})
+	endless := func(yield func(*fieldmarkv1.Account) bool) {
+		defer close(stopped)
+		for yield(&fieldmarkv1.Account{}) {
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	for range Classify(ctx, connect(t), endless) {
+		cancel() // Yielding this error after the break would panic.
+		break
+	}
+	<-stopped
+}
+
+func TestCancellingEndsAQuietFeed(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var last error
+	for _, last = range Classify(ctx, connect(t), quietFeed(t)) {
+		cancel()
+	}
+	if status.Code(last) != codes.Canceled {
+		t.Fatal(last)
+	}
+}
+
+func TestClosingTheConnectionEndsAQuietFeed(t *testing.T) {
+	conn := connect(t)
+	var last error
+	for _, last = range Classify(t.Context(), conn, quietFeed(t)) {
+		conn.Close()
+	}
+	if last == nil {
+		t.Fatal("no error")
 	}
 }

@@ -5,6 +5,12 @@
   <artifactId>fieldmark-client</artifactId>
   <version>0.2.0</version>
   <description>Streams accounts through a Fieldmark server</description>
+  <licenses>
+    <license>
+      <name>Apache-2.0</name>
+      <url>https://www.apache.org/licenses/LICENSE-2.0.txt</url>
+    </license>
+  </licenses>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
@@ -30,12 +36,6 @@
       <artifactId>grpc-netty-shaded</artifactId>
       <version>${grpc.version}</version>
       <scope>runtime</scope>
-    </dependency>
-    <dependency>
-      <groupId>com.google.protobuf</groupId>
-      <artifactId>protobuf-java-util</artifactId>
-      <version>${protobuf.version}</version>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>

@@ -9,16 +9,13 @@ import (
 	"os"
 	"slices"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-
 	"fieldmark/client"
 	fieldmarkv1 "fieldmark/client/gen/fieldmark/v1"
 )
 
 func main() {
 	address := append(os.Args, "127.0.0.1:50051")[1]
-	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := client.Connect(address, client.Credentials{})
 	if err != nil {
 		log.Fatal(err)
 	}

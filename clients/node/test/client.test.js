@@ -1,34 +1,68 @@
-// tests/test_languages.py starts a server, and writes the accounts and Python's results for them.
+// What is particular to Node. tests/test_languages.py starts a server and runs these.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import test from "node:test";
 
-import { fromJsonString } from "@bufbuild/protobuf";
 import { Code } from "@connectrpc/connect";
 import { classify, connect } from "fieldmark-client";
-import {
-  ClassifyRequestSchema,
-  ClassifyResponseSchema,
-} from "fieldmark-client/gen/fieldmark/v1/classifier_pb.js";
 
-const client = connect(`http://${process.env.FIELDMARK_SERVER}`);
-const load = (schema, variable) => fromJsonString(schema, readFileSync(process.env[variable], "utf8"));
+const url = `http://${process.env.FIELDMARK_SERVER}`;
+const client = connect(url);
 
-test("results are those that Python gets", async () => {
-  const found = [];
-  const { accounts } = load(ClassifyRequestSchema, "TEST_REQUEST");
-  for await (const result of classify(client, accounts)) found.push(result);
-  assert.ok(found.length);
-  assert.deepEqual(found, load(ClassifyResponseSchema, "TEST_RESPONSE").results);
-});
+async function* quietFeed() {
+  yield {};
+  await new Promise(() => {});
+}
 
-test("an unknown model is an error", async () => {
-  await assert.rejects(classify(client, [{}], ["nope"]).next(), { code: Code.NotFound });
-});
-
-test("branches can be left out", async () => {
-  for await (const result of classify(client, [{ name: "Ann" }], [], { omitBranches: true })) {
-    assert.ok(result.predictions.role.label);
-    assert.deepEqual(result.predictions.role.branches, {});
+test("a reused object is sent as it was, and a malformed one costs only itself", async () => {
+  function* accounts() {
+    const reused = { posts: [] };
+    for (const followers of [1, -1, 3]) yield Object.assign(reused, { id: followers, followers });
   }
+  const found = [];
+  for await (const { id, error } of classify(client, accounts())) found.push(`${id} ${error?.code}`);
+  assert.deepEqual(found, ["1 undefined", `-1 ${Code.InvalidArgument}`, "3 undefined"]);
+});
+
+test("what the source throws comes after the results before it", async () => {
+  const failure = new Error("the source failed");
+  function* accounts() {
+    yield { id: "1" };
+    throw failure;
+  }
+  const results = classify(client, accounts());
+  assert.equal((await results.next()).value.id, "1");
+  await assert.rejects(results.next(), (error) => error === failure);
+});
+
+test("leaving the loop closes the source", async () => {
+  let onClose;
+  const closed = new Promise((resolve) => (onClose = resolve));
+  function* endless() {
+    try {
+      for (;;) yield {};
+    } finally {
+      onClose();
+    }
+  }
+  for await (const _ of classify(client, endless())) break;
+  await closed;
+});
+
+test("a signal ends a quiet feed", async () => {
+  const controller = new AbortController();
+  const results = classify(client, quietFeed(), [], { signal: controller.signal });
+  await results.next();
+  controller.abort();
+  await assert.rejects(results.next(), { code: Code.Canceled });
+});
+
+test("a timeout ends a quiet feed", async () => {
+  const readAll = async () => {
+    for await (const _ of classify(client, quietFeed(), [], { timeoutMs: 50 }));
+  };
+  await assert.rejects(readAll, { code: Code.DeadlineExceeded });
+});
+
+test("a certificate beside a plain URL is refused, not ignored", () => {
+  assert.throws(() => connect(url, { caFile: "ca.crt" }), /https/);
 });

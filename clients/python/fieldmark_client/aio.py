@@ -10,6 +10,7 @@ from collections.abc import (
     Coroutine,
     Iterable,
     Iterator,
+    Mapping,
     Sequence,
 )
 from contextlib import contextmanager, suppress
@@ -64,15 +65,22 @@ class AsyncClient:
         self._closed = False
 
     def classify(
-        self, accounts: Source, models: Sequence[str] = (), *, omit_branches: bool = False
+        self,
+        accounts: Source,
+        models: Sequence[str] = (),
+        *,
+        omit_branches: bool = False,
+        model_versions: Mapping[str, str] | None = None,
     ) -> AsyncGenerator[Result, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
         `accounts` is read in another task, a little ahead of the results. If the stream is
-        lost, what it left unanswered is sent again on a new one.
+        lost, what it left unanswered is sent again on a new one. A server whose models lack the
+        `model_versions` given, by name, refuses the call.
         """
         # Not itself a generator, so that `models` is read now.
-        state = ClassifyState(models, self._retry_seconds, omit_branches)
+        options = pack_options(models, omit_branches, model_versions)
+        state = ClassifyState(options, self._retry_seconds)
         return self._results(AsyncDriver(state, self._classify_stream), accounts)
 
     def classify_one(
@@ -82,10 +90,11 @@ class AsyncClient:
         timeout: float | None = None,
         *,
         omit_branches: bool = False,
+        model_versions: Mapping[str, str] | None = None,
     ) -> Coroutine[Any, Any, Result]:
         """Classify one account. Calls made at the same time share messages."""
         # Not itself a coroutine, so that the arguments are read now and not when it is awaited.
-        options = pack_options(models, omit_branches)
+        options = pack_options(models, omit_branches, model_versions)
         return self._unary.classify(pack_account(account), options, timeout)
 
     async def list_models(self, timeout: float | None = None) -> list[ModelInfo]:

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from queue import SimpleQueue
 from threading import Condition, RLock, Thread
@@ -55,14 +55,17 @@ class Client:
         models: Sequence[str] = (),
         *,
         omit_branches: bool = False,
+        model_versions: Mapping[str, str] | None = None,
     ) -> Generator[Result, None, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
         `accounts` is read on another thread, a little ahead of the results. If the stream is
-        lost, what it left unanswered is sent again on a new one.
+        lost, what it left unanswered is sent again on a new one. A server whose models lack the
+        `model_versions` given, by name, refuses the call.
         """
         # Not itself a generator, so that `models` is read now.
-        state = ClassifyState(models, self._retry_seconds, omit_branches)
+        options = pack_options(models, omit_branches, model_versions)
+        state = ClassifyState(options, self._retry_seconds)
         return self._results(Driver(state, self._classify_stream), accounts)
 
     def classify_one(
@@ -72,9 +75,10 @@ class Client:
         timeout: float | None = None,
         *,
         omit_branches: bool = False,
+        model_versions: Mapping[str, str] | None = None,
     ) -> Result:
         """Classify one account. Calls made at the same time share messages."""
-        options = pack_options(models, omit_branches)
+        options = pack_options(models, omit_branches, model_versions)
         return self._unary.classify(pack_account(account), options, timeout)
 
     def list_models(self, timeout: float | None = None) -> list[ModelInfo]:

@@ -41,10 +41,15 @@ def pack_account(record: AccountLike) -> PackedAccount:
         return PackedAccount(as_request_field(b""), Result(id=id_of(record), error=refusal))
 
 
-def pack_options(models: Sequence[str], omit_branches: bool) -> bytes:
-    """The fields of a request other than its accounts."""
+def pack_options(
+    models: Sequence[str], omit_branches: bool, model_versions: Mapping[str, str] | None
+) -> bytes:
+    """The fields of a request other than its accounts. Equal options give equal bytes."""
     names = [models] if isinstance(models, str) else models
-    return ClassifyRequest(models=names, omit_branches=omit_branches).SerializeToString()
+    options = ClassifyRequest(
+        models=names, omit_branches=omit_branches, model_versions=model_versions
+    )
+    return options.SerializeToString(deterministic=True)
 
 
 def pack_request(accounts: Sequence[PackedAccount], options: bytes) -> bytes:

@@ -1,13 +1,12 @@
 """The state machine behind `classify`. It does no I/O, so both clients share it."""
 
 from collections import deque
-from collections.abc import Sequence
 
 from grpc import StatusCode
 
 from fieldmark_client.backoff import RETRY_SECONDS, Backoff
 from fieldmark_client.messages import RequestError, client_closed
-from fieldmark_client.packing import PackedAccount, pack_options, pack_request, unpack_response
+from fieldmark_client.packing import PackedAccount, pack_request, unpack_response
 from fieldmark_client.v1.classifier_pb2 import Result
 
 ACCOUNTS_PER_REQUEST = 128
@@ -32,13 +31,8 @@ class ClassifyState:
     Nothing here is thread-safe.
     """
 
-    def __init__(
-        self,
-        models: Sequence[str],
-        retry_seconds: float = RETRY_SECONDS,
-        omit_branches: bool = False,
-    ) -> None:
-        self._options = pack_options(models, omit_branches)
+    def __init__(self, options: bytes, retry_seconds: float = RETRY_SECONDS) -> None:
+        self._options = options
         self._backoff = Backoff(retry_seconds)
         self._unsent: deque[PackedAccount] = deque()
         self._unsent_bytes = 0

@@ -1,15 +1,13 @@
 package fieldmark.client;
 
 import fieldmark.v1.Classifier.Account;
-import io.grpc.Grpc;
-import io.grpc.InsecureChannelCredentials;
 import java.util.List;
 
 /** Streams three invented accounts through a server: mvn -q compile exec:java [-Dexec.args=HOST:PORT] */
 public final class Example {
   public static void main(String[] args) throws Exception {
     String address = args.length > 0 ? args[0] : "127.0.0.1:50051";
-    var channel = Grpc.newChannelBuilder(address, InsecureChannelCredentials.create()).build();
+    var channel = Fieldmark.connect(address, new Credentials());
     var accounts =
         List.of(
             Account.newBuilder()

@@ -2,52 +2,74 @@ package fieldmark.client;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
-import com.google.protobuf.util.JsonFormat;
 import fieldmark.v1.Classifier.Account;
-import fieldmark.v1.Classifier.ClassifyRequest;
-import fieldmark.v1.Classifier.ClassifyResponse;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
 import io.grpc.StatusException;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
-/** tests/test_languages.py starts a server, and writes the accounts and Python's results. */
+/** What is particular to Java. tests/test_languages.py starts a server and runs these. */
+@Timeout(50)
 class FieldmarkTest {
+  private static final Account EMPTY = Account.getDefaultInstance();
+
+  // The caller's own channel serves as well as one from Fieldmark.connect.
   private final ManagedChannel channel =
       Grpc.newChannelBuilder(System.getenv("FIELDMARK_SERVER"), InsecureChannelCredentials.create())
           .build();
+  private final CountDownLatch sourceInterrupted = new CountDownLatch(1);
 
   @AfterEach
   void close() {
     channel.shutdownNow();
   }
 
-  @Test
-  void resultsAreThoseThatPythonGets() throws Exception {
-    var request = ClassifyRequest.newBuilder();
-    var expected = ClassifyResponse.newBuilder();
-    var found = ClassifyResponse.newBuilder();
-    JsonFormat.parser().merge(Files.readString(Path.of(System.getenv("TEST_REQUEST"))), request);
-    JsonFormat.parser().merge(Files.readString(Path.of(System.getenv("TEST_RESPONSE"))), expected);
-    Fieldmark.classify(channel, request.getAccountsList(), found::addResults);
-    assertTrue(found.getResultsCount() > 0);
-    assertEquals(expected.build(), found.build());
+  /** One account, and then nothing until its thread is interrupted. */
+  private Iterable<Account> quietFeed() {
+    return Stream.iterate(EMPTY, this::awaitInterrupt)::iterator;
+  }
+
+  private Account awaitInterrupt(Account account) {
+    assertThrows(InterruptedException.class, new CountDownLatch(1)::await);
+    sourceInterrupted.countDown();
+    return account;
   }
 
   @Test
-  void anUnknownModelIsAnError() {
-    var accounts = List.of(Account.getDefaultInstance());
+  void anUnknownModelIsAnErrorAndTheSourceIsInterrupted() throws Exception {
     var refusal =
         assertThrows(
-            StatusException.class, () -> Fieldmark.classify(channel, accounts, result -> {}, "nope"));
+            StatusException.class,
+            () -> Fieldmark.classify(channel, quietFeed(), result -> {}, "nope"));
     assertEquals(Status.Code.NOT_FOUND, refusal.getStatus().getCode());
+    sourceInterrupted.await();
+  }
+
+  @Test
+  void shuttingTheChannelDownEndsAQuietFeed() {
+    assertThrows(
+        StatusException.class,
+        () -> Fieldmark.classify(channel, quietFeed(), result -> channel.shutdownNow()));
+  }
+
+  @Test
+  void whatTheSourceThrowsComesAfterTheResultsBeforeIt() {
+    var accounts =
+        Stream.of("1", "2", "x")
+            .map(id -> Account.newBuilder().setId(id).setFollowers(Integer.parseInt(id)).build());
+    var ids = new ArrayList<String>();
+    assertThrows(
+        NumberFormatException.class,
+        () -> Fieldmark.classify(channel, accounts::iterator, result -> ids.add(result.getId())));
+    assertEquals(List.of("1", "2"), ids);
   }
 }

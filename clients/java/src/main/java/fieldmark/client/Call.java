@@ -1,0 +1,163 @@
+package fieldmark.client;
+
+import fieldmark.client.Feed.Entry;
+import fieldmark.v1.Classifier.Account;
+import fieldmark.v1.Classifier.ClassifyRequest;
+import fieldmark.v1.Classifier.ClassifyResponse;
+import fieldmark.v1.Classifier.Result;
+import fieldmark.v1.ClassifierServiceGrpc;
+import io.grpc.Channel;
+import io.grpc.Context;
+import io.grpc.ManagedChannel;
+import io.grpc.Status;
+import io.grpc.Status.Code;
+import io.grpc.StatusException;
+import io.grpc.stub.ClientCallStreamObserver;
+import io.grpc.stub.StreamObserver;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Semaphore;
+import java.util.function.Consumer;
+
+/** One {@code classify}, over as many streams as it takes. It runs on the caller's thread. */
+final class Call {
+  private static final int MAX_IN_FLIGHT = 8; // Messages that are sent and unanswered.
+  // A proxy that loses its server resets the stream, which gRPC reports as any of these.
+  private static final Set<Code> RETRYABLE =
+      Set.of(Code.UNAVAILABLE, Code.INTERNAL, Code.CANCELLED, Code.UNKNOWN);
+
+  private final Channel channel;
+  private final Consumer<Result> onResult;
+  private final ClassifyRequest options;
+  private final Backoff backoff;
+  private final Feed feed;
+  private final Queue<List<Entry>> unanswered = new ArrayDeque<>();
+  private final Semaphore changes = new Semaphore(0); // Released by the feed and by the stream.
+
+  Call(Channel channel, Iterable<Account> accounts, Consumer<Result> onResult, Options options) {
+    this.channel = channel;
+    this.onResult = onResult;
+    this.options = options.request;
+    backoff = new Backoff(options.retryFor);
+    feed = new Feed(accounts, changes::release);
+  }
+
+  void run() throws InterruptedException, StatusException {
+    try {
+      do {
+        Status end = runStream();
+        if (!RETRYABLE.contains(end.getCode()) || isAbandoned()) {
+          throw end.asException();
+        }
+        if (unanswered.isEmpty()) { // Waiting for an account is not an outage.
+          while (!feed.hasWaiting() && !feed.isFinished()) {
+            awaitChange();
+          }
+        } else if (!backoff.sleep()) {
+          throw end.asException();
+        } else if (channel instanceof ManagedChannel managed) {
+          managed.resetConnectBackoff(); // Its own delay grows to two minutes.
+        }
+      } while (!unanswered.isEmpty() || !feed.isFinished());
+      feed.rethrow();
+    } finally {
+      feed.close();
+    }
+  }
+
+  /** Sends and receives until the stream ends, and returns why it did. */
+  private Status runStream() throws InterruptedException {
+    var replies = new Replies();
+    var stub =
+        ClassifierServiceGrpc.newStub(channel).withMaxInboundMessageSize(2 * Feed.MAX_MESSAGE_BYTES);
+    var requests = (ClientCallStreamObserver<ClassifyRequest>) stub.classifyStream(replies);
+    try {
+      unanswered.forEach(batch -> requests.onNext(requestFor(batch)));
+      boolean sending = true;
+      while (true) {
+        while (unanswered.size() < MAX_IN_FLIGHT && feed.hasWaiting()) {
+          var batch = feed.take();
+          unanswered.add(batch);
+          requests.onNext(requestFor(batch));
+        }
+        if (sending && feed.isFinished()) {
+          requests.onCompleted();
+          sending = false;
+        }
+        Reply reply = replies.queue.poll();
+        if (reply == null) {
+          awaitChange();
+          continue;
+        }
+        Status status = reply.end() != null ? reply.end() : deliver(reply.response());
+        if (!status.isOk()) {
+          return status;
+        }
+      }
+    } finally {
+      requests.cancel("done", null);
+    }
+  }
+
+  private ClassifyRequest requestFor(List<Entry> batch) {
+    return options.toBuilder().addAllAccounts(batch.stream().map(Entry::account).toList()).build();
+  }
+
+  /** Gives the caller the results of the oldest unanswered batch, or returns why it cannot. */
+  private Status deliver(ClassifyResponse response) {
+    var error = response.getError();
+    if (error.getCode() != Code.OK.value()) {
+      return Status.fromCodeValue(error.getCode()).withDescription(error.getMessage());
+    }
+    var batch = unanswered.poll();
+    if (batch == null || batch.size() != response.getResultsCount()) {
+      return Status.DATA_LOSS.withDescription("the server sent the wrong number of results");
+    }
+    backoff.reset();
+    for (int i = 0; i < batch.size(); i++) {
+      onResult.accept(Objects.requireNonNullElse(batch.get(i).refusal(), response.getResults(i)));
+    }
+    return Status.OK;
+  }
+
+  private void awaitChange() throws InterruptedException {
+    changes.acquire();
+    changes.drainPermits();
+  }
+
+  private boolean isAbandoned() {
+    return Context.current().isCancelled()
+        || channel instanceof ManagedChannel managed && managed.isShutdown();
+  }
+
+  /** A response, or the end of the stream. */
+  private record Reply(ClassifyResponse response, Status end) {}
+
+  private final class Replies implements StreamObserver<ClassifyResponse> {
+    final Queue<Reply> queue = new ConcurrentLinkedQueue<>();
+
+    @Override
+    public void onNext(ClassifyResponse response) {
+      add(new Reply(response, null));
+    }
+
+    @Override
+    public void onError(Throwable error) {
+      add(new Reply(null, Status.fromThrowable(error)));
+    }
+
+    @Override
+    public void onCompleted() {
+      add(new Reply(null, Status.UNAVAILABLE.withDescription("the server ended the stream early")));
+    }
+
+    private void add(Reply reply) {
+      queue.add(reply);
+      changes.release();
+    }
+  }
+}

@@ -1,0 +1,238 @@
+"""One table of scenarios, which the Python, Go, Java and Node clients must all pass."""
+
+import itertools
+import signal
+import socket
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+from certificates import certify
+from client_drivers import LANGUAGES, Driver, built
+from grpc import StatusCode
+from mock_classifier import MockClassifier, ResettingProxy, echo
+from support import ServerProcess, invented_accounts, wait_until
+
+from fieldmark_client import Account
+from fieldmark_client.messages import MAX_MESSAGE_BYTES
+from fieldmark_client.state import ACCOUNTS_PER_REQUEST, MAX_IN_FLIGHT, MAX_REQUEST_BYTES
+from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
+
+pytestmark = pytest.mark.parametrize("language", LANGUAGES)
+
+ACCOUNTS = invented_accounts(600, pictures=0.02)
+OK = StatusCode.OK
+
+
+@pytest.fixture
+def start(language):
+    with ExitStack() as drivers:
+        yield lambda *args, **options: drivers.enter_context(Driver(language, *args, **options))
+
+
+@pytest.fixture(scope="module")
+def expected(classify):
+    return classify(*ACCOUNTS)
+
+
+@pytest.fixture
+def mock():
+    with MockClassifier() as running:
+        yield running
+
+
+def ids(messages):
+    return [message.id for message in messages]
+
+
+def test_a_slow_feed_is_answered_at_once_and_a_burst_in_order(start, server, expected):
+    driver = start(server.address)
+    for number in range(3):
+        driver.send([ACCOUNTS[number]])
+        assert driver.results(1) == [expected[number]]
+    assert driver.finish(ACCOUNTS[3:]) == (expected[3:], OK)
+
+
+def test_a_bad_account_costs_only_itself(start, server):
+    accounts = [
+        Account(id="long", name="x" * 200_000),
+        Account(id="past a message", avatar=bytes(MAX_MESSAGE_BYTES)),
+        Account(id="good", name="Ann"),
+    ]
+    results, code = start(server.address).finish(accounts)
+    assert (ids(results), code) == (ids(accounts), OK)
+    assert [result.error.code for result in results] == [3, 3, 0]
+
+
+def test_a_pin_is_honoured_or_refused(start, server, expected):
+    version = expected[0].predictions["role"].model_version
+    request = ClassifyRequest(models=["role"], omit_branches=True, model_versions={"role": version})
+    (result,), code = start(server.address, request).finish([Account(name="Maria Quill")])
+    assert (code, list(result.predictions)) == (OK, ["role"])
+    assert result.predictions["role"].label and not result.predictions["role"].branches
+    request.model_versions["role"] = "another"
+    driver = start(server.address, request)
+    driver.send(ACCOUNTS[:1])
+    assert driver.end() == ([], StatusCode.FAILED_PRECONDITION)
+
+
+@pytest.fixture(scope="module")
+def after_a_kill():
+    """Each client's outcome, by its language and retry time. They share the slow restart."""
+    languages = [language for language in LANGUAGES if can_build(language)]
+    with ExitStack() as stack:
+        first = stack.enter_context(ServerProcess())
+        drivers = {
+            key: stack.enter_context(Driver(key[0], first.address, retry_ms=key[1]))
+            for key in itertools.product(languages, [60_000, 100])
+        }
+        for driver in drivers.values():
+            driver.send(ACCOUNTS[:10])
+        before = {key: driver.results(10) for key, driver in drivers.items()}
+        workers = first.workers
+        first.process.send_signal(signal.SIGSTOP)  # So that what is sent next goes unanswered.
+        for driver in drivers.values():
+            driver.send(ACCOUNTS[10:300])
+        for process in [first.process, *workers]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        after = {(language, 100): drivers[language, 100].end() for language in languages}
+        stack.enter_context(ServerProcess("--port", first.address.rpartition(":")[2]))
+        for language in languages:
+            after[language, 60_000] = drivers[language, 60_000].finish(ACCOUNTS[300:])
+    return {key: (before[key] + results, code) for key, (results, code) in after.items()}
+
+
+def can_build(language):
+    with suppress(pytest.skip.Exception):
+        return built(language)
+
+
+def test_a_killed_replica_loses_and_repeats_nothing(language, after_a_kill, expected):
+    built(language)
+    assert after_a_kill[language, 60_000] == (expected, OK)
+
+
+def test_an_outage_past_the_time_limit_is_an_error(language, after_a_kill, expected):
+    built(language)
+    assert after_a_kill[language, 100] == (expected[:10], StatusCode.UNAVAILABLE)
+
+
+def test_connections_reset_within_a_response_lose_and_repeat_nothing(start, server, expected):
+    with ResettingProxy(int(server.address.rpartition(":")[2]), 150_000) as proxy:
+        assert start(proxy.address).finish(ACCOUNTS) == (expected, OK)
+    assert proxy.resets
+
+
+def test_a_server_that_never_answered_is_given_up_on(start):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        driver = start(f"127.0.0.1:{unused.getsockname()[1]}", retry_ms=3_600_000)
+        assert driver.finish(ACCOUNTS[:1]) == ([], StatusCode.UNAVAILABLE)
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secrets")
+    authority = certify(folder, "ca")
+    for name, issuer in [("server", authority), ("client", authority), ("stranger", None)]:
+        certify(folder, name, issuer)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def secured(files):
+    tls = ["--tls-cert", files / "server.crt", "--tls-key", files / "server.key"]
+    with ServerProcess(*tls, "--tls-client-ca", files / "ca.crt", FIELDMARK_TOKEN="right") as own:
+        yield own
+
+
+@pytest.fixture
+def credentials(files):
+    names = {"ca": "ca.crt", "cert": "client.crt", "key": "client.key"}
+    return {"token": "right\n", **{option: files / name for option, name in names.items()}}
+
+
+def test_tls_with_a_client_certificate_and_a_token(start, secured, credentials, expected):
+    assert start(secured.address, **credentials).finish(ACCOUNTS[:5]) == (expected[:5], OK)
+
+
+def test_a_server_from_another_authority_is_not_trusted(start, secured, credentials, files):
+    credentials["ca"] = files / "stranger.crt"
+    driver = start(secured.address, retry_ms=1, **credentials)
+    assert driver.finish(ACCOUNTS[:1]) == ([], StatusCode.UNAVAILABLE)
+
+
+def test_a_refused_token_is_an_error_before_any_account_comes(start, secured, credentials):
+    credentials["token"] = "wrong"
+    assert start(secured.address, **credentials).end() == ([], StatusCode.UNAUTHENTICATED)
+
+
+def test_a_token_goes_in_clear_only_to_loopback_unless_allowed(language, start, mock):
+    headers = []
+
+    def respond(request, context):
+        headers.append(dict(context.invocation_metadata())["authorization"])
+        return echo(request)
+
+    mock.respond = respond
+    # These reach the mock, but a client cannot tell that from the address.
+    elsewhere = f"0.0.0.0:{mock.port}" if language == "node" else f"dns:///{mock.address}"
+    drivers = [
+        start(elsewhere, token="kept"),
+        start(elsewhere, token="allowed", insecure=True),
+        start(mock.address, token="local"),
+    ]
+    codes = [driver.finish([Account()])[1] for driver in drivers]
+    assert codes == [StatusCode.UNAUTHENTICATED, OK, OK]
+    assert headers == ["Bearer allowed", "Bearer local"]
+
+
+def test_a_lost_stream_is_tried_again_and_a_refusal_is_not(start, mock):
+    codes = [StatusCode.UNAVAILABLE, StatusCode.INTERNAL, StatusCode.UNAUTHENTICATED]
+    mock.respond = lambda _, context: context.abort(codes[len(mock.requests) - 1], "as planned")
+    assert start(mock.address).finish([Account()]) == ([], StatusCode.UNAUTHENTICATED)
+    assert len(mock.requests) == 3
+
+
+def test_a_response_that_lacks_results_is_an_error(start, mock):
+    mock.respond = lambda *_: b""
+    assert start(mock.address).finish([Account()]) == ([], StatusCode.DATA_LOSS)
+
+
+class ReadingAhead(MockClassifier):
+    """Reads as many requests as a client may have in flight before it answers the oldest."""
+
+    def _stream(self, requests, context):
+        for request in requests:
+            self.requests.append(request)
+            if len(self.requests) >= MAX_IN_FLIGHT:
+                yield echo(self.requests[-MAX_IN_FLIGHT])
+        yield from map(echo, self.requests[1 - MAX_IN_FLIGHT :])
+
+
+class Silent(MockClassifier):
+    """Reads every request, and answers none."""
+
+    def _stream(self, requests, context):
+        for request in requests:
+            self.requests.append(request)
+        return iter(())
+
+
+def test_messages_fill_up_within_their_limits(start):
+    accounts = [Account(id=str(number)) for number in range(3000)]
+    accounts += [Account(id=str(number), avatar=bytes(300_000)) for number in range(30)]
+    with ReadingAhead() as mock:
+        results, code = start(mock.address).finish(accounts)
+    assert (ids(results), code) == (ids(accounts), OK)
+    assert 10 < max(len(request.accounts) for request in mock.requests) <= ACCOUNTS_PER_REQUEST
+    assert max(request.ByteSize() for request in mock.requests) <= MAX_REQUEST_BYTES
+
+
+def test_an_endless_feed_is_held_back_by_a_silent_server(start):
+    with Silent() as mock:
+        start(mock.address).send(itertools.repeat(Account(name="x" * 1000)))
+        wait_until(lambda: len(mock.requests) >= MAX_IN_FLIGHT)
+        with pytest.raises(AssertionError, match="never held"):
+            wait_until(lambda: len(mock.requests) > MAX_IN_FLIGHT, seconds=0.2)
