@@ -42,6 +42,7 @@ benchmark: need-data .venv/everything
 	$(BIN)/python benchmarks/bot_cpu_time.py "$(DATA)/pan19/en-dev.jsonl.gz"
 	$(BIN)/python benchmarks/reading.py "$(DATA)/dumps/pheme.jsonl.gz"
 	$(BIN)/python benchmarks/report.py "$(DATA)/dumps/pheme.jsonl.gz"
+	$(BIN)/python benchmarks/ray_overhead.py
 	$(BIN)/python benchmarks/spread.py
 	$(BIN)/python benchmarks/overload.py
 	$(BIN)/python benchmarks/isolation.py

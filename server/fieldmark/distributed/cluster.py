@@ -5,9 +5,10 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
@@ -67,6 +68,10 @@ def connected(address: str | None) -> Iterator[None]:
             stack.enter_context(private_ray())
         elif address != "auto":
             check_reachable(address)
+        # Or each run prints an error about its actors' arguments, which Ray Data does keep.
+        level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
+        stack.enter_context(patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level))
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints that a worker has died.
         stack.callback(ray.shutdown, wait_for_processes=True)
         handler = signal.getsignal(signal.SIGTERM)
         try:
@@ -94,4 +99,4 @@ def check_reachable(address: str) -> None:
 
 
 def resource_count(name: str) -> int:
-    return int(ray.cluster_resources().get(name, 0))  # type: ignore[no-untyped-call]
+    return int(ray.cluster_resources().get(name, 0))

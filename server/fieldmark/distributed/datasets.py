@@ -3,7 +3,8 @@
 import logging
 import pickle
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -30,7 +31,8 @@ def ray_data() -> Iterator[None]:
     context.execution_no_progress_timeout_s = -1  # One shard may take hours.
     logger.setLevel(logging.CRITICAL)
     try:
-        with ray.data.DataContext.current(context):
+        with ray.data.DataContext.current(context), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`ray_remote_args`")  # Nothing else limits retries.
             yield
     except RayError as error:
         cause = error.cause if isinstance(error, RayTaskError) else error
@@ -64,15 +66,19 @@ def run_tasks(
         done = one_block_each(list(map(pickle.dumps, items))).map_batches(
             run, batch_size=None, batch_format="pyarrow", max_retries=RETRIES
         )
-        for batch in done.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            yield from map(pickle.loads, batch["outcome"].to_pylist())
+        for table in tables_of(done):
+            yield from map(pickle.loads, table["outcome"].to_pylist())
+
+
+def tables_of(dataset: ray.data.Dataset, rows: int | None = None) -> Iterable[pyarrow.Table]:
+    return dataset.iter_batches(batch_size=rows, batch_format="pyarrow")
 
 
 def run_actors(
     actor: type, arguments: Sequence[Any], partitions: int, actors: int, gpus_each: int
 ) -> ray.data.Dataset:
     """Ends the actors before it returns, since they may hold every core."""
-    return (
+    results: ray.data.Dataset = (
         one_block_each(range(partitions))
         .map_batches(
             actor,
@@ -86,3 +92,4 @@ def run_actors(
         )
         .materialize()
     )
+    return results

@@ -12,7 +12,7 @@ import pyarrow.compute
 from fieldmark.distributed import gathering
 from fieldmark.distributed.classifying import POSITION, ModelChoice, PartitionClassifier, notes_of
 from fieldmark.distributed.cluster import connected, resource_count
-from fieldmark.distributed.datasets import ray_data, run_actors, run_tasks
+from fieldmark.distributed.datasets import ray_data, run_actors, run_tasks, tables_of
 from fieldmark.distributed.gathering import Gathered
 from fieldmark.distributed.reading import ReadOutcome, ReadTask, corrected, plan_tasks, read_shards
 from fieldmark.distributed.shards import find_shards, report_outcomes
@@ -120,8 +120,7 @@ def classify(
         return
     if reading.options.avatars and not has_matched:
         Avatars(reading.options.avatars, reading.log).finish()
-    ordered = results.sort(POSITION)
-    for table in ordered.iter_batches(batch_size=ROWS_PER_GROUP, batch_format="pyarrow"):
+    for table in tables_of(results.sort(POSITION), ROWS_PER_GROUP):
         yield table.drop_columns(POSITION).combine_chunks()
 
 

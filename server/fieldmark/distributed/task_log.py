@@ -8,12 +8,16 @@ from fieldmark.readers.records import CELLS_SHOWN, MESSAGES_SHOWN, ReadLog, Summ
 MAX_SUMMARIES = 100  # A zip has one for each of its files.
 
 
+def ignore(*_: object) -> None:
+    pass
+
+
 class TaskLog(ReadLog):
     """Keeps the calls that could give a message, and only counts the rest."""
 
     def __init__(self) -> None:
-        super().__init__(id)  # No message is given here.
-        self.on_progress = int  # Unlike the default, it can be pickled.
+        super().__init__(ignore)
+        self.on_progress = ignore  # Unlike the default, it can be pickled.
         self._calls: list[Callable[[ReadLog], object]] = []
         self._summaries = 0
 
