@@ -15,7 +15,7 @@ from random import Random
 
 import invented_feeds as feeds
 import pytest
-from invented_dumps import STORIES, USERS, as_csv, as_workbook, table_rows
+from invented_dumps import BOB, STORIES, USERS, as_csv, as_workbook, table_rows
 from invented_feeds import as_lines, post
 from stream_support import check_last_answers, classified
 from support import EXAMPLES, FIELDMARK, ServerProcess, free_port, run, written
@@ -138,6 +138,14 @@ def test_deletes_withdraw_answers_and_reach_resharers():
     assert [row.get("deleted") for row in rows] == [None] * 5 + [True]
 
 
+def test_xs_delete_notices_are_honoured(tmp_path):
+    notice = {"delete": {"status": {"id_str": "12", "user_id_str": BOB["id"]}}}
+    events = [*STORIES["v1"], notice]
+    rows = one_by_one(events)
+    assert [row["posts"] for row in rows if row["id"] == BOB["id"]][-2:] == [2, 1]
+    check_last_answers(rows, classified(written(tmp_path / "t.jsonl", *events)))
+
+
 @pytest.mark.parametrize("is_dated", [True, False])
 def test_the_latest_posts_are_used(is_dated):
     texts = [f"{feeds.sentence(Random(n))} {n}" for n in range(300)]
@@ -220,7 +228,9 @@ def test_a_file_is_added_to_with_one_header(tmp_path):
     assert "also an input" in run("stream", feed, "-o", feed).stderr
 
 
-def test_wrong_options_are_refused():
+def test_wrong_options_are_refused(table):
+    rows = table("username,text\nann,Hello\n")
+    assert 'no "wer" column' in run("stream", rows, "--column", "name=wer").stderr
     with pytest.raises(InvalidOption, match="--max-posts"):
         fieldmark.stream([], max_posts=0)
     assert "--cursor-file needs --jetstream" in run("stream", "--cursor-file", "c").stderr

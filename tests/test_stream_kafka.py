@@ -43,12 +43,14 @@ def test_nothing_is_lost_when_a_consumer_is_killed_and_the_server_restarts(broke
 
 def test_offsets_wait_for_delivery_and_a_repeat_has_the_same_key(broker):
     topic, refusing = broker.new_topic(1), broker.new_topic(1, **{"max.message.bytes": "100"})
-    keys = broker.send(topic, [post(1, 1), post(2, 2)])
+    keys = broker.send(topic, [post(1, 1), {"text": "Hi"}, {"id": 7, "text": "Hi"}])
     source = KafkaTopic(broker.address, topic, group=topic)
     with deadline() as stop, pytest.raises(FieldmarkError, match=f"cannot write .* {refusing}"):
         fieldmark.stream_to(source, KafkaTopic(broker.address, refusing), stop=stop)
     assert broker.committed(topic, topic) == 0
-    assert [row["key"] for row in consumed(source, 2)] == keys
+    rows = consumed(source, 3)
+    assert [row["key"] for row in rows] == keys
+    assert [row["id"] for row in rows] == [feeds.did(1), keys[1], "7"]
 
 
 def test_a_new_owner_remembers_earlier_posts_and_deletes(broker):

@@ -15,6 +15,7 @@ import msgspec
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 from websockets.typing import Subprotocol
+from websockets.uri import parse_uri
 
 from fieldmark.errors import FieldmarkError, InvalidOption
 from fieldmark.readers.formats.bluesky import POST, PROFILE, REPOST
@@ -50,11 +51,14 @@ parse_frame = msgspec.json.Decoder(Frame).decode
 
 class JetstreamFeed:
     def __init__(self, source: Jetstream, reader: EventReader) -> None:
+        try:
+            parse_uri(source.url)
+        except (InvalidURI, ValueError):
+            advice = "--jetstream takes a WebSocket address, as in wss://HOST/subscribe"
+            raise InvalidOption(advice) from None
         self._url = urlsplit(source.url)
-        if self._url.scheme not in ("ws", "wss") or not self._url.hostname:
-            raise InvalidOption("--jetstream takes a WebSocket address, as in wss://HOST/subscribe")
         self._query = parse_qsl(self._url.query)
-        if {"zstdDictionary"} & dict(self._query).keys() or ("compress", "true") in self._query:
+        if "zstdDictionary" in dict(self._query) or ("compress", "true") in self._query:
             raise InvalidOption("--jetstream cannot read zstd frames; leave that parameter out")
         self._is_v2 = "/xrpc/" in self._url.path
         self._reader = reader
@@ -92,14 +96,13 @@ class JetstreamFeed:
             except (msgspec.MsgspecError, ValueError, RecursionError):
                 frame = Frame()
             payload = frame.payload or Payload()
+            # Version 1 does not promise that each event has a time of its own.
+            position = str(payload.seq or f"{frame.time_us}-{crc32(text):08x}")
             if notice := frame.error or payload.name:
                 logger.warning(f"Jetstream: {notice}: {frame.message or payload.message}"[:300])
             elif not (payload.seq or frame.time_us):
                 log.skip(f"a frame with no cursor, after {self._position or 'the start'}")
-            # Version 1 does not promise that each event has a time of its own.
-            elif (
-                position := str(payload.seq or f"{frame.time_us}-{crc32(text):08x}")
-            ) != self._position:  # A cursor is inclusive.
+            elif position != self._position:  # A cursor is inclusive.
                 self._position = position
                 event = self._reader.of_value(position, number, text)
                 yield logged_updates(event, log, f"Jetstream event {position}")
@@ -144,9 +147,8 @@ class JetstreamFeed:
             status = error.response.status_code
             if status >= 500 or status in PASSING_REFUSALS:
                 return
-            cause = (
-                f"HTTP {status} {bytes(error.response.body or b'')[:300].decode(errors='replace')}"
-            )
+            body = bytes(error.response.body or b"")[:300].decode(errors="replace")
+            cause = f"HTTP {status} {body}".strip()
             if "CursorTooOld" in cause:
                 cause += ". To go on from now, and miss what lies between, delete the cursor file"
         elif not isinstance(error, InvalidURI | ssl.SSLCertVerificationError):

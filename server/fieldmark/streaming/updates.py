@@ -5,7 +5,12 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from fieldmark.readers.gathering.observations import DEFAULT_NETWORK, Observation, profile_of
+from fieldmark.readers.gathering.observations import (
+    DEFAULT_NETWORK,
+    NUMBERED,
+    Observation,
+    profile_of,
+)
 from fieldmark.readers.live.events import Event
 from fieldmark.readers.records import ReadLog, Record, postings_of
 
@@ -53,6 +58,7 @@ def name_by_position(observation: Observation, event: Event, number: int) -> Non
         observation.key = event.position + observation.key.removeprefix(event.place)
     elif not (observation.key or profile.id or profile.screen_name):
         profile.id = (posting and posting.id) or f"{event.position}/{number}"
+        observation.key = f"post {profile.id}{NUMBERED}"
     if posting and not (posting.id or observation.post_key):
         observation.post_key = f" {event.position} {number}"
 

@@ -33,6 +33,7 @@ Format = tuple[str, Callable[[Json], bool], Convert]  # A record is tried if it 
 FORMATS: tuple[Format, ...] = (
     ("citation_date", topsy.is_citation, topsy.citation_observations),
     ("user", twitter_v1.is_tweet, twitter_v1.tweet_observations),
+    ("delete", twitter_v1.is_deletion, twitter_v1.deletion_observations),
     ("user", snscrape.is_tweet, snscrape.tweet_observations),
     ("did payload $type", bluesky.is_event, bluesky.event_observations),
     ("post author", bluesky.is_post, bluesky.post_observations),

@@ -1,9 +1,18 @@
 """Tweets and users of Twitter's API v1.1, and the Bot Repository's `{created_at, user}`."""
 
+from math import inf
 from typing import Any
 
 from fieldmark.readers.formats.profile_flags import X_DEFAULT_PICTURE, flag_of
-from fieldmark.readers.formats.values import Json, count_of, id_of, plain_fields, text_of, time_of
+from fieldmark.readers.formats.values import (
+    Json,
+    count_of,
+    dig,
+    id_of,
+    plain_fields,
+    text_of,
+    time_of,
+)
 from fieldmark.readers.gathering.observations import (
     DEFAULT_NETWORK,
     Observation,
@@ -46,6 +55,19 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
         return with_original(DEFAULT_NETWORK, author, posting, first)
     has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
     return [Observation(DEFAULT_NETWORK, author, posting if has_post else None, posting.created_at)]
+
+
+def is_deletion(record: Json) -> bool:
+    status = dig(record, "delete", "status")
+    return bool(dig(status, "user_id_str") or dig(status, "user_id"))
+
+
+def deletion_observations(notice: Json) -> list[Observation]:
+    """It may come before its tweet, and outranks every copy of that."""
+    get = notice["delete"]["status"].get
+    author = Profile(id_of(get("user_id_str") or get("user_id")))
+    posting = Posting(id_of(get("id_str") or get("id")), "", revised_at=inf, is_deleted=True)
+    return [Observation(DEFAULT_NETWORK, author, posting)] if author.id and posting.id else []
 
 
 def is_user(record: Json) -> bool:

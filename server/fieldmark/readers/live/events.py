@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fieldmark.readers.gathering.observations import Observation
+from fieldmark.readers.gathering.observations import Observation, Profile
 from fieldmark.readers.json.objects import json_objects
 from fieldmark.readers.json.python_objects import json_record
 from fieldmark.readers.json.reader import JsonReader
@@ -15,6 +15,7 @@ from fieldmark.readers.rows.sample import SAMPLE_ROWS
 from fieldmark_client import Account
 from fieldmark_client.messages import MAX_TEXT
 
+MAX_ID = 4096  # Characters. A DID may have 2,048.
 MAX_SAMPLE_BYTES = 2**23
 ROWS_SAMPLED_SINGLY = 32
 
@@ -96,8 +97,8 @@ class EventReader(JsonReader):
         items: list[Item] = []
         try:
             for _, item in self._rows.read(iter(entries)):
-                if longest_text(item) > MAX_TEXT:  # It would fail each later result of its author.
-                    self._causes.append(f"it has a text of over {MAX_TEXT:,} characters")
+                if cause := past_limit(item):
+                    self._causes.append(cause)
                 else:
                     items.append(item)
         except NotAccounts:
@@ -114,10 +115,15 @@ class EventReader(JsonReader):
         return ()
 
 
-def longest_text(item: Item) -> int:
+def past_limit(item: Item) -> str:
+    """Such an item would fail each later result of its author, or be too large to deliver."""
+    owner: Account | Profile
     if isinstance(item, Record):
-        account = item.account
-        texts = (account.name, account.screen_name, account.description)
-        return max(map(len, (*texts, *(post.text for post in account.posts))))
-    profile, text = item.profile, item.posting.text if item.posting else ""
-    return max(len(text), len(profile.name), len(profile.screen_name), len(profile.description))
+        owner, texts = item.account, [post.text for post in item.account.posts]
+    else:
+        owner, texts = item.profile, [item.posting.text] if item.posting else []
+    if len(owner.id or owner.screen_name) > MAX_ID:
+        return f"it has an id of over {MAX_ID:,} characters"
+    if max(map(len, (owner.name, owner.screen_name, owner.description, *texts))) > MAX_TEXT:
+        return f"it has a text of over {MAX_TEXT:,} characters"
+    return ""

@@ -55,6 +55,10 @@ class PipeReader(FileReader):
         kind, named = "TSV" if header.delimiter == "\t" else "CSV", self.options.named
         cells = table_cells(lines, header.delimiter, len(header.columns), self._skipper(path))
         table = table_under(header, cells, name_of(path), kind, self.log).with_positions(named)
+        for name, column in self.options.given.items():
+            if column and not {column, column.partition(".")[0]} & set(table.columns):
+                found = ", ".join(table.columns)[:300]
+                raise FieldmarkError(f'there is no "{column}" column for {name}; found: {found}')
         reader = EventReader(self._origin(path, kind))
         for row in rows_of(table, named):
             yield reader.of_row(position_of(row.line, "".join(row.cells.values())), row)

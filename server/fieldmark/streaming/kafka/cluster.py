@@ -1,6 +1,7 @@
 """Clients of one Kafka cluster, with the user's settings."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -59,7 +60,7 @@ class Cluster:
             # Asking by name could make a broker create a topic whose name was mistyped.
             found = self._admin.list_topics(timeout=REQUEST_SECONDS).topics.get(topic)
         except KafkaException as error:
-            self._admin.poll(0)
+            self._admin.poll(0)  # Logs the cause, such as a refused password.
             brokers, cause = self._settings["bootstrap.servers"], error.args[0].str()
             raise FieldmarkError(f"cannot use Kafka at {brokers}: {cause}") from error
         return len(found.partitions) if found else 0
@@ -68,15 +69,20 @@ class Cluster:
         """-1 takes the broker's default."""
         if self.partitions(topic):
             return
-        futures = self._admin.create_topics(
-            [NewTopic(topic, partitions)], request_timeout=REQUEST_SECONDS
-        )
+        new = NewTopic(topic, partitions, config={"cleanup.policy": "delete"})
+        futures = self._admin.create_topics([new], request_timeout=REQUEST_SECONDS)
         try:
             futures[topic].result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 cause = error.args[0].str()
                 raise FieldmarkError(f"cannot create the topic {topic}: {cause}") from error
+        # A consumer that subscribed before the brokers list it would not look again for minutes.
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while not self.partitions(topic):
+            if time.monotonic() > deadline:
+                raise FieldmarkError(f"this user may not see the topic {topic}")
+            time.sleep(0.05)
 
     def _on_error(self, error: KafkaError) -> None:
         """The clients recover from these themselves."""

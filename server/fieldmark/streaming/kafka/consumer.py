@@ -23,6 +23,7 @@ from confluent_kafka import (
 from fieldmark.errors import FieldmarkError, InvalidOption
 from fieldmark.readers.gathering.observations import NUMBERED, Observation, bare_id
 from fieldmark.readers.live.events import EventReader
+from fieldmark.readers.records import Record
 from fieldmark.streaming.batches import STOP_CHECK_SECONDS, is_full
 from fieldmark.streaming.endpoints import KafkaTopic
 from fieldmark.streaming.kafka.cluster import REQUEST_SECONDS, Cluster, kafka_errors
@@ -139,6 +140,9 @@ class KafkaFeed:
         elif event.causes:
             self._reject(message, "; ".join(event.causes))
         updates = updates_of(event)
+        for update in updates:
+            if update.record and is_numbered(update.record):  # Each consumer has its own count.
+                update.record.account.id = update.key
         return updates[:1] if self._first_author_only else updates
 
     def _read_forwarded(self, message: Message, is_replayed: bool) -> list[Update]:
@@ -187,6 +191,12 @@ class KafkaFeed:
             if error.args[0].fatal() or error.args[0].code() in REFUSALS:
                 raise
             logger.warning(f"some results may be repeated: {error.args[0].str()}")
+
+
+def is_numbered(record: Record) -> bool:
+    """Whether it is a text whose id the readers made up."""
+    ids = (str(value).strip() for value in record.fields.values())
+    return record.is_text and record.account.id not in ids
 
 
 def author_name(observation: Observation) -> bytes:
