@@ -228,6 +228,15 @@ def test_a_file_is_added_to_with_one_header(tmp_path):
     assert "also an input" in run("stream", feed, "-o", feed).stderr
 
 
+def test_its_results_are_not_taken_for_input(tmp_path):
+    feed = written(tmp_path / "feed.jsonl", post(1, 1))
+    for name in ("out.jsonl", "out.csv"):
+        fieldmark.stream_to(feed, tmp_path / name)
+    outcome = run("classify", tmp_path)
+    assert "1 read, 0 skipped" in outcome.stderr
+    assert "this is a result" in run("stream", tmp_path / "out.jsonl").stderr
+
+
 def test_wrong_options_are_refused(table):
     rows = table("username,text\nann,Hello\n")
     assert 'no "wer" column' in run("stream", rows, "--column", "name=wer").stderr

@@ -13,7 +13,8 @@ SPREAD = rf"cascades_*,{FIT}(,(size|gap|mark)_\w+)+"
 SHARE_BASIS = "reason,model,method,labelled,.*,unanswered_failed"
 # A table with a column added or taken away is the user's work.
 HEADERS = (
-    r"id,predictions(,warnings)?(,error)?",
+    r"id,predictions(,warnings)?(,error)?(,posts,key(,deleted)?)?",
+    rf"{RESULT},posts_*,key_*,deleted_*",
     rf"{RESULT}((,name_*)?,followers_*,posts_*(,reshares_made_*,reshares_received_*)?,influence_*,{SPREAD})?",
     "cascade_id,user_id,observed_seconds,observed_size(,stated_reshares,stated_seconds)?"
     rf",predicted_size,low,high(,basis)?,seismic_size(,hawkes_size,{FIT})?",

@@ -46,7 +46,8 @@ class NativeReader:
         """An account, or a lone text."""
         keyed = {column_key(key): value for key, value in fields.items()}
         own = fields.keys() & ACCOUNT_FIELDS.keys()
-        if "predictions" in fields and own == {"id"}:
+        has_count = type(fields.get("posts")) is int  # As a stream's result has.
+        if "predictions" in fields and own == ({"id", "posts"} if has_count else {"id"}):
             self.origin.log.show(Summary(self.origin.name, RESULTS, is_plain=True))
             raise ValueError("this is a result, not an account")
         if isinstance(text := fields.get("text"), str) and own <= {"id"}:
