@@ -33,13 +33,16 @@ def write_shards(folder, seed, size=60):
         return record | ({"retweeted_status": tweet(0)} if random.random() < reshares else {})
 
     def page():
-        """Its included posts count only if they are reshared, perhaps in another file."""
+        """Or its `includes`, whose posts count only if they are reshared, in any file."""
 
         def post():
             return {"id": str(10**9 + some()), "author_id": str(10**8 + some()), "text": words()}
 
         link = {"referenced_tweets": [{"type": "retweeted", "id": str(10**9 + some())}]}
-        return {"data": [post() | link, post()], "includes": {"tweets": [post()]}}
+        who = {"id": str(10**8 + some()), "username": f"user{some()}"}
+        who["public_metrics"] = {"followers_count": some()}
+        includes = {"users": [who], "tweets": [post() | {"author_id": who["id"]}]}
+        return random.choice([includes, {"data": [post() | link], "meta": {"result_count": 1}}])
 
     def event():
         def did():

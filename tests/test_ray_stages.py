@@ -92,6 +92,11 @@ def test_every_layout_at_once(compare):
     assert compare(LAYOUTS)[0] == 0
 
 
+def test_a_file_s_name_need_not_be_utf_8(compare, tmp_path):
+    (path := tmp_path / os.fsdecode(b"caf\xe9.csv")).write_text("name,bio\nAnn,Baker\n")
+    assert compare(path)[0] == 0
+
+
 def test_reading_options_reach_the_tasks(compare, tmp_path):
     for name in ("a", "b"):
         rows = f"wer,was,wann,bio\nzoë,Grüße {name},01/02/2024,Bäcker\nkim,Hallo,03/04/2024,\n"

@@ -70,7 +70,9 @@ def connected(address: str | None) -> Iterator[None]:
             check_reachable(address)
         # Or each run prints an error about its actors' arguments, which Ray Data does keep.
         level = os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")
-        stack.enter_context(patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level))
+        stack.enter_context(
+            patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL=level, RAY_COLOR_PREFIX="0")
+        )
         stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints that a worker has died.
         stack.callback(ray.shutdown, wait_for_processes=True)
         handler = signal.getsignal(signal.SIGTERM)

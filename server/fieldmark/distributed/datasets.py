@@ -21,19 +21,26 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-@contextmanager
-def ray_data() -> Iterator[None]:
-    """Ray Data's settings for these jobs, and their errors as messages."""
-    before, logger = ray.data.DataContext.get_current(), logging.getLogger("ray.data")
-    context, level = before.copy(), logger.level
+def job_context() -> ray.data.DataContext:
+    context = ray.data.DataContext.get_current().copy()
     context.enable_progress_bars = context.print_on_execution_start = False
     context.raise_original_map_exception = context.execution_options.preserve_order = True
     context.execution_no_progress_timeout_s = -1  # One shard may take hours.
+    return context
+
+
+@contextmanager
+def ray_data() -> Iterator[None]:
+    """Ray Data's settings for these jobs, and their errors as messages."""
+    logger = logging.getLogger("ray.data")
+    level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with ray.data.DataContext.current(context), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "`ray_remote_args`")  # Nothing else limits retries.
-            yield
+        with warnings.catch_warnings():
+            # Copying a context sets its deprecated fields, and no newer option limits retries.
+            warnings.filterwarnings("ignore", category=DeprecationWarning)
+            with ray.data.DataContext.current(job_context()):
+                yield
     except RayError as error:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if isinstance(cause, FieldmarkError | ModuleNotFoundError):

@@ -101,7 +101,7 @@ def read_shards(space: Workspace, task: ReadTask) -> ReadOutcome:
         outcome.has_references = outcome.has_references or bool(reference_of(profile))
         outcome.needs_originals |= bool(posting and posting.needs_original)
         observation.fields = None  # Such as labels, which no result depends on.
-        author = author_of(place, observation, position)
+        key, author = encodable(key), author_of(encodable(place), observation, position)
         send(space.partition_of(key), (key, position, encode(author)))
 
     with (
@@ -122,6 +122,11 @@ def read_shards(space: Workspace, task: ReadTask) -> ReadOutcome:
                 else:
                     send_account(accounts, item, position)
     return outcome
+
+
+def encodable(text: str) -> str:
+    """Places and some keys hold a file's name, which need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def items_of(shard: Shard, space: Workspace, outcome: ShardOutcome) -> ReadItems:
