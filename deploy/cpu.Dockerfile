@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/cpu.Dockerfile -t fieldmark:cpu .
 FROM python:3.11-slim
-RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[cpu]"
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[cpu,otel]"
 USER 10001:10001
 ENV FIELDMARK_HOST=0.0.0.0 FIELDMARK_DEVICE=cpu FIELDMARK_LOG_FORMAT=json
 EXPOSE 50051 9464

@@ -2,7 +2,7 @@
 # The `gpu` extra brings CUDA 13 and cuDNN 9. The host needs NVIDIA's driver 580 or later, and its
 # Container Toolkit, which refuses to start the image on an older driver.
 FROM python:3.11-slim
-RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[gpu]"
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[gpu,otel]"
 USER 10001:10001
 ENV FIELDMARK_HOST=0.0.0.0 FIELDMARK_DEVICE=cuda FIELDMARK_LOG_FORMAT=json
 ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility

@@ -83,7 +83,8 @@ spec:
   selector:
     matchLabels: {app: fieldmark}
 ---
-# Scales on how long work waits. prometheus-adapter.yaml supplies the metric.
+# Scales on how busy the workers are, which prometheus-adapter.yaml supplies. Queue time would not
+# do: it drops to nothing as soon as there are enough replicas, which would then be removed.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -95,5 +96,17 @@ spec:
   metrics:
     - type: Pods
       pods:
-        metric: {name: mean_queue_seconds}
-        target: {type: AverageValue, averageValue: 100m}
+        metric: {name: worker_utilization}
+        target: {type: AverageValue, averageValue: 700m}
+    # With one account in each message, the front process is full before the workers are.
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 70}
+  # Streams reach a new replica only as they pass FIELDMARK_MAX_CONNECTION_AGE. Until then the old
+  # replicas look as busy as before.
+  behavior:
+    scaleUp:
+      policies: [{type: Percent, value: 100, periodSeconds: 330}]
+    scaleDown:
+      stabilizationWindowSeconds: 600

@@ -1,11 +1,11 @@
-# A rule for prometheus-adapter's configuration. An idle replica reports 0, not NaN.
+# A rule for prometheus-adapter's configuration: the share of the time, from 0 to 1, that a
+# replica's workers have a batch.
 rules:
-  - seriesQuery: fieldmark_queue_seconds_sum{namespace!="",pod!=""}
+  - seriesQuery: fieldmark_worker_busy_seconds_total{namespace!="",pod!=""}
     resources:
       overrides:
         namespace: {resource: namespace}
         pod: {resource: pod}
-    name: {as: mean_queue_seconds}
+    name: {as: worker_utilization}
     metricsQuery: >-
-      sum by (<<.GroupBy>>) (rate(fieldmark_queue_seconds_sum{<<.LabelMatchers>>}[2m]))
-      / clamp_min(sum by (<<.GroupBy>>) (rate(fieldmark_queue_seconds_count{<<.LabelMatchers>>}[2m])), 1)
+      max by (<<.GroupBy>>) (rate(fieldmark_worker_busy_seconds_total{<<.LabelMatchers>>}[2m]))

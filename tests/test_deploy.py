@@ -4,6 +4,8 @@ import subprocess
 import urllib.request
 from pathlib import Path
 
+import kubernetes_validate
+import pytest
 import yaml
 from support import program
 
@@ -32,18 +34,34 @@ def test_alerts_and_dashboard_queries_are_valid(tmp_path):
     promtool("check", "rules", DEPLOY / "alerts.yaml", tmp_path / "queries")
 
 
+def test_alerts_fire_when_they_should_and_only_then():
+    promtool("test", "rules", Path(__file__).with_name("alert_cases.yaml"))
+
+
 def test_every_metric_and_label_value_named_exists(server):
     with urllib.request.urlopen(server.metrics_url) as response:
         exported = response.read().decode()
     named = set(re.findall(r"\b(?:fieldmark|process)_[a-z_]+", EVERYTHING))
     assert len(named) > 10
     assert named <= set(re.findall(r"^\w+", exported, re.MULTILINE))
-    assert all(label in exported for label in re.findall(r'(?:cause|outcome)="\w+"', EVERYTHING))
+    assert all(
+        label in exported for label in re.findall(r'(?:cause|outcome|status)="\w+"', EVERYTHING)
+    )
 
 
 def test_every_variable_named_is_an_option():
     known = {option.envvar for option in main.commands["serve"].params}
     assert {"FIELDMARK_HOST"} < set(re.findall(r"FIELDMARK_\w+", EVERYTHING)) <= known
+
+
+@pytest.mark.parametrize("version", ["1.27", "1.37"])  # gRPC probes are stable from the first.
+def test_the_manifests_fit_kubernetes_schemas(version):
+    manifests = list(yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text()))
+    for manifest in manifests:
+        assert kubernetes_validate.validate(manifest, version, strict=True) == version
+    manifests[-1]["spec"]["behavior"]["scaleDown"]["misspelt"] = 1
+    with pytest.raises(kubernetes_validate.ValidationError, match="misspelt"):
+        kubernetes_validate.validate(manifests[-1], version, strict=True)
 
 
 def test_the_manifests_agree_with_each_other():

@@ -3,6 +3,7 @@
 import hmac
 import logging
 import ssl
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ class Secrets:
 
     def reload(self) -> None:
         """Each by itself, so that a bad certificate does not keep a revoked token in use."""
-        readers = {
+        readers: dict[str, Callable[[], object]] = {
             "tokens": self._settings.read_tokens,
             "certificates": lambda: read_certificates(self._settings),
         }

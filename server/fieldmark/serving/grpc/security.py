@@ -32,7 +32,9 @@ def credentials_for(secrets: Secrets) -> grpc.ServerCredentials | None:
         return configuration(latest)
 
     return grpc.dynamic_ssl_server_credentials(
-        configuration(in_use), fetch_change, in_use.client_ca is not None
+        configuration(in_use),
+        fetch_change,  # type: ignore[arg-type]  # grpcio documents None as no change.
+        in_use.client_ca is not None,
     )
 
 
