@@ -38,7 +38,7 @@ if is_worker:
         def classify(self, accounts, *options):
             check()
             results = [StringValue(value=each.id).SerializeToString() for each in accounts]
-            return results, Counter(), 0, 0
+            return results, Counter(), 0, 0, ()
 
     sys.modules["fieldmark.inference.engine"] = SimpleNamespace(Engine=StandIn)
     sys.modules["fieldmark.inference.session"] = SimpleNamespace(Device=str)

@@ -1,15 +1,12 @@
 """Runs a batch of accounts through the engine."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from fieldmark.forms import protobuf
 from fieldmark.handlers import json_form
-from fieldmark.inference.decision import NO_LABEL, REASONS, Decisions
 from fieldmark.inference.engine import Engine
-from fieldmark.inference.model import Model
 from fieldmark.inference.session import Device
 from fieldmark.status import Code
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
@@ -46,8 +43,7 @@ def classify(
         except ValueError as reason:
             error = Error(code=Code.INVALID_ARGUMENT, message=str(reason))
             malformed[position] = Result(id=form.account_id(payload), error=error)
-    outcome = engine.classify(accounts, engine.select(models), omit_branches)
-    results, errors, *seconds, decisions = outcome
+    results, errors, *figures = engine.classify(accounts, engine.select(models), omit_branches)
     for position, result in malformed.items():
         results.insert(position, result.SerializeToString())
         errors["malformed_account"] += 1
@@ -55,18 +51,4 @@ def classify(
         if position not in malformed:
             results[position] += Result(warnings=[message]).SerializeToString()
     error_counts = {cause: count for cause, count in errors.items() if count}
-    statistics = len(payloads), error_counts, *seconds, count_answers(decisions)
-    return list(map(form.write_result, results)), statistics
-
-
-def count_answers(decisions: Iterable[tuple[Model, Decisions]]) -> list[tuple[str, str, str, int]]:
-    """A model's name, a label, the reason if there is no label, and how many accounts got that."""
-    counts = []
-    for model, (_, labels, reasons) in decisions:
-        pairs = zip(labels.tolist(), reasons.tolist(), strict=True)
-        for (label, reason), count in Counter(pairs).items():
-            if label == NO_LABEL:
-                counts.append((model.name, "", REASONS[reason], count))
-            else:
-                counts.append((model.name, model.manifest.labels[label], "", count))
-    return counts
+    return list(map(form.write_result, results)), (len(payloads), error_counts, *figures)

@@ -1,5 +1,7 @@
 """From the combiner's probabilities to a label, or to the reason why there is none."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,10 @@ REASON_BY_STATEMENT = {
     "other": OTHER_PRONOUNS,
     "bot": DECLARED_BOT,
 }
+
+
+# A model's name, a label, the reason if there is no label, and how many accounts got that answer.
+AnswerCount = tuple[str, str, str, int]
 
 
 class Overrides(NamedTuple):
@@ -65,6 +71,16 @@ def decide(
         probabilities[row] = [label == stated for label in manifest.labels]
         reasons[row] = REASON_BY_STATEMENT[stated]
     return decisions
+
+
+def count_answers(model: str, names: Sequence[str], decisions: Decisions) -> list[AnswerCount]:
+    pairs = zip(decisions.labels.tolist(), decisions.reasons.tolist(), strict=True)
+    return [
+        (model, "", REASONS[reason], count)
+        if label == NO_LABEL
+        else (model, names[label], "", count)
+        for (label, reason), count in Counter(pairs).items()
+    ]
 
 
 @kernel

@@ -16,7 +16,7 @@ from PIL import Image
 
 from fieldmark.errors import DeviceFailed, chosen_models
 from fieldmark.features.batch import AccountBatch, serialised
-from fieldmark.inference.decision import Decisions
+from fieldmark.inference.decision import AnswerCount, count_answers
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
 from fieldmark.inference.plan import make_plans
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     error_counts: Counter[str]  # Accounts failed and avatars set aside, by cause.
     featurise_seconds: float = 0
     inference_seconds: float = 0
-    decisions: tuple[tuple[Model, Decisions], ...] = ()  # For counting labels without parsing.
+    answer_counts: tuple[AnswerCount, ...] = ()
 
     @property
     def results(self) -> list[Result]:
@@ -126,13 +126,18 @@ class Engine:
         heads = [Result(id=account.id).SerializeToString() for account in accounts]
         for row, warning in batch.warnings.items():
             heads[row] += Result(warnings=[warning]).SerializeToString()
-        predicted = {model: model.predict(own, omit_branches) for model, own in inputs}
-        predictions = [written for written, _ in predicted.values()]
-        decisions = tuple((model, decided) for model, (_, decided) in predicted.items())
+        predictions = []
+        answer_counts: tuple[AnswerCount, ...] = ()
+        for model, own in inputs:
+            written, decisions = model.predict(own, omit_branches)
+            predictions.append(written)
+            answer_counts += tuple(count_answers(model.name, model.manifest.labels, decisions))
         # Serialised messages merge when they are joined.
         results = list(map(b"".join, zip(heads, *predictions, strict=True)))
         seconds = (featurised - started, time.perf_counter() - featurised)
-        return Outcome(results, Counter(unreadable_avatar=len(batch.warnings)), *seconds, decisions)
+        return Outcome(
+            results, Counter(unreadable_avatar=len(batch.warnings)), *seconds, answer_counts
+        )
 
 
 def load_models(folders: Mapping[str, Path], device: Device) -> dict[str, Model]:
