@@ -39,25 +39,21 @@ def seconds_for(*arguments: str | Path, environment: Mapping[str, str]) -> float
 
 
 def main(many: int) -> None:
-    alone, on_ray = {}, {}
     with tempfile.TemporaryDirectory() as scratch, two_nodes() as nodes:
         for tweets in (FEW, many):
             folder = Path(scratch, str(tweets))
             one, ray = (Path(scratch, f"{name}-{tweets}.parquet") for name in ("one", "ray"))
             write_shards(folder, tweets)
-            alone[tweets] = seconds_for(folder, "-o", one, environment=nodes.environment)
-            on_ray[tweets] = seconds_for(
+            alone = seconds_for(folder, "-o", one, environment=nodes.environment)
+            on_ray = seconds_for(
                 folder, "-o", ray, "--ray", nodes.address, environment=nodes.environment
             )
             if not filecmp.cmp(one, ray, shallow=False):
                 sys.exit("the results differ")
             print(
-                f"{tweets:,} tweets: one process {alone[tweets]:.1f} s, "
-                f"Ray {on_ray[tweets]:.1f} s, ratio {on_ray[tweets] / alone[tweets]:.2f}; same file"
+                f"{tweets:,} tweets: one process {alone:.1f} s, "
+                f"Ray {on_ray:.1f} s, ratio {on_ray / alone:.2f}; same file"
             )
-    added = (on_ray[many] - on_ray[FEW]) / (alone[many] - alone[FEW])
-    print(f"Ray adds {on_ray[FEW] - alone[FEW]:.1f} s a run, and each further tweet takes")
-    print(f"{added:.2f} times as long as in one process")
 
 
 if __name__ == "__main__":

@@ -149,6 +149,16 @@ def test_a_task_that_runs_twice_repeats_no_row(tmp_path):
     assert list(rows.rows(0)) == [("kept", 1, b"")]
 
 
+def test_a_shard_that_a_node_lacks_fails_the_run(in_turn, tmp_path, monkeypatch):
+    (folder := tmp_path / "in").mkdir()
+    paths = [written(folder / f"{name}.jsonl", *v1()) for name in "ab"]
+    tasks = job.run_tasks
+    monkeypatch.setattr(job, "run_tasks", lambda *given: paths[1].unlink() or tasks(*given))
+    with pytest.raises(FieldmarkError, match=r"does not have .*b\.jsonl"):
+        fieldmark.classify_on_ray(folder, tmp_path / "out.parquet")
+    assert list(tmp_path.iterdir()) == [folder]
+
+
 def test_a_node_with_another_version_of_a_model_is_refused(in_turn, engine, tmp_path, monkeypatch):
     models = [model.describe() for model in engine.select(())]
     models[0].version = "newer"

@@ -44,6 +44,7 @@ def ray_data() -> Iterator[None]:
     except RayError as error:
         cause = error.cause if isinstance(error, RayTaskError) else error
         if isinstance(cause, FieldmarkError | ModuleNotFoundError):
+            cause.__notes__ = []  # Ray adds advice on its own settings.
             raise cause from None
         if isinstance(cause, sqlite3.Error):
             raise FieldmarkError(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fieldmark.distributed.exchange import Send
 from fieldmark.distributed.shards import Shard, ShardOutcome
-from fieldmark.distributed.workspace import NotShared, Workspace
+from fieldmark.distributed.workspace import Workspace, check_shared
 from fieldmark.errors import FieldmarkError
 from fieldmark.readers.files import FileReader
 from fieldmark.readers.gathering.author import author_of
@@ -109,8 +109,8 @@ def read_shards(space: Workspace, task: ReadTask) -> ReadOutcome:
         space.observations.writer(task.number) as observations,
     ):
         for shard, size in task.sizes.items():
-            if size is not None and size_of(shard.path) is None:
-                raise NotShared(shard.path)
+            if size is not None:  # Or a node without it would skip it as unreadable.
+                check_shared(shard.path)
             own = outcome.shards[shard] = ShardOutcome()
             for (place, item), position in zip(
                 items_of(shard, space, own), positions, strict=False

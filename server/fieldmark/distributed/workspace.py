@@ -11,14 +11,6 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.readers.records import ReadOptions
 
 
-class NotShared(FieldmarkError):
-    def __init__(self, path: Path) -> None:
-        super().__init__(
-            f"node {socket.gethostname()} does not have this machine's {path}; every node needs "
-            "the input, the output's folder, --avatars and --models at the same paths"
-        )
-
-
 @dataclass(frozen=True)
 class Workspace:
     folder: Path
@@ -54,4 +46,7 @@ class Workspace:
 def check_shared(*paths: Path | None) -> None:
     for path in filter(None, paths):
         if not path.exists():
-            raise NotShared(path)
+            raise FieldmarkError(
+                f"node {socket.gethostname()} does not have {path}; every node needs the input, "
+                "the output's folder, --avatars and --models at the same paths"
+            )
