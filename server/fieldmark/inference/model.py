@@ -67,7 +67,7 @@ class Model:
         return {number: branches[number].input.features(batch) for number in self.sessions}
 
     def predict(self, inputs: ModelInputs, omit_branches: bool) -> tuple[list[bytes], Decisions]:
-        """Per account, a serialised `Result` with only this model's prediction, and its decision."""
+        """Per account, a serialised `Result` with this model's prediction, and its decision."""
         scores = BranchScores(self.fused.run(inputs.fused), inputs.runs)
         for number, (rows, own) in inputs.unfused.items():
             if len(rows):

@@ -61,7 +61,7 @@ def tracer_if_asked() -> "Tracer | None":
         ) from None
     try:
         tracer = Tracer(exporters)
-    except ValueError as error:
+    except Exception as error:  # The SDK's errors for bad settings share no other base.
         raise FieldmarkError(f"an OTEL_ variable is wrong: {error}") from None
     logger.info("exporting traces by %s", " and ".join(exporters))
     return tracer
