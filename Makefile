@@ -11,7 +11,7 @@ demo: .venv/serving
 	@$(BIN)/python examples/demo.py
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/everything
 	$(BIN)/ruff check .

@@ -3,7 +3,6 @@
 import os
 import secrets
 import socket
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from scripted_server import with_site
-from support import FIELDMARK, ServerProcess, wait_until
+from support import ServerProcess, wait_until
 
 from fieldmark.errors import InvalidOption
 from fieldmark.serving.tracing.environment import chosen_exporters
@@ -240,18 +239,10 @@ def test_a_collector_that_never_answers_holds_up_neither_calls_nor_the_exit():
             assert server.process.wait(25) == 0  # The SDK by itself waits for 30 seconds.
 
 
-def test_the_extra_is_needed_only_if_traces_are_asked_for(tmp_path):
+def test_without_the_extra_it_warns_and_serves(tmp_path):
     variables = with_site(tmp_path, WITHOUT_THE_EXTRA) | {"OTEL_TRACES_EXPORTER": "otlp"}
-    command = [*FIELDMARK, "serve", "--port", "0", "--metrics-port", "0"]
-    outcome = subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, timeout=60
-    )
-    (line,) = outcome.stderr.splitlines()
-    assert outcome.returncode == 1 and 'pip install ".[otel]"' in line
-    with (
-        ServerProcess(**variables, OTEL_SDK_DISABLED="true") as server,
-        grpc.insecure_channel(server.address) as channel,
-    ):
+    with ServerProcess(**variables) as server, grpc.insecure_channel(server.address) as channel:
+        assert 'pip install ".[otel]"' in server.log
         assert ClassifierServiceStub(channel).Classify(REQUEST, metadata=Caller().metadata).results
 
 

@@ -56,9 +56,9 @@ def tracer_if_asked() -> "Tracer | None":
         from fieldmark.serving.tracing.export import Tracer
     except ModuleNotFoundError:
         advice = missing_extra(ModuleNotFoundError(name="opentelemetry"))
-        raise FieldmarkError(
-            f"OTEL_ variables ask for traces (OTEL_SDK_DISABLED=true declines), but {advice}"
-        ) from None
+        # Not an error, since a platform may set these variables for every program.
+        logger.warning("OTEL_ variables ask for traces, but %s", advice)
+        return None
     try:
         tracer = Tracer(exporters)
     except Exception as error:  # The SDK's errors for bad settings share no other base.
