@@ -103,6 +103,7 @@ def check_demo(clone):
 
 
 def main(work):
+    url = f"git+file://localhost{ROOT}"  # Older versions of pip need the host.
     clone = work / "clone"
     run(work, "git", "clone", ROOT, clone)
     wheel = build_wheel(clone, work / "wheel")
@@ -120,7 +121,6 @@ def main(work):
         print(
             f"ok: the client's wheel ({client_wheel.stat().st_size:,} bytes) calls it", flush=True
         )
-        url = f"git+{ROOT.as_uri()}"
         check_client_alone(Venv(work / "git-client"), f"{url}#subdirectory=clients/python", address)
     from_git = Venv(work / "from-git")
     from_git.pip("install", f"fieldmark[cpu] @ {url}")

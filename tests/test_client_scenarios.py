@@ -18,10 +18,14 @@ from fieldmark_client.messages import MAX_MESSAGE_BYTES
 from fieldmark_client.state import ACCOUNTS_PER_REQUEST, MAX_IN_FLIGHT, MAX_REQUEST_BYTES
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
-pytestmark = pytest.mark.parametrize("language", LANGUAGES)
-
 ACCOUNTS = invented_accounts(600, pictures=0.02)
 OK = StatusCode.OK
+
+
+@pytest.fixture(params=LANGUAGES)
+def language(request):
+    built(request.param)  # Skips the test if the language's tools are missing.
+    return request.param
 
 
 @pytest.fixture
@@ -109,12 +113,10 @@ def can_build(language):
 
 
 def test_a_killed_replica_loses_and_repeats_nothing(language, after_a_kill, expected):
-    built(language)
     assert after_a_kill[language, 60_000] == (expected, OK)
 
 
 def test_an_outage_past_the_time_limit_is_an_error(language, after_a_kill, expected):
-    built(language)
     assert after_a_kill[language, 100] == (expected[:10], StatusCode.UNAVAILABLE)
 
 
@@ -124,11 +126,23 @@ def test_connections_reset_within_a_response_lose_and_repeat_nothing(start, serv
     assert proxy.resets
 
 
-def test_a_server_that_never_answered_is_given_up_on(start):
-    with socket.socket() as unused:
+@pytest.fixture(scope="module")
+def with_no_server():
+    """Each client's outcome, by its language. They share the wait."""
+    with socket.socket() as unused, ExitStack() as stack:
         unused.bind(("127.0.0.1", 0))
-        driver = start(f"127.0.0.1:{unused.getsockname()[1]}", retry_ms=3_600_000)
-        assert driver.finish(ACCOUNTS[:1]) == ([], StatusCode.UNAVAILABLE)
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        drivers = {
+            language: stack.enter_context(Driver(language, address, retry_ms=3_600_000))
+            for language in filter(can_build, LANGUAGES)
+        }
+        for driver in drivers.values():
+            driver.send(ACCOUNTS[:1])
+        return {language: driver.end() for language, driver in drivers.items()}
+
+
+def test_a_server_that_never_answered_is_soon_given_up_on(language, with_no_server):
+    assert with_no_server[language] == ([], StatusCode.UNAVAILABLE)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import fieldmark.v1.Classifier.ClassifyResponse;
 import fieldmark.v1.Classifier.Result;
 import fieldmark.v1.ClassifierServiceGrpc;
 import io.grpc.Channel;
+import io.grpc.ConnectivityState;
 import io.grpc.Context;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
@@ -21,11 +22,13 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
 /** One {@code classify}, over as many streams as it takes. It runs on the caller's thread. */
 final class Call {
   private static final int MAX_IN_FLIGHT = 8; // Messages that are sent and unanswered.
+  private static final int CONNECT_TIMEOUT_SECONDS = 20;
   // A proxy that loses its server resets the stream, which gRPC reports as any of these.
   private static final Set<Code> RETRYABLE =
       Set.of(Code.UNAVAILABLE, Code.INTERNAL, Code.CANCELLED, Code.UNKNOWN);
@@ -89,13 +92,14 @@ final class Call {
           sending = false;
         }
         Reply reply = replies.queue.poll();
-        if (reply == null) {
-          awaitChange();
-          continue;
-        }
-        Status status = reply.end() != null ? reply.end() : deliver(reply.response());
-        if (!status.isOk()) {
-          return status;
+        if (reply != null) {
+          Status status = reply.end() != null ? reply.end() : deliver(reply.response());
+          if (!status.isOk()) {
+            return status;
+          }
+        } else if (!awaitChange() && isConnecting()) {
+          // gRPC itself waits without limit for a frozen server that accepted the connection.
+          return Status.UNAVAILABLE.withDescription("connecting timed out");
         }
       }
     } finally {
@@ -124,9 +128,16 @@ final class Call {
     return Status.OK;
   }
 
-  private void awaitChange() throws InterruptedException {
-    changes.acquire();
+  /** False if nothing changed in the time that connecting may take. */
+  private boolean awaitChange() throws InterruptedException {
+    boolean changed = changes.tryAcquire(CONNECT_TIMEOUT_SECONDS, TimeUnit.SECONDS);
     changes.drainPermits();
+    return changed;
+  }
+
+  private boolean isConnecting() {
+    return channel instanceof ManagedChannel managed
+        && managed.getState(false) == ConnectivityState.CONNECTING;
   }
 
   private boolean isAbandoned() {
