@@ -24,6 +24,11 @@ def is_own_record(record):
 logging.getLogger("asyncio").addFilter(is_own_record)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes may hold the time, and each test process must give a test the same name."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def engine():
     return load_engine(None, "cpu")
