@@ -16,6 +16,7 @@ const CONNECT_TIMEOUT_MS = 20_000;
  */
 export function connect(baseUrl, options = {}) {
   const { caFile, certFile, keyFile, token, insecure, ...transport } = options;
+  if (!/^https?:\/\//i.test(baseUrl)) throw new TypeError('expected a URL such as "http://127.0.0.1:50051"');
   const url = new URL(baseUrl);
   const nodeOptions = { ...transport.nodeOptions, ...tlsOptions(url, caFile, certFile, keyFile) };
   const pings = { pingIntervalMs: PING_INTERVAL_MS, ...transport };

@@ -4,6 +4,7 @@ import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 
 import { AccountSchema, ResultSchema } from "../gen/fieldmark/v1/classifier_pb.js";
+import { checkedFields } from "./fields.js";
 
 const ACCOUNTS_PER_MESSAGE = 128;
 const BYTES_PER_MESSAGE = 2 ** 20; // A larger account is sent alone.
@@ -98,7 +99,7 @@ export class Queue {
  */
 function entryFor(given) {
   try {
-    const data = toBinary(AccountSchema, create(AccountSchema, given));
+    const data = toBinary(AccountSchema, create(AccountSchema, checkedFields(AccountSchema, given)));
     if (data.length > MAX_ACCOUNT_BYTES) {
       throw new RangeError(`${data.length} bytes; the most is ${MAX_ACCOUNT_BYTES}`);
     }

@@ -66,3 +66,24 @@ test("a timeout ends a quiet feed", async () => {
 test("a certificate beside a plain URL is refused, not ignored", () => {
   assert.throws(() => connect(url, { caFile: "ca.crt" }), /https/);
 });
+
+async function resultsFor(accounts) {
+  const found = [];
+  for await (const result of classify(client, accounts, ["bot"])) found.push(result);
+  return found;
+}
+
+test("a time may be a Date, a string or a Timestamp, under either name", async () => {
+  const profile = { name: "Ann", followers: 5, following: 900, observedAt: new Date("2016-04-01") };
+  const times = [{ seconds: 1456790400n }, new Date("2016-03-01"), "2016-03-01T00:00:00Z", { seconds: 0n }];
+  const accounts = times.map((time, n) => ({ ...profile, [n % 2 ? "createdAt" : "created_at"]: time }));
+  const [first, ...others] = (await resultsFor(accounts)).map((each) => each.predictions.bot.probabilities.bot);
+  assert.deepEqual(others.map((each) => each === first), [true, true, false]);
+});
+
+test("a value of the wrong type is an error, and is not turned into another", async () => {
+  const bad = [{ declaredBot: "false" }, { name: { first: "Maria" } }, { posts: ["Hi"] }, { createdAt: 2016 }, { id: 2 ** 60 }, null];
+  const codes = (await resultsFor(bad)).map((each) => each.error?.code);
+  assert.deepEqual(codes, bad.map(() => Code.InvalidArgument));
+  assert.throws(() => connect("localhost:50051"), /http:/);
+});
