@@ -1,11 +1,14 @@
 """Compare what `stream` and `classify` make of one feed."""
 
+import json
 from contextlib import contextmanager
 from threading import Event, Timer
 
 import pytest
+from click.testing import CliRunner
 
 import fieldmark
+from fieldmark.cli.main import main
 from fieldmark_client import to_dict
 
 
@@ -18,6 +21,12 @@ def deadline():
         yield stop
     finally:
         timer.cancel()
+
+
+def through_pipe(content, *options):
+    """The rows, and the command's outcome."""
+    outcome = CliRunner().invoke(main, ["stream", *options], content, catch_exceptions=False)
+    return list(map(json.loads, outcome.stdout.splitlines())), outcome
 
 
 def classified(source, **options):

@@ -17,8 +17,8 @@ import invented_feeds as feeds
 import pytest
 from invented_dumps import BOB, STORIES, USERS, as_csv, as_workbook, table_rows
 from invented_feeds import as_lines, post
-from stream_support import check_last_answers, classified
-from support import EXAMPLES, FIELDMARK, ServerProcess, free_port, run, written
+from stream_support import check_last_answers, classified, through_pipe
+from support import EXAMPLES, FIELDMARK, ServerProcess, free_port, run, wait_until, written
 
 import fieldmark
 from fieldmark.errors import InvalidOption
@@ -97,7 +97,8 @@ def test_every_networks_events_are_read(name, tmp_path):
 )
 def test_other_layouts_are_read(content, table):
     path = table(content, "feed")
-    check_last_answers(fieldmark.stream(path), classified(path))
+    for rows in (fieldmark.stream(path), through_pipe(content)[0]):
+        check_last_answers(rows, classified(path))
 
 
 def test_a_row_is_classifys_with_its_posts_and_key():
@@ -136,6 +137,30 @@ def test_deletes_withdraw_answers_and_reach_resharers():
     ]
     assert has_label == [False, True, True, False, False, False]
     assert [row.get("deleted") for row in rows] == [None] * 5 + [True]
+
+
+def test_a_delete_for_an_unknown_author_gives_no_row():
+    assert one_by_one([feeds.deletion(2, post(1, 1)), profile_event(3, "delete")]) == []
+
+
+def profile_event(second, operation, **record):
+    event = post(second, 1)
+    commit = {"collection": "app.bsky.actor.profile", "rkey": "self", "operation": operation}
+    return event | {"commit": commit | ({"record": record} if record else {})}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "removal", [profile_event(2, "delete"), profile_event(2, "update", displayName="")]
+)
+def test_a_removed_name_and_bio_no_longer_count(removal, order, tmp_path):
+    named = {"displayName": "Maria Quill", "description": "Mum of two"}
+    events = [profile_event(1, "create", **named), removal, post(3, 1)]
+    again = profile_event(4, "create", **named)
+    for feed, same in ((events, events[2:]), ([*events, again], [events[2], again])):
+        expected = classified(written(tmp_path / "same.jsonl", *same))
+        assert classified(written(tmp_path / "t.jsonl", *feed[::order])) == expected
+        check_last_answers(one_by_one(feed[::order]), expected)
 
 
 def test_xs_delete_notices_are_honoured(tmp_path):
@@ -188,23 +213,21 @@ def test_memory_stays_within_its_bound(authors):
     )
 
 
-def test_a_bad_event_loses_nothing_else(table):
+def test_a_bad_event_loses_nothing_else():
     good = [json.dumps(post(n, 1)).encode() for n in range(8)]
     long = json.dumps(post(9, 1, "a" * 200_000)).encode()
     bad = [good[0][:70], b"\xff\xfe", b"[1]", b'{"did": 5, "time_us": 1}', b'{"a": {}', long]
     bad.append(b'{"a":' * 5000)
     lines = [line for pair in zip(good, [*bad, b""], strict=True) for line in pair]
-    outcome = run("stream", table(b"\n".join(lines)))
-    rows = list(map(json.loads, outcome.stdout.splitlines()))
+    rows, outcome = through_pipe(b"\n".join(lines))
     assert len(rows) == 8 and rows[-1]["posts"] == 8 and "error" not in rows[-1]
-    assert all(f"t.csv:{line}: " in outcome.stderr for line in range(2, 16, 2))
+    assert all(f"standard input:{line}: " in outcome.stderr for line in range(2, 16, 2))
 
 
 @pytest.mark.parametrize("delimiter", ",\t")
-def test_a_bad_row_loses_nothing_else(delimiter, table):
+def test_a_bad_row_loses_nothing_else(delimiter):
     rows = b'username,text\na,one\nb,"open\nc,two\nd,caf\xe9\ne,"three\nlines"\nf,x,y\ng,last\n'
-    outcome = run("stream", table(rows.replace(b",", delimiter.encode())))
-    found = "".join(json.loads(line)["id"] for line in outcome.stdout.splitlines())
+    found = "".join(row["id"] for row in through_pipe(rows.replace(b",", delimiter.encode()))[0])
     assert found == ("aceg" if delimiter == "," else "abceg")
 
 
@@ -228,6 +251,19 @@ def test_a_file_is_added_to_with_one_header(tmp_path):
     assert "also an input" in run("stream", feed, "-o", feed).stderr
 
 
+def test_other_files_are_not_added_to(tmp_path):
+    feed = written(tmp_path / "feed.jsonl", post(1, 1))
+    run("stream", feed, "--model", "bot", "-o", tmp_path / "bot.csv")
+    run("classify", feed, "-o", tmp_path / "classified.csv")
+    for name in ("bot.csv", "classified.csv", written(tmp_path / "mine.jsonl", post(2, 2)).name):
+        before = (tmp_path / name).read_bytes()
+        assert "cannot add to" in run("stream", feed, "-o", tmp_path / name).stderr
+        assert (tmp_path / name).read_bytes() == before
+    for _ in range(2):
+        assert run("stream", feed, "-o", tmp_path / "out.jsonl").exit_code == 0
+    assert "cannot be written as .tsv" in run("stream", feed, "-o", tmp_path / "o.tsv").stderr
+
+
 def test_its_results_are_not_taken_for_input(tmp_path):
     feed = written(tmp_path / "feed.jsonl", post(1, 1))
     for name in ("out.jsonl", "out.csv"):
@@ -243,6 +279,8 @@ def test_wrong_options_are_refused(table):
     with pytest.raises(InvalidOption, match="--max-posts"):
         fieldmark.stream([], max_posts=0)
     assert "--cursor-file needs --jetstream" in run("stream", "--cursor-file", "c").stderr
+    nowhere = ("--jetstream", "ws://localhost:1", "--cursor-file", rows.parent / "no" / "cursor")
+    assert "there is no folder" in run("stream", *nowhere).stderr
     assert "only one of" in run("stream", "-", "--from-topic", "t").stderr
 
 
@@ -268,6 +306,19 @@ def test_a_lone_event_is_answered_at_once_and_the_end_is_clean(pieces, ending, s
         said = process.stderr.read().decode()
     assert "Error" not in said and "error" not in said
     assert ending == "closed pipe" or said.endswith("2 written\n")
+
+
+def test_a_rotated_token_is_read_again(tmp_path):
+    (tokens := tmp_path / "tokens").write_text("old")
+    with (
+        ServerProcess("--token-file", tokens, "--workers", "1") as server,
+        piped("--server", server.address, "--token-file", tokens) as process,
+    ):
+        assert answer(process, as_lines([post(1, 1)]))["posts"] == 1
+        tokens.write_text("new")
+        server.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "read the tokens again" in server.log)
+        assert answer(process, as_lines([post(2, 1)]))["posts"] == 2
 
 
 def test_it_waits_for_a_server_that_restarts():

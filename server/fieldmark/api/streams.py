@@ -1,21 +1,26 @@
 """Classify a live feed: to an iterator, a file or a Kafka topic."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from grpc import StatusCode
+
+from fieldmark.analysis.classifiers import Classifier
 from fieldmark.api.inputs import FilePath, check_number, logger, read_options
-from fieldmark.api.models import open_models
+from fieldmark.api.models import Connect, open_models
 from fieldmark.errors import FieldmarkError, InvalidInput, InvalidOption, check_choice
 from fieldmark.output.destination import Destination
-from fieldmark.output.formats import FORMAT_BY_ENDING, NOT_WRITTEN
+from fieldmark.output.formats import FORMAT_BY_ENDING
 from fieldmark.output.overlap import DASH
 from fieldmark.readers.json.python_objects import program_origin
-from fieldmark.readers.live.events import EventReader
-from fieldmark.readers.live.pipes import PipeReader, position_of
+from fieldmark.readers.live.events import EventReader, position_of
+from fieldmark.readers.live.pipes import PipeReader
 from fieldmark.readers.records import ReadLog, ReadOptions, Summary
 from fieldmark.streaming.answers import Answerer, Rows
 from fieldmark.streaming.batches import Inbox
@@ -23,7 +28,7 @@ from fieldmark.streaming.endpoints import Jetstream, KafkaTopic
 from fieldmark.streaming.lines import open_lines, record_of
 from fieldmark.streaming.memory import AuthorMemory
 from fieldmark.streaming.updates import Update, logged_updates
-from fieldmark_client import Account, Credentials, ModelInfo
+from fieldmark_client import Account, Credentials, ModelInfo, RequestError, Result
 from fieldmark_client.messages import MAX_POSTS
 
 if TYPE_CHECKING:
@@ -99,6 +104,7 @@ def open_feed(
     device: "Device" = "auto",
     server: str | None = None,
     credentials: Credentials | None = None,
+    read_token: Callable[[], str] | None = None,
     retry_seconds: float = 300,
     stop: Event | None = None,
     warn: Callable[[str], None] = logger.warning,
@@ -113,15 +119,43 @@ def open_feed(
     log.on_summary = on_summary or log.on_summary
     memory = AuthorMemory(int(memory_mb * 1e6), max_posts)
     batches = batches_of(feed, reading, log, memory, stop)
+    open_with = partial(
+        open_models, models, own_models, device, server, omit_branches=omit_branches
+    )
     with (
-        open_models(
-            models, own_models, device, server, credentials, omit_branches=omit_branches
-        ) as connect,
+        renewing_token(open_with, credentials or Credentials(), read_token) as classifier,
         closing(batches),
     ):
-        classifier = connect()
         answerer = Answerer(classifier, memory, reading, log, retry_seconds, stop)
         yield OpenFeed(map(answerer.answer, batches), classifier.models, log)
+
+
+@contextmanager
+def renewing_token(
+    open_with: Callable[[Credentials], AbstractContextManager[Connect]],
+    credentials: Credentials,
+    read_token: Callable[[], str] | None,
+) -> Iterator[Classifier]:
+    """A feed outlives its token. On a refusal it connects again, if there is a new one."""
+    with ExitStack() as stack:
+        current = stack.enter_context(open_with(credentials))()
+
+        def classify(accounts: Iterable[Account]) -> Iterator[Result]:
+            nonlocal credentials, current
+            accounts = list(accounts)
+            while True:
+                try:
+                    return iter(list(current.classify(accounts)))
+                except RequestError as error:
+                    if error.code != StatusCode.UNAUTHENTICATED or not read_token:
+                        raise
+                    if (token := read_token()) == credentials.token:
+                        raise
+                stack.close()
+                credentials = replace(credentials, token=token)
+                current = stack.enter_context(open_with(credentials))()
+
+        yield Classifier(current.models, classify)
 
 
 def batches_of(
@@ -139,13 +173,14 @@ def batches_of(
 
         return JetstreamFeed(feed, reader).batches(stop)
     if isinstance(feed, str | PathLike):
-        events = PipeReader("feed", options, log).events(Path(feed))
+        events = PipeReader("feed", options, log).events(Path(feed), stop)
     elif isinstance(feed, Iterable) and not isinstance(feed, Mapping | bytes):
         numbered = enumerate(feed, start=1)
         events = (reader.of_value(position_of(n, str(each)), n, each) for n, each in numbered)
     else:
         raise InvalidInput(f"expected a path or an iterable of events, not {type(feed).__name__}")
-    return Inbox(logged_updates(event, log) for event in events).batches(stop)
+    updates = (logged_updates(event, log) for event in events)
+    return Inbox(updates, ends_on_stop=isinstance(feed, str | PathLike)).batches(stop)
 
 
 def checked_format(feed: Feed, output: FilePath | KafkaTopic, given: str | None) -> str:
@@ -164,8 +199,9 @@ def checked_format(feed: Feed, output: FilePath | KafkaTopic, given: str | None)
         Path(output), also_read=[Path(source)] if isinstance(source, str | PathLike) else []
     )
     ending = Path(output).suffix.lower()
-    if not given and ending in {*NOT_WRITTEN, ".parquet"}:
-        raise InvalidOption(f"a feed cannot be written as {ending}; end the name with .jsonl")
+    if ending and not (given or ending in FORMAT_BY_ENDING):
+        advice = "end the name with .csv or .jsonl, or give --format"
+        raise InvalidOption(f"a feed cannot be written as {ending}; {advice}")
     return given or FORMAT_BY_ENDING.get(ending, "jsonl")
 
 

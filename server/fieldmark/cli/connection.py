@@ -71,6 +71,12 @@ def credentials_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_credentials
 
 
+def token_reader() -> Callable[[], str] | None:
+    """Reads the command's --token-file again. A pipe can be read only once."""
+    path = click.get_current_context().params["token_file"]
+    return (lambda: read_tokens(path)[0]) if path and path.is_file() else None
+
+
 def without_server_variables(settings: dict[str, Any]) -> dict[str, Any]:
     """With --server, FIELDMARK_MODELS and FIELDMARK_DEVICE are meant for that server."""
     source_of = click.get_current_context().get_parameter_source

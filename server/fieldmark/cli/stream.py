@@ -11,7 +11,12 @@ from typing import Any
 import click
 
 from fieldmark.cli import options
-from fieldmark.cli.connection import SECRET_FILE, credentials_options, without_server_variables
+from fieldmark.cli.connection import (
+    SECRET_FILE,
+    credentials_options,
+    token_reader,
+    without_server_variables,
+)
 from fieldmark.cli.messages import warn
 from fieldmark.cli.outputs import destination
 from fieldmark.cli.reading import input_options, show_summary
@@ -99,6 +104,7 @@ def stream(
         counts = api.stream_to(
             topic or (jetstream and Jetstream(jetstream, cursor_file)) or file or "-",
             KafkaTopic(kafka, to_topic, config) if to_topic else output,
+            read_token=token_reader(),
             stop=stop,
             warn=warn,
             on_summary=partial(show_summary, lambda _: None, set()),

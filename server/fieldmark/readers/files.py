@@ -13,6 +13,7 @@ from fieldmark.readers.archives import is_mastodon_archive, read_mastodon_owner,
 from fieldmark.readers.folders import FolderWalk
 from fieldmark.readers.foreign import foreign_kind
 from fieldmark.readers.formats import activitypub, pan, x_archive
+from fieldmark.readers.json.objects import parse_from
 from fieldmark.readers.json.python_objects import ObjectReader
 from fieldmark.readers.json.reader import JsonReader
 from fieldmark.readers.records import ReadItems, ReadLog, ReadOptions, Summary, text_record
@@ -46,6 +47,17 @@ EXPECTED = (
     "or PAN XML. Name other fields as in --column text=NAME, or by position if there is no "
     "header, as in --column screen_name=1 --column text=2"
 )
+
+
+def starts_json(line: str) -> bool:
+    """Not if words follow its value, as in a text that quotes some JSON."""
+    if not JSON_START.match(line):
+        return False
+    try:
+        _, end = parse_from(line := line.strip())
+    except (ValueError, RecursionError):
+        return True
+    return line[end:].lstrip(", \t")[:1] in "{[]"
 
 
 class TableReader(Protocol):
@@ -173,21 +185,20 @@ class FileReader:
     def _text(self, pieces: Iterator[str], location: Location, texts: bool) -> ReadItems:
         name, endings = name_of(location), endings_of(location)
         head = list(islice(pieces, 1))
-        is_json = bool(head and JSON_START.match(head[0]))
+        may_be_texts = location == STANDARD_INPUT or ".txt" in endings
+        is_start = starts_json if may_be_texts else JSON_START.match
+        is_json = bool(head and is_start(head[0]))
         is_table = not is_json and self._starts_table(head)
         while not is_json and len(head) < HEADER_SEARCH_LINES and (piece := next(pieces, "")):
             head.append(piece)  # A program's messages may stand above its JSON.
-            is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(JSON_START.match(piece))
+            is_json = not (is_table or {".csv", ".tsv"} & endings) and bool(is_start(piece))
         everything = chain(head, pieces)
-        may_be_texts = location == STANDARD_INPUT or ".txt" in endings
         if is_json:
             yield from self._json_file(everything, location)
         elif may_be_texts and not self._starts_table(head):
             if texts:
                 self.log.show(Summary(name, "texts, one per line", is_plain=True))
-                if has_even_cells(head):
-                    advice = "if it is a table, name its columns with --column"
-                    self.log.note(f"{name}: each line is read as one text; {advice}")
+                self._note_even_cells(head, name)
             for number, line in enumerate(checked_lines(everything, name) if texts else (), 1):
                 if text := line.strip():
                     self.log.count_read()
@@ -197,6 +208,11 @@ class FileReader:
         elif first := "".join(head).strip().partition("\n")[0][:100]:
             lacks = "" if self.table_reader else f'has no "{self.options.text_column}" column and '
             raise self.no_data_error(name, f", which {lacks}starts {first!r}")
+
+    def _note_even_cells(self, texts: list[str], name: str) -> None:
+        if has_even_cells(texts):
+            advice = "if it is a table, name its columns with --column"
+            self.log.note(f"{name}: each line is read as one text; {advice}")
 
     def _starts_table(self, head: list[str]) -> bool:
         if len(head) > 1 and DASHES.fullmatch(head[1].rstrip()):

@@ -95,7 +95,7 @@ class Reading:
 
         With `one_for_one`, every object that is not a post gives a record at once, even a bad one.
         """
-        avatars = self.options.avatars and Avatars(self.options.avatars, self.log)
+        avatars = Avatars(self.options.avatars, self.log) if self.options.avatars else None
         records = self._records(table_reader, one_for_one)
         for record in with_options(records, self.options, avatars):
             self.log.count_account()

@@ -5,7 +5,9 @@ import codecs
 import gzip
 import io
 import lzma
+import os
 import shutil
+import stat
 import sys
 import zipfile
 import zlib
@@ -26,6 +28,7 @@ else:
 Location = Path | zipfile.Path
 
 STANDARD_INPUT = Path("-")
+GZIP_MAGIC = b"\x1f\x8b"
 ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 PICTURE_ENDINGS = (".jpg", ".jpeg", ".png", ".gif", ".webp")
 READ_ERRORS = (
@@ -41,7 +44,7 @@ CHUNK_CHARACTERS = 2**20  # A longer line is read in chunks.
 
 
 DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
+    GZIP_MAGIC: gzip.open,
     **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
     # Archives such as Pushshift's need a larger window than the default allows.
@@ -66,6 +69,15 @@ def folder_of(location: Location) -> Location:
 
 def endings_of(location: Location) -> set[str]:
     return {suffix.lower() for suffix in Path(location.name).suffixes}
+
+
+def is_regular_file(path: Path) -> bool:
+    """Standard input is one if the shell redirected it from a file."""
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == STANDARD_INPUT else path.stat()
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(status.st_mode)
 
 
 @contextmanager

@@ -74,9 +74,13 @@ class Answerer:
         return [(key, answers[subject]) for key, subject in subjects if subject in answers]
 
     def _record(self, entry: Entry) -> Record | None:
-        """An author whose posts are all deleted is empty, so that its label is withdrawn."""
+        """An author whose posts are all deleted is empty, so that its label is withdrawn.
+
+        One that is known only by deletes gets no row, since an earlier run's label may be right.
+        """
         if not (author := self._memory.settled(entry)):
-            return Record("", Account(id=entry.account_id), {}) if entry.author.postings else None
+            is_emptied = entry.has_posted and entry.author.postings
+            return Record("", Account(id=entry.account_id), {}) if is_emptied else None
         postings, most = list(author.postings.values()), self._memory.max_posts
         account = account_within_limits(author.profile, author.seen_at, postings, most)
         return Record("", account, {}, has_default_avatar=author.profile.has_default_avatar)

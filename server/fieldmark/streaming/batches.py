@@ -4,15 +4,16 @@ import sys
 from collections.abc import Generator, Iterable
 from threading import Condition, Event, Thread
 
+from fieldmark.readers.live.chunks import STOP_CHECK_SECONDS
 from fieldmark.streaming.updates import Update
 
 MAX_EVENTS, MAX_BYTES = 1000, 2**23  # Of a batch.
-STOP_CHECK_SECONDS = 0.1  # Only an idle feed waits this long. No event does.
 
 
 class Inbox:
-    def __init__(self, source: Iterable[list[Update]]) -> None:
-        self._source = source
+    def __init__(self, source: Iterable[list[Update]], ends_on_stop: bool = False) -> None:
+        """A source that ends by itself on a stop is read to its end."""
+        self._source, self._ends_on_stop = source, ends_on_stop
         self._changed = Condition()
         self._waiting: list[Update] = []
         self._size = 0
@@ -29,7 +30,7 @@ class Inbox:
                 with self._changed:
                     self._changed.wait_for(self._has_news, STOP_CHECK_SECONDS)
                     batch, self._waiting, self._size = self._waiting, [], 0
-                    is_last = not self._is_reading or stop.is_set()
+                    is_last = not self._is_reading or (stop.is_set() and not self._ends_on_stop)
                     self._is_open = not is_last
                     self._changed.notify()
                 if batch:

@@ -18,6 +18,7 @@ from websockets.typing import Subprotocol
 from websockets.uri import parse_uri
 
 from fieldmark.errors import FieldmarkError, InvalidOption
+from fieldmark.output.destination import Destination
 from fieldmark.readers.formats.bluesky import POST, PROFILE, REPOST
 from fieldmark.readers.live.events import EventReader
 from fieldmark.streaming.batches import Inbox
@@ -82,10 +83,11 @@ class JetstreamFeed:
     def _saved_position(self) -> str:
         if not self._file:
             return ""
+        Destination(self._file)  # So that a folder that cannot be written fails now.
         position = self._file.read_text(errors="replace").strip() if self._file.exists() else ""
         if position and not POSITION.fullmatch(position):
             raise FieldmarkError(f"{self._file} does not hold a Jetstream cursor")
-        save(self._file, position)  # So that a folder that cannot be written fails now.
+        save(self._file, position)
         return position
 
     def _updates(self) -> Iterator[list[Update]]:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from fieldmark.errors import FieldmarkError
 from fieldmark.output.destination import is_stream, open_stream
 from fieldmark.output.result_columns import columns_of, distinct_columns, row_of
 from fieldmark.output.rows import Cell, escape_formula, format_cell
@@ -18,6 +20,8 @@ from fieldmark_client import ModelInfo, to_dict
 
 TABLE_WIDTHS = {"id": 32, "screen_name": 20, "key": 18}  # Fixed, since no row may wait for others.
 LEAST_TABLE_WIDTH = 6
+MAX_FIRST_LINE = 2**20
+JSON_ROW = re.compile(r'\{.*"posts": ?\d+, ?"key": ?"')
 
 encode = msgspec.json.Encoder().encode
 csv_line = csv.writer(SimpleNamespace(write=str)).writerow
@@ -54,6 +58,12 @@ class LineSink:
         if self._format != "jsonl":
             self._send(self._line(self._header))
 
+    def can_follow(self, first_line: str) -> bool:
+        """Whether a file that starts so has rows like this sink's."""
+        if self._format == "jsonl":
+            return bool(JSON_ROW.match(first_line))
+        return first_line.rstrip() == self._line(self._header).rstrip()
+
     def write(self, rows: Rows) -> None:
         if self._format == "jsonl":
             self._send(b"\n".join([*json_lines(rows), b""]).decode())
@@ -83,9 +93,19 @@ def open_lines(path: Path, output_format: str, models: Sequence[ModelInfo]) -> I
         sink = LineSink(file, output_format, models)
         if not ending:
             sink.write_header()
+        elif not sink.can_follow(first_line(path)):
+            raise FieldmarkError(
+                f"cannot add to {path}: it does not hold a feed's results "
+                "with these models and this format; write to another file"
+            )
         elif ending != b"\n":  # A killed run left half a line.
             file.write("\n")
         yield sink
+
+
+def first_line(path: Path) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline(MAX_FIRST_LINE)
 
 
 def last_byte(path: Path) -> bytes:

@@ -23,12 +23,13 @@ SPARE_POSTS = 100  # Kept past the limit on posts, to take the place of any that
 
 
 class Entry:
-    __slots__ = ("aliases", "author", "key", "partition", "size")
+    __slots__ = ("aliases", "author", "has_posted", "key", "partition", "size")
 
     def __init__(self, key: str, author: Author) -> None:
         self.key, self.author = key, author
         self.aliases: tuple[str, ...] = ()
         self.partition = self.size = 0
+        self.has_posted = False  # Whether any post of it was seen, and not only deletes.
 
     @property
     def account_id(self) -> str:
@@ -152,6 +153,7 @@ class AuthorMemory:
         posting = entry.post(key)
         assert posting
         self._grow(entry, post_size(key, posting))
+        entry.has_posted |= not posting.is_deleted
         if not posting.reshare_of:
             if posting.id and not posting.is_deleted:
                 self._originals.setdefault(posting.id, (entry, key))

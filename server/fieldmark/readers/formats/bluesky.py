@@ -78,9 +78,12 @@ def event_observations(frame: Json) -> list[Observation]:
             )
         ]
     kind, record = commit.get("collection"), commit.get("record") or {}
-    if kind == PROFILE and record:
-        return [Observation(DEFAULT_NETWORK, profile_of(record | {"did": did}), None, seen_at)]
     is_deleted = commit.get("operation") == "delete"
+    if kind == PROFILE and (record or is_deleted):
+        profile = profile_of(record | {"did": did})
+        found = Observation(DEFAULT_NETWORK, profile, None, seen_at, is_context=is_deleted)
+        found.erases_profile = not (profile.name or profile.description)
+        return [found]
     if kind not in (POST, REPOST) or not (record or is_deleted):
         return []  # Such as a like, a follow, or a suspension.
     uri = f"at://{did}/{kind}/{commit.get('rkey')}"

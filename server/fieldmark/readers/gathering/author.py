@@ -25,6 +25,7 @@ class Author(Struct, array_like=True, gc=False):
     new_handle: tuple[float, str] = (NEVER, "")  # The latest that context gives, with its time.
     deleted_at: float | None = None
     groups: Groups = ()  # Those of its own records. Its posts have theirs.
+    erased_at: float | None = None  # When its name and bio were last removed.
 
     def merge(self, later: "Author") -> None:
         profile, other = self.profile, later.profile
@@ -44,6 +45,8 @@ class Author(Struct, array_like=True, gc=False):
             self.new_handle = max(self.new_handle, later.new_handle)
         if later.deleted_at is not None:
             self.deleted_at = max(later.deleted_at, self.deleted_at or 0)
+        if later.erased_at is not None:
+            self.erased_at = max(later.erased_at, self.erased_at or 0)
         if later.fields:
             self._add_fields(later.fields)
         if later.groups:
@@ -77,6 +80,8 @@ class Author(Struct, array_like=True, gc=False):
             self._drop_deleted_and_copied()
         if self.new_handle[1] and self.new_handle[0] >= self.rank[1]:
             self.profile.screen_name = self.new_handle[1]
+        if self.erased_at is not None and self.erased_at >= self.rank[1]:
+            self.profile.name = self.profile.description = ""
         return self.is_listed or bool(self.postings)
 
     def _drop_deleted_and_copied(self) -> None:
@@ -142,6 +147,8 @@ def author_of(place: str, observation: Observation, number: int) -> Author:
     author = Author(place, rank, profile, seen_at, observation.fields, postings, is_listed)
     if observation.groups:
         (posting if posting and observation.is_post else author).groups = observation.groups
+    if observation.erases_profile:
+        author.erased_at = seen_at or 0
     if observation.is_context:
         author.new_handle = (time, profile.screen_name)
         author.deleted_at = (seen_at or 0) if observation.is_deleted else None

@@ -81,6 +81,7 @@ class Observation(Struct, gc=False):
     is_context: bool = False  # It adds to what others show, and makes no account or post itself.
     is_deleted: bool = False  # The account was deleted at `seen_at`.
     groups: Groups = ()
+    erases_profile: bool = False  # Its name and bio were removed at `seen_at`.
 
     @property
     def is_post(self) -> bool:

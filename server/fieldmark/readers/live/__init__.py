@@ -1,1 +1,1 @@
-"""Read a live feed: each event as it comes, with no read-ahead."""
+"""Read a live feed: each event as it comes."""

@@ -1,10 +1,12 @@
 """One event at a time, as JSON or as a row."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from fieldmark.readers.gathering.observations import Observation, Profile
-from fieldmark.readers.json.objects import json_objects
+from fieldmark.readers.json.objects import CUT_OFF, json_objects
 from fieldmark.readers.json.python_objects import json_record
 from fieldmark.readers.json.reader import JsonReader
 from fieldmark.readers.records import ReadItems, Record, Row
@@ -18,6 +20,7 @@ from fieldmark_client.messages import MAX_TEXT
 MAX_ID = 4096  # Characters. A DID may have 2,048.
 MAX_SAMPLE_BYTES = 2**23
 ROWS_SAMPLED_SINGLY = 32
+STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?|[][]')
 
 Item = Record | Observation
 
@@ -78,7 +81,14 @@ class EventReader(JsonReader):
         """A message's text or bytes, a dict or an `Account`."""
         if isinstance(value, bytes):
             value = value.decode(self.origin.options.encoding, "surrogateescape")
-        return self._event(position, line, self._entries_of(value, line))
+        event = self._event(position, line, self._entries_of(value, line))
+        if isinstance(value, str) and not event.causes and (cause := missing_part(value)):
+            return event._replace(causes=[cause])
+        return event
+
+    def of_part(self, position: str, line: int, text: str) -> Event:
+        """Some lines of a pipe, where one array may hold many events."""
+        return self._event(position, line, self._entries_of(text, line))
 
     def of_row(self, position: str, row: Row) -> Event:
         return self._event(position, row.line, [row])
@@ -113,6 +123,22 @@ class EventReader(JsonReader):
     def _skip(self, record: Any, place: str, cause: str) -> Sequence[Record]:
         self._causes.append(cause)
         return ()
+
+
+def position_of(number: int, content: str) -> str:
+    """With a checksum, since each run numbers its lines from 1."""
+    return f"{number}-{crc32(content.encode(errors='backslashreplace')):08x}"
+
+
+def missing_part(message: str) -> str:
+    """The reader of objects passes over the brackets and commas around them."""
+    text = message.strip()
+    if text.startswith("{") and text.endswith("}"):
+        return ""
+    marks = STRING_OR_BRACKET.findall(text)
+    if marks.count("[") != marks.count("]"):
+        return CUT_OFF
+    return "" if "{" in text else "it holds no JSON object"
 
 
 def past_limit(item: Item) -> str:

@@ -3,15 +3,39 @@
 import csv
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from fieldmark.readers.json.objects import STRING_OR_BRACE
 from fieldmark.readers.records import MAX_RECORD, check_text
+from fieldmark.readers.tables.header import cells_of
+
+# A quoted cell may run on for so many lines, or so many in a row that are as wide as the table.
+MAX_CELL_LINES, MAX_ROWS_IN_CELL = 1000, 20
 
 Lines = Iterator[tuple[int, str]]  # Each with its number.
 Skip = Callable[[int, str], None]
 
 
-def whole_lines(pieces: Iterator[str], skip: Skip) -> Lines:
+class Lookahead:
+    def __init__(self, lines: Lines) -> None:
+        self._lines = lines
+        self._ahead: list[tuple[int, str]] = []
+
+    def __iter__(self) -> Lines:
+        while line := self._ahead.pop() if self._ahead else next(self._lines, None):
+            yield line
+
+    def peek(self) -> str:
+        """Waits for the next line that is not blank. Gives "" at the end."""
+        if not self._ahead and (line := next((e for e in self._lines if e[1].strip()), None)):
+            self._ahead.append(line)
+        return self._ahead[0][1] if self._ahead else ""
+
+    def rest(self, *first: tuple[int, str]) -> Lines:
+        return chain(first, self._ahead, self._lines)
+
+
+def whole_lines(pieces: Iterator[str], skip: Skip, is_stopped: Callable[[], bool]) -> Lines:
     """`pieces` may cut long lines."""
     for number, piece in enumerate(pieces, start=1):
         parts, size = [piece], len(piece)
@@ -20,6 +44,8 @@ def whole_lines(pieces: Iterator[str], skip: Skip) -> Lines:
             parts += [piece] if size <= MAX_RECORD else []
         if size > MAX_RECORD:
             skip(number, f"longer than {MAX_RECORD:,} characters")
+        elif not piece and is_stopped():
+            skip(number, "only part of it had come before the stop")
         else:
             yield number, "".join(parts)
 
@@ -56,8 +82,15 @@ def table_cells(
     """A stray quotation mark costs one line: those that it ran on into are read again."""
     taken: list[tuple[int, str]] = []
     again: deque[tuple[int, str]] = deque()
+    rows_in_cell = 0
 
     def take() -> str | None:
+        nonlocal rows_in_cell
+        if taken:
+            is_row = len(taken) > 1 and len(cells_of(taken[-1][1], delimiter)) == width
+            rows_in_cell = rows_in_cell + 1 if is_row else 0
+            if rows_in_cell >= MAX_ROWS_IN_CELL or len(taken) > MAX_CELL_LINES:
+                return None
         if not (line := again.popleft() if again else next(lines, None)):
             return None
         taken.append(line)

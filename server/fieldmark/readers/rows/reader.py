@@ -169,7 +169,8 @@ def lists_fields(cells: Sequence[str]) -> bool:
 
 def column_advice(columns: Iterable[str]) -> str:
     found = ", ".join(filter(None, columns))[:200]
-    return f"it has {found}. Name one with --column, as in --column text=NAME"
+    advice = f"it has {found}. Name one with --column, as in --column text=NAME"
+    return advice if found else "it is empty"
 
 
 def first_entries(entries: Iterable[Entry]) -> tuple[list[Entry], Exception | None]:

@@ -22,9 +22,10 @@ from confluent_kafka import (
 
 from fieldmark.errors import FieldmarkError, InvalidOption
 from fieldmark.readers.gathering.observations import NUMBERED, Observation, bare_id
+from fieldmark.readers.live.chunks import STOP_CHECK_SECONDS
 from fieldmark.readers.live.events import EventReader
 from fieldmark.readers.records import Record
-from fieldmark.streaming.batches import STOP_CHECK_SECONDS, is_full
+from fieldmark.streaming.batches import is_full
 from fieldmark.streaming.endpoints import KafkaTopic
 from fieldmark.streaming.kafka.cluster import REQUEST_SECONDS, Cluster, kafka_errors
 from fieldmark.streaming.kafka.producer import Sender, TooLarge
