@@ -20,6 +20,7 @@ from support import EXAMPLES, invented_picture, read, run, written
 
 import fieldmark
 from fieldmark.errors import FieldmarkError
+from fieldmark.readers.gathering.post_limit import account_within_limits
 from fieldmark_client import Account, to_dict
 
 ALIASED = {"id": "7", "username": "oak", "bio": "Order our cakes", "followers_count": "1,204"}
@@ -220,7 +221,7 @@ def test_a_prolific_author_keeps_the_latest_posts_that_fit(tmp_path, posts, leng
 
 
 def test_a_report_counts_all_of_a_prolific_authors_posts(tmp_path, monkeypatch):
-    monkeypatch.setattr("fieldmark.readers.gathering.post_limit.MAX_POSTS", 100)
+    monkeypatch.setattr(account_within_limits, "__defaults__", (100,))
     notes = []
     report = fieldmark.analyze(prolific(130, "#rye"), tmp_path, warn=notes.append)
     assert "latest 100" in notes[0]

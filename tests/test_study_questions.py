@@ -73,7 +73,7 @@ def as_csv(rows):
 
 PEOPLE = [
     {"screen_name": f"u{n}", **who, "Study Arm": arm}
-    for n, (who, arm) in enumerate([(WOMAN, "A"), (WOMAN, "A"), (MAN, "A"), (MAN, "NA")])
+    for n, (who, arm) in enumerate([(WOMAN, "A"), (WOMAN, " a"), (MAN, "Ａ"), (MAN, "NA")])
 ]
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from fieldmark.analysis.hashtags import EARLIEST, LATEST, find_tags
 from fieldmark.analysis.score_shares import Floats, Integers, Share
 from fieldmark.analysis.shares import ModelShares
-from fieldmark.readers.gathering.groups import DAY, HASHTAG
+from fieldmark.readers.gathering.groups import DAY, FILE, HASHTAG
 from fieldmark.readers.gathering.observations import Groups, Posting
+from fieldmark.unicode import normalize
 
 # Each group costs a few milliseconds, so only the largest are estimated.
 MAX_HASHTAGS, MAX_GROUPS, MAX_COMPARED = 100, 1000, 12
@@ -42,6 +43,7 @@ class GroupCollector:
 
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
+        self._spellings: dict[tuple[str, str], tuple[str, str]] = {}
         # For each group, its accounts' rows and posts in turn.
         self._members: dict[tuple[str, str, bool], array[int]] = defaultdict(lambda: array("q"))
 
@@ -52,12 +54,18 @@ class GroupCollector:
                 posts[HASHTAG, tag, False] += 1
             if posting.created_at is not None and EARLIEST < posting.created_at < LATEST:
                 posts[DAY, day_of(posting.created_at // QUARTER_HOUR, self._zone), False] += 1
-            for by, name in set(posting.groups):
+            for by, name in set(map(self._spelled, posting.groups)):
                 posts[by, name, True] += 1
-        for by, name in own:
+        for by, name in map(self._spelled, own):
             posts[by, name, True] = len(postings)
         for group, count in posts.items():
             self._members[group].extend((row, count))
+
+    def _spelled(self, group: tuple[str, str]) -> tuple[str, str]:
+        """As it was first seen, whatever its case, spacing or Unicode form."""
+        by, name = group
+        key = name if by == FILE else " ".join(normalize("NFKC", name).casefold().split())
+        return self._spellings.setdefault((by, key), group)
 
     def largest(self, columns: Sequence[str]) -> tuple[list[Members], Counter[str]]:
         """The columns first, and then how many groups each has that are left out.

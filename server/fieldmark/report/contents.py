@@ -84,7 +84,7 @@ def recent_posts(analysis: DumpAnalysis, shown: Sequence[int]) -> tuple[list[Any
 
 def model_entry(analysis: DumpAnalysis, name: str, shown: list[int]) -> dict[str, Any]:
     results, labels = analysis.results[name], analysis.labels[name]
-    table = results.probabilities[shown].round(3).T
+    table = results.probabilities[shown].round(4).T
     columns = np.where(np.isnan(table), None, table).tolist()  # type: ignore[call-overload]
     return {
         "name": name,
