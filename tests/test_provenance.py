@@ -98,3 +98,9 @@ def test_the_methods_leave_out_what_was_not_done(tmp_path):
     assert "sampled cascades" in methods
     for claim in ("complete cascades", "forecast", "differences", "corrected", "influence is"):
         assert claim not in methods
+
+
+def test_a_files_name_may_be_in_another_encoding(tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldmark.readers.gathering.authors.MAX_BUFFERED_BYTES", 1000)
+    (path := tmp_path / "caf\udce9.jsonl").write_bytes(LINES)
+    assert made_from(tmp_path, path, "--by", "file")["inputs"][0]["name"] == "caf?.jsonl"

@@ -55,7 +55,9 @@ DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 
 
 def name_of(location: Location) -> str:
-    return "standard input" if location == STANDARD_INPUT else str(location).rstrip("/")
+    """It can always be encoded, though a file's name may hold any bytes."""
+    name = "standard input" if location == STANDARD_INPUT else str(location).rstrip("/")
+    return name.encode(errors="replace").decode()
 
 
 def entries_of(folder: Location) -> list[Location]:

@@ -17,6 +17,7 @@ from fieldmark.diffusion.learned import GRAPHS
 from fieldmark.diffusion.sampled import is_sample
 from fieldmark.output.overlap import DASH, visible_files
 from fieldmark.readers.reading import Reading
+from fieldmark.readers.sources import name_of
 
 Provenance = dict[str, Any]
 
@@ -27,23 +28,19 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     """With no more of their folders than tells them apart, since a report is for sharing."""
     whole = [Path(os.path.normpath(path.absolute())) for path in paths]
     above = os.path.commonpath([path.parent for path in whole]) if whole else ""
-    return [
-        "standard input" if path == DASH else own.relative_to(above).as_posix()
-        for path, own in zip(paths, whole, strict=True)
-    ]
+    return [path.relative_to(above).as_posix() for path in whole]
 
 
 class PathNames:
     """Replaces inputs' paths in a text with the names that the report has for them."""
 
     def __init__(self, names: Mapping[Path, str]) -> None:
-        self._names = {str(path): name for path, name in names.items()}
+        self._names = {name_of(path): name_of(Path(name)) for path, name in names.items()}
         paths = "|".join(map(re.escape, sorted(self._names, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<!\S)(?:{paths or '(?!)'})(?![^\s/\\:;,])")
 
     def __call__(self, text: str) -> str:
-        named = self._pattern.sub(lambda found: self._names[found[0]], text)
-        return named.encode(errors="replace").decode()  # A file's name may be in any encoding.
+        return self._pattern.sub(lambda found: self._names[found[0]], text)
 
 
 def provenance_of(
@@ -65,7 +62,7 @@ def provenance_of(
         "fieldmark": version("fieldmark"),
         "models": {name: model.version for name, model in analysis.models.items()},
         "diffusion_models": digest_of(GRAPHS, None)["sha256"][:12],
-        "inputs": [{"name": named(str(path))} | next(digests) for path in reading.files],
+        "inputs": [{"name": named(name_of(path))} | next(digests) for path in reading.files],
         "labels": sample and {"name": sample.name} | digest_of(sample, None),
         "options": {name: value for name, value in chosen.items() if value},
         "records_read": log.read,
