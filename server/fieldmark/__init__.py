@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldmark.api import (
+        BatchClassifier,
         Jetstream,
         KafkaTopic,
-        BatchClassifier,
         analyze,
         cascades,
         classify,
@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "BatchClassifier",
     "Jetstream",
     "KafkaTopic",
-    "BatchClassifier",
     "analyze",
     "cascades",
     "classify",
