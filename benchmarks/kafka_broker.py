@@ -59,7 +59,9 @@ def fetch_jars() -> None:
         JARS.parent.mkdir(exist_ok=True)
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
         with tempfile.TemporaryDirectory(dir=JARS.parent) as folder:
-            command = ["mvn", "-qB", "-f", str(POM), goal, f"-DoutputDirectory={folder}/jars"]
+            command = ["mvn", "--quiet", "--batch-mode", "--file", str(POM), goal]
+            # Its own repository, since two runs of Maven cannot safely fill one.
+            command += [f"-Dmaven.repo.local={folder}/cache", f"-DoutputDirectory={folder}/jars"]
             subprocess.run(command, check=True)
             if not JARS.exists():  # Another run may have been first.
                 Path(folder, "jars").rename(JARS)

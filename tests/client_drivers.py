@@ -74,7 +74,9 @@ def built(language):
         return Build(folder, [program("node"), "test/driver.js"])
     echo = ["-Dexec.executable=echo", "-Dexec.args=%classpath", "-Dexec.classpathScope=test"]
     goals = ["test-compile", "exec:exec", *echo, "-Dexec.outputFile=classpath"]
-    run_program(folder, "mvn", "--quiet", "--batch-mode", *goals)
+    with (ROOT / "clients/java/pom.xml").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs of Maven cannot safely fill one repository.
+        run_program(folder, "mvn", "--quiet", "--batch-mode", *goals)
     options = ["-XX:TieredStopAtLevel=1", "-cp", (folder / "classpath").read_text().strip()]
     return Build(folder, [program("java"), *options, "fieldmark.client.Driver"])
 
