@@ -6,6 +6,7 @@ line of its input, and writes each `Result` on a line. Messages are protobuf, in
 call fails, its last line is "error" and the gRPC code.
 """
 
+import fcntl
 import os
 import shutil
 import subprocess
