@@ -93,7 +93,9 @@ def test_the_page_flags_it_at_the_top_and_has_the_methods_to_copy(tmp_path, page
 
 def test_the_methods_leave_out_what_was_not_done(tmp_path):
     original = {"id_str": "1", "created_at": V1[0], "text": "#rye", "user": v1_user(ANN)}
-    made_from(tmp_path, written(tmp_path / "dump", original | {"retweet_count": 50}))
+    later = original | {"id_str": "2", "created_at": V1[0].replace(":00:00", ":20:00")}
+    posts = [each | {"retweet_count": 50} for each in (original, later)]
+    made_from(tmp_path, written(tmp_path / "dump", *posts))
     methods = (tmp_path / "out/methods.txt").read_text()
     assert "sampled cascades" in methods
     for claim in ("complete cascades", "forecast", "differences", "corrected", "influence is"):

@@ -134,7 +134,8 @@ def test_counts_that_have_levelled_off_predict_less_than_rising_ones():
 def test_a_searchs_counts_are_not_taken_for_those_at_each_reshare(rows, options):
     dump = [*v1([(lag, 412_908) for lag, _ in RISING]), *v1([(60, 50)], "11")]
     found = rows([*dump, tweet("12", 90_000, 3)], *options)
-    assert {row["basis"] for row in found.values()} == {"undated_count"}
+    bases = [found[key]["basis"] for key in ("10", "11", "12")]
+    assert bases == ["undated_count", "undated_count", "none"]  # The last has no known age.
     assert (found["10"]["stated_seconds"], found["10"]["low"]) == (90_000, 412_909)
     assert found["11"]["low"] == 51 <= found["11"]["predicted_size"] < 60
 
@@ -170,7 +171,14 @@ def test_true_counts_change_nothing_for_a_whole_cascade(rows):
 
 
 def test_a_shorter_copy_of_a_post_keeps_its_higher_count(rows):
-    assert rows([tweet("10", 0, 5), tweet("10", 0, 9) | {"text": "Rye…"}])["10"]["low"] == 10
+    copies = [tweet("10", 0, 5), tweet("10", 0, 9) | {"text": "Rye…"}]
+    assert rows([*copies, tweet("11", 600, None)])["10"]["low"] == 10
+
+
+def test_a_count_with_no_known_age_gets_no_prediction(rows):
+    lines = "1,ann,2024-05-13,Rye,900\n2,bob,2024-05-13,RT @ann: Rye,900\n"
+    (row,) = rows(f"tweet_id,screen_name,created_at,text,retweet_count\n{lines}").values()
+    assert (row["stated_reshares"], row["predicted_size"], row["basis"]) == (900, None, "none")
 
 
 @given(
@@ -178,8 +186,8 @@ def test_a_shorter_copy_of_a_post_keeps_its_higher_count(rows):
     st.none() | st.integers(0, 10**9),
 )
 def test_no_prediction_is_below_a_stated_count(seen, own):
-    dump = [tweet("10", 0, own), *v1(seen)]
-    (row,) = fieldmark.cascades(dump, warn=lambda _: None)
+    dump = [tweet("10", 0, own), *v1(seen), tweet("11", 600, None)]
+    row, _ = fieldmark.cascades(dump, warn=lambda _: None)
     counts = [own or 0, len(seen), *(count or 0 for _, count in seen)]
     assert max(counts) + 1 <= row["low"] <= row["predicted_size"] <= row["high"] < 10**13
     assert (row["seismic_size"] or np.inf) > max(counts)

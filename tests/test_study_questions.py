@@ -296,3 +296,8 @@ def test_hashtags_fold_a_dotted_capital_and_follow_the_time_zone(tmp_path):
     fieldmark.analyze(posts, tmp_path, timezone="Asia/Kolkata")
     (row,) = table(tmp_path / "hashtags.csv")
     assert (row["posts"], row["hour"]) == ("2", "2019-01-21T09:00:00+05:30")
+
+
+def test_a_whole_number_is_one_group_with_or_without_its_point(tmp_path):
+    fieldmark.analyze([WOMAN | {"wave": 1}, MAN | {"wave": 1.0}], tmp_path, by="wave")
+    assert women_by_group(tmp_path, "wave") == {"1": (0.5, 2)}

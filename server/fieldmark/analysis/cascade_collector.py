@@ -111,9 +111,7 @@ class CascadeCollector:
         for cascade, post in zip(cascades, sightings, strict=True):
             if post and (found := timing.counts(post, post.began + observe)):
                 cascade.stated = checked_counts(found, post.began, None)
-            # A count taken as the post appeared says nothing of what followed.
-            is_counted = cascade.stated and (cascade.stated.times[-1] or cascade.stated.counts[-1])
-            cascade.lacks_count = cascade.id in undated or (timing.is_sampled and not is_counted)
+            cascade.lacks_count = cascade.id in undated or has_no_usable_count(cascade, timing)
         return cascades
 
     def _link_by_text(self) -> None:
@@ -149,6 +147,15 @@ class CascadeCollector:
             # Without the author's followers, the resharers' influence would be far too high.
             own[:] = [each._replace(user="") for each in own]
         return undated
+
+
+def has_no_usable_count(cascade: Cascade, timing: CountTiming) -> bool:
+    if not (stated := cascade.stated):
+        return timing.is_sampled
+    if stated.times[-1]:
+        return False
+    # At age 0, a count of 0 says nothing of what followed, and an undated one has no known age.
+    return not stated.is_dated and is_sample(cascade) if stated.counts[-1] else timing.is_sampled
 
 
 def sightings_of(events: Sequence[Event], end: float) -> Sightings | None:

@@ -65,6 +65,8 @@ class GroupCollector:
         """As it was first seen, whatever its case, spacing or Unicode form."""
         by, name = group
         key = name if by == FILE else " ".join(normalize("NFKC", name).casefold().split())
+        if (whole := key.removesuffix(".0")).isdecimal():  # As pandas writes a column with a gap.
+            key = whole
         return self._spellings.setdefault((by, key), group)
 
     def largest(self, columns: Sequence[str]) -> tuple[list[Members], Counter[str]]:
