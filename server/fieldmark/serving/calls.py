@@ -5,14 +5,18 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from random import uniform
 
+from fieldmark.serving.budget import ByteBudget
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.settings import Settings
+from fieldmark.serving.shared_counts import SharedCounts
 
 LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
 
 
 class OpenCalls:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, counts: SharedCounts) -> None:
+        self.budget = ByteBudget(2 * settings.queue_mib * 2**20, counts)
+        self.http_connections = counts.new()
         self.streams = self._calls = 0
         self._settings = settings
         self._lifetimes: dict[asyncio.Timeout, Callable[[], bool]] = {}

@@ -27,6 +27,7 @@ from fieldmark.serving.scheduler.scheduler import Limits, Scheduler
 from fieldmark.serving.secrets import Secrets
 from fieldmark.serving.security import check_exposure
 from fieldmark.serving.settings import Settings
+from fieldmark.serving.shared_counts import SharedCounts
 from fieldmark.serving.tasks import first_of
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
 from fieldmark.serving.workers.process import WorkerSpec
@@ -44,7 +45,7 @@ class Server:
         self._secrets = secrets = Secrets(settings, metrics)
         check_exposure(settings, bool(secrets.tokens))
         self._recorder = recorder = Recorder(metrics)
-        self._calls = OpenCalls(settings)
+        self._calls = OpenCalls(settings, SharedCounts())
         self._grpc = GrpcListener(settings, secrets, metrics, recorder)
         self._models = ServedModels(settings, metrics, self._on_pool_event)
         items, size = settings.queue_accounts, settings.queue_mib * 2**20
