@@ -1,3 +1,4 @@
+import io
 from random import Random
 
 import numpy as np
@@ -7,7 +8,12 @@ from hypothesis import strategies as st
 from PIL import Image
 from support import invented_picture, saved
 
-from fieldmark.features.picture import UnreadablePicture, brightness, decode_picture
+from fieldmark.features.picture import (
+    UnreadablePicture,
+    brightness,
+    decode_picture,
+    decode_plain_jpeg,
+)
 
 PICTURE = invented_picture(Random(1))
 PIXELS = decode_picture(saved(PICTURE), 32).astype(int)
@@ -33,6 +39,50 @@ def test_exif_rotation_is_applied():
     exif[0x0112] = 6
     data = saved(PICTURE.rotate(90), "JPEG", exif=exif)
     assert np.abs(decode_picture(data, 32) - PIXELS).mean() < 4
+
+
+def test_xmp_rotation_is_applied():
+    data = saved(PICTURE.rotate(90), "JPEG", xmp=b'<x tiff:Orientation="6"/>')
+    assert np.abs(decode_picture(data, 32) - PIXELS).mean() < 4
+
+
+def by_pillow(data, side):
+    image = Image.open(io.BytesIO(data))
+    image.draft("RGB", (side, side))
+    return np.asarray(image.convert("RGB").resize((side, side), Image.Resampling.BILINEAR))
+
+
+def noise(width, height):
+    return Image.frombytes("RGB", (width, height), Random(0).randbytes(3 * width * height))
+
+
+@given(
+    st.tuples(st.integers(1, 300), st.integers(1, 300)),
+    st.sampled_from([8, 32, 96]),
+    st.sampled_from(["RGB", "L"]),
+    st.sampled_from(["4:4:4", "4:2:2", "4:2:0"]),
+    st.booleans(),
+)
+def test_a_jpeg_gives_exactly_the_pixels_that_models_were_trained_on(
+    size, side, mode, subsampling, progressive
+):
+    picture = noise(*size).convert(mode)
+    data = saved(picture, "JPEG", subsampling=subsampling, progressive=progressive)
+    assert np.array_equal(decode_picture(data, side), by_pillow(data, side))
+    assert (decode_plain_jpeg(data, side) is None) == (picture.height > picture.width)
+
+
+def test_a_jpeg_with_slight_damage_is_read_and_a_cut_one_is_not():
+    data = saved(noise(64, 64), "JPEG")
+    damaged = data[:-200] + data[-2:]
+    assert np.array_equal(decode_picture(damaged, 32), by_pillow(damaged, 32))
+    with pytest.raises(UnreadablePicture, match="truncated"):
+        decode_picture(data[:-200], 32)
+
+
+def test_a_jpeg_with_too_long_a_side_is_refused():
+    with pytest.raises(UnreadablePicture, match="a side of over"):
+        decode_picture(saved(Image.new("L", (40_000, 1)), "JPEG"), 32)
 
 
 def test_sixteen_bit_grey_is_scaled():

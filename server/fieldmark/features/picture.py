@@ -1,12 +1,17 @@
 """Avatar bytes to a small square of RGB pixels."""
 
 import io
+import math
+import re
+from itertools import islice
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
-from fieldmark.features.picture_header import MAX_PIXELS, declared_size
+from fieldmark.features.picture_header import MAX_PIXELS, declared_size, plain_jpeg_size
+from fieldmark.features.resize import resize_rgb
 
 FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
 SIDE = 96
@@ -38,7 +43,10 @@ class LimitedReads(io.BytesIO):
 def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
     """Return `side` x `side` x 3 pixels, upright and opaque."""
     try:
-        image = open_within_limits(data)
+        declared = check_declared_cost(data)
+        if (pixels := decode_plain_jpeg(data, side)) is not None:
+            return pixels
+        image = open_within_limits(data, declared)
         image.draft("RGB", (side, side))
         ImageOps.exif_transpose(image, in_place=True)
         return np.asarray(to_square(image, side))
@@ -50,13 +58,39 @@ def decode_picture(data: bytes, side: int) -> NDArray[np.uint8]:
         raise UnreadablePicture(f"damaged picture ({error})") from error
 
 
-def open_within_limits(data: bytes) -> Image.Image:
-    """Refuses a picture that would cost far more to decode than its header and size suggest."""
+def check_declared_cost(data: bytes) -> int:
+    """Refuse too many pixels or costly parts, before any decoder runs. Return the pixel count."""
     file_format, declared = declared_size(data)
     if declared > MAX_PIXELS:
         raise Image.DecompressionBombError
-    if sum(map(data.count, COSTLY_PARTS.get(file_format, ()))) > MAX_COSTLY_PARTS:
+    # `re` finds a few bytes in half the time that `bytes.count` takes.
+    parts = (
+        found for part in COSTLY_PARTS.get(file_format, ()) for found in re.finditer(part, data)
+    )
+    if any(islice(parts, MAX_COSTLY_PARTS, None)):
         raise ValueError("it has too many parts")
+    return declared
+
+
+def decode_plain_jpeg(data: bytes, side: int) -> NDArray[np.uint8] | None:
+    """The pixels that Pillow would give for the usual avatar, sooner. None for any other."""
+    width, height = plain_jpeg_size(data) or (0, 0)
+    if not 0 < height <= width <= MAX_SIDE:
+        return None
+    shrink = next((factor for factor in (8, 4, 2) if height >= factor * side), 1)  # As `draft`.
+    try:
+        pixels = simplejpeg.decode_jpeg(
+            data,
+            min_height=math.ceil(height / shrink),
+            min_width=math.ceil(width / shrink),
+        )
+    except ValueError:  # It refuses any damage, and Pillow can read past some.
+        return None
+    return resize_rgb(pixels, side)
+
+
+def open_within_limits(data: bytes, declared: int) -> Image.Image:
+    """Refuses a picture that would cost far more to decode than its header and size suggest."""
     image = Image.open(LimitedReads(data), formats=FORMATS)
     if image.width * image.height > max(declared, SMALL_PIXELS):
         raise ValueError("it is larger than its header says")
