@@ -15,13 +15,17 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as otlp
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as otlp_grpc
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.semconv.attributes.error_attributes import ERROR_TYPE
+from opentelemetry.semconv.attributes.http_attributes import HTTP_RESPONSE_STATUS_CODE
+from opentelemetry.semconv.attributes.rpc_attributes import RPC_STATUS_CODE
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from scripted_server import with_site
 from support import ServerProcess, wait_until
 
-from fieldmark.errors import InvalidOption
-from fieldmark.serving.tracing.environment import chosen_exporters
-from fieldmark.serving.tracing.export import JOINED_REQUESTS
+from fieldmark.serving.methods import grpc_method
+from fieldmark.serving.tracing.environment import VARIABLES, chosen_exporters
+from fieldmark.serving.tracing.export import JOINED_REQUESTS, Tracer, outcome
+from fieldmark.status import Code
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
@@ -127,6 +131,13 @@ def stub(server):
         yield ClassifierServiceStub(channel)
 
 
+@pytest.fixture
+def set_variables(monkeypatch):
+    return lambda variables: monkeypatch.setattr(
+        os, "environ", dict(f"OTEL_{each}".split("=") for each in variables.split())
+    )
+
+
 def post(server, path, body, headers):
     url = f"http://{server.http_address}{path}"
     return httpx.post(url, json=body, headers=headers, timeout=60, trust_env=False)
@@ -174,6 +185,33 @@ def test_http_and_the_inference_protocol_join_it(server, receiver):
         headers = {name.title(): value for name, value in caller.metadata}
         assert post(server, path, body, headers).status_code == 200
         check_connected(receiver.trace(caller), caller, f"POST {route}")
+
+
+def test_spans_say_how_a_request_ended_by_the_conventions(server, stub, receiver):
+    def ending(call):
+        call((caller := Caller()).metadata)
+        (span,) = (each for each in receiver.trace(caller) if each.kind == Span.SPAN_KIND_SERVER)
+        found = attributes(span)
+        assert (span.status.code == Status.STATUS_CODE_ERROR) == ("error.type" in found)
+        return tuple(map(found.get, (RPC_STATUS_CODE, HTTP_RESPONSE_STATUS_CODE, ERROR_TYPE)))
+
+    def over_grpc(request):
+        return ending(lambda sent: stub.Classify.future(request, metadata=sent).exception())
+
+    def over_http(path, **headers):
+        return ending(lambda sent: post(server, path, {}, dict(sent) | headers))
+
+    assert over_grpc(REQUEST) == ("OK", None, None)
+    assert over_grpc(ClassifyRequest(models=["nope"])) == ("NOT_FOUND", None, None)
+    assert over_http("/v1/classify") == (None, 200, None)
+    assert over_http("/nowhere") == (None, 404, None)
+    assert over_http("/v1/classify", **{"fieldmark-timeout": "0"}) == (None, 504, "504")
+
+
+def test_only_a_grpc_fault_of_the_servers_has_an_error_type():
+    method = grpc_method(f"/{SERVICE}/Classify")
+    assert outcome(method, Code.UNAVAILABLE, 0)[ERROR_TYPE] == "UNAVAILABLE"
+    assert ERROR_TYPE not in outcome(method, Code.RESOURCE_EXHAUSTED, 0)
 
 
 def test_a_long_stream_goes_on_in_linked_traces(stub, receiver):
@@ -260,14 +298,56 @@ def test_without_the_extra_it_warns_and_serves(tmp_path):
             "TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=odd EXPORTER_OTLP_TRACES_PROTOCOL=grpc",
             ["grpc"],
         ),
-        ("TRACES_EXPORTER=zipkin", "OTEL_TRACES_EXPORTER is 'zipkin'"),
-        ("TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=http/json", "one of http/protobuf, grpc"),
     ],
 )
-def test_what_the_variables_ask_for(monkeypatch, variables, expected):
-    monkeypatch.setattr(os, "environ", dict(f"OTEL_{v}".split("=") for v in variables.split()))
-    if isinstance(expected, list):
-        assert chosen_exporters() == expected
-    else:
-        with pytest.raises(InvalidOption, match=expected):
-            chosen_exporters()
+def test_what_the_variables_ask_for(set_variables, variables, expected):
+    set_variables(variables)
+    assert chosen_exporters() == expected
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected", "ignored"),
+    [
+        ("TRACES_EXPORTER=zipkin", [], "zipkin"),
+        ("TRACES_EXPORTER=zipkin EXPORTER_OTLP_ENDPOINT=a", ["http/protobuf"], "zipkin"),
+        ("TRACES_EXPORTER=jaeger,console,", ["console"], "jaeger"),
+        ("TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=http/json", ["http/protobuf"], "http/json"),
+        (
+            "TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=grpc EXPORTER_OTLP_TRACES_PROTOCOL=odd",
+            ["grpc"],
+            "odd",
+        ),
+    ],
+)
+def test_an_unknown_choice_is_ignored(set_variables, caplog, variables, expected, ignored):
+    set_variables(variables)
+    assert chosen_exporters() == expected
+    (warning,) = (each.message for each in caplog.records if each.levelname == "WARNING")
+    assert warning.startswith(f"ignoring {ignored!r} in OTEL_")
+
+
+@pytest.mark.parametrize("value", ["odd", "-1", "nan", "1e99", "0", "1", "1.5", "none", ""])
+def test_the_sdk_is_left_only_values_that_it_takes(set_variables, caplog, receiver, value):
+    set_variables("TRACES_EXPORTER=otlp")
+    os.environ.update(dict.fromkeys(VARIABLES, value), **receiver.variables)
+    assert chosen_exporters() == ["http/protobuf"]
+    assert all(name in os.environ or name in caplog.text for name in VARIABLES) == bool(value)
+    caplog.clear()
+    Tracer(["grpc", "http/protobuf"]).close()
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("variables", "warning"),
+    [
+        ({"OTEL_TRACES_EXPORTER": "zipkin"}, "WARNING ignoring 'zipkin'"),
+        (
+            {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://[", "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"},
+            "WARNING serving without traces",
+        ),
+    ],
+)
+def test_a_server_with_a_wrong_variable_warns_and_serves(variables, warning):
+    with ServerProcess(**variables) as server, grpc.insecure_channel(server.address) as channel:
+        assert warning in server.log
+        assert ClassifierServiceStub(channel).Classify(REQUEST).results

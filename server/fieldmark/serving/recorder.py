@@ -1,15 +1,13 @@
 """Records each request's latency and status, and its trace if traces are on."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from fieldmark.errors import FieldmarkError, missing_extra
 from fieldmark.serving.methods import Method
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.tracing.batches import BatchRun, traced_batches
-from fieldmark.serving.tracing.environment import chosen_exporters
 from fieldmark.status import Code
 
 if TYPE_CHECKING:
@@ -22,9 +20,10 @@ logger = logging.getLogger(__name__)
 
 
 class Recorder:
-    def __init__(self, metrics: Metrics) -> None:
+    def __init__(self, metrics: Metrics, exporters: Sequence[str]) -> None:
+        """`exporters` is what `chosen_exporters` gave."""
         self._observe = metrics.request_seconds.observe
-        self._tracer = tracer_if_asked()
+        self._tracer = start_tracer(exporters) if exporters else None
 
     def caller_span(self, headers: Headers) -> "CallerSpan | None":
         """Once for each call or stream. None if traces are off."""
@@ -39,32 +38,25 @@ class Recorder:
             traced_batches.set(batches)
         return perf_counter(), caller, batches
 
-    def finish(self, started: Started, method: Method, code: Code) -> None:
+    def finish(self, started: Started, method: Method, code: Code, http_status: int = 0) -> None:
+        """`http_status` is 0 unless an HTTP response was made."""
         self._observe(method.label, code, perf_counter() - started[0])
         if self._tracer and started[1]:
-            self._tracer.record(method, code, started[0], started[1], started[2])
+            self._tracer.record(method, code, http_status, started[0], started[1], started[2])
 
     def close(self) -> None:
         if self._tracer:
             self._tracer.close()
 
 
-def tracer_if_asked() -> "Tracer | None":
-    if not (exporters := chosen_exporters()):
-        return None
+def start_tracer(exporters: Sequence[str]) -> "Tracer | None":
     try:
         from fieldmark.serving.tracing.export import Tracer
-    except ModuleNotFoundError:
-        advice = missing_extra(ModuleNotFoundError(name="opentelemetry"))
-        # Not an error, since a platform may set these variables for every program.
-        logger.warning("OTEL_ variables ask for traces, but %s", advice)
-        return None
-    try:
-        tracer = Tracer(exporters)
+
+        return Tracer(exporters)
     except Exception as error:  # The SDK's errors for bad settings share no other base.
-        raise FieldmarkError(f"an OTEL_ variable is wrong: {error}") from None
-    logger.info("exporting traces by %s", " and ".join(exporters))
-    return tracer
+        logger.warning("serving without traces, since an OTEL_ variable is wrong: %s", error)
+        return None
 
 
 def text(value: str | bytes) -> str:

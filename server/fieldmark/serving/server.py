@@ -29,6 +29,7 @@ from fieldmark.serving.security import check_exposure
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.shared_counts import SharedCounts
 from fieldmark.serving.tasks import first_of
+from fieldmark.serving.tracing.environment import chosen_exporters
 from fieldmark.serving.workers.pool import PoolEvent, WorkerPool
 from fieldmark.serving.workers.process import WorkerSpec
 
@@ -44,7 +45,7 @@ class Server:
         self._metrics = metrics = Metrics()
         self._secrets = secrets = Secrets(settings, metrics)
         check_exposure(settings, bool(secrets.tokens))
-        self._recorder = recorder = Recorder(metrics)
+        self._recorder = recorder = Recorder(metrics, chosen_exporters())
         self._calls = OpenCalls(settings, SharedCounts())
         self._grpc = GrpcListener(settings, secrets, metrics, recorder)
         self._models = ServedModels(settings, metrics, self._on_pool_event)

@@ -178,15 +178,15 @@ class Connection(asyncio.Protocol):
                 self.transport.resume_reading()
 
     async def _answer(self, request: Request) -> None:
-        head, recorder, code = request.head, self._service.recorder, Code.CANCELLED
+        head, recorder, code, status = request.head, self._service.recorder, Code.CANCELLED, 0
         started = recorder.start(recorder.caller_span(head.headers.items))
         try:
             response = await self._service.respond(request)
-            code = response.code
+            code, status = response.code, response.status
         finally:
             self._answering = None
             if head.recorded_as:
-                recorder.finish(started, head.recorded_as, code)
+                recorder.finish(started, head.recorded_as, code, status)
         if self.transport.is_closing():
             return
         now = monotonic()

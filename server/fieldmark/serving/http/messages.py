@@ -5,7 +5,7 @@ from http import HTTPStatus
 from msgspec import Struct
 
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.methods import UNKNOWN_METHOD, Method
+from fieldmark.serving.methods import Method, http_method
 from fieldmark.status import Code
 
 STATUS_LINES = {
@@ -24,7 +24,7 @@ class HttpRefusal(RequestRefused):
 class Head:
     """A request's first line and headers."""
 
-    recorded_as: Method | None = UNKNOWN_METHOD  # None for a probe, which is not recorded.
+    recorded_as: Method | None = http_method("")  # None for a probe, which is not recorded.
 
     def __init__(self, method: bytes, target: bytes, sent_headers: dict[bytes, bytes]) -> None:
         self.as_sent = method, target, sent_headers.copy()

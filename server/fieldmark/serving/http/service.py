@@ -10,7 +10,7 @@ from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.http import kserve
 from fieldmark.serving.http.messages import Head, HttpRefusal, Request, Response
-from fieldmark.serving.methods import UNKNOWN_METHOD, Method, http_method
+from fieldmark.serving.methods import Method, http_method
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.recorder import Recorder
 from fieldmark.serving.requests.json import JsonRequest
@@ -141,7 +141,7 @@ def recorded_as(verb: bytes, path: bytes) -> Method | None:
         return None
     if verb == b"GET" and path.startswith(kserve.PREFIX):
         return http_method("GET", "/v2/*")
-    return UNKNOWN_METHOD
+    return http_method(verb.decode())
 
 
 def timeout_seconds(header: bytes) -> float:
