@@ -26,7 +26,7 @@ QUEUE, CONNECTIONS = 20, 40
 SHORT_TIMEOUTS = """
 if not is_worker:
     from fieldmark.serving.http import connection
-    connection.ARRIVAL_SECONDS, connection.IDLE_SECONDS = 1, 2
+    connection.ARRIVAL_SECONDS, connection.IDLE_SECONDS = 1, 4
 """
 
 
@@ -277,6 +277,7 @@ def test_pipelined_requests_are_answered_in_order(connect):
 def test_slow_idle_and_surplus_connections_are_closed(connect, post):
     slow = [connect(raw_request(profile("slow"))[:cut]) for cut in (30, -5)]
     idle = [connect() for _ in range(CONNECTIONS)]
+    assert read_response(connect(raw_request())) == (429, 8)
     assert read_response(connect()) == (429, 8)
     assert list(map(read_response, slow)) == [(408, 4)] * 2
     assert idle[0].recv(1) == b""

@@ -1,39 +1,41 @@
-"""Bodies in gzip or deflate. Large ones are done in a thread, where zlib lets other callers run."""
+"""Bodies in gzip or deflate. Large ones do not hold up other callers."""
 
 import asyncio
 import re
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 
 from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.http.limits import Reservation
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
-WINDOW_BITS = {b"gzip": 16 + zlib.MAX_WBITS, b"deflate": zlib.MAX_WBITS}
-INLINE_BYTES = 2**16  # Uncompressed.
+GZIP_BITS = 16 + zlib.MAX_WBITS
+WINDOW_BITS = {b"gzip": GZIP_BITS, b"x-gzip": GZIP_BITS, b"deflate": zlib.MAX_WBITS}
+INLINE_BYTES = 2**16  # Uncompressed. A larger response is compressed in a thread.
+STEP_BYTES = 2**18  # Read or written between pauses: about a millisecond's work.
 UNWANTED = re.compile(rb"\s*q=0(\.0*)?\s*")
 
-# One at a time, since a few kilobytes can grow to the largest body.
-large_bodies = ThreadPoolExecutor(1, "compression")
 
-
-async def decompress(body: bytes, encoding: bytes) -> bytes:
-    stream = zlib.decompressobj(WINDOW_BITS[encoding])
+async def decompress(body: bytes, encoding: bytes, reservation: Reservation) -> bytes:
+    """In steps, since a few kilobytes can grow to the largest body."""
+    stream, plain = zlib.decompressobj(WINDOW_BITS[encoding]), bytearray()
     try:
-        plain = stream.decompress(body, INLINE_BYTES)
-        if not stream.eof:
-            room = MAX_MESSAGE_BYTES + 1 - len(plain)
-            plain += await asyncio.wrap_future(
-                large_bodies.submit(stream.decompress, stream.unconsumed_tail, room)
-            )
-        if len(plain) > MAX_MESSAGE_BYTES:
-            reason = f"uncompressed, the body is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
-            raise RequestRefused("too_large", reason)
+        for start in range(0, len(body), STEP_BYTES):
+            unread = body[start : start + STEP_BYTES]
+            while unread and not stream.unused_data:
+                if start or plain:
+                    await asyncio.sleep(0)
+                part, unread = stream.decompress(unread, STEP_BYTES), stream.unconsumed_tail
+                if len(plain) + len(part) > MAX_MESSAGE_BYTES:
+                    limit = f"the limit of {MAX_MESSAGE_BYTES // 2**20} MiB"
+                    raise RequestRefused("too_large", f"uncompressed, the body is over {limit}")
+                reservation.grow(len(part))
+                plain += part
         if not stream.eof or stream.unused_data:
             raise zlib.error
     except zlib.error:
         reason = f"the body is not one whole {encoding.decode()} stream"
         raise RequestRefused("malformed_request", reason) from None
-    return plain
+    return bytes(plain)
 
 
 async def compress(body: bytes, encoding: bytes) -> bytes:

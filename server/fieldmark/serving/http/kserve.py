@@ -8,7 +8,8 @@ from urllib.parse import unquote
 from msgspec.json import encode
 
 from fieldmark.serving.http.compression import WINDOW_BITS, accepted_encoding, compress, decompress
-from fieldmark.serving.http.messages import Head, HttpRefusal, Response
+from fieldmark.serving.http.head import Head, HttpRefusal
+from fieldmark.serving.http.messages import Request, Response
 from fieldmark.serving.kserve.json import JsonInferRequest
 from fieldmark.serving.kserve.metadata import model_metadata, model_properties, server_metadata
 from fieldmark.serving.kserve.tensors import Input, malformed
@@ -44,9 +45,9 @@ class Route(NamedTuple):
 
 
 class HttpInferRequest(JsonInferRequest):
-    def __init__(self, served: ServedModels, head: Head) -> None:
+    def __init__(self, served: ServedModels, request: Request) -> None:
         super().__init__(served)
-        self._head = head
+        self._head, self._reservation = request.head, request.reservation
 
     async def http_response(self, body: bytes) -> Response:
         media_type, headers = JSON, b""
@@ -63,8 +64,8 @@ class HttpInferRequest(JsonInferRequest):
             if not size.isdigit() or len(size) > 20:
                 raise malformed("Inference-Header-Content-Length must be a number of bytes")
             self.json_size = int(size) or None
-        if (encoding := encoding_of(self._head)) in WINDOW_BITS:
-            message = await decompress(message, encoding)
+        if self._head.encoding in WINDOW_BITS:
+            message = await decompress(message, self._head.encoding, self._reservation)
         return await super()._read(message)
 
 
@@ -77,10 +78,6 @@ def route_of(path: bytes) -> Route:
     raise HttpRefusal(HTTPStatus.NOT_FOUND, ROUTES, "unknown_method")
 
 
-def encoding_of(head: Head) -> bytes:
-    return head.headers.get(b"content-encoding", b"identity").lower()
-
-
 def check(head: Head) -> None:
     if head.method not in route_of(head.path).verbs:
         raise HttpRefusal(HTTPStatus.METHOD_NOT_ALLOWED, ROUTES, "unknown_method")
@@ -89,7 +86,7 @@ def check(head: Head) -> None:
     if is_from_page and head.media_type not in (JSON, BINARY):
         reason = "Content-Type must be application/json or application/octet-stream"
         raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
-    if encoding_of(head) not in (b"identity", *WINDOW_BITS):
+    if head.encoding not in (b"identity", *WINDOW_BITS):
         reason = "Content-Encoding must be gzip or deflate"
         raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
 

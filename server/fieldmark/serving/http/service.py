@@ -9,7 +9,9 @@ from fieldmark.origins import LOOPBACK_NAMES, origin_refusal
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
 from fieldmark.serving.http import kserve
-from fieldmark.serving.http.messages import Head, HttpRefusal, Request, Response
+from fieldmark.serving.http.head import Head, HttpRefusal
+from fieldmark.serving.http.limits import ConnectionLimit
+from fieldmark.serving.http.messages import Request, Response
 from fieldmark.serving.methods import Method, http_method
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.recorder import Recorder
@@ -60,6 +62,8 @@ class HttpService:
     ) -> None:
         self._classifier, self._metrics = classifier, metrics
         self.recorder, self.secrets = recorder, secrets
+        self.budget = classifier.calls.budget
+        self.connections = ConnectionLimit(settings.max_streams, classifier.calls.http_connections)
         self._scheme = "https" if settings.tls_cert else "http"
         own_name = settings.address(0).removesuffix(":0").lower()
         names = dict.fromkeys((*LOOPBACK_NAMES, own_name))
@@ -69,12 +73,10 @@ class HttpService:
         """Refuse what can be refused before its body is read."""
         headers, path = head.headers, head.path
         head.recorded_as = recorded_as(head.method, path)
+        head.check()
         if self._host_names:
-            # A browser always sends a Host, and a balancer's probe may not.
-            host, origin = (
-                headers.get(b"host", b"localhost").decode("latin-1"),
-                headers.get(b"origin"),
-            )
+            # A browser always names a host, and a balancer's HTTP/1.0 probe may not.
+            host, origin = (head.host or b"localhost").decode(), headers.get(b"origin")
             page = None if origin is None else origin.decode("latin-1")
             if reason := origin_refusal(self._scheme, host, page, self._host_names):
                 raise RequestRefused("other_origin", reason)
@@ -90,7 +92,7 @@ class HttpService:
         if path == CLASSIFY and head.media_type not in FORMS:
             reason = "Content-Type must be application/json or application/x-protobuf"
             raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, reason)
-        if headers.get(b"content-encoding", b"identity") != b"identity":
+        if head.encoding != b"identity":
             raise HttpRefusal(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, "the body must not be compressed")
 
     async def respond(self, request: Request) -> Response:
@@ -101,7 +103,7 @@ class HttpService:
             return Response(HTTPStatus.SERVICE_UNAVAILABLE, JSON, b'{"status":"NOT_SERVING"}')
         is_kserve, models = head.path.startswith(kserve.PREFIX), self._classifier.models
         media_type = head.media_type if head.media_type in FORMS and not is_kserve else JSON
-        parsed = kserve.HttpInferRequest(models, head) if is_kserve else FORMS[media_type]()
+        parsed = kserve.HttpInferRequest(models, request) if is_kserve else FORMS[media_type]()
         if not refusal:
             try:
                 if is_kserve and head.method != b"POST":
