@@ -3,9 +3,11 @@ WORK ?= build/work
 BIN := .venv/bin
 STUBS := clients/python/fieldmark_client/v1
 KSERVE_STUBS := server/fieldmark/serving/kserve/generated
+RUNTIME := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
+SCALING := build/peers/scaling-$(RUNTIME)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference reference-quick benchmark soak check-install need-data
+.PHONY: demo test lint stubs models reference reference-quick benchmark scaling soak check-install need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
@@ -47,6 +49,9 @@ benchmark: need-data .venv/everything
 	$(BIN)/python benchmarks/overload.py
 	$(BIN)/python benchmarks/isolation.py
 
+scaling: $(SCALING)/installed
+	$(SCALING)/bin/python benchmarks/scaling.py $(OPTIONS)
+
 soak: .venv/everything
 	$(BIN)/python benchmarks/soak.py
 
@@ -63,4 +68,10 @@ need-data:
 
 .venv/everything: .venv/serving
 	$(BIN)/pip install --quiet --editable ".[cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
+	@touch $@
+
+# An environment of its own, since the `gpu` extra cannot share one with `cpu`.
+$(SCALING)/installed: pyproject.toml
+	$(PYTHON) -m venv $(SCALING)
+	$(SCALING)/bin/pip install --quiet --editable ".[$(RUNTIME)]" mosec==0.9.8
 	@touch $@

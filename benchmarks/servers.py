@@ -8,8 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psutil
@@ -56,7 +56,19 @@ class Running:
         return self.server.connect(self.address)
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:4]) for process in self.tree())
+        """With that of any process that has ended."""
+        return sum(sum(times[:4]) for times in self._cpu_times().values())
+
+    def cpu_seconds_by_process(self) -> dict[int, float]:
+        return {pid: sum(times[:2]) for pid, times in self._cpu_times().items()}
+
+    def _cpu_times(self) -> dict[int, Sequence[float]]:
+        """Each process's user and system time, then those of its ended children."""
+        times: dict[int, Sequence[float]] = {}
+        for process in self.tree():
+            with suppress(psutil.NoSuchProcess):
+                times[process.pid] = process.cpu_times()
+        return times
 
     def memory(self) -> int:
         total = 0
@@ -105,6 +117,17 @@ async def started(server: Server, port: int | None = None) -> AsyncIterator[Runn
                 process.send_signal(signal.SIGINT)
                 for straggler in psutil.wait_procs(tree, timeout=3)[1]:
                     straggler.kill()
+
+
+@contextmanager
+def pinned(cores: Iterable[int]) -> Iterator[None]:
+    """Processes that start meanwhile run on these cores, and so do their children."""
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def free_port() -> int:

@@ -5,9 +5,20 @@ from collections.abc import Iterable, Sequence
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
-    lines.insert(1, "|---" * len(header) + "|")
-    print(f"{title}:", "", *lines, "", sep="\n", flush=True)
+    print_header(title, header)
+    for row in rows:
+        print_row(row)
+    print(flush=True)
+
+
+def print_header(title: str, header: Sequence[str]) -> None:
+    print(f"{title}:\n")
+    print_row(header)
+    print("|---" * len(header) + "|", flush=True)
+
+
+def print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def with_spread(rounds: Sequence[float], style: str = ",.0f") -> str:

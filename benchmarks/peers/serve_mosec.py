@@ -25,7 +25,7 @@ class Classify(Worker):  # type: ignore[misc]
 
 if __name__ == "__main__":
     sys.argv += ["--address", "127.0.0.1", "--port", str(PORT), "--timeout", "20000"]
-    sys.argv += ["--log-level", "error"]
+    sys.argv += ["--log-level", "error", "--capacity", "8192"]
     server = Server()
     server.append_worker(Classify, WORKERS, max_batch_size=MAX_MESSAGES, max_wait_time=WAIT_MS)
     server.run()

@@ -18,6 +18,7 @@ Send = Callable[[bytes], Awaitable[bytes]]
 Unary: TypeAlias = "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
 
 METHODS = "/fieldmark.v1.ClassifierService/"
+CONNECT_SECONDS = 10
 
 
 class Stream:
@@ -65,7 +66,7 @@ async def connect(
         list_models: Unary = channel.unary_unary(METHODS + "ListModels")
         classify: Unary = channel.unary_unary(METHODS + "Classify")
         with request_errors():  # Connects, so that the first request's latency does not include it.
-            await list_models(b"", timeout=10, metadata=metadata)
+            await list_models(b"", timeout=CONNECT_SECONDS, metadata=metadata)
         if unary:
             yield partial(classify, metadata=metadata)
             return
