@@ -182,6 +182,40 @@ def test_fields_replace_an_accounts_own(server, triton):
     assert wrong["error"]["code"] == 3
 
 
+def test_fields_replace_those_of_a_whole_tweet(server, triton):
+    user = {"id_str": "9", "screen_name": "oak", "name": "Oak Bakery", "description": "Mum of two"}
+    tweet = {"id_str": "5", "text": "Rye is back", "user": user | {"followers_count": 7}}
+    columns = {
+        "account": [json.dumps(tweet)] * 3 + ['{"id": "8", "name": 5}', '{"label": "x"}'],
+        "name": ["Maria Quill", "", "", "Ann", "Ann"],
+        "screen_name": ["", "", "mq", "", ""],
+        "text": ["", "So tired today", "", "", ""],
+        "followers": np.array([np.nan, np.nan, 812, np.nan, np.nan]),
+    }
+    own = {"id": "9", "screen_name": "oak", "name": "Oak Bakery", "description": "Mum of two"}
+    own |= {"followers": 7, "posts": [Post(text="Rye is back")]}
+    changes = [
+        {"name": "Maria Quill"},
+        {"posts": [Post(text="So tired today")]},
+        {"screen_name": "mq", "followers": 812},
+    ]
+    expected = [Account(**own | change) for change in changes]
+    expected += [Account(id="8", name="Ann"), Account(name="Ann")]
+    assert results_of(triton.infer(columns)) == native(server, expected)
+
+
+@pytest.mark.parametrize("absent", [None, "null", ""])
+def test_an_absent_account_leaves_the_other_inputs(http, absent):
+    inputs = [tensor([absent] * 2), tensor(["Maria Quill", None], "name")]
+    outputs = outputs_of(http.post(INFER, json={"inputs": inputs}))
+    assert (outputs["label"], outputs["reason"]) == (["female", ""], ["", "no_input"])
+
+
+def test_an_element_cannot_carry_overrides_of_its_own(triton):
+    (error,) = triton.infer({"account": ['{"id": "7"}\0{"name": "Ann"}']}).as_numpy("error")
+    assert b"it is not JSON" in error
+
+
 def test_health_and_metadata(server, triton):
     client = triton.client
     assert client.is_server_live() and client.is_server_ready()

@@ -6,6 +6,8 @@ from msgspec import DecodeError, Struct
 from msgspec.json import Decoder
 
 JSON_ERRORS = (DecodeError, UnicodeError, RecursionError)
+# JSON never has this byte. After it comes an object of fields that replace the account's own.
+OVERRIDES_FOLLOW = b"\0"
 
 
 class Identified(Struct):
@@ -17,10 +19,19 @@ decode_id = Decoder(Identified).decode
 
 def account_id(account: bytes) -> str:
     """As far as it can be read."""
+    account = merged(account)
     for text in (account, mask_surrogates(account)):
         with suppress(*JSON_ERRORS):
             return str(decode_id(text).id)
     return ""
+
+
+def merged(payload: bytes) -> bytes:
+    """An account with its overrides as later keys, which count. What is no object stays wrong."""
+    account, _, overrides = payload.partition(OVERRIDES_FOLLOW)
+    if not (overrides and (account := account.strip()).startswith(b"{") and account[-1:] == b"}"):
+        return account
+    return account[:-1] + b"," + overrides[1:] if account[1:-1].strip() else overrides
 
 
 def account_fault(error: Exception) -> str:

@@ -10,7 +10,7 @@ from msgspec import Meta, ValidationError, defstruct
 from msgspec.json import Decoder, decode, encode
 from msgspec.structs import asdict
 
-from fieldmark.forms.json import JSON_ERRORS, account_fault, account_id
+from fieldmark.forms.json import JSON_ERRORS, OVERRIDES_FOLLOW, account_fault, account_id, merged
 from fieldmark.readers.json.python_objects import NAME
 from fieldmark.readers.json.shapes import named_fields
 from fieldmark.readers.reading import Reading
@@ -21,6 +21,7 @@ from fieldmark_client.v1.classifier_pb2 import Account, Result
 
 __all__ = ["account_id", "read_account", "write_result"]
 
+MAX_FIELDS = 20_000  # The readers try each name against all that they know.
 STANDARD_TYPES = {
     FieldDescriptor.TYPE_STRING: str,
     FieldDescriptor.TYPE_UINT32: Annotated[int, Meta(ge=0, lt=2**32)],
@@ -46,6 +47,8 @@ DECODERS = [Decoder(standard_type(Account.DESCRIPTOR, spelling)) for spelling in
 
 def read_account(account: bytes, warn: Callable[[str], None]) -> Account:
     """The readers are many times slower, so they are given only what is not in the API's form."""
+    if OVERRIDES_FOLLOW[0] in account:
+        return read_overridden(account, warn)
     try:
         for decoder in DECODERS:
             with suppress(ValidationError, OverflowError):
@@ -57,7 +60,30 @@ def read_account(account: bytes, warn: Callable[[str], None]) -> Account:
         raise ValueError(account_fault(error)) from None
 
 
+def read_overridden(payload: bytes, warn: Callable[[str], None]) -> Account:
+    """The two parts are read apart, since a network's record, such as a tweet, nests its author."""
+    own, _, overrides = payload.partition(OVERRIDES_FOLLOW)
+    warnings: list[str] = []
+    try:
+        account = read_account(own, warnings.append)
+    except ValueError:  # The overrides may replace what is wrong, or supply what it lacks.
+        account = read_account(merged(payload), warn)
+    else:
+        for message in warnings:
+            warn(message)
+    replacing = read_account(overrides, warn)
+    if account.id and replacing.id == replacing.screen_name != account_id(overrides):
+        replacing.id = account.id  # The readers filled a missing id with the handle.
+    for field, _ in replacing.ListFields():
+        account.ClearField(field.name)  # type: ignore[arg-type]
+    account.MergeFrom(replacing)
+    return account
+
+
 def read_record(record: Any, warn: Callable[[str], None]) -> Account:
+    if isinstance(record, dict) and len(record) > MAX_FIELDS:
+        raise ValueError(f"too many fields; the most is {MAX_FIELDS:,}")
+
     def without_place(message: str) -> None:
         warn(message.removeprefix(f"{NAME}:1: "))
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.json import decode, encode
 
-from fieldmark.forms.json import JSON_ERRORS, account_fault
+from fieldmark.forms.json import JSON_ERRORS, OVERRIDES_FOLLOW, account_fault
 from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.kserve.tensors import Input, malformed
 from fieldmark_client.messages import FIELD_NAMES, MAX_MESSAGE_BYTES, MAX_TEXT
@@ -22,6 +22,10 @@ INPUTS = {
     "declared_bot": "BOOL",
 }
 EMPTY = (b"", Raw(b'""'), Raw(b"null"))
+NOT_JSON = (
+    'not an account: it is not JSON, such as {"name": "Ann"}, or has half of a surrogate pair. '
+    'Plain text goes in an input named "name", "description" or "text"'
+)
 MAX_TEXT_BYTES = 4 * MAX_TEXT  # In UTF-8.
 MAX_ESCAPED_BYTES = 2 * MAX_MESSAGE_BYTES  # As JSON, control characters take six times the room.
 
@@ -64,20 +68,23 @@ def columns_of(inputs: Sequence[Input]) -> dict[str, Sequence[Any]]:
 
 
 def account_of(row: dict[str, Any]) -> bytes:
-    """The row's other elements are added to its `account`, and replace the fields that it has."""
+    """The row's other elements follow its `account`, to replace the fields that it has."""
     account, fields, refusal = b"{}", {}, None
     for name, element in row.items():
         try:
             if name == ACCOUNT:
                 account = account_text(element)
-            elif element not in EMPTY:
+            elif element not in EMPTY and element == element:  # NaN is not equal to itself.
                 fields[name] = field_value(name, element)
         except AccountRefused as error:
             refusal = error.with_traceback(None)
     if "text" in fields:
         fields["posts"] = [{"text": fields.pop("text")}]
+    if len(row) > 1 and account.strip() in (b"", b"null"):
+        account = b"{}"
     if fields:
-        account = merged(account.strip() or b"{}", encode(fields))
+        overrides = encode(fields)
+        account = overrides if account == b"{}" else account + OVERRIDES_FOLLOW + overrides
     if refusal:
         account = RefusedAccount(account)
         account.refusal = refusal
@@ -87,15 +94,19 @@ def account_of(row: dict[str, Any]) -> bytes:
 def account_text(element: bytes | Raw) -> bytes:
     """In JSON, an element may also be the account itself, which spares its escaping."""
     if isinstance(element, bytes) or memoryview(element)[0] != ord('"'):
-        return bytes(element)
-    try:
-        return decode(element, type=str).encode()
-    except JSON_ERRORS as error:
-        raise AccountRefused("malformed_account", account_fault(error)) from None
+        account = bytes(element)
+    else:
+        try:
+            account = decode(element, type=str).encode()
+        except JSON_ERRORS as error:
+            raise AccountRefused("malformed_account", account_fault(error)) from None
+    if OVERRIDES_FOLLOW in account:
+        raise AccountRefused("malformed_account", NOT_JSON)
+    return account
 
 
 def field_value(name: str, element: Any) -> Any:
-    """Ready for `encode`, which writes a picture's bytes as base64 and NaN as null."""
+    """Ready for `encode`, which writes a picture's bytes as base64."""
     if not isinstance(element, bytes) or name == "avatar":
         return element
     if len(element) > MAX_TEXT_BYTES:
@@ -104,10 +115,3 @@ def field_value(name: str, element: Any) -> Any:
         return element.decode()
     except UnicodeError:
         raise AccountRefused("malformed_account", f"{name} is not UTF-8") from None
-
-
-def merged(account: bytes, fields: bytes) -> bytes:
-    """Without parsing: of two equal keys, the later counts. What is not an object stays wrong."""
-    if not (account.startswith(b"{") and account.endswith(b"}")):
-        return account
-    return account[:-1] + b"," + fields[1:] if account[1:-1].strip() else fields

@@ -2,23 +2,18 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from time import perf_counter
 
 from msgspec import DecodeError
 
+from fieldmark.forms.json import merged
 from fieldmark.serving.errors import AccountRefused
-from fieldmark.serving.kserve.inputs import INPUTS, RefusedAccount, accounts_in
+from fieldmark.serving.kserve.inputs import INPUTS, NOT_JSON, RefusedAccount, accounts_in
 from fieldmark.serving.kserve.outputs import OUTPUTS, outputs_of
 from fieldmark.serving.kserve.tensors import Input, Output, malformed
 from fieldmark.serving.models import ServedModels
 from fieldmark.serving.requests.json import JsonRequest
 from fieldmark.serving.requests.request import RoomCheck
 from fieldmark.serving.scheduler.scheduler import Item
-
-NOT_JSON = (
-    'not an account: it is not JSON, such as {"name": "Ann"}, or has half of a surrogate pair. '
-    'Plain text goes in an input named "name", "description" or "text"'
-)
 
 
 class InferRequest(JsonRequest):
@@ -58,19 +53,20 @@ class InferRequest(JsonRequest):
         """The message may be compressed, and unlike a native one it may hold what is not JSON."""
         return True
 
+    async def _check_large(self, account: bytes) -> None:
+        await super()._check_large(merged(account))
+
     def _item(self, account: bytes, device: str) -> Item:
         if isinstance(account, RefusedAccount):
             raise AccountRefused(account.refusal.cause, str(account.refusal))
         try:
-            return super()._item(account, device)
+            item = super()._item(merged(account), device)
         except AccountRefused as refusal:
             if type(refusal.__context__) is DecodeError:
                 raise AccountRefused("malformed_account", NOT_JSON) from None
             raise
-
-    async def _pause_if_due(self) -> None:
-        if perf_counter() > self._pause_at:
-            await self._pause()
+        item.payload = account
+        return item
 
 
 def check_counts(inputs: int, outputs: int) -> None:

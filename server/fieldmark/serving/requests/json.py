@@ -5,6 +5,7 @@ from binascii import a2b_base64
 from codecs import BOM_UTF8
 from collections.abc import Sequence, Sized
 from functools import cache
+from time import perf_counter
 from typing import Any
 
 from msgspec import DecodeError, Raw, Struct, ValidationError, defstruct, field
@@ -21,6 +22,7 @@ from fieldmark.forms.json import (
 )
 from fieldmark.inference.workload import cost_of, uses_gpu
 from fieldmark.serving.errors import AccountRefused, RequestRefused
+from fieldmark.serving.requests.json_size import check_size
 from fieldmark.serving.requests.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.scheduler.scheduler import ISOLATED_COST, Item
 from fieldmark.status import Code
@@ -55,6 +57,10 @@ class ShallowAccount(Struct):
     posts: Raw = NULL
 
 
+class AvatarField(Struct):
+    avatar: Raw = NULL
+
+
 class Outline(Struct):
     """Names and bios have many aliases, so all that is not a post or the avatar counts as bio."""
 
@@ -67,6 +73,7 @@ class Outline(Struct):
 
 decode_request = Decoder(ShallowRequest).decode
 decode_account = Decoder(ShallowAccount).decode
+decode_avatar_field = Decoder(AvatarField).decode
 decode_versions = Decoder(dict[str, str] | None).decode
 decode_array = Decoder(list[Raw] | None).decode
 
@@ -120,8 +127,13 @@ class JsonRequest(ParsedRequest):
         return b"avatar" in message or rb"\u00" in message
 
     async def _check_large(self, account: bytes) -> None:
-        """`items_of` bounds the parts that are parsed."""
         await self._pause()
+        try:
+            avatar_bytes = len(decode_avatar_field(account).avatar)
+        except JSON_ERRORS:
+            return  # `_item` says what is wrong.
+        for _ in check_size(account, avatar_bytes):
+            await self._pause_if_due()
 
     def _item(self, account: bytes, device: str) -> Item:
         try:
@@ -137,6 +149,10 @@ class JsonRequest(ParsedRequest):
         outline = Outline(avatar, posts, range(len(account) - len(encoded) - len(fields.posts)))
         size = len(account) - len(encoded) + len(avatar)
         return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
+
+    async def _pause_if_due(self) -> None:
+        if perf_counter() > self._pause_at:
+            await self._pause()
 
 
 def decode_avatar(encoded: str) -> bytes:
