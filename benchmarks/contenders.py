@@ -12,6 +12,7 @@ from loky import cpu_count
 from rounds import ENVIRONMENTS
 from servers import FIELDMARK_SERVE, Server, fieldmark_server
 
+from fieldmark.loadtest.http import connect_http
 from fieldmark.loadtest.target import Send
 from fieldmark_client import AsyncClient
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
@@ -27,7 +28,7 @@ def own_servers() -> list[Server]:
     http = Server(
         "Fieldmark, HTTP",
         [*FIELDMARK_SERVE, "--port", "0", "--http-port", "{port}"],
-        partial(peer_clients.http, path="/v1/classify"),
+        connect_http,
     )
     return [
         replace(door, command=[*door.command, "--workers", str(workers)], workers=workers)
@@ -42,7 +43,7 @@ def peers() -> list[Server]:
     for name, connect, shortest_wait in (
         ("Triton", peer_clients.triton, 0),
         ("MLServer", peer_clients.mlserver, 1),
-        ("mosec", partial(peer_clients.http, path="/inference"), 1),
+        ("mosec", partial(connect_http, path="/inference"), 1),
     ):
         python = ENVIRONMENTS / name.lower() / "bin" / "python"
         script = Path(__file__).resolve().parent / "peers" / f"serve_{name.lower()}.py"

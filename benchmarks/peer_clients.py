@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager, suppress
 from itertools import count
 from typing import Any
 
-import aiohttp
 import grpc
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 
@@ -77,19 +76,5 @@ async def mlserver(address: str) -> AsyncIterator[Send]:
             request = inference_request()
             request.inputs[0].contents.bytes_contents.append(message)
             return bytes((await stub.ModelInfer(request)).outputs[0].contents.bytes_contents[0])
-
-        yield send
-
-
-@asynccontextmanager
-async def http(address: str, path: str) -> AsyncIterator[Send]:
-    """For mosec, and for Fieldmark's own HTTP port."""
-    url, headers = f"http://{address}{path}", {"Content-Type": "application/x-protobuf"}
-    connector = aiohttp.TCPConnector(limit=256)
-    async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as session:
-
-        async def send(message: bytes) -> bytes:
-            async with session.post(url, data=message, headers=headers) as response:
-                return bytes(await response.read())
 
         yield send

@@ -30,7 +30,7 @@ install() {
 
 # Fieldmark is a step of its own, since the peers' pins rule out its pins.
 fieldmark="--editable .[cpu]"
-install generator "tritonclient[grpc] aiohttp psutil" "$fieldmark"
+install generator "tritonclient[grpc] psutil" "$fieldmark"
 install triton nvidia-pytriton==0.7.0 "$fieldmark" "numpy<2"  # It garbles bytes under NumPy 2.
 install mlserver mlserver==1.7.1 "$fieldmark" uvloop==0.21.0  # Its workers fail under newer ones.
 install mosec mosec==0.9.8 "$fieldmark"

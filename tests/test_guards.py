@@ -263,9 +263,9 @@ def test_commands_take_credentials(secured, files, good, monkeypatch):
     assert run(*classify, "--token-file", files / "tokens").exit_code == 0
     monkeypatch.setenv("FIELDMARK_TOKEN", "first-token")
     monkeypatch.setenv("FIELDMARK_SERVER", secured.address)
-    assert json.loads(run("bench", "--seconds", 0.2, "--format", "jsonl", *tls).stdout)["runs"][0][
-        "accounts"
-    ]
+    bench = ["bench", "--seconds", 0.2, "--connections", 1, "--format", "jsonl", *tls]
+    for door in ([], ["--http", "--server", secured.http_address]):
+        assert json.loads(run(*bench, *door).stdout)["runs"][0]["accounts"]
 
 
 @pytest.mark.parametrize(

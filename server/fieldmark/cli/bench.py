@@ -1,11 +1,11 @@
 """`fieldmark bench`."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, fields
+from dataclasses import asdict, astuple, fields
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,57 +13,13 @@ from fieldmark.cli import options
 from fieldmark.cli.connection import credentials_options
 from fieldmark.cli.outputs import destination
 from fieldmark.cli.reading import input_options, open_files
-from fieldmark.errors import FieldmarkError
+from fieldmark.errors import InvalidOption
 from fieldmark.output.formats import choose_format
 from fieldmark.output.rows import write_csv, write_jsonl, write_table
 from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS
-from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
-
-if TYPE_CHECKING:
-    from fieldmark.loadtest.load import Measurement
 
 POSITIVE = click.FloatRange(min=0, min_open=True, max=1e7)
-
-
-@dataclass(frozen=True)
-class Load:
-    server: str
-    unary: bool
-    per_message: int
-    in_flight: int | None
-    seconds: float
-    rates: tuple[float, ...]
-    p99: float | None
-
-    async def apply(
-        self, messages: Sequence[bytes], credentials: Credentials
-    ) -> list["Measurement"]:
-        from fieldmark.loadtest.load import Run, search
-        from fieldmark.loadtest.target import connect
-
-        async def measure(rate: float | None) -> "Measurement":
-            # A connection each, so that one run's backlog is dropped before the next.
-            async with connect(self.server, self.unary, credentials) as send:
-                run = Run(send, messages, self.per_message)
-                if rate is not None:
-                    return await run.open_loop(rate, self.seconds)
-                in_flight = self.in_flight or max(256 // self.per_message, 2)
-                return await run.closed_loop(in_flight, self.seconds)
-
-        async with connect(self.server, credentials=credentials) as send:
-            try:
-                first = ClassifyResponse.FromString(await send(messages[0]))
-            except ConnectionError as error:
-                raise FieldmarkError(f"{self.server} refused the first message: {error}") from error
-        if first.HasField("error"):
-            raise FieldmarkError(first.error.message)
-        runs = [await measure(rate) for rate in self.rates]
-        if self.p99 or not runs:
-            runs.append(await measure(None))
-        if self.p99 and runs[-1].rate:
-            runs += await search(measure, runs[-1].rate, self.p99)
-        return runs
 
 
 @click.command()
@@ -84,7 +40,13 @@ class Load:
 @click.option(
     "--in-flight",
     type=click.IntRange(1, 10_000),
-    help="Messages kept unanswered in the closed loop. By default, 256 accounts' worth.",
+    help="Messages kept unanswered in the closed loop. By default, 256 accounts' worth for each "
+    "process, up to 960.",
+)
+@click.option(
+    "--connections",
+    type=click.IntRange(1, 10_000),
+    help="By default, 8 for each process, or over HTTP one for each unanswered message.",
 )
 @click.option(
     "--rate",
@@ -97,7 +59,8 @@ class Load:
     "--p99", type=POSITIVE, metavar="MS", help="Find the highest rate that keeps p99 under this."
 )
 @click.option("--omit-branches", is_flag=True, help="Ask for results without their branches.")
-@click.option("--unary", is_flag=True, help="Make unary calls, not one stream.")
+@click.option("--unary", is_flag=True, help="Make unary calls, not streams.")
+@click.option("--http", is_flag=True, help="Post protobuf to --server, which is the HTTP port.")
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -116,10 +79,12 @@ def bench(
     per_message: int,
     seconds: float,
     in_flight: int | None,
+    connections: int | None,
     rates: tuple[float, ...],
     p99: float | None,
     omit_branches: bool,
     unary: bool,
+    http: bool,
     plot: Path | None,
     output: Path,
     output_format: str | None,
@@ -128,10 +93,14 @@ def bench(
 ) -> None:
     """Load a running server with the accounts in FILES, or generated ones.
 
-    Rates are accounts per second, and latencies are milliseconds per message.
+    Rates are accounts per second, and latencies are milliseconds per message. A run that the
+    load generator limits is repeated from twice as many processes, up to one for each core.
     """
     from fieldmark.loadtest.accounts import as_messages, generate
+    from fieldmark.loadtest.bench import Bench, Load
 
+    if http and unary:
+        raise InvalidOption("--unary is for gRPC, so it does not go with --http")
     if plot:
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise click.BadParameter("it must end in .png, .svg or .pdf", param_hint="--plot")
@@ -145,10 +114,10 @@ def bench(
         reading.check()
     else:
         accounts = generate(kind, count)
-    load = Load(server, unary, per_message, in_flight, seconds, rates, p99)
+    load = Load(server, unary, http, per_message, in_flight, connections, seconds, rates, p99)
     messages = as_messages(accounts, per_message, names, omit_branches)
     with results.open() as file:
-        runs = asyncio.run(load.apply(messages, credentials))
+        runs = asyncio.run(Bench(load, messages, credentials, partial(click.echo, err=True)).run())
         passing = [
             run.offered_rate for run in runs if p99 and run.offered_rate and run.keeps_up(p99)
         ]
@@ -171,7 +140,7 @@ def bench(
     if any(run.generator_limited for run in runs):
         click.echo(
             "The load generator was the limit in some runs, so the server may do better. "
-            "Give it a core of its own, or raise --per-message.",
+            "Give it more cores of its own, or raise --per-message.",
             err=True,
         )
     if plot:

@@ -4,19 +4,21 @@ A general client, such as httpx, costs several times as much for a request as th
 """
 
 import asyncio
+import re
 import ssl
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import httptools
 
+from fieldmark.errors import InvalidOption
 from fieldmark.loadtest.target import CONNECT_SECONDS, Send
 from fieldmark_client.channel import NO_CREDENTIALS, Credentials
 
 MAX_CONNECTIONS = 256
+ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})", re.ASCII)
 
 
 class Connection(asyncio.Protocol):
@@ -67,13 +69,14 @@ class Connection(asyncio.Protocol):
 @asynccontextmanager
 async def connect_http(
     address: str,
-    path: str = "/v1/classify",
     credentials: Credentials = NO_CREDENTIALS,
     max_connections: int = MAX_CONNECTIONS,
+    path: str = "/v1/classify",
 ) -> AsyncIterator[Send]:
     """Posts protobuf. A connection is opened whenever all are busy, up to the limit."""
-    server, tls = urlsplit(f"//{address}"), tls_context(credentials)
-    host, port = server.hostname or "", server.port or (443 if tls else 80)
+    if not (parts := ADDRESS.fullmatch(address)) or int(parts["port"]) > 65_535:
+        raise InvalidOption(f"the server is {address!r}; expected HOST:PORT")
+    host, port, tls = parts["host"].strip("[]"), int(parts["port"]), tls_context(credentials)
     headers = [
         ("host", address),
         ("content-type", "application/x-protobuf"),
@@ -88,8 +91,12 @@ async def connect_http(
         while idle:
             if not (connection := idle.popleft()).transport.is_closing():
                 return connection
-        async with asyncio.timeout(CONNECT_SECONDS):
-            return (await loop.create_connection(Connection, host, port, ssl=tls))[1]
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                return (await loop.create_connection(Connection, host, port, ssl=tls))[1]
+        except OSError as error:
+            reason = str(error) or type(error).__name__
+            raise ConnectionError(f"cannot connect to {address}: {reason}") from error
 
     async def send(message: bytes) -> bytes:
         async with room:

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from random import Random
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,22 @@ MAX_IN_FLIGHT = 20_000  # Messages. Further ones are not sent, and count as erro
 MAX_GENERATOR_CORES = 0.85
 TIMER_RESOLUTION = 0.002  # Seconds. The event loop cannot wake more exactly.
 SEARCH_STEPS = 6
+
+
+@dataclass
+class Tally:
+    """What one process counted in a run. Times are seconds."""
+
+    sent: int = 0  # Accounts, here and below.
+    answered: int = 0
+    latencies: list[float] = field(default_factory=list)
+    lags: list[float] = field(default_factory=list)  # How late an open loop sent each message.
+    elapsed: float = 0
+    cores: float = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return self.cores > MAX_GENERATOR_CORES
 
 
 @dataclass(frozen=True)
@@ -32,6 +49,32 @@ class Measurement:
     p99: float | None
     generator_cores: float
     generator_limited: bool
+    processes: int = 1
+
+    @classmethod
+    def of(cls, tallies: Sequence[Tally], offered_rate: float | None) -> Self:
+        """From processes that ran side by side. Percentiles are of all their messages together."""
+        latencies = np.concatenate([tally.latencies for tally in tallies])
+        lags = np.concatenate([tally.lags for tally in tallies])
+        answered = sum(tally.answered for tally in tallies)
+        p50 = p95 = p99 = None
+        late = False
+        if latencies.size:
+            p50, p95, p99 = (1e3 * np.percentile(latencies, [50, 95, 99])).tolist()
+            allowed_lag = max(p99 / 1e3 / 2, 2 * TIMER_RESOLUTION)
+            late = bool(lags.size and np.percentile(lags, 99) > allowed_lag)
+        return cls(
+            offered_rate=offered_rate,
+            rate=answered / max(tally.elapsed for tally in tallies),
+            accounts=answered,
+            errors=sum(tally.sent for tally in tallies) - answered,
+            p50=p50,
+            p95=p95,
+            p99=p99,
+            generator_cores=sum(tally.cores for tally in tallies),
+            generator_limited=late or any(tally.is_busy for tally in tallies),
+            processes=len(tallies),
+        )
 
     def keeps_up(self, p99_bound: float) -> bool:
         return not self.errors and self.p99 is not None and self.p99 <= p99_bound
@@ -44,8 +87,7 @@ class Run:
         self._send = send
         self._messages = cycle(messages)
         self._size = size
-        self._sent = self._answered = 0
-        self._latencies: list[float] = []
+        self.tally = Tally()
         self._started, self._started_cpu = time.perf_counter(), time.process_time()
 
     async def closed_loop(self, in_flight: int, seconds: float) -> Measurement:
@@ -53,25 +95,25 @@ class Run:
 
         async def caller() -> None:
             while (now := time.perf_counter()) < self._started + seconds:
-                self._sent += self._size
+                self.tally.sent += self._size
                 if not await self._exchange(now):
                     await asyncio.sleep(0.01)  # A dead server fails at once; do not spin on it.
 
         callers = [asyncio.create_task(caller()) for _ in range(in_flight)]
         await finish(callers, seconds + GRACE_SECONDS)
-        return self._measurement(None, [0])
+        return self._measurement(None)
 
     async def open_loop(self, rate: float, seconds: float, seed: int = 0) -> Measurement:
         """Poisson arrivals. Latency counts from the planned time, to avoid coordinated omission."""
         random = Random(seed)
         in_flight: set[asyncio.Task[bool]] = set()
-        lags: list[float] = []
+        lags = self.tally.lags
         planned = self._started
         while planned < self._started + seconds:
             if (wait := planned - time.perf_counter()) > 0 or len(lags) % 16 == 0:
                 await asyncio.sleep(wait)
             lags.append(time.perf_counter() - planned)
-            self._sent += self._size
+            self.tally.sent += self._size
             if len(in_flight) < MAX_IN_FLIGHT:
                 task = asyncio.create_task(self._exchange(planned))
                 in_flight.add(task)
@@ -81,37 +123,22 @@ class Run:
                 break
         await asyncio.sleep(self._started + seconds - time.perf_counter())
         await finish(in_flight, GRACE_SECONDS)
-        return self._measurement(rate, lags)
+        return self._measurement(rate)
 
     async def _exchange(self, since: float) -> bool:
         try:
             response = await self._send(next(self._messages))
         except Exception:  # Whatever the transport raises, these accounts went unanswered.
             return False
-        self._latencies.append(time.perf_counter() - since)
+        self.tally.latencies.append(time.perf_counter() - since)
         results = ClassifyResponse.FromString(response).results
-        self._answered += sum(not result.HasField("error") for result in results)
+        self.tally.answered += sum(not result.HasField("error") for result in results)
         return True
 
-    def _measurement(self, offered_rate: float | None, lags: Sequence[float]) -> Measurement:
-        elapsed = time.perf_counter() - self._started
-        cores = (time.process_time() - self._started_cpu) / elapsed
-        p50 = p95 = p99 = None
-        late = False
-        if self._latencies:
-            p50, p95, p99 = (1e3 * np.percentile(self._latencies, [50, 95, 99])).tolist()
-            late = bool(np.percentile(lags, 99) > max(p99 / 1e3 / 2, 2 * TIMER_RESOLUTION))
-        return Measurement(
-            offered_rate=offered_rate,
-            rate=self._answered / elapsed,
-            accounts=self._answered,
-            errors=self._sent - self._answered,
-            p50=p50,
-            p95=p95,
-            p99=p99,
-            generator_cores=cores,
-            generator_limited=late or cores > MAX_GENERATOR_CORES,
-        )
+    def _measurement(self, offered_rate: float | None) -> Measurement:
+        self.tally.elapsed = time.perf_counter() - self._started
+        self.tally.cores = (time.process_time() - self._started_cpu) / self.tally.elapsed
+        return Measurement.of([self.tally], offered_rate)
 
 
 async def finish(tasks: Iterable[asyncio.Task[object]], seconds: float) -> None:

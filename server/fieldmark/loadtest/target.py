@@ -2,14 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TypeAlias
 
 import grpc
 
-from fieldmark_client.channel import NO_CREDENTIALS, Credentials
+from fieldmark_client.channel import NO_CREDENTIALS, PLAIN_OPTIONS, Credentials
 from fieldmark_client.messages import request_errors
 
 # Takes a serialised ClassifyRequest, and gives a serialised ClassifyResponse.
@@ -19,6 +19,8 @@ Unary: TypeAlias = "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
 
 METHODS = "/fieldmark.v1.ClassifierService/"
 CONNECT_SECONDS = 10
+# Otherwise all of a process's channels to one address share one connection.
+OPTIONS = (*PLAIN_OPTIONS, ("grpc.use_local_subchannel_pool", 1))
 
 
 class Stream:
@@ -61,8 +63,12 @@ class Stream:
 async def connect(
     address: str, unary: bool = False, credentials: Credentials = NO_CREDENTIALS
 ) -> AsyncIterator[Send]:
-    metadata = credentials.metadata(address)
-    async with credentials.aio_channel(address, retry=False) as channel:
+    metadata, tls = credentials.metadata(address), credentials.tls_credentials()
+    async with (
+        grpc.aio.secure_channel(address, tls, OPTIONS)
+        if tls
+        else grpc.aio.insecure_channel(address, OPTIONS)
+    ) as channel:
         list_models: Unary = channel.unary_unary(METHODS + "ListModels")
         classify: Unary = channel.unary_unary(METHODS + "Classify")
         with request_errors():  # Connects, so that the first request's latency does not include it.
@@ -75,3 +81,18 @@ async def connect(
             yield stream.send
         finally:
             stream.close()
+
+
+def least_busy(connections: Sequence[Send]) -> Send:
+    """Sends each message on the connection with the fewest unanswered."""
+    unanswered = [0] * len(connections)
+
+    async def send(message: bytes) -> bytes:
+        chosen = unanswered.index(min(unanswered))
+        unanswered[chosen] += 1
+        try:
+            return await connections[chosen](message)
+        finally:
+            unanswered[chosen] -= 1
+
+    return send
