@@ -35,7 +35,7 @@ def stages(engine: Engine, batches: Sequence[Sequence[Account]]) -> dict[str, fl
         "Other features, and statements": [(Plan, "featurise")],
         "Trees": [(TreeScorer, "add_to")],
         "Fused graphs": [(FusedBranches, "run")],
-        "Picture graph": [(each, "run") for model in models for each in model.sessions.values()],
+        "Picture graph": [],
         "Combine and write results": [(Model, "predict")],
     }
     spent: dict[str, float] = defaultdict(float)
@@ -57,6 +57,9 @@ def stages(engine: Engine, batches: Sequence[Sequence[Account]]) -> dict[str, fl
         for stage, functions in timed.items():
             for owner, name in functions:
                 patches.enter_context(patch.object(owner, name, timer(stage, getattr(owner, name))))
+        for model in models:
+            graphs = {branch: timer("Picture graph", run) for branch, run in model.unfused.items()}
+            patches.enter_context(patch.object(model, "unfused", graphs))
         for accounts in batches:
             engine.classify(accounts, models)
     return {stage: 1e6 * spent[stage] / sum(map(len, batches)) for stage in timed}

@@ -38,9 +38,9 @@ def scripted(handler):
 
 def resolve_loader(name):
     def load(*arguments):
-        description, handler = resolve_name(name)(*arguments)
-        return description, scripted(handler)
-    return load if name.endswith(":load") else resolve_name(name)
+        loaded = resolve_name(name)(*arguments)
+        return loaded._replace(handler=scripted(loaded.handler))
+    return load if name.endswith(("classify:load", "diffusion:load")) else resolve_name(name)
 
 is_worker = any(part.startswith("fieldmark.serving.worker") for part in sys.orig_argv)
 if is_worker:

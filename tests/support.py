@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
@@ -143,7 +144,23 @@ class ServerProcess:
 
     @property
     def workers(self):
-        return psutil.Process(self.process.pid).children()
+        return self.children("worker")
+
+    @property
+    def fronts(self):
+        return self.children("front")
+
+    def children(self, kind=None):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] if kind is None or child.cmdline()[-1:] == [kind] else []
+        return found
+
+    def signal_all(self, number):
+        for process in (self.process, *self.children()):
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
 
     def metric(self, name, **labels):
         with urllib.request.urlopen(self.metrics_url) as response:

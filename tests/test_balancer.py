@@ -35,14 +35,14 @@ def test_a_stream_leaves_a_frozen_replica():
                     feed.put({"id": "first"})
                     assert next(results).id == "first"
                     (frozen,) = (s for s in (one, two) if s.metric("fieldmark_open_streams"))
-                    frozen.process.send_signal(signal.SIGSTOP)
+                    frozen.signal_all(signal.SIGSTOP)
                     for account in [*({"id": number} for number in range(100)), None]:
                         feed.put(account)
                     answered = threads.submit(list, results).result(timeout=40)
             finally:
                 balancer.terminate()
                 for replica in (one, two):
-                    replica.process.send_signal(signal.SIGCONT)
+                    replica.signal_all(signal.SIGCONT)
         assert [int(result.id) for result in answered] == list(range(100))
         survivor = two if frozen is one else one
         assert survivor.metric("fieldmark_accounts_total", model="role") == 100

@@ -93,8 +93,8 @@ def after_a_kill():
         for driver in drivers.values():
             driver.send(ACCOUNTS[:10])
         before = {key: driver.results(10) for key, driver in drivers.items()}
-        workers = first.workers
-        first.process.send_signal(signal.SIGSTOP)  # So that what is sent next goes unanswered.
+        workers = first.children()
+        first.signal_all(signal.SIGSTOP)  # So that what is sent next goes unanswered.
         for driver in drivers.values():
             driver.send(ACCOUNTS[10:300])
         for process in [first.process, *workers]:

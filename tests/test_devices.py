@@ -1,4 +1,4 @@
-"""All of the CUDA path that can be run without CUDA."""
+"""The CUDA path inside one process, as far as it can be run on the CPU provider."""
 
 import base64
 import threading
@@ -7,89 +7,144 @@ from random import Random
 
 import numpy as np
 import pytest
-from support import invented_accounts, invented_picture, run, saved, written
+from onnx import TensorProto, helper, numpy_helper
+from support import invented_accounts, invented_picture, run, saved, wait_until, written
 
 from fieldmark import runtime
+from fieldmark.api.models import shipped_engine
+from fieldmark.errors import CudaUnavailable
 from fieldmark.features.picture import SIDE
-from fieldmark.inference import session
+from fieldmark.inference import accelerator, batcher, device_session
+from fieldmark.inference.batcher import Batcher
 from fieldmark.inference.device_check import compare
+from fieldmark.inference.device_session import Buffers
 from fieldmark.inference.engine import load_engine
 from fieldmark.inference.folders import SHIPPED_MODELS
-from fieldmark.runtime import Session
+from fieldmark.runtime import CPU, IR_VERSION, Session
 
 HALF, INT8 = (
     (SHIPPED_MODELS / f"role/picture.{kind}.onnx").read_bytes() for kind in ("fp16", "int8")
 )
 PIXELS = np.stack([invented_picture(Random(n)).resize((SIDE, SIDE)) for n in range(11)])
 
-without_cuda = pytest.mark.skipif(
-    session.cuda_is_installed(), reason="needs a machine without CUDA"
-)
+without_cuda = pytest.mark.skipif(runtime.cuda_is_installed(), reason="needs no CUDA")
 
 
-@pytest.fixture
+def lookup_graph():
+    """Two inputs of any width: the sum of a table's values at the ids, times the weights."""
+    graph = helper.make_graph(
+        [
+            helper.make_node("Gather", ["table", "ids"], ["values"]),
+            helper.make_node("Mul", ["values", "weights"], ["terms"]),
+            helper.make_node("ReduceSum", ["terms", "axes"], ["sums"]),
+        ],
+        "lookup",
+        [
+            helper.make_tensor_value_info("ids", TensorProto.INT64, ["rows", "width"]),
+            helper.make_tensor_value_info("weights", TensorProto.FLOAT, ["rows", "width"]),
+        ],
+        [helper.make_tensor_value_info("sums", TensorProto.FLOAT, ["rows", 1])],
+        [
+            numpy_helper.from_array(np.arange(100, dtype=np.float32), "table"),
+            numpy_helper.from_array(np.array([1]), "axes"),
+        ],
+    )
+    opsets = [helper.make_opsetid("", 20)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
+
+
+def lookup(*rows):
+    return {"ids": np.array(rows), "weights": np.full(np.shape(rows), 2, np.float32)}
+
+
+@pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     """The real ones take seconds to warm on a CPU."""
-    monkeypatch.setattr(session, "CUDA_BATCH_SIZES", (1, 4))
+    for module in (device_session, batcher):
+        monkeypatch.setattr(module, "BATCH_SIZES", (1, 4))
+    shipped_engine.cache_clear()
+    yield
+    shipped_engine.cache_clear()
 
 
 @pytest.fixture
-def runs(monkeypatch, small_sizes):
-    """Each run's session, batch size and thread."""
-    seen = []
+def runs(monkeypatch):
+    """Each run's rows, padded size and thread."""
+    seen, original = [], Buffers.run
 
-    def recorded(self, inputs):
-        seen.append((self, len(inputs["pixels"]), threading.current_thread()))
-        return Session.run(self, inputs)
+    def recorded(self, parts, rows):
+        seen.append((rows, len(next(iter(self._host.values()))), threading.current_thread()))
+        return original(self, parts, rows)
 
-    monkeypatch.setattr(session.FixedSizeSession, "run", recorded)
+    monkeypatch.setattr(Buffers, "run", recorded)
     return seen
 
 
-def test_each_session_sees_one_size_on_one_thread_and_answers_are_kept(runs):
-    padded, plain = session.PaddedSession(INT8), Session(INT8)
-    assert [size for _, size, _ in runs] == [1, 4]
+def test_calls_from_many_threads_run_on_one_and_keep_their_answers(runs):
+    device, plain = Batcher(CPU), Session(INT8)
+    device.load("picture", INT8)
     batches = [{"pixels": PIXELS[count % 2 : count]} for count in range(2, 12)]
     with ThreadPoolExecutor(4) as pool:
-        for found, batch in zip(pool.map(padded.run, batches), batches, strict=True):
+        outputs = pool.map(device.run, ["picture"] * len(batches), batches)
+        for found, batch in zip(outputs, batches, strict=True):
             assert np.array_equal(found, plain.run(batch))
-    assert len(set(runs)) == 2
     assert len({thread for *_, thread in runs}) == 1
+    assert all(size == (1 if rows == 1 else 4) for rows, size, _ in runs)
 
 
-def test_the_smallest_size_that_fits_is_chosen(runs):
-    padded = session.PaddedSession(INT8)
-    runs.clear()
-    for count in (1, 2, 9):
-        padded.run({"pixels": PIXELS[:count]})
-    assert [size for _, size, _ in runs] == [1, 4, 4, 4, 1]
+def test_waiting_calls_of_one_shape_share_a_batch_and_a_bad_one_fails_alone(runs):
+    device, go_on = Batcher(CPU), threading.Event()
+    device.load("lookup", lookup_graph())
+    device._thread.submit(go_on.wait, 60)
+    calls = [lookup([1, 2]), lookup([5]), lookup([3, 4], [5, 6]), lookup([999]), lookup([7, 8])]
+    with ThreadPoolExecutor(len(calls)) as pool:
+        outputs = []
+        for call in calls:
+            outputs.append(pool.submit(device.run, "lookup", call))
+            wait_until(lambda: len(device._waiting) == len(outputs))
+        go_on.set()
+    assert "out of data bounds" in str(outputs.pop(3).exception())
+    assert [each.result().ravel().tolist() for each in outputs] == [[6], [10], [14, 22], [30]]
+    assert [rows for rows, *_ in runs[:2]] == [4, 2]
 
 
 @pytest.fixture
-def failures(monkeypatch, small_sizes):
-    """A stand-in device. Once it has seen a real picture, each run takes a failure, if any."""
-    left, armed = [], []
+def stand_in(monkeypatch):
+    """CUDA is played by the CPU provider. Gives the graphs that were opened on it."""
+    opened = []
 
-    def flaky(self, inputs):
-        armed.append(inputs["pixels"].std(axis=-1).any())  # The warm-up's pictures are grey.
-        if any(armed) and left:
-            raise left.pop()
-        return Session.run(self, inputs)
+    def open_on_cpu(graph, _provider):
+        opened.append(graph)
+        return device_session.DeviceSession(graph, CPU)
 
-    monkeypatch.setattr(session.FixedSizeSession, "run", flaky)
-    monkeypatch.setattr(session, "CUDA", session.CPU)
-    monkeypatch.setattr(session, "cuda_is_installed", lambda: True)
-    monkeypatch.setattr("fieldmark.inference.engine.cuda_is_installed", lambda: True)
-    return left
+    monkeypatch.setattr(batcher, "DeviceSession", open_on_cpu)
+    monkeypatch.setattr(accelerator, "cuda_is_installed", lambda: True)
+    return opened
+
+
+@pytest.mark.parametrize("device", ["auto", "cuda"])
+def test_cuda_starts_at_the_first_picture_and_only_once(stand_in, device):
+    engine = load_engine(None, device)
+    assert len(list(engine.classify_all(invented_accounts(30, pictures=0)))) == 30
+    assert stand_in == []
+    results = list(engine.classify_all(invented_accounts(60, pictures=1)))
+    assert all("picture" in result.predictions["role"].branches for result in results)
+    assert (stand_in, engine.device) == ([HALF], "cuda")
 
 
 @pytest.mark.parametrize("count", [1, 1000])
-def test_only_an_error_that_persists_ends_a_command(failures, tmp_path, count):
+def test_only_an_error_that_persists_ends_a_command(stand_in, monkeypatch, tmp_path, count):
+    failures, original = [RuntimeError("CUDA failure 700")] * count, Buffers.run
+
+    def flaky(*arguments):
+        if failures:
+            raise failures.pop()
+        return original(*arguments)
+
+    monkeypatch.setattr(Buffers, "run", flaky)
     avatar = base64.b64encode(saved(invented_picture(Random(0)))).decode()
     path = written(tmp_path / "in.jsonl", *({"id": name, "avatar": avatar} for name in "ab"))
-    failures += [RuntimeError("CUDA failure 700")] * count
-    options = ["--device", "cuda", "--model", "role", "--format", "jsonl"]
-    outcome = run("classify", path, *options, "--models", tmp_path)
+    outcome = run("classify", path, "--device", "cuda", "--model", "role", "--format", "jsonl")
     if count == 1:
         assert (outcome.exit_code, outcome.stdout.count('"picture"')) == (0, 2)
     else:
@@ -115,29 +170,28 @@ def test_cuda_is_refused_with_the_reason(command):
 
 @without_cuda
 @pytest.mark.filterwarnings("ignore:Specified provider")
-def test_a_silent_fall_back_is_caught_and_auto_says_so(monkeypatch, caplog):
-    for module in ("engine", "session"):
-        monkeypatch.setattr(f"fieldmark.inference.{module}.cuda_is_installed", lambda: True)
-    with pytest.raises(session.CudaUnavailable):
-        load_engine(None, "cuda", ["role"])
-    assert load_engine(None, "auto", ["role"]).device == "cpu"
-    assert "the models run on the CPU" in caplog.text
+def test_a_silent_fall_back_is_caught_and_auto_says_so(engine, monkeypatch, caplog):
+    monkeypatch.setattr(accelerator, "cuda_is_installed", lambda: True)
+    accounts = invented_accounts(3, pictures=1)
+    with pytest.raises(CudaUnavailable):
+        list(load_engine(None, "cuda").classify_all(accounts))
+    auto = load_engine(None, "auto")
+    assert list(auto.classify_all(accounts)) == list(engine.classify_all(accounts))
+    assert auto.device == "cpu"
+    assert caplog.text.count("the models run on the CPU") == 1
 
 
-def test_the_device_check_passes_fp16_and_fails_wrong_answers(engine, small_sizes):
-    accounts = invented_accounts(24, pictures=1)
-    other = load_engine(None, "cpu", ["role"])
-    role = other.models["role"]
-    picture = [branch.name for branch in role.manifest.branches].index("picture")
-    role.sessions[picture] = half = session.PaddedSession(HALF)
+def test_the_device_check_passes_fp16_and_fails_wrong_answers(engine, stand_in):
+    accounts, other = invented_accounts(24, pictures=1), load_engine(None, "cuda", ["role"])
     comparison = compare(engine, other, "role", accounts)
     assert comparison.agrees
     assert comparison.largest_gap > 0
-    half.run = lambda inputs: session.PaddedSession.run(half, inputs)[:, ::-1]
+    ((picture, half),) = other.models["role"].unfused.items()
+    other.models["role"].unfused[picture] = lambda inputs: half(inputs)[:, ::-1]
     assert not compare(engine, other, "role", accounts).agrees
 
 
 def test_the_device_check_prints_a_row_per_model():
     outcome = run("check-device", "--device", "cpu", "--accounts", 8)
     rows = [line.split()[:3] for line in outcome.stdout.splitlines()[2:]]
-    assert rows == [[name, session.CPU, "1.000"] for name in ("bot", "role")]
+    assert rows == [[name, CPU, "1.000"] for name in ("bot", "role")]

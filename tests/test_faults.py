@@ -103,7 +103,7 @@ def test_a_replica_killed_mid_stream_loses_and_doubles_nothing(is_right):
                         right.append(is_right(number, result))
                         if number == 15_000:
                             (busy,) = (s for s in (one, two) if s.metric("fieldmark_open_streams"))
-                            orphans = busy.workers
+                            orphans = busy.children()
                             busy.process.kill()
             finally:
                 balancer.terminate()
@@ -309,7 +309,7 @@ def test_sigterm_answers_all_that_was_accepted():
         stream = server.stub.ClassifyStream(iter(feed.get, None))
         feed.put(ClassifyRequest(accounts=[profile("streamed")]))
         server.wait_for_depth(2)
-        for process in (*server.workers, server.process):  # As systemd does it.
+        for process in (*server.children(), server.process):  # As systemd does it.
             os.kill(process.pid, signal.SIGTERM)
         assert next(statuses).status == NOT_SERVING
         wait_until(lambda: server.send().code() == grpc.StatusCode.UNAVAILABLE)

@@ -66,7 +66,7 @@ def test_only_the_picture_keeps_a_graph_of_its_own(engine):
     unfused = [
         model.manifest.branches[number].name
         for model in engine.models.values()
-        for number in model.sessions
+        for number in model.unfused
     ]
     assert unfused == ["picture"]
 
@@ -103,7 +103,7 @@ def test_a_graph_of_an_unknown_form_runs_whole(tmp_path, change):
     else:
         next(node for node in model.graph.node if node.op_type == "Mul").op_type = "Min"
     changed = with_graph(tmp_path, "bio.onnx", model.SerializeToString())
-    assert len(changed.models["bot"].sessions) == 1
+    assert len(changed.models["bot"].unfused) == 1
     assert_same_as_whole_graphs(changed, ACCOUNTS)
 
 

@@ -145,7 +145,7 @@ def test_http_needs_the_same_certificate_and_token(secured, files):
 
 def peak_memory(server):
     """In kB, of the server's processes."""
-    pids = [process.pid for process in (server.process, *server.workers)]
+    pids = [process.pid for process in (server.process, *server.children())]
     statuses = (Path(f"/proc/{pid}/status").read_text() for pid in pids)
     return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses)
 

@@ -16,7 +16,7 @@ BREACHES = {
     "fieldmark.features": "torch",
     "fieldmark.serving.scheduler": "grpc",
     "fieldmark.serving.workers": "fieldmark_client",
-    "fieldmark.serving.grpc": "fieldmark.serving.server",
+    "fieldmark.serving.grpc": "fieldmark.serving.front",
     "fieldmark.serving": "PIL",
 }
 

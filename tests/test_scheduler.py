@@ -17,6 +17,8 @@ from fieldmark.serving.scheduler.scheduler import (
     Route,
     Scheduler,
 )
+from fieldmark.serving.shared_counts import ROW_BYTES, SharedCounts
+from fieldmark.serving.workers.door import memory_file
 
 PROFILE, TIMELINE, PICTURE, BATCH = 100, 900, 3_000, 25_000
 
@@ -36,9 +38,10 @@ class Batch:
 
 
 class Workers:
-    def __init__(self, items=4096, size=2**26, slots=1, isolated_slots=1, **more):
-        self.limits = Limits(items, size, BATCH, slots, isolated_slots, **more)
-        self.scheduler = Scheduler(self.limits, lambda *_: None)
+    def __init__(self, items=4096, size=2**26, slots=1, processes=1, gather_seconds=0, counts=None):
+        self.limits = Limits(items, size, BATCH, slots, processes)
+        self.counts = counts or SharedCounts()
+        self.scheduler = Scheduler(self.limits, lambda *_: None, self.counts, gather_seconds)
         self.running, self.started = [], []
 
     async def run(self, option, payloads, isolated):
@@ -205,6 +208,60 @@ async def test_an_abandoned_isolated_item_is_stopped():
     assert waiting.result() == [("role", b"b 0")]
 
 
+def two_fronts(**limits):
+    file = memory_file(2 * ROW_BYTES)
+    return [Workers(counts=SharedCounts(file, 2, row), **limits) for row in range(2)]
+
+
+@run_async
+async def test_fronts_share_the_slots_by_their_callers():
+    greedy, other = fronts = two_fronts(slots=8)
+    await greedy.submit("greedy", [PICTURE] * 900, Caller(is_stream=True))
+    assert len(greedy.running) == 8
+    for name in "abc":
+        await other.submit(name, [PICTURE] * 300, Caller(is_stream=True))
+        assert other.running  # It does not wait for the other front's batches.
+    for _ in range(8):
+        for front in fronts:
+            await front.finish()
+    assert [len(front.running) for front in fronts] == [2, 6]
+
+
+@run_async
+async def test_fronts_share_the_bounds_and_one_that_waits_gets_its_half():
+    fronts, held = two_fronts(items=320), [0, 0]
+    floods = []
+    for front in fronts:
+        floods.append(asyncio.create_task(front.submit("a", [PICTURE] * 9000, Caller(True))))
+        await settle()
+    for _ in range(60):
+        for number, front in enumerate(fronts):
+            await front.finish(bool(front.running))
+            held[number] = front.scheduler.depth + sum(len(each.payloads) for each in front.running)
+        await asyncio.sleep(0.003)
+        assert sum(held) <= 0.8 * 320 + 10
+    assert min(held) > 100
+    for flood in floods:
+        flood.cancel()
+
+
+@run_async
+async def test_a_little_work_spreads_only_to_idle_processes():
+    workers = Workers(slots=4, processes=2)
+    for name in "abc":
+        await workers.submit(name, [PROFILE] * 30)
+    assert len(workers.running) == 2
+
+
+@run_async
+async def test_the_gpu_lane_has_two_batches_for_each_core():
+    workers = Workers(slots=2)
+    items = [Item(b"picture", PICTURE, uses_gpu=True)] * 100
+    await workers.scheduler.submit(items, Route(workers.run, "role"), Caller())
+    await workers.submit("timeline", [TIMELINE])
+    assert [len(batch.payloads) for batch in workers.running] == [8, 8, 8, 8, 1]
+
+
 class Simulation:
     """Random callers, sizes, cancellations and worker failures. Each step checks the rules."""
 
@@ -285,7 +342,7 @@ class Simulation:
         held = sum(e.size for r in self.workers.scheduler._requests.values() for e in r.entries)
         assert held <= limits.bytes + 6 * (limits.bytes / 32 + max(limits.bytes / 32, 100))
         lanes = Counter(b.isolated or lane_for(self.costs[b.payloads[0]]) for b in running)
-        assert lanes.pop(True, 0) <= limits.isolated_slots
+        assert lanes.pop(True, 0) <= limits.processes
         assert all(lane != "isolated" and count <= limits.slots for lane, count in lanes.items())
         for batch in self.workers.started[seen:]:
             costs = [self.costs[payload] for payload in batch.payloads]
@@ -324,11 +381,8 @@ class Simulation:
         assert max(self.successes.values()) == 1
         assert self.outcomes["answered"]
         await workers.scheduler.drained()
-        bounds = workers.scheduler._bounds
-        assert (workers.scheduler.depth, bounds._free_items, bounds._free_bytes) == (
-            0,
-            *workers.limits[:2],
-        )
+        assert workers.scheduler.depth == 0
+        assert not any(workers.counts._memory[:])  # It has given back all that it took.
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -163,8 +163,8 @@ def test_a_stream_that_is_never_read_stops_being_read(server):
     """The client offers 600 MB, which the responses echo."""
     request = ClassifyRequest(accounts=[Account(id="x" * 3000, name="Ann")] * 100)
     sent = []
-    memory = psutil.Process(server.process.pid).memory_info
-    before = memory().rss
+    memory = [front.memory_info for front in server.fronts]
+    before = sum(each().rss for each in memory)
 
     def requests():
         for number in range(2000):
@@ -179,7 +179,7 @@ def test_a_stream_that_is_never_read_stops_being_read(server):
             count = len(sent)
             time.sleep(1.5)
         assert count < 300
-        assert memory().rss - before < 100 * 2**20
+        assert sum(each().rss for each in memory) - before < 100 * 2**20
         assert stub.Classify(ClassifyRequest(accounts=[Account(id="1")]), timeout=30).results
         assert all(len(next(call).results) == 100 for _ in range(count + 5))
         call.cancel()
@@ -197,17 +197,22 @@ def test_a_taken_port_is_an_error(server, option):
 
 def test_the_server_listens_on_loopback_and_stops_cleanly():
     with ServerProcess() as own:
-        listening = psutil.Process(own.process.pid).net_connections()
+        processes = psutil.Process(own.process.pid), *own.children()
+        listening = [each for process in processes for each in process.net_connections()]
+        assert len(listening) >= 2
         hosts = {each.laddr.ip.removeprefix("::ffff:") for each in listening}
     assert hosts == {"127.0.0.1"}
     assert own.process.returncode == 0
 
 
+SERVER_MODULES = "fieldmark.cli.main, fieldmark.serving.supervisor.server, fieldmark.serving.front"
+
+
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("fieldmark.cli.main, fieldmark.serving.server", ["torch", "sklearn", "fieldmark_export"]),
-        ("fieldmark.cli.main, fieldmark.serving.server", ["numba", "onnxruntime", "httpx"]),
+        (SERVER_MODULES, ["torch", "sklearn", "fieldmark_export"]),
+        (SERVER_MODULES, ["numba", "onnxruntime", "httpx"]),
         ("fieldmark.serving.scheduler.scheduler", ["grpc", "psutil", "fieldmark_client"]),
         ("fieldmark_client", ["fieldmark", "numpy", "pydantic"]),
     ],

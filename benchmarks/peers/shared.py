@@ -10,7 +10,7 @@ from typing import Any
 
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from fieldmark.inference.engine import load_engine
+from fieldmark.inference.engine import load_engine, warm_up_accounts
 from fieldmark.inference.workload import split_by_cost
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
@@ -24,6 +24,7 @@ DEVICE: Any = os.environ.get("PEER_DEVICE", "cpu")
 class Answerer:
     def __init__(self) -> None:
         self._engine = load_engine(None, DEVICE)
+        self._engine.classify(warm_up_accounts(), self._engine.select(()))  # Starts the device.
 
     def __call__(self, messages: Sequence[bytes]) -> list[bytes]:
         requests = [ClassifyRequest.FromString(message) for message in messages]

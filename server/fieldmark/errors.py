@@ -9,6 +9,7 @@ logging.getLogger("fieldmark").addFilter(escape_log_record)  # The Python API's 
 
 EXTRAS = {
     "onnxruntime": "cpu",
+    "pynvml": "gpu",
     "matplotlib": "plot",
     **dict.fromkeys(("plotly", "starlette", "strawberry", "uvicorn"), "web"),
     "statsmodels": "plot",
@@ -41,6 +42,11 @@ class ServerDown(FieldmarkError):
 
 class DeviceFailed(FieldmarkError):
     """The GPU fails whatever it is given, so no account is at fault."""
+
+
+class CudaUnavailable(DeviceFailed):
+    def __str__(self) -> str:
+        return f"CUDA cannot be used: {super().__str__()}"
 
 
 class UnknownModel(FieldmarkError):

@@ -11,30 +11,35 @@ from numpy.typing import NDArray
 # Read at import. Telemetry is on by default, and writes a device id under the user's home.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime
+import onnxruntime as onnxruntime  # Other modules import it from here, after the line above.
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 # Of every graph that Fieldmark has exported. A branch's graph is fused only if it has these.
 OPSETS, IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 10
 
 
-class Session:
-    """A graph with one output, on one thread. It never falls back to another provider in `run`."""
+def open_session(graph: bytes, provider: Any = CPU, is_small: bool = False) -> Any:
+    """A session on one thread, which never falls back to another provider in `run`."""
+    options = onnxruntime.SessionOptions()
+    # Cores are filled by running batches side by side. ONNX Runtime's own pools would
+    # spin between calls and ignore CPU quotas.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = is_small  # It keeps a plan for every shape ever seen.
+    options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(
+        graph, options, providers=[provider], enable_fallback=False
+    )
+    session.disable_fallback()
+    session._model_bytes = None  # A copy that is kept only for changing providers.
+    return session
 
-    def __init__(self, graph: bytes, provider: str = CPU, is_small: bool = False) -> None:
-        options = onnxruntime.SessionOptions()
-        # Cores are filled by running batches side by side. ONNX Runtime's own pools would
-        # spin between calls and ignore CPU quotas.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = is_small  # It keeps a plan for every shape ever seen.
-        options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(
-            graph, options, providers=[with_provider_options(provider)], enable_fallback=False
-        )
-        self._session.disable_fallback()
-        self._session._model_bytes = None  # A copy that is kept only for changing providers.
-        self.provider: str = self._session.get_providers()[0]
+
+class Session:
+    """A graph with one output, on the CPU."""
+
+    def __init__(self, graph: bytes, is_small: bool = False) -> None:
+        self._session = open_session(graph, CPU, is_small)
         self._outputs = [self._session.get_outputs()[0].name]
 
     def run(self, inputs: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
@@ -50,8 +55,3 @@ def cuda_is_installed() -> bool:
 def load_cuda_libraries() -> None:
     with redirect_stdout(sys.stderr):  # It prints its failures, and standard output holds results.
         onnxruntime.preload_dlls()
-
-
-def with_provider_options(provider: str) -> Any:
-    """For a session of one shape. CUDA's arena would otherwise double each time that it grew."""
-    return (CUDA, {"arena_extend_strategy": "kSameAsRequested"}) if provider == CUDA else provider

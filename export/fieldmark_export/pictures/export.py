@@ -14,7 +14,6 @@ import torch
 from numpy.typing import NDArray
 
 from fieldmark.features.featurisers import Inputs
-from fieldmark.inference.session import Probabilities
 from fieldmark.runtime import IR_VERSION, OPSETS, Session
 from fieldmark_export.graphs import ParityError, check_parity
 from fieldmark_export.pictures.network import PictureNetwork
@@ -60,7 +59,7 @@ def int8_graph(network: PictureNetwork, calibration: Pixels) -> bytes:
     return quantised(to_onnx(rounded, calibration), calibration)
 
 
-def run(graph: bytes, pixels: Pixels) -> Probabilities:
+def run(graph: bytes, pixels: Pixels) -> NDArray[np.float32]:
     session = Session(graph)
     starts = range(0, len(pixels), BATCH_SIZE)
     return np.concatenate([session.run({"pixels": pixels[at : at + BATCH_SIZE]}) for at in starts])

@@ -27,7 +27,7 @@ from fieldmark_client import Account, Credentials, Result
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
 
 
 class ResultCounts(NamedTuple):

@@ -20,7 +20,7 @@ from fieldmark.readers.records import ReadLog
 from fieldmark_client import Account, Result
 
 if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
 
 
 def classify_on_ray(

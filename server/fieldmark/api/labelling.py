@@ -22,7 +22,7 @@ from fieldmark_client import Account
 if TYPE_CHECKING:
     from fieldmark.analysis.evaluation import Intervals as Intervals
     from fieldmark.analysis.evaluation import Scores as Scores
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
     from fieldmark_export.custom.shipped import ShippedScores
 
 MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")

@@ -14,8 +14,8 @@ from fieldmark_client import Client, Credentials, ModelInfo, RequestError
 from fieldmark_client.backoff import RETRY_SECONDS
 
 if TYPE_CHECKING:
+    from fieldmark.inference.accelerator import Device
     from fieldmark.inference.engine import Engine
-    from fieldmark.inference.session import Device
 
 CONNECT_SECONDS = 10
 

@@ -18,7 +18,7 @@ from fieldmark_client import Credentials
 
 if TYPE_CHECKING:
     from fieldmark.analysis.shares import ModelShares
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
 
 NEW_OBJECTS_PER_COLLECTION = 10_000_000
 

@@ -32,7 +32,7 @@ from fieldmark_client import Account, Credentials, ModelInfo, RequestError, Resu
 from fieldmark_client.messages import MAX_POSTS
 
 if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
 
 Feed = FilePath | Jetstream | KafkaTopic | Iterable[Mapping[str, Any] | Account | str | bytes]
 

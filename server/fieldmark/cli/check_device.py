@@ -13,7 +13,7 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.output.rows import write_table
 
 if TYPE_CHECKING:
-    from fieldmark.inference.session import Device
+    from fieldmark.inference.accelerator import Device
 
 
 @click.command()

@@ -24,12 +24,22 @@ COUNT = click.IntRange(min=1)
 @click.option("--http-port", type=PORT, help="Also serve POST /v1/classify here. 0 likewise.")
 @click.option("--health-port", type=PORT, help="Also answer health checks here, without TLS.")
 @options.models_option
-@options.device_option
-@click.option("--workers", type=COUNT, help="Batches run at once. One per core by default.")
 @click.option(
-    "--queue-accounts", type=COUNT, default=Settings.queue_accounts, help="The most queued at once."
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda", "cpu-process"]),
+    default=Settings.device,
+    help="Where the picture branch runs. auto takes CUDA if it works. "
+    "cpu-process runs a GPU's path on the CPU, to test it.",
 )
-@click.option("--queue-mib", type=COUNT, default=Settings.queue_mib, help="Likewise, in MiB.")
+@click.option(
+    "--workers", type=click.IntRange(1, 1024), help="Cores to use. All of them by default."
+)
+@click.option(
+    "--queue-accounts",
+    type=COUNT,
+    help="The most queued at once. By default 4,096, or 512 a worker if that is more.",
+)
+@click.option("--queue-mib", type=COUNT, help="Likewise, in MiB: 64, or 8 a worker.")
 @click.option(
     "--max-streams",
     type=COUNT,
@@ -66,7 +76,7 @@ def serve(token_file: Path | None, **given: Any) -> None:
     """
     import uvloop
 
-    from fieldmark.serving.server import Server
+    from fieldmark.serving.supervisor.server import Server
 
     chosen = {name: value for name, value in given.items() if value is not None}
     read = partial(read_tokens, token_file)

@@ -15,8 +15,8 @@ from fieldmark.distributed.gathering import Gathered, author_records
 from fieldmark.distributed.task_log import TaskLog
 from fieldmark.distributed.workspace import Workspace, check_shared
 from fieldmark.errors import FieldmarkError
+from fieldmark.inference.accelerator import Device
 from fieldmark.inference.engine import Engine, load_engine
-from fieldmark.inference.session import Device
 from fieldmark.inference.workload import split_by_cost
 from fieldmark.output.parquet import table_of_rows
 from fieldmark.output.result_columns import columns_of, row_of
@@ -70,8 +70,6 @@ class PartitionClassifier:
                 raise FieldmarkError(
                     f"a node has {model.name} {version}, but this machine has {model.version}"
                 )
-        if device == "auto" and engine.device == "cpu":
-            self._log.note("CUDA does not work on a node with a GPU, so its models run on the CPU")
         return engine
 
     @cached_property
@@ -93,6 +91,8 @@ class PartitionClassifier:
             for account, result in zip(batch, results, strict=True):
                 row = row_of(result, account.screen_name, self._choice.models)
                 yield [*row, positions.popleft()]
+        if self._choice.device == "auto" and engine.device == "cpu":
+            self._log.note("CUDA does not work on a node with a GPU, so its models run on the CPU")
 
     def _records(self, partition: int) -> Iterator[tuple[int, Record]]:
         for _, position, value in self._space.accounts.rows(partition):

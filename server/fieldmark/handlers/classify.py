@@ -1,27 +1,29 @@
 """Runs a batch of accounts through the engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from fieldmark.forms import protobuf
 from fieldmark.handlers import json_form
+from fieldmark.handlers.device_client import DeviceClient
 from fieldmark.inference.engine import Engine
-from fieldmark.inference.session import Device
+from fieldmark.serving.workers.protocol import Loaded
 from fieldmark.status import Code
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Result
 
 FORMS = {"protobuf": protobuf, "json": json_form}
 
 
-def load(
-    folders: Mapping[str, Path], device: Device
-) -> tuple[tuple[Device, list[tuple[bytes, str]]], Callable[..., object]]:
-    """The device with each model's serialised `ModelInfo` and provider, and the handler."""
-    engine = Engine(folders, device)
+def load(folders: Mapping[str, Path], device: tuple[int, str] | None) -> Loaded:
+    """`device` is the device process's door and provider, if there is such a process.
+
+    It describes each model by its serialised `ModelInfo` and its provider.
+    """
+    engine = Engine(folders, DeviceClient(*device) if device else None)
     models = engine.models.values()
     described = [(model.describe().SerializeToString(), model.provider) for model in models]
-    return (engine.device, described), partial(classify, engine)
+    return Loaded(described, partial(classify, engine))
 
 
 def classify(

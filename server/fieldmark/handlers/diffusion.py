@@ -16,6 +16,7 @@ from fieldmark.diffusion.cascade import finite
 from fieldmark.diffusion.hawkes import check_model
 from fieldmark.diffusion.sampled import is_sample, plain_size
 from fieldmark.errors import InvalidInput
+from fieldmark.serving.workers.protocol import Loaded
 from fieldmark.status import Code
 from fieldmark.wire import MAX_FIELDS, fields
 from fieldmark_client.messages import MAX_ACCOUNTS
@@ -26,13 +27,13 @@ MAX_EVENTS, MAX_FITTED = 1_000_000, 100_000
 NICENESS = 10
 
 
-def load() -> tuple[None, Callable[..., object]]:
+def load() -> Loaded:
     # Compiles the kernels now. In a call, a caller who gave up would have it start over each time.
     cascade = wire.Cascade(times=[0, 1, 2], user_ids=["a", "b", "c"])
     fit(wire.FitCascadesRequest(cascades=[cascade]))
     rank(wire.RankInfluenceRequest(cascades=[cascade]))
     os.nice(NICENESS)
-    return None, handle
+    return Loaded(None, handle)
 
 
 def handle(method: str, messages: Sequence[bytes]) -> tuple[list[bytes | str], float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark.inference.engine import Engine
+from fieldmark.inference.engine import Engine, warm_up_accounts
 from fieldmark_client import Account, Prediction, Result
 
 # The CPU's graph is int8 and CUDA's is fp16, so single doubtful pictures may differ a good deal.
@@ -42,6 +42,7 @@ def compare(cpu: Engine, device: Engine, name: str, accounts: Sequence[Account])
 
 
 def timed(engine: Engine, name: str, accounts: Sequence[Account]) -> tuple[list[Result], float]:
+    engine.classify(warm_up_accounts(), engine.select([name]))  # This starts the device.
     started = time.perf_counter()
     results = list(engine.classify_all(accounts, [name]))
     return results, len(accounts) / (time.perf_counter() - started)

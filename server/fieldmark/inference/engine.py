@@ -16,14 +16,14 @@ from PIL import Image
 
 from fieldmark.errors import DeviceFailed, chosen_models
 from fieldmark.features.batch import AccountBatch, serialised
+from fieldmark.inference.accelerator import Accelerator, Device, LazyCuda, accelerator_for
 from fieldmark.inference.decision import AnswerCount, count_answers
 from fieldmark.inference.folders import find_models
 from fieldmark.inference.model import Model
 from fieldmark.inference.plan import make_plans
-from fieldmark.inference.session import CudaUnavailable, Device, require_cuda
 from fieldmark.inference.sparse_sums import SparseSum, store_weights
 from fieldmark.inference.workload import split_by_cost
-from fieldmark.runtime import CUDA, cuda_is_installed
+from fieldmark.runtime import CUDA
 from fieldmark.status import Code
 from fieldmark_client.limits import limit_exceeded
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
@@ -50,15 +50,19 @@ class Outcome(NamedTuple):
 
 
 class Engine:
-    def __init__(self, folders: Mapping[str, Path], device: Device = "cpu") -> None:
-        self.models = load_models(folders, device)
-        on_cuda = any(model.provider == CUDA for model in self.models.values())
-        self.device: Device = "cuda" if on_cuda else "cpu"
+    def __init__(self, folders: Mapping[str, Path], accelerator: Accelerator | None = None) -> None:
+        self.models = {name: Model(name, folder, accelerator) for name, folder in folders.items()}
         sums = (source.sum for model in self.models.values() for _, source in model.fused.sources)
         store = store_weights(each for each in sums if isinstance(each, SparseSum))
         self._plans = lru_cache(MAX_PLANS)(partial(make_plans, store=store))
         # Compiles the kernels and runs every graph, so that the first caller waits for neither.
-        self._run(warm_up_accounts(), self.select(()), False)
+        # A picture would start CUDA, which most commands never need.
+        self._run(warm_up_accounts(not isinstance(accelerator, LazyCuda)), self.select(()), False)
+
+    @property
+    def device(self) -> Device:
+        """Under `auto` it turns to the CPU at the first picture, if CUDA does not start."""
+        return "cuda" if any(model.provider == CUDA for model in self.models.values()) else "cpu"
 
     def select(self, names: Sequence[str]) -> tuple[Model, ...]:
         """The named models, or all of them."""
@@ -140,20 +144,6 @@ class Engine:
         )
 
 
-def load_models(folders: Mapping[str, Path], device: Device) -> dict[str, Model]:
-    """All on one device."""
-    if device == "cuda":
-        require_cuda()
-    if device != "cpu" and cuda_is_installed():
-        try:
-            return {name: Model(name, folder, on_cuda=True) for name, folder in folders.items()}
-        except CudaUnavailable as error:
-            if device == "cuda":
-                raise
-            logger.warning("%s; the models run on the CPU", error)
-    return {name: Model(name, folder) for name, folder in folders.items()}
-
-
 def failure(account: Account, error: Exception) -> Outcome:
     if isinstance(error, LimitExceeded):
         cause, code, message = "text_too_long", Code.INVALID_ARGUMENT, str(error)
@@ -169,10 +159,11 @@ def failure(account: Account, error: Exception) -> Outcome:
 def load_engine(own_models: Path | None, device: Device, names: Sequence[str] = ()) -> Engine:
     """The named models, or all, from among the shipped ones and the user's."""
     folders = find_models(own_models)
-    return Engine({name: folders[name] for name in chosen_models(names, folders)}, device)
+    chosen = {name: folders[name] for name in chosen_models(names, folders)}
+    return Engine(chosen, accelerator_for(device))
 
 
-def warm_up_accounts() -> list[Account]:
+def warm_up_accounts(has_avatar: bool = True) -> list[Account]:
     avatar = io.BytesIO()
     Image.linear_gradient("L").save(avatar, "JPEG")
     return [
@@ -182,7 +173,7 @@ def warm_up_accounts() -> list[Account]:
             description="She/her. A bot that warms up",
             followers=1,
             following=1,
-            avatar=avatar.getvalue(),
+            avatar=avatar.getvalue() if has_avatar else b"",
             posts=[Post(text="Hello there")] * posts,
         )
         for posts in (1, 5, 20, 100)

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from fieldmark.features.batch import AccountBatch
 from fieldmark.features.featurisers import Features, Mask
+from fieldmark.inference.accelerator import Accelerator, RunGraph
 from fieldmark.inference.decision import Decisions, Overrides, decide
 from fieldmark.inference.evidence import BranchScores, gather_evidence
 from fieldmark.inference.graph_fusion import FusedBranches
 from fieldmark.inference.graph_split import split_graph, without_unused_nodes
 from fieldmark.inference.manifest import read_graph, read_manifest
 from fieldmark.inference.results import PredictionWriter
-from fieldmark.inference.session import cuda_session
-from fieldmark.runtime import CPU, CUDA, Session
+from fieldmark.runtime import CPU, Session
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 
@@ -28,19 +28,21 @@ class ModelInputs(NamedTuple):
 
 
 class Model:
-    def __init__(self, name: str, folder: Path, on_cuda: bool = False) -> None:
+    def __init__(self, name: str, folder: Path, accelerator: Accelerator | None = None) -> None:
         self.name = name
         self.folder = folder
         self.manifest = manifest = read_manifest(folder)
-        self.sessions: dict[int, Session] = {}  # Of the branches that are not fused.
+        self.unfused: dict[int, RunGraph] = {}  # By branch.
+        self._accelerator: Accelerator | None = None  # If a branch runs there.
         splits = {}
         for number, branch in enumerate(manifest.branches):
-            if branch.cuda_graph and on_cuda:
-                self.sessions[number] = cuda_session(self._graph(branch.cuda_graph))
+            if branch.cuda_graph and accelerator:
+                self.unfused[number] = accelerator.open(branch, self._graph)
+                self._accelerator = accelerator
             elif split := split_graph(graph := self._graph(branch.graph), branch.input.featuriser):
                 splits[number] = split
             else:
-                self.sessions[number] = Session(graph)
+                self.unfused[number] = Session(graph).run
         class_counts = [len(branch.classes) for branch in manifest.branches]
         self.fused = FusedBranches(splits, class_counts, len(manifest.labels))
         self.combiner = Session(
@@ -50,7 +52,7 @@ class Model:
 
     @property
     def provider(self) -> str:
-        return CUDA if any(session.provider == CUDA for session in self.sessions.values()) else CPU
+        return self._accelerator.provider if self._accelerator else CPU
 
     def describe(self) -> ModelInfo:
         return ModelInfo(
@@ -64,14 +66,14 @@ class Model:
 
     def unfused_features(self, batch: AccountBatch) -> dict[int, Features]:
         branches = self.manifest.branches
-        return {number: branches[number].input.features(batch) for number in self.sessions}
+        return {number: branches[number].input.features(batch) for number in self.unfused}
 
     def predict(self, inputs: ModelInputs, omit_branches: bool) -> tuple[list[bytes], Decisions]:
         """Per account, a serialised `Result` with this model's prediction, and its decision."""
         scores = BranchScores(self.fused.run(inputs.fused), inputs.runs)
         for number, (rows, own) in inputs.unfused.items():
             if len(rows):
-                scores.set(number, rows, self.sessions[number].run(own))
+                scores.set(number, rows, self.unfused[number](own))
         evidence = gather_evidence(scores, inputs.context)
         combined = self.combiner.run({"features": evidence.table})
         decisions = decide(self.manifest, combined, evidence.has_evidence, inputs.overrides)

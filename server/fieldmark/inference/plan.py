@@ -92,7 +92,7 @@ class Plan:
     def _place(self, model: Model) -> Placement:
         manifest, first = model.manifest, len(self._rule_list)
         for number, branch in enumerate(manifest.branches):
-            self._rule_list.append(NEVER if number in model.sessions else self._rule(branch.input))
+            self._rule_list.append(NEVER if number in model.unfused else self._rule(branch.input))
         self._rule_list.append(RunRule(manifest.languages))
         fused = list(self._zero)
         for number, source in model.fused.sources:

@@ -8,10 +8,8 @@ from fieldmark.features.picture_header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
 
 BATCH_COST = 20_000
-# A call to a GPU has a large fixed cost and a small one for each picture, so it is given many.
-GPU_BATCH_PICTURES, GPU_BATCH_COST = 256, 750_000
 ACCOUNT_COST, POST_COST = 38, 1
-PICTURE_GRAPH_COSTS = {"cpu": 1_300, "cuda": 100}  # The one for CUDA is an estimate.
+PICTURE_GRAPH_COSTS = {"cpu": 1_300, "cuda": 10}
 TEXT_BYTES_PER_COST, PICTURE_BYTES_PER_COST = 48, 64
 PROFILE_BYTES = 1024  # A smaller account has too few posts and characters to cost much.
 USUAL_PROFILE = 600  # Characters of names and bio. Each further one costs 1: many branches read it.
@@ -68,15 +66,13 @@ def uses_gpu(account: Outline, device: str) -> bool:
 def split_by_cost(accounts: Iterable[Account], device: str = "cpu") -> Iterator[list[Account]]:
     """Batches, whose cost passes their bound only for a lone account."""
     batch: list[Account] = []
-    total = pictures = 0
+    total = 0
     for account in accounts:
-        cost, on_gpu = cost_of(account, account.ByteSize(), device), uses_gpu(account, device)
-        bound = GPU_BATCH_COST if pictures or on_gpu else BATCH_COST
-        if batch and (total + cost > bound or pictures == GPU_BATCH_PICTURES):
+        cost = cost_of(account, account.ByteSize(), device)
+        if batch and total + cost > BATCH_COST:
             yield batch
-            batch, total, pictures = [], 0, 0
+            batch, total = [], 0
         batch.append(account)
         total += cost
-        pictures += on_gpu
     if batch:
         yield batch

@@ -3,12 +3,11 @@
 import asyncio
 
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.shared_counts import SharedCounts
+from fieldmark.serving.shared_counts import POLL_SECONDS, SharedCounts
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
 SMALL_BYTES = 64 * 2**10  # Smaller requests are not counted: `--max-streams` bounds them.
 MIN_BYTES = 4 * MAX_MESSAGE_BYTES
-POLL_SECONDS = 0.005  # Another front may free the room, and nothing tells this one.
 
 
 class ByteBudget:

@@ -1,9 +1,11 @@
 """The calls that are open, and how long a stream may go on being read."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from random import uniform
+from time import monotonic
 
 from fieldmark.serving.budget import ByteBudget
 from fieldmark.serving.errors import RequestRefused
@@ -11,13 +13,15 @@ from fieldmark.serving.settings import Settings
 from fieldmark.serving.shared_counts import SharedCounts
 
 LAST_READ_SECONDS = 10  # At the very end, for callers to read their last answers.
+PROBES_KEPT = 3  # A balancer probes again and again, unlike a script that waits for the start.
 
 
 class OpenCalls:
     def __init__(self, settings: Settings, counts: SharedCounts) -> None:
-        self.budget = ByteBudget(2 * settings.queue_mib * 2**20, counts)
+        self.budget = ByteBudget(2 * settings.max_queued[1], counts)
         self.http_connections = counts.new()
-        self.streams = self._calls = 0
+        self.streams, self.count = counts.new(), 0  # The count is of this front's calls alone.
+        self.probes: deque[float] = deque(maxlen=PROBES_KEPT)
         self._settings = settings
         self._lifetimes: dict[asyncio.Timeout, Callable[[], bool]] = {}
         self._is_stopping = False
@@ -27,25 +31,24 @@ class OpenCalls:
         """Counts a call. Not a generator, which would take several times as long."""
         if self._is_stopping:
             raise RequestRefused("stopping", "the server is stopping")
-        self._calls += 1
+        self.count += 1
         self._last_closed.clear()
 
     def __exit__(self, *_: object) -> None:
-        self._calls -= 1
-        if not self._calls:
+        self.count -= 1
+        if not self.count:
             self._last_closed.set()
 
     @contextmanager
     def open_stream(self) -> Iterator[None]:
         with self:
-            if self.streams >= (limit := self._settings.max_streams):
+            if not self.streams.add_within(1, limit := self._settings.max_streams):
                 reason = f"the limit of {limit:,} open streams is reached"
                 raise RequestRefused("overloaded", reason)
-            self.streams += 1
             try:
                 yield
             finally:
-                self.streams -= 1
+                self.streams.add(-1)
 
     @asynccontextmanager
     async def stream_lifetime(self, is_allowed: Callable[[], bool]) -> AsyncIterator[None]:
@@ -60,6 +63,9 @@ class OpenCalls:
             finally:
                 del self._lifetimes[lifetime]
 
+    def note_probe(self) -> None:
+        self.probes.append(monotonic())
+
     def stop_accepting(self) -> None:
         self._is_stopping = True
         self.check_streams()
@@ -71,6 +77,6 @@ class OpenCalls:
                 lifetime.reschedule(0)
 
     async def all_closed(self, timeout: float) -> None:
-        if self._calls:
+        if self.count:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._last_closed.wait(), timeout)

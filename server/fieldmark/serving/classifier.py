@@ -1,7 +1,9 @@
 """What the gRPC and HTTP services both do with a request: submit it, and gather its response."""
 
+import asyncio
 from dataclasses import dataclass
 
+from fieldmark.serving.budget import SMALL_BYTES
 from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.errors import WorkerLost
 from fieldmark.serving.metrics import Metrics
@@ -35,6 +37,8 @@ class Classifier:
     async def submit(self, request: ParsedRequest, caller: Caller) -> None:
         route = self.models.route(request)
         request.results = await self.scheduler.submit(request.items, route, caller)
+        if request.size > SMALL_BYTES:  # Its caller may be slow to read the response.
+            request.results.add_done_callback(lambda results: free_accounts(request, results))
 
     async def response(self, request: ParsedRequest) -> bytes:
         if request.results is None:
@@ -53,3 +57,9 @@ class Classifier:
                 reason = f"could not be classified: {result}"
                 results[position] = request.error_result(item.payload, Code.INTERNAL, reason)
                 self.metrics.errors.labels("internal").inc()
+
+
+def free_accounts(request: ParsedRequest, results: asyncio.Future[Results]) -> None:
+    """Once they are answered, they are needed only to report one that was lost."""
+    if results.cancelled() or WorkerLost not in map(type, results.result()):
+        request.items = []

@@ -3,11 +3,9 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from itertools import accumulate
 
-import psutil
-from prometheus_client import Metric, ProcessCollector
+from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
@@ -52,23 +50,3 @@ class FunctionCounter(Collector):
 
     def collect(self) -> Iterable[Metric]:
         yield CounterMetricFamily(self._name, self._documentation, self._read())
-
-
-class ProcessTreeCollector(ProcessCollector):
-    """The usual process metrics, with the workers' memory and CPU time added in."""
-
-    _cpu_seconds = 0.0
-
-    def collect(self) -> Iterable[Metric]:
-        front = psutil.Process()
-        memory, cpu_seconds = 0, 0.0
-        for process in (front, *front.children()):
-            with suppress(psutil.NoSuchProcess):
-                memory += process.memory_info().rss
-                cpu_seconds += sum(process.cpu_times()[:4])  # With that of workers that have ended.
-        self._cpu_seconds = max(self._cpu_seconds, cpu_seconds)  # One may have ended meanwhile.
-        totals = {"process_resident_memory_bytes": memory, "process_cpu_seconds": self._cpu_seconds}
-        for metric in super().collect():
-            sample = metric.samples[0]
-            metric.samples[0] = sample._replace(value=totals.get(metric.name, sample.value))
-            yield metric

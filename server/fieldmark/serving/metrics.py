@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label ever holds anything that a caller sent."""
+"""One front's Prometheus metrics. No label ever holds anything that a caller sent."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
@@ -6,8 +6,9 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from fieldmark.serving.collectors import FunctionCounter, ProcessTreeCollector, RequestSeconds
+from fieldmark.serving.collectors import FunctionCounter, RequestSeconds
 from fieldmark.serving.errors import CODES
+from fieldmark.serving.workers.protocol import Family, Snapshot
 from fieldmark.status import Code
 
 SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -23,7 +24,6 @@ BatchOptions = tuple[tuple[str, ...], bool, str]
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        ProcessTreeCollector(registry=self.registry)
         counter = partial(Counter, namespace="fieldmark", registry=self.registry)
         gauge = partial(Gauge, namespace="fieldmark", registry=self.registry)
         histogram = partial(
@@ -38,14 +38,8 @@ class Metrics:
             counter("unanswered", "Accounts given no label.", ["model", "reason"]).labels
         )
         self.errors = counter("errors", "Refusals, failed accounts and bad avatars.", ["cause"])
-        self.reloads = counter("reloads", "Reloads of the models.", ["outcome"])
-        self.secret_reloads = counter(
-            "secret_reloads", "Reloads of certificates and tokens.", ["secret", "outcome"]
-        )
-        self.worker_deaths = counter("worker_deaths", "Worker processes that died or hung.")
         self.open_streams = gauge("open_streams", "Streams open.")
         self.queue_depth = gauge("queue_depth", "Accounts waiting for a worker.")
-        self.model_info = gauge("model_info", "1 per model.", ["model", "version", "provider"])
         self.batch_size = histogram("batch_size", "Accounts per batch.", buckets=BATCH_SIZES)
         self.queue_seconds = histogram("queue_seconds", "The longest wait in each batch.")
         self.featurise_seconds = histogram("featurise_seconds", "Time to featurise a batch.")
@@ -55,12 +49,19 @@ class Metrics:
         )
         for cause in CAUSES:  # A series that first appears at 1 has no rate to alert on.
             self.errors.labels(cause)
-        for outcome in ("done", "failed"):
-            self.reloads.labels(outcome)
-            for secret in ("certificates", "tokens"):
-                self.secret_reloads.labels(secret, outcome)
         for method in ("Classify", "ClassifyStream"):
             self.request_seconds.declare(method, Code.OK)
+
+    def snapshot(self) -> Snapshot:
+        """Without the times at which series were made, which cannot be added up over fronts."""
+        return {
+            Family(metric.name, metric.documentation, metric.type): {
+                (sample.name, tuple(sample.labels.items())): sample.value
+                for sample in metric.samples
+                if not sample.name.endswith("_created")
+            }
+            for metric in self.registry.collect()
+        }
 
     def declare_model(self, name: str, labels: Iterable[str]) -> None:
         self._accounts(name)

@@ -1,50 +1,39 @@
-"""The certificates and tokens in use, which can be read again while the server runs."""
+"""The certificates and tokens in use. The supervisor reads their files, and tells the fronts."""
 
 import hmac
-import logging
+import os
 import ssl
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.settings import Settings
-
-logger = logging.getLogger(__name__)
+from fieldmark.serving.workers.door import memory_file
 
 
 class Certificates(NamedTuple):
-    context: ssl.SSLContext  # For HTTP. gRPC takes the files' contents.
+    """The contents of the files, so that a new front gets those in use, whatever is on disk."""
+
     cert: bytes
     key: bytes
     client_ca: bytes | None = None
 
 
-class Secrets:
-    def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self._settings, self._metrics = settings, metrics
-        self.tokens = settings.read_tokens()  # None are needed if there are none.
-        self.certificates = read_certificates(settings)
+class SecretValues(NamedTuple):
+    tokens: tuple[str, ...]  # No token is needed if there are none.
+    certificates: Certificates | None
 
-    def reload(self) -> None:
-        """Each by itself, so that a bad certificate does not keep a revoked token in use."""
-        readers: dict[str, Callable[[], object]] = {
-            "tokens": self._settings.read_tokens,
-            "certificates": lambda: read_certificates(self._settings),
-        }
-        for name, read in readers.items():
-            if not getattr(self, name):
-                continue
-            try:
-                setattr(self, name, read())
-            except (FieldmarkError, OSError) as error:
-                self._metrics.secret_reloads.labels(name, "failed").inc()
-                logger.error("reload failed, so the old %s stay: %s", name, error)
-            else:
-                self._metrics.secret_reloads.labels(name, "done").inc()
-                logger.info("read the %s again", name)
+
+class Secrets:
+    def __init__(self, values: SecretValues) -> None:
+        self.tokens, self.certificates = values
+
+    def update(self, values: SecretValues) -> None:
+        self.tokens, self.certificates = values
 
     def allows(self, authorization: bytes) -> bool:
         scheme, _, given = authorization.partition(b" ")
@@ -62,26 +51,33 @@ def read_certificates(settings: Settings) -> Certificates | None:
         return None
     if not (cert and key):
         raise FieldmarkError("TLS needs both --tls-cert and --tls-key")
-    paths = list(filter(None, (cert, key, client_ca)))
-    contents = list(map(Path.read_bytes, paths))
-    context = tls_context(cert, key, client_ca)
-    if contents != list(map(Path.read_bytes, paths)):  # gRPC must get what was just checked.
-        raise FieldmarkError(f"{cert}, or a file that goes with it, changed while it was read")
-    return Certificates(context, *contents)
-
-
-def tls_context(cert: Path, key: Path, client_ca: Path | None) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except OSError:
-        raise FieldmarkError(
-            f"{cert} and {key} are not a PEM certificate and its unencrypted key"
-        ) from None
-    if client_ca:
-        context.verify_mode = ssl.CERT_REQUIRED
+    certificates = Certificates(*map(Path.read_bytes, filter(None, (cert, key, client_ca))))
+    for checked, fault in (
+        (certificates[:2], f"{cert} and {key} are not a PEM certificate and its unencrypted key"),
+        (certificates, f"{client_ca} is not a PEM certificate"),
+    ):
         try:
-            context.load_verify_locations(client_ca)
+            tls_context(*checked)
         except OSError:
-            raise FieldmarkError(f"{client_ca} is not a PEM certificate") from None
+            raise FieldmarkError(fault) from None
+    return certificates
+
+
+@lru_cache(maxsize=1)
+def tls_context(cert: bytes, key: bytes, client_ca: bytes | None = None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with as_file(cert) as cert_path, as_file(key) as key_path:
+        context.load_cert_chain(cert_path, key_path, password="")
+    if client_ca is not None:
+        context.verify_mode = ssl.CERT_REQUIRED
+        with as_file(client_ca) as path:
+            context.load_verify_locations(path)
     return context
+
+
+@contextmanager
+def as_file(content: bytes) -> Iterator[str]:
+    """A path for `ssl`, which reads only files. No key is written to disk."""
+    with os.fdopen(memory_file(), "wb", buffering=0) as file:
+        file.write(content)
+        yield f"/proc/self/fd/{file.fileno()}"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from loky import cpu_count
 
-# The GIL lets one process's threads fill about two cores on profiles, and all of them on
-# pictures. Past eight processes, the front process is the limit.
-CORES_PER_PROCESS, MAX_PROCESSES = 2, 8
-SHARED_LANES = 3  # Light, heavy and GPU.
+# The GIL lets one worker process's threads fill about two cores.
+CORES_PER_PROCESS = 2
+FRONTS_PER_CORE = 2 / 3  # About the share of a lone profile's CPU time that its message takes.
+QUEUE_ACCOUNTS, QUEUE_MIB, CORES_PER_QUEUE = 4096, 64, 8
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Settings:
     own_models: Path | None = None
     device: str = "auto"
     workers: int = field(default_factory=cpu_count)
-    queue_accounts: int = 4096
-    queue_mib: int = 64
+    queue_accounts: int | None = None
+    queue_mib: int | None = None
     max_streams: int = 1024
     max_connection_age: float | None = None
     grace: float = 10
@@ -36,12 +36,20 @@ class Settings:
     log_format: str = "text"
 
     @property
-    def threads_per_process(self) -> list[int]:
-        """For each shared worker process: a thread for each lane on each of its cores."""
-        processes = min(math.ceil(self.workers / CORES_PER_PROCESS), MAX_PROCESSES)
-        return [
-            SHARED_LANES * len(range(first, self.workers, processes)) for first in range(processes)
-        ]
+    def processes(self) -> int:
+        """Shared worker processes."""
+        return math.ceil(self.workers / CORES_PER_PROCESS)
+
+    @property
+    def fronts(self) -> int:
+        return max(int(self.workers * FRONTS_PER_CORE), 1)
+
+    @property
+    def max_queued(self) -> tuple[int, int]:
+        """Accounts and bytes. By default there is room for a full batch on every core."""
+        scale = max(self.workers / CORES_PER_QUEUE, 1)
+        accounts = self.queue_accounts or int(QUEUE_ACCOUNTS * scale)
+        return accounts, (self.queue_mib or int(QUEUE_MIB * scale)) * 2**20
 
     def address(self, port: int) -> str:
         return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"

@@ -11,6 +11,7 @@ from itertools import count
 
 COUNTS_PER_FRONT = 1024
 ROW_BYTES = 8 * COUNTS_PER_FRONT
+POLL_SECONDS = 0.002  # For a front that waits on a count: nothing tells it of another's change.
 
 
 class SharedCount:

@@ -10,7 +10,8 @@ import grpc
 from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.grpc.window import Window
+from fieldmark.serving.grpc.reading import StreamReader
+from fieldmark.serving.grpc.window import SpareRoom, Window
 from fieldmark.serving.grpc.writing import StreamWriter
 from fieldmark.serving.methods import Method, grpc_method
 from fieldmark.serving.metrics import Metrics
@@ -35,6 +36,7 @@ class ClassifierService:
     metrics: Metrics
     recorder: Recorder
     secrets: Secrets
+    spare_room: SpareRoom
 
     def handlers(self) -> grpc.GenericRpcHandler:
         methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
@@ -57,7 +59,7 @@ class ClassifierService:
             return b""
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
-        window, writer = Window(self.classifier.models.device), StreamWriter(context)
+        window, writer = Window(self.spare_room), StreamWriter(context)
         try:
             with self.calls.open_stream():
                 reader = asyncio.create_task(self._read_stream(context, window))
@@ -85,12 +87,12 @@ class ClassifierService:
 
     async def _read_stream(self, context: Context, window: Window) -> bool:
         """False if it ends before the caller does: by age, a revoked token or a stopping server."""
-        caller = Caller(is_stream=True)
+        caller, reader = Caller(is_stream=True), StreamReader(context, self.calls.budget)
         caller_span = self.recorder.caller_span(context.invocation_metadata)
         is_allowed = partial(self.secrets.allows, authorization(context.invocation_metadata()))
         try:
             async with self.calls.stream_lifetime(is_allowed):
-                while isinstance(message := await context.read(), bytes):
+                while (message := await reader.read()) is not None:
                     window.started.append(self.recorder.start(caller_span))
                     request = ProtobufRequest()
                     try:
@@ -100,10 +102,12 @@ class ClassifierService:
                     except RequestRefused as refusal:
                         self.metrics.errors.labels(refusal.cause).inc()
                         request.error = Error(code=refusal.code, message=str(refusal))
+                    reader.release()
                     await window.add(request)
         except TimeoutError:
             return False
         finally:
+            reader.release()
             window.end()
         return True
 

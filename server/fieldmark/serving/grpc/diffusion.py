@@ -12,7 +12,7 @@ from fieldmark.serving.grpc.classifier import Context, abort
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.scheduler.queue import Caller
 from fieldmark.serving.scheduler.scheduler import ISOLATED_COST, Item, Route, Scheduler
-from fieldmark.serving.workers.pool import WorkerPool
+from fieldmark.serving.workers.dispatch import Dispatcher
 from fieldmark_client.v1.diffusion_pb2 import DESCRIPTOR
 
 SERVICE = DESCRIPTOR.services_by_name["DiffusionService"]
@@ -21,7 +21,7 @@ SERVICE = DESCRIPTOR.services_by_name["DiffusionService"]
 @dataclass
 class DiffusionService:
     scheduler: Scheduler
-    pool: WorkerPool
+    workers: Dispatcher
     calls: OpenCalls
     metrics: Metrics
 
@@ -37,7 +37,9 @@ class DiffusionService:
         try:
             with self.calls:
                 self.scheduler.check_room(items)
-                reply = await self.scheduler.submit(items, Route(self.pool.run, method), Caller())
+                reply = await self.scheduler.submit(
+                    items, Route(self.workers.run, method), Caller()
+                )
                 (result,) = await reply
             if isinstance(result, bytes):
                 return result

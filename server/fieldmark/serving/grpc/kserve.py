@@ -49,6 +49,7 @@ class KserveService:
         return messages.ServerLiveResponse(live=True).SerializeToString()
 
     async def server_ready(self, _message: bytes, _context: Context) -> bytes:
+        self.classifier.calls.note_probe()
         return messages.ServerReadyResponse(ready=self.is_serving()).SerializeToString()
 
     async def server_metadata(self, _message: bytes, _context: Context) -> bytes:

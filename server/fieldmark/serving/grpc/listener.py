@@ -2,12 +2,14 @@
 
 import logging
 from contextlib import AsyncExitStack
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from fieldmark.errors import FieldmarkError
+from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.grpc import classifier, diffusion, kserve
 from fieldmark.serving.grpc.recording import RecordedService
 from fieldmark.serving.grpc.security import TokenCheck, credentials_for
@@ -19,43 +21,57 @@ from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
 SERVICES = (classifier.SERVICE.full_name, diffusion.SERVICE.full_name, kserve.SERVICE.full_name)
 OPTIONS = (
-    ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.keepalive_time_ms", 60_000),  # Frees the streams of callers that vanished.
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # Lets callers do likewise.
 )
 
-logger = logging.getLogger(__name__)
+
+class Health(health.aio.HealthServicer):  # type: ignore[misc]
+    def __init__(self, calls: OpenCalls) -> None:
+        super().__init__()
+        self._calls = calls
+
+    async def Check(self, request: Any, context: Any) -> Any:
+        self._calls.note_probe()
+        return await super().Check(request, context)
 
 
 class GrpcListener:
     def __init__(
-        self, settings: Settings, secrets: Secrets, metrics: Metrics, recorder: Recorder
+        self,
+        settings: Settings,
+        secrets: Secrets,
+        metrics: Metrics,
+        recorder: Recorder,
+        calls: OpenCalls,
     ) -> None:
         self._credentials = credentials_for(secrets)
         self._checks = [TokenCheck(secrets, metrics, recorder)] if secrets.tokens else []
         self._settings, self._recorder = settings, recorder
-        self._health = health.aio.HealthServicer()
+        self._health = Health(calls)
+        self._is_serving: bool | None = None
         for name in ("grpc._cython.cygrpc", "asyncio"):
             logging.getLogger(name).addFilter(is_not_a_disconnect)
 
-    async def start(self, handlers: list[grpc.GenericRpcHandler], cleanup: AsyncExitStack) -> str:
-        """Returns the address."""
-        settings, options = self._settings, list(OPTIONS)
-        await self.set_serving(True)
+    async def start(self, handlers: list[grpc.GenericRpcHandler], cleanup: AsyncExitStack) -> None:
+        settings = self._settings
+        sharing = [("grpc.so_reuseport", int(settings.fronts > 1))]
+        options = [*OPTIONS, *sharing]
         if age := settings.max_connection_age:
             options.append(("grpc.max_connection_age_ms", int(1000 * age)))
         recorded = [RecordedService(service, self._recorder) for service in handlers]
         server = grpc.aio.server(handlers=recorded, interceptors=self._checks, options=options)
         services = (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server, kserve.ReflectionPool())
-        address = await self._listen(server, settings.port, self._credentials, cleanup)
+        await self._listen(server, settings.port, self._credentials, cleanup)
         if (port := settings.health_port) is not None:
-            plain = await self._listen(grpc.aio.server(options=OPTIONS[:1]), port, None, cleanup)
-            logger.info("health checks on %s", plain)
-        return address
+            await self._listen(grpc.aio.server(options=sharing), port, None, cleanup)
 
     async def set_serving(self, is_serving: bool) -> None:
+        if is_serving == self._is_serving:  # Watchers would be told again.
+            return
+        self._is_serving = is_serving
         response = health_pb2.HealthCheckResponse
         status = response.SERVING if is_serving else response.NOT_SERVING
         for service in ("", *SERVICES):
@@ -67,21 +83,20 @@ class GrpcListener:
         port: int,
         credentials: grpc.ServerCredentials | None,
         cleanup: AsyncExitStack,
-    ) -> str:
+    ) -> None:
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         wanted = self._settings.address(port)
         try:
             if credentials:
-                port = server.add_secure_port(wanted, credentials)
+                server.add_secure_port(wanted, credentials)
             else:
-                port = server.add_insecure_port(wanted)
+                server.add_insecure_port(wanted)
         except RuntimeError:
             raise FieldmarkError(
                 f"cannot listen on {wanted}: the port is taken, or the host is not this machine's"
             ) from None
         cleanup.push_async_callback(server.stop, 1)
         await server.start()
-        return self._settings.address(port)
 
 
 def is_not_a_disconnect(record: logging.LogRecord) -> bool:

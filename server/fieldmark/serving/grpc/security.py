@@ -26,7 +26,7 @@ def credentials_for(secrets: Secrets) -> grpc.ServerCredentials | None:
 
     def fetch_change() -> grpc.ServerCertificateConfiguration | None:
         nonlocal in_use
-        if (latest := secrets.certificates) is in_use or not latest:
+        if (latest := secrets.certificates) == in_use or not latest:
             return None
         in_use = latest
         return configuration(latest)

@@ -12,7 +12,7 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.serving.calls import LAST_READ_SECONDS
 from fieldmark.serving.http.connection import ARRIVAL_SECONDS, Connection
 from fieldmark.serving.http.service import HttpService
-from fieldmark.serving.secrets import Secrets
+from fieldmark.serving.secrets import Secrets, tls_context
 from fieldmark.serving.settings import Settings
 
 
@@ -32,12 +32,11 @@ class LatestContext(ssl.SSLContext):
 
     def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
         assert self._secrets.certificates
-        return self._secrets.certificates.context.wrap_bio(*arguments, **options)
+        return tls_context(*self._secrets.certificates).wrap_bio(*arguments, **options)
 
 
 @asynccontextmanager
-async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIterator[str]:
-    """Gives the address."""
+async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIterator[None]:
     connections: set[Connection] = set()
     port, tls = settings.http_port or 0, LatestContext.of(service.secrets)
     try:
@@ -46,6 +45,7 @@ async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIter
             settings.host,
             port,
             backlog=settings.max_streams,
+            reuse_port=settings.fronts > 1,
             ssl=tls,
             ssl_handshake_timeout=ARRIVAL_SECONDS if tls else None,
         )
@@ -56,7 +56,7 @@ async def listen_for_http(service: HttpService, settings: Settings) -> AsyncIter
         ) from None
     watchdog = asyncio.create_task(check_deadlines(connections))
     try:
-        yield settings.address(server.sockets[0].getsockname()[1])
+        yield
     finally:
         server.close()
         watchdog.cancel()

@@ -97,6 +97,8 @@ class HttpService:
 
     async def respond(self, request: Request) -> Response:
         head, refusal = request.head, request.refusal
+        if head.recorded_as is None:
+            self._classifier.calls.note_probe()
         if head.path == HEALTH and not refusal:
             if self.is_serving:
                 return Response(HTTPStatus.OK, JSON, b'{"status":"SERVING"}')

@@ -1,7 +1,8 @@
-"""One bound on items and one on bytes, for all the work that is queued or running."""
+"""One bound on items and one on bytes, for all the work that any front has queued or running."""
 
 import asyncio
-from dataclasses import dataclass, field
+
+from fieldmark.serving.shared_counts import POLL_SECONDS, SharedCounts
 
 # A group may hold this many times the room that is still free. So one group alone can fill 80% of
 # the bounds, and a flood in one leaves room for the others.
@@ -9,48 +10,67 @@ FREE_ROOM_FACTOR = 4
 ENTRIES_PER_BOUND = 32  # Entries are cut this small, so that they fit in that room.
 
 
-@dataclass(slots=True)
 class Group:
     """One lane's streams, or its unary calls, and what they hold of the bounds."""
 
-    items: int = 0
-    size: int = 0  # Bytes.
-    # Of whole requests until they close: as callers take turns, all of it delays a new one.
-    open_cost: int = 0
-    waiting: int = 0
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    def __init__(self, counts: SharedCounts) -> None:
+        self.items, self.size = counts.new(), counts.new()  # The size is in bytes.
+        # The total cost of unfinished requests. As callers take turns, all of it delays a new one.
+        self.open_cost = counts.new()
+        self.waiting = counts.new()  # Requests that wait for room.
+        self.turn = asyncio.Lock()
 
 
 class Bounds:
-    def __init__(self, max_items: int, max_bytes: int) -> None:
+    def __init__(self, max_items: int, max_bytes: int, counts: SharedCounts) -> None:
         self.entry_items = max(max_items // ENTRIES_PER_BOUND, 1)
         self.entry_bytes = max_bytes // ENTRIES_PER_BOUND
-        self._free_items, self._free_bytes = max_items, max_bytes
+        self._max_items, self._max_bytes, self._row = max_items, max_bytes, counts.row
+        self._items, self._size = counts.new(), counts.new()
         self._released = asyncio.Event()
 
     def fits(self, group: Group, items: int, size: int) -> bool:
-        return group.items <= FREE_ROOM_FACTOR * (self._free_items - items) and (
-            group.size <= FREE_ROOM_FACTOR * (self._free_bytes - size)
-            or group.size < self.entry_bytes  # Or a very large item would never fit.
+        if group.items.total() > FREE_ROOM_FACTOR * (self._max_items - self._items.total() - items):
+            return False
+        held = group.size.total()
+        return (
+            held < self.entry_bytes  # Or a very large item would never fit.
+            or held <= FREE_ROOM_FACTOR * (self._max_bytes - self._size.total() - size)
         )
 
     async def wait_for_room(self, group: Group, items: int, size: int) -> None:
-        """In order of arrival within the group."""
-        group.waiting += 1
+        """In order of arrival within this front, and in equal shares between fronts."""
+        group.waiting.add(1)
         try:
             async with group.turn:
-                while not self.fits(group, items, size):
+                while not (self.fits(group, items, size) and self._is_within_share(group)):
                     self._released.clear()
+                    poll = asyncio.get_running_loop().call_later(POLL_SECONDS, self._released.set)
                     await self._released.wait()
+                    poll.cancel()
         finally:
-            group.waiting -= 1
+            group.waiting.add(-1)
 
     def add(self, group: Group, items: int, size: int) -> None:
-        group.items += items
-        group.size += size
-        self._free_items -= items
-        self._free_bytes -= size
+        group.items.add(items)
+        group.size.add(size)
+        self._items.add(items)
+        self._size.add(size)
 
     def release(self, group: Group, items: int, size: int) -> None:
         self.add(group, -items, -size)
         self._released.set()
+
+    def _is_within_share(self, group: Group) -> bool:
+        """Whether this front holds no more than the average of those that wait.
+
+        A front hears at once of the room that it frees itself, so it would always take it back.
+        """
+        if group.waiting.own == group.waiting.total():
+            return True
+        held = [
+            max(items * self._max_bytes, size * self._max_items)
+            for items, size in zip(group.items.by_front, group.size.by_front, strict=True)
+        ]
+        rivals = [each for each, waits in zip(held, group.waiting.by_front, strict=True) if waits]
+        return held[self._row] * len(rivals) <= sum(rivals)

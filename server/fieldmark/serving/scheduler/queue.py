@@ -12,18 +12,23 @@ from typing import Any, NamedTuple
 from msgspec import Struct, field
 
 from fieldmark.serving.scheduler.bounds import Group
+from fieldmark.serving.shared_counts import SharedCounts
+
+SPREAD_COST = 2_000  # Several times a batch's fixed cost.
 
 
 class BatchRule(NamedTuple):
     """How one lane forms its batches."""
 
-    slots: int  # Batches at once.
+    slots: int  # Batches at once, over all the fronts.
     max_cost: int
     max_items: int
     # A batch has a fixed cost, so less work than this is done sooner by a worker that is about to
     # be free than by a second one.
     parallel_cost: int
     parallel_item_cost: float = math.inf  # Unless its items cost this much each.
+    # While fewer batches than this run, a worker process is idle, and `SPREAD_COST` is enough.
+    processes: int = 1
 
 
 class Caller(Struct):
@@ -31,6 +36,7 @@ class Caller(Struct):
 
     is_stream: bool = False
     finish_times: dict["Lane", int] = field(default_factory=dict)  # Virtual, in cost.
+    open_entries: dict["Lane", int] = field(default_factory=dict)  # Of its unfinished requests.
 
 
 class Entry(Struct, eq=False):
@@ -49,17 +55,25 @@ class Entry(Struct, eq=False):
 class Lane:
     """A caller with a backlog waits behind its own work, and a new one for about one batch."""
 
-    def __init__(self, name: str, rule: BatchRule) -> None:
+    def __init__(self, name: str, rule: BatchRule, counts: SharedCounts) -> None:
         self.name, self.rule = name, rule
         # Streams wait for room and unary calls cannot, so they do not compete for it.
-        self.streams, self.unary_calls = Group(), Group()
-        self.depth = self.running = 0  # Items waiting, and batches not yet finished.
-        self.entries = 0  # Waiting.
+        self.streams, self.unary_calls = Group(counts), Group(counts)
+        self.running = counts.new()  # Batches not yet finished.
+        self.depth = self.entries = 0  # Items and entries waiting.
+        self._callers = counts.new()  # Those with a request open here.
         self.expected_entries = 0  # While it gathers, a small batch does not start with fewer.
         self.gather_timer: asyncio.TimerHandle | None = None
         self._heaps: dict[Hashable, list[tuple[int, int, Entry]]] = defaultdict(list)
         self._arrivals = count()
         self._virtual_time = self._cost = 0
+
+    def count_open(self, caller: Caller, change: int) -> None:
+        """Add one to the caller's open entries, or take one away."""
+        before = caller.open_entries.get(self, 0)
+        caller.open_entries[self] = before + change
+        if not (before and before + change):
+            self._callers.add(change)
 
     def add(self, entry: Entry, key: Hashable, caller: Caller) -> None:
         """Only entries with the same `key` share a batch."""
@@ -81,12 +95,22 @@ class Lane:
         self._cost -= entry.cost
 
     def should_start(self) -> bool:
-        rule = self.rule
-        if self.running == rule.slots or not self._heaps:
+        if not self._heaps:
             return False
+        rule, own = self.rule, self.running.own
+        if own:  # A front with none running may always start one, so it never waits on another.
+            running = self.running.total()
+            if running >= rule.slots and own >= self._share_of_slots():
+                return False
+            if running < rule.processes and self._cost >= SPREAD_COST:
+                return True
         if self._cost >= rule.parallel_cost or self._cost >= rule.parallel_item_cost * self.depth:
             return True
-        return not self.running and self.entries >= self.expected_entries
+        return not own and self.entries >= self.expected_entries
+
+    def _share_of_slots(self) -> int:
+        """By this front's share of the callers. It takes these even while others have too many."""
+        return self.rule.slots * self._callers.own // max(self._callers.total(), 1)
 
     def take_batch(self) -> tuple[list[Entry], float]:
         """Its entries, if any were not removed, and the seconds that the oldest has waited."""

@@ -1,9 +1,11 @@
 """Takes requests from every caller, runs their items in batches, and gives each its results.
 
 A batch is formed at the moment that a worker is free for it. So batches grow with load, and a lone
-request leaves at once. Items run in lanes by cost, so that cheap ones never
-wait for costly ones. The GPU lane's batches are far larger, since each call to a GPU has a large
-fixed cost. The isolated lane runs one item at a time per process.
+request leaves at once. Items run in lanes by cost, so that cheap ones never wait for costly ones.
+The GPU lane has twice the slots, so that a worker decodes one batch while another is on the device.
+The isolated lane runs one item at a time per process.
+
+Each front has a scheduler. They keep their bounds and slots together, in shared counts.
 
 What is made for every item or request is a `Struct`, which is several times quicker to make than
 a dataclass.
@@ -22,6 +24,7 @@ from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.bounds import Bounds, Group
 from fieldmark.serving.scheduler.busy_time import BusyTime
 from fieldmark.serving.scheduler.queue import BatchRule, Caller, Entry, Lane
+from fieldmark.serving.shared_counts import SharedCounts
 from fieldmark.serving.tracing.batches import BatchRun, traced_batches
 
 HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
@@ -52,10 +55,7 @@ class Limits(NamedTuple):
     bytes: int
     batch_cost: int
     slots: int = 1  # Batches at once, in each lane but the isolated one.
-    isolated_slots: int = 1
-    gpu_batch_cost: int = 0
-    gpu_batch_items: int = 1
-    gather_seconds: float = 0  # The longest that a small batch waits for more requests.
+    processes: int = 1  # Shared ones, and the most isolated ones.
 
 
 class Request(Struct):
@@ -66,25 +66,32 @@ class Request(Struct):
     results: Results
     unanswered: int
     entries: set[Entry] = field(default_factory=set)  # Those queued or running.
-    costs: list[tuple[Group, int]] = field(default_factory=list)  # Its part of open costs.
+    opened: list[tuple[Lane, Group, int]] = field(default_factory=list)  # With each entry's cost.
     traced: list[BatchRun] | None = None
     submitted: float = 0  # Only if it is traced.
 
 
 class Scheduler:
-    def __init__(self, limits: Limits, on_batch: Callable[[Any, float, Any], None]) -> None:
-        """`on_batch` is given each finished batch's option, seconds in the queue and statistics."""
-        cost, slots = limits.batch_cost, limits.slots
-        self._entry_cost, self._on_batch = cost, on_batch
-        self._gather_seconds = limits.gather_seconds
-        self.busy_time = BusyTime(slots)
-        self._bounds = Bounds(limits.items, limits.bytes)
-        self._light = Lane("light", BatchRule(slots, cost, limits.items, cost // 2))
-        self._heavy = Lane("heavy", BatchRule(slots, cost, limits.items, cost // 2, PARALLEL_COST))
-        self._gpu = Lane(
-            "gpu", BatchRule(slots, limits.gpu_batch_cost, limits.gpu_batch_items, cost)
-        )
-        self._isolated = Lane("isolated", BatchRule(limits.isolated_slots, cost, 1, 1))
+    def __init__(
+        self,
+        limits: Limits,
+        on_batch: Callable[[Any, float, Any], None],
+        counts: SharedCounts,
+        gather_seconds: float = 0,
+    ) -> None:
+        """`on_batch` is given each finished batch's option, seconds in the queue and statistics.
+
+        `gather_seconds` is the longest that a small batch waits for more requests.
+        """
+        items, size, cost, slots, processes = limits
+        self._entry_cost, self._on_batch, self._gather_seconds = cost, on_batch, gather_seconds
+        self.busy_time = BusyTime(slots, counts.new())
+        self._bounds = Bounds(items, size, counts)
+        light = BatchRule(slots, cost, items, cost // 2, processes=processes)
+        self._light = Lane("light", light, counts)
+        self._heavy = Lane("heavy", light._replace(parallel_item_cost=PARALLEL_COST), counts)
+        self._gpu = Lane("gpu", light._replace(slots=2 * slots, parallel_cost=cost // 4), counts)
+        self._isolated = Lane("isolated", BatchRule(processes, cost, 1, 1), counts)
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
@@ -101,9 +108,9 @@ class Scheduler:
         for lane in set(map(self._lane_for, items)):
             group = lane.unary_calls
             is_late = seconds_left is not None and (
-                DEADLINE_MARGIN * group.open_cost / 1e6 / lane.rule.slots > seconds_left
+                DEADLINE_MARGIN * group.open_cost.total() / 1e6 / lane.rule.slots > seconds_left
             )
-            if is_late or group.waiting or not self._bounds.fits(group, 1, 0):
+            if is_late or group.waiting.total() or not self._bounds.fits(group, 1, 0):
                 reason = "the server is overloaded; try again later, or use a stream, which waits"
                 raise RequestRefused("overloaded", reason)
 
@@ -121,9 +128,10 @@ class Scheduler:
         try:
             for entry in entries:
                 group, count = entry.group, len(entry.positions)
-                request.costs.append((group, entry.cost))
-                group.open_cost += entry.cost
-                if group.waiting or not self._bounds.fits(group, count, entry.size):
+                request.opened.append((entry.lane, group, entry.cost))
+                group.open_cost.add(entry.cost)
+                entry.lane.count_open(caller, 1)
+                if group.waiting.total() or not self._bounds.fits(group, count, entry.size):
                     self._start_batches()
                     await self._bounds.wait_for_room(group, count, entry.size)
                 self._bounds.add(group, count, entry.size)
@@ -178,9 +186,9 @@ class Scheduler:
             while lane.should_start():
                 batch, waited = lane.take_batch()
                 if batch:
-                    lane.running += 1
+                    lane.running.add(1)
                     self._tasks[batch[0]] = asyncio.create_task(self._run(batch, waited))
-                    self.busy_time.set_running(len(self._tasks))
+                    self.busy_time.add_batches(1)
 
     async def _run(self, batch: list[Entry], waited: float) -> None:
         first = batch[0]
@@ -204,8 +212,8 @@ class Scheduler:
             for entry in batch:
                 self._answer(entry, remaining)
         del self._tasks[first]
-        self.busy_time.set_running(len(self._tasks))
-        first.lane.running -= 1
+        self.busy_time.add_batches(-1)
+        first.lane.running.add(-1)
         is_light_stream = first.group is self._light.streams
         self._gather(first.lane, len(batch) + first.lane.entries if is_light_stream else 0)
         self._start_batches()
@@ -259,8 +267,9 @@ class Scheduler:
     def _close(self, reply: asyncio.Future[Results]) -> None:
         """If the caller left, drop what is queued, and stop what runs in isolation."""
         request = self._requests.pop(reply)
-        for group, cost in request.costs:
-            group.open_cost -= cost
+        for lane, group, cost in request.opened:
+            group.open_cost.add(-cost)
+            lane.count_open(request.caller, -1)
         for entry in request.entries:
             if entry.queued_at is not None:
                 entry.lane.remove(entry)

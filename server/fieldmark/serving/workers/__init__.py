@@ -1,1 +1,1 @@
-"""Processes that run a function, and their watchdog. They know nothing of accounts."""
+"""Child processes, their watchdog, and calls to them. They know nothing of accounts."""

@@ -1,54 +1,56 @@
-"""The front process's end of a socket to a worker, which carries one call at a time."""
+"""An event loop's end of a connection to another process, which answers messages in order."""
 
 import asyncio
 import pickle
-from collections.abc import Callable
+import socket
+from collections import deque
 from typing import Any, cast
 
 from fieldmark.serving.errors import WorkerLost
-from fieldmark.serving.workers.main import LENGTH, frame
+from fieldmark.serving.workers.protocol import LENGTH, frame
 
 
 class Link(asyncio.Protocol):
     transport: asyncio.Transport
 
-    def __init__(self, on_reply: Callable[["Link"], None]) -> None:
-        """`on_reply` is called even if the caller has left."""
+    def __init__(self) -> None:
         self.closed = asyncio.Event()
-        self._on_reply = on_reply
         self._received = bytearray()
-        self._reply: asyncio.Future[Any] | None = None
+        self._replies: deque[asyncio.Future[Any]] = deque()
+        self._loop = asyncio.get_running_loop()
 
-    @property
-    def is_abandoned(self) -> bool:
-        """The worker is busy with a call whose caller has left."""
-        return self._reply is not None and self._reply.cancelled()
+    @classmethod
+    async def over(cls, connection: socket.socket) -> "Link":
+        return (await asyncio.get_running_loop().create_unix_connection(cls, sock=connection))[1]
 
-    async def exchange(self, value: object) -> Any:
-        """The worker's reply. Raises `WorkerLost`."""
+    def send(self, value: object) -> asyncio.Future[Any]:
+        """Returns the future reply, which may be `WorkerLost`."""
+        reply = self._loop.create_future()
         if self.transport.is_closing():
-            raise worker_lost()
-        self._reply = asyncio.Future()
-        self.transport.write(frame(value))
-        return await self._reply
+            reply.set_exception(worker_lost())
+        else:
+            self._replies.append(reply)
+            self.transport.write(frame(value))
+        return reply
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
         self._received += data
-        size = len(self._received) - LENGTH.size
-        if size >= 0 and size == LENGTH.unpack_from(self._received)[0]:
-            received, self._received = memoryview(self._received), bytearray()
-            reply, self._reply = self._reply, None
-            if reply and not reply.done():
-                reply.set_result(pickle.loads(received[LENGTH.size :]))
-            self._on_reply(self)
+        while len(self._received) >= LENGTH.size:
+            end = LENGTH.size + LENGTH.unpack_from(self._received)[0]
+            if len(self._received) < end:
+                return
+            received, self._received = memoryview(self._received), self._received[end:]
+            if not (reply := self._replies.popleft()).done():
+                reply.set_result(pickle.loads(received[LENGTH.size : end]))
 
     def connection_lost(self, _error: Exception | None) -> None:
         self.closed.set()
-        if self._reply and not self._reply.done():
-            self._reply.set_exception(worker_lost())
+        for reply in self._replies:
+            if not reply.done():
+                reply.set_exception(worker_lost())
 
 
 def worker_lost() -> WorkerLost:

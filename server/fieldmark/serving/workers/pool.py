@@ -1,136 +1,169 @@
-"""Runs calls on worker processes, and replaces any that dies or hangs.
+"""Keeps child processes running, and replaces any that dies or hangs.
 
-Shared workers are always up, and their threads run several calls at once. Isolated workers start
-on demand and run one call each, so a call that is slow, crashes or is abandoned harms no other.
+Fronts, shared workers and the device process are always up. Isolated workers start on demand and
+run one call each, so a call that is slow, crashes or is abandoned harms no other.
 """
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Awaitable, Coroutine, Mapping
+from typing import Any, Protocol
 
 from fieldmark.errors import FieldmarkError
 from fieldmark.serving.errors import WorkerLost
 from fieldmark.serving.tasks import first_of
-from fieldmark.serving.workers.process import Worker, WorkerSpec
+from fieldmark.serving.workers.door import Door
+from fieldmark.serving.workers.process import Child, ProcessSpec
 
 START_WAITS = (0, 1, 5)  # Seconds before each try to start a process.
-
-Supervisor = asyncio.Task[str | None]  # There is one for each process.
-PoolEvent = Literal["started", "died", "failed"]  # "failed": a shared worker cannot be replaced.
+ACCEPT_SECONDS = 0.05  # An idle worker takes a call from its door sooner than this.
 
 logger = logging.getLogger(__name__)
 
 
-class WorkerPool:
-    description: Any = None  # What the workers said that they loaded.
+class PoolListener(Protocol):
+    def on_started(self, child: Child, /) -> None: ...
 
-    def __init__(
-        self,
-        shared: WorkerSpec,
-        isolated: WorkerSpec,
-        max_isolated: int,
-        on_event: Callable[[PoolEvent], None],
-    ) -> None:
-        self._specs = {False: shared, True: isolated}
-        self._max_isolated, self._on_event = max_isolated, on_event
-        self._workers: dict[Worker, bool] = {}  # Those that are loaded, and if each is isolated.
-        self._supervisors: dict[Supervisor, bool] = {}  # Likewise.
-        self._changed = asyncio.Event()
-        self._has_started = False
+    def on_ended(self, child: Child, has_died: bool, /) -> None: ...
+
+    def on_failed(self, kind: str, /) -> None:
+        """A process that should always be up cannot be replaced."""
+
+
+def worker_spec(
+    kind: str,
+    loader: str,
+    arguments: tuple[Any, ...],
+    log_format: str,
+    door: Door,
+    idle_seconds: float | None = None,
+) -> ProcessSpec:
+    """`loader` is "module:function". With `idle_seconds` the worker is an isolated one."""
+
+    async def setup() -> object:
+        return loader, arguments, log_format, door.inside, idle_seconds
+
+    return ProcessSpec(kind, f"{__package__}.main", setup, [door.inside])
+
+
+class Pool:
+    """Processes by number. A replacement takes the number of the one that it replaces."""
+
+    def __init__(self, listener: PoolListener) -> None:
+        self._listener = listener
+        self._children: dict[int, Child] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
 
     @property
-    def is_ready(self) -> bool:
-        return False in self._workers.values()
+    def children(self) -> list[Child]:
+        """With those that are still loading."""
+        return list(self._children.values())
 
-    def set_arguments(self, *arguments: object) -> None:
-        """For the loader of every process that starts from now on."""
-        self._specs = {
-            kind: spec._replace(arguments=arguments) for kind, spec in self._specs.items()
-        }
+    @property
+    def up(self) -> list[int]:
+        return sorted(number for number, child in self._children.items() if child.is_loaded)
 
-    async def start(self, threads: Sequence[int]) -> None:
-        """Add a shared worker for each number of threads. Returns once all have loaded."""
-        for count in threads:
-            self._add_supervisor(count, False)
-        supervisors, self._has_started = list(self._supervisors), False
-        while len(self._workers) < len(supervisors):
-            await self._next_change()
-            if failed := [supervisor for supervisor in supervisors if supervisor.done()]:
-                raise FieldmarkError(failed[0].result())
-        self._has_started = True
+    def start(self, specs: Mapping[int, ProcessSpec]) -> Awaitable[list[Any]]:
+        """Add processes that are always up. Gives their descriptions, once all have loaded."""
+        firsts = {number: asyncio.Future[Any]() for number in specs}
+        for number, first in firsts.items():
+            self._add_task(self._keep_up(number, specs[number], first))
+        return asyncio.gather(*firsts.values())
 
-    async def run(self, option: Any, payloads: list[bytes], isolated: bool) -> Any:
-        """Call the handler on the least busy worker. Raises `WorkerLost`."""
-        supervisor = None
-        while True:
-            workers = [worker for worker, kind in self._workers.items() if kind == isolated]
-            if any(worker.idle_links for worker in workers):
-                worker = max(workers, key=lambda worker: len(worker.idle_links))
-                return await worker.call(option, payloads)
-            if supervisor and supervisor.done() and (error := supervisor.result()):
-                raise WorkerLost(f"no worker process could be started: {error}")
-            can_add = isolated and sum(self._supervisors.values()) < self._max_isolated
-            if can_add and supervisor not in self._supervisors:
-                supervisor = self._add_supervisor(1, True)
-            await self._next_change()
+    def start_on_demand(self, spec: ProcessSpec, door: Door, most: int) -> None:
+        """Start a process whenever a call waits at their door, up to `most` at once."""
+        self._add_task(self._meet_demand(spec, door, most))
+
+    async def ended(self) -> None:
+        """Returns once every process has ended by its own choice."""
+        await asyncio.gather(*self._tasks)
 
     async def close(self) -> None:
-        for supervisor in self._supervisors:
-            supervisor.cancel()
-        await asyncio.gather(*self._supervisors, return_exceptions=True)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _next_change(self) -> None:
-        self._changed.clear()
-        await self._changed.wait()
+    def _add_task(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
-    def _add_supervisor(self, threads: int, is_isolated: bool) -> Supervisor:
-        supervisor = asyncio.create_task(self._supervise(threads, is_isolated))
-        self._supervisors[supervisor] = is_isolated
-        supervisor.add_done_callback(self._supervisors.pop)
-        supervisor.add_done_callback(lambda _: self._changed.set())
-        return supervisor
-
-    async def _supervise(self, threads: int, is_isolated: bool) -> str | None:
-        """Run a process, and if it is shared, its replacements. Returns why none would start."""
-        failures = 0
-        while True:
-            await asyncio.sleep(START_WAITS[failures])
-            try:
-                await self._run_process(threads, is_isolated)
-            except (FieldmarkError, OSError) as error:
-                if not self._has_started and not isinstance(error, WorkerLost):
-                    return str(error)  # Such as a broken model: another try would be no different.
-                logger.error("could not start a worker: %s", error)
-                if (failures := failures + 1) == len(START_WAITS):
-                    if self._has_started and not is_isolated:
-                        self._on_event("failed")
-                    return str(error)
+    async def _keep_up(self, number: int, spec: ProcessSpec, first: asyncio.Future[Any]) -> None:
+        try:
+            while await self._run_with_retries(number, spec, first):
+                pass
+        except (FieldmarkError, OSError) as error:
+            if first.done():
+                self._listener.on_failed(spec.kind)
             else:
-                if is_isolated:
-                    return None
-                failures = 0
+                first.set_exception(error)
 
-    async def _run_process(self, threads: int, is_isolated: bool) -> None:
-        """From a process's start to its end. Raises if it ends before it has loaded."""
-        worker = Worker(self._specs[is_isolated], threads, on_free=self._changed.set)
+    async def _meet_demand(self, spec: ProcessSpec, door: Door, most: int) -> None:
+        loop, arrival = asyncio.get_running_loop(), asyncio.Event()
+        running: dict[int, asyncio.Task[None]] = {}
+        while True:
+            loop.add_reader(door.inside, arrival.set)
+            try:
+                await arrival.wait()
+            finally:
+                loop.remove_reader(door.inside)
+            arrival.clear()
+            await asyncio.sleep(ACCEPT_SECONDS)
+            running = {number: task for number, task in running.items() if not task.done()}
+            if len(running) < most and door.waiting > len(running) - len(self.up):
+                number = min(set(range(most)) - set(running))
+                running[number] = self._add_task(self._run_on_demand(number, spec, door))
 
-        async def serve() -> str:
-            self.description = await worker.load()
-            self._workers[worker] = is_isolated
-            self._changed.set()
-            self._on_event("started")
-            await worker.exited()
+    async def _run_on_demand(self, number: int, spec: ProcessSpec, door: Door) -> None:
+        try:
+            await self._run_with_retries(number, spec, None)
+        except (FieldmarkError, OSError):
+            if not self.up:
+                door.turn_away()
+
+    async def _run_with_retries(
+        self, number: int, spec: ProcessSpec, first: asyncio.Future[Any] | None
+    ) -> bool:
+        """Run one process to its end, and return whether it died. Raises if none would start."""
+        for wait in START_WAITS:
+            await asyncio.sleep(wait)
+            try:
+                return await self._run_process(number, spec, first)
+            except (FieldmarkError, OSError) as error:
+                if first and not first.done() and not isinstance(error, WorkerLost):
+                    raise  # Such as a broken model: another try would be no different.
+                logger.error("could not start a %s process: %s", spec.kind, error)
+                last_error = error
+        raise last_error
+
+    async def _run_process(
+        self, number: int, spec: ProcessSpec, first: asyncio.Future[Any] | None
+    ) -> bool:
+        def on_loaded() -> None:
+            self._listener.on_started(child)
+            if first and not first.done():
+                first.set_result(child.description)
+
+        async def run() -> str:
+            await child.run(on_loaded)
             return "died"
 
+        self._children[number] = child = Child(spec)
+        fault = None
         try:
-            fault = await first_of(serve(), worker.watch())
+            fault = await first_of(run(), child.watch())
         finally:
-            has_loaded = self._workers.pop(worker, None) is not None
-            worker.kill()
-            status = await asyncio.to_thread(worker.process.wait)
-        if not has_loaded:
-            raise WorkerLost(f"it {fault}")
-        if fault:
-            logger.error("worker %d %s (status %d)", worker.process.pid, fault, status)
-            self._on_event("died")
+            child.process.kill()
+            status = await asyncio.to_thread(child.process.wait)
+            has_died = bool(child.is_loaded and fault and status)
+            if has_died:
+                logger.error("%s %d %s (status %d)", spec.kind, child.process.pid, fault, status)
+            self._on_ended(number, child, has_died)
+        if not child.is_loaded:
+            raise WorkerLost(f"it {fault} as it loaded")
+        return has_died
+
+    def _on_ended(self, number: int, child: Child, has_died: bool) -> None:
+        del self._children[number]
+        self._listener.on_ended(child, has_died)

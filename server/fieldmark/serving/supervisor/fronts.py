@@ -1,0 +1,63 @@
+"""The front processes, as the supervisor sees them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+from fieldmark.serving.shared_counts import ROW_BYTES, SharedCounts
+from fieldmark.serving.state import FrontReport, ServerState, Wiring
+from fieldmark.serving.workers.door import memory_file
+from fieldmark.serving.workers.pool import Pool, PoolListener
+from fieldmark.serving.workers.process import Child, ProcessSpec
+
+MODULE = "fieldmark.serving.front"
+SILENT_SECONDS = 20  # A front that is busy for this long without a heartbeat has hung.
+ASK_SECONDS = 0.05
+
+
+class Fronts(Pool):
+    _loading: Awaitable[object]
+
+    def __init__(
+        self, count: int, state: Callable[[], ServerState], listener: PoolListener
+    ) -> None:
+        super().__init__(listener)
+        self.counts_file = memory_file(count * ROW_BYTES)
+        self._counts, self._state = SharedCounts(self.counts_file, count), state
+        self._wiring: asyncio.Future[Wiring] = asyncio.Future()
+
+    @property
+    def reports(self) -> list[FrontReport]:
+        """The latest from each front that has sent one."""
+        return list(filter(None, (child.heartbeat.report for child in self.children)))
+
+    def spawn(self, doors: Sequence[int]) -> None:
+        """Start them early, so that they import their code while the models load."""
+        descriptors, specs = (self.counts_file, *doors), {}
+        for number in range(self._counts.fronts):
+            setup = partial(self._setup, number)
+            specs[number] = ProcessSpec("front", MODULE, setup, descriptors, SILENT_SECONDS)
+        self._loading = self.start(specs)
+
+    async def open(self, wiring: Wiring) -> None:
+        """Returns once all are listening."""
+        self._wiring.set_result(wiring)
+        await self._loading
+
+    def publish(self) -> Awaitable[object]:
+        """Send the server's state. It is done once every front has it, and has reported."""
+        state = self._state()
+        return asyncio.gather(*(child.ask(state) for child in self.children))
+
+    async def until_all(self, condition: Callable[[FrontReport], bool]) -> None:
+        await self.publish()
+        while not all(map(condition, self.reports)):
+            await asyncio.sleep(ASK_SECONDS)
+            await self.publish()
+
+    async def _setup(self, number: int) -> tuple[int, Wiring, ServerState]:
+        return number, await asyncio.shield(self._wiring), self._state()
+
+    def _on_ended(self, number: int, child: Child, has_died: bool) -> None:
+        self._counts.clear(number)
+        super()._on_ended(number, child, has_died)

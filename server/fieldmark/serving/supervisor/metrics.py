@@ -1,0 +1,92 @@
+"""The one metrics endpoint: the supervisor's own metrics, and the sums of its children's."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+import psutil
+from prometheus_client import CollectorRegistry, Counter, Gauge, Metric, ProcessCollector
+from prometheus_client.registry import Collector
+
+from fieldmark.serving.workers.protocol import Snapshot
+
+AskChildren = Callable[[], Awaitable[list[Snapshot]]]
+
+
+class ServerMetrics:
+    def __init__(self, ask_children: AskChildren) -> None:
+        self.registry = CollectorRegistry()
+        ProcessTreeCollector(registry=self.registry)
+        self.children = ChildrenCollector(ask_children)
+        self.registry.register(self.children)
+        counter = partial(Counter, namespace="fieldmark", registry=self.registry)
+        gauge = partial(Gauge, namespace="fieldmark", registry=self.registry)
+        self.reloads = counter("reloads", "Reloads of the models.", ["outcome"])
+        self.secret_reloads = counter(
+            "secret_reloads", "Reloads of certificates and tokens.", ["secret", "outcome"]
+        )
+        self.worker_deaths = counter("worker_deaths", "Child processes that died or hung.")
+        self.model_info = gauge("model_info", "1 per model.", ["model", "version", "provider"])
+        for outcome in ("done", "failed"):  # A series that first appears at 1 has no rate.
+            self.reloads.labels(outcome)
+            for secret in ("certificates", "tokens"):
+                self.secret_reloads.labels(secret, outcome)
+
+
+class ChildrenCollector(Collector):
+    """Adds up the children's metrics. Counts never go back, though a child may end."""
+
+    def __init__(self, ask_children: AskChildren) -> None:
+        self._ask_children, self._loop = ask_children, asyncio.get_running_loop()
+        self._ended: Snapshot = {}
+
+    def keep_counts(self, last: Snapshot) -> None:
+        self._ended = sum_of([self._ended, counts_in(last)])
+
+    def collect(self) -> Iterable[Metric]:
+        async def add_up() -> Snapshot:
+            return sum_of([*await self._ask_children(), self._ended])
+
+        totals = asyncio.run_coroutine_threadsafe(add_up(), self._loop).result()
+        for family, samples in totals.items():
+            metric = Metric(*family)
+            for (name, labels), value in samples.items():
+                metric.add_sample(name, dict(labels), value)
+            yield metric
+
+
+def sum_of(snapshots: Iterable[Snapshot]) -> Snapshot:
+    totals: Snapshot = {}
+    for snapshot in snapshots:
+        for family, samples in snapshot.items():
+            sums = totals.setdefault(family, {})
+            for series, value in samples.items():
+                sums[series] = sums.get(series, 0) + value
+    return totals
+
+
+def counts_in(snapshot: Snapshot) -> Snapshot:
+    return {family: samples for family, samples in snapshot.items() if family.type != "gauge"}
+
+
+class ProcessTreeCollector(ProcessCollector):
+    """The usual process metrics, with the children's memory and CPU time added in."""
+
+    _cpu_seconds = 0.0
+
+    def collect(self) -> Iterable[Metric]:
+        supervisor = psutil.Process()
+        memory, cpu_seconds = 0, 0.0
+        for process in (supervisor, *supervisor.children()):
+            with suppress(psutil.NoSuchProcess):
+                memory += process.memory_info().rss
+                cpu_seconds += sum(
+                    process.cpu_times()[:4]
+                )  # With that of children that have ended.
+        self._cpu_seconds = max(self._cpu_seconds, cpu_seconds)  # One may have ended meanwhile.
+        totals = {"process_resident_memory_bytes": memory, "process_cpu_seconds": self._cpu_seconds}
+        for metric in super().collect():
+            sample = metric.samples[0]
+            metric.samples[0] = sample._replace(value=totals.get(metric.name, sample.value))
+            yield metric

@@ -1,0 +1,56 @@
+"""Takes the ports that the fronts will share.
+
+Fronts share a port by SO_REUSEPORT, which would let them join another server's without a word.
+"""
+
+import errno
+import socket
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.serving.settings import Settings
+
+OPTIONS = {"port": "--port", "http_port": "--http-port", "health_port": "--health-port"}
+
+
+def reserve_ports(settings: Settings, held: ExitStack) -> Settings:
+    """The settings, with a free port in place of each 0. Raises if one cannot be had."""
+    chosen: dict[str, Any] = {}
+    for name, option in OPTIONS.items():
+        if (port := getattr(settings, name)) is None:
+            continue
+        try:
+            chosen[name] = reserve(settings.host, port, held)
+        except OSError as error:
+            reasons = {
+                errno.EADDRINUSE: f"the port is taken; choose another {option}",
+                errno.EADDRNOTAVAIL: "the host is not this machine's",
+            }
+            reason = reasons.get(error.errno or 0, error.strerror)
+            raise FieldmarkError(f"cannot listen on {settings.address(port)}: {reason}") from None
+    return replace(settings, **chosen)
+
+
+def reserve(host: str, port: int, held: ExitStack) -> int:
+    """Bind the port on each of the host's addresses that this machine has, but do not listen."""
+    missing, has_bound = None, False
+    for family, *_, address in dict.fromkeys(socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)):
+        try:
+            holder = held.enter_context(socket.socket(family))
+            # Without SO_REUSEPORT, this fails if anything listens there. It lets the fronts bind.
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind((address[0], port, *address[2:]))
+        except OSError as error:
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                raise
+            missing = error  # Such as localhost's ::1, on a machine with no IPv6.
+            continue
+        port, has_bound = holder.getsockname()[1], True
+        # Another Fieldmark may have the port while its fronts are not listening, as at its start.
+        # This name is a lock that the kernel frees when its holder ends. It takes no connection.
+        held.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0fieldmark {address[0]} {port}")
+    if missing and not has_bound:
+        raise missing
+    return port

@@ -1,0 +1,193 @@
+"""Start the server's processes, and reload and stop them on signals."""
+
+import asyncio
+import logging
+import math
+import os
+import resource
+import signal
+from collections.abc import Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
+from dataclasses import replace
+from itertools import chain
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Any
+
+from prometheus_client import start_http_server
+
+from fieldmark.errors import FieldmarkError
+from fieldmark.serving.calls import PROBES_KEPT
+from fieldmark.serving.secrets import SecretValues, read_certificates
+from fieldmark.serving.security import check_exposure
+from fieldmark.serving.settings import Settings
+from fieldmark.serving.state import Phase, ServerState, Wiring
+from fieldmark.serving.supervisor.fronts import Fronts
+from fieldmark.serving.supervisor.metrics import ServerMetrics, counts_in
+from fieldmark.serving.supervisor.models import LoadedModels
+from fieldmark.serving.supervisor.ports import reserve_ports
+from fieldmark.serving.tasks import first_of
+from fieldmark.serving.tracing.environment import chosen_exporters
+from fieldmark.serving.workers.door import Door
+from fieldmark.serving.workers.pool import Pool, worker_spec
+from fieldmark.serving.workers.process import Child
+from fieldmark.serving.workers.protocol import Snapshot
+
+DIFFUSION = "fieldmark.handlers.diffusion:load"
+SCRAPE_SECONDS = 1
+PROBED_SECONDS = 120  # A few health checks within this long mean that a balancer is watching.
+
+logger = logging.getLogger(__name__)
+
+
+class Server:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._secrets = SecretValues(settings.read_tokens(), read_certificates(settings))
+        check_exposure(settings, bool(self._secrets.tokens))
+        self._exporters = chosen_exporters()
+        self._metrics = ServerMetrics(self._children_metrics)
+        self._fronts = Fronts(settings.fronts, self._state, self)
+        self._models = LoadedModels(settings, self._metrics, self)
+        self._phase: Phase = "serving"
+        self._stop, self._abort = asyncio.Event(), asyncio.Event()
+        self._reload_models, self._reload_secrets = asyncio.Event(), asyncio.Event()
+        self._was_interrupted, self._abort_reason = False, ""
+
+    async def run(self) -> None:
+        """Serve until SIGTERM or SIGINT, then answer all that was accepted."""
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, self._on_hangup)
+        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_signal_handler(signal.SIGINT, self._on_interrupt)
+        async with AsyncExitStack() as cleanup:
+            await first_of(self._start(cleanup), self._stop.wait())
+            if not self._stop.is_set():
+                # Reloads outlive the stop, since the workers that one retires may owe answers.
+                reloads = self._model_reloads(), self._secret_reloads()
+                await first_of(self._serve_until_stopped(), *reloads, self._abort.wait())
+        if self._abort.is_set():
+            raise FieldmarkError(self._abort_reason)
+
+    def on_started(self, _child: Child) -> None:
+        self._fronts.publish()
+
+    def on_ended(self, child: Child, has_died: bool) -> None:
+        self._metrics.children.keep_counts(child.heartbeat.metrics)
+        self._metrics.worker_deaths.inc(has_died)
+        self._fronts.publish()
+
+    def on_failed(self, kind: str) -> None:
+        self._abort_reason = f"a {kind} process died and could not be replaced"
+        self._abort.set()
+
+    def _state(self) -> ServerState:
+        return ServerState([each.state for each in self._models.in_use], self._secrets, self._phase)
+
+    async def _start(self, cleanup: AsyncExitStack) -> None:
+        # Each front has sockets to every worker, beside those to its callers.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        with suppress(OSError):  # If Numba can write nowhere else, workers share kernels here.
+            folder = cleanup.enter_context(TemporaryDirectory(prefix="fieldmark-"))
+            os.environ.setdefault("FIELDMARK_FALLBACK_CACHE", folder)
+        diffusion, door = Pool(self), Door()
+        for close in (diffusion.close, self._models.close, self._fronts.close):
+            cleanup.push_async_callback(close)
+        spec = worker_spec("worker", DIFFUSION, (), self._settings.log_format, door, math.inf)
+        diffusion.start_on_demand(spec, door, 1)
+        doors = [each.outside for each in self._models.doors]
+        self._fronts.spawn([door.outside, *chain(*(each.all for each in doors))])
+        await self._models.load()
+        settings = reserve_ports(self._settings, cleanup.enter_context(ExitStack()))
+        self._serve_metrics(cleanup)
+        shareable = replace(settings, read_tokens=tuple)
+        await self._fronts.open(
+            Wiring(shareable, self._exporters, self._fronts.counts_file, doors, door.outside)
+        )
+        ports = settings.http_port, settings.health_port, settings.port
+        for name, port in zip(("http", "health checks", "serving"), ports, strict=True):
+            if port is not None:
+                logger.info("%s on %s", name, settings.address(port))
+
+    def _serve_metrics(self, cleanup: AsyncExitStack) -> None:
+        settings, registry = self._settings, self._metrics.registry
+        try:
+            endpoint, _ = start_http_server(settings.metrics_port, settings.host, registry)
+        except OSError as error:
+            raise FieldmarkError(
+                f"cannot serve metrics on {settings.address(settings.metrics_port)}: "
+                f"{error.strerror}; choose another --metrics-port"
+            ) from None
+        # Or it prints a traceback for each scraper that disconnects.
+        endpoint.handle_error = lambda *_: None  # type: ignore[method-assign]
+        cleanup.callback(endpoint.server_close)
+        cleanup.callback(endpoint.shutdown)
+        logger.info("metrics on http://%s/metrics", settings.address(endpoint.server_port))
+
+    async def _children_metrics(self) -> list[Snapshot]:
+        """As they are now, or for a child that is slow to answer, as it last gave them."""
+        children = [*self._fronts.children, *self._models.device_processes]
+        if children:
+            await asyncio.wait([child.ask() for child in children], timeout=SCRAPE_SECONDS)
+        devices = [child.heartbeat.metrics for child in self._models.device_processes]
+        # In a reload two device processes see one GPU, so only one gives its gauges.
+        devices[1:] = map(counts_in, devices[1:])
+        return [*(child.heartbeat.metrics for child in self._fronts.children), *devices]
+
+    async def _serve_until_stopped(self) -> None:
+        await self._stop.wait()
+        logger.info("stopping")
+        self._phase = "leaving"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._settings.grace):
+                await self._fronts.publish()
+                if self._is_probed() and not self._was_interrupted:
+                    await asyncio.Event().wait()  # Its balancer needs time to notice.
+                await self._fronts.until_all(lambda report: not report.open_calls)
+        self._phase = "closing"
+        self._fronts.publish()
+        await self._fronts.ended()
+
+    def _is_probed(self) -> bool:
+        probes = (moment for report in self._fronts.reports for moment in report.probes)
+        return sum(moment > monotonic() - PROBED_SECONDS for moment in probes) >= PROBES_KEPT
+
+    async def _model_reloads(self) -> None:
+        async def retired(old: int) -> None:
+            await self._fronts.until_all(lambda report: old not in report.generations)
+
+        while await self._reload_models.wait():
+            self._reload_models.clear()
+            await self._models.reload(retired)
+
+    async def _secret_reloads(self) -> None:
+        """Each by itself, so that a bad certificate does not keep a revoked token in use."""
+        readers: dict[str, Callable[[], Any]] = {
+            "tokens": self._settings.read_tokens,
+            "certificates": lambda: read_certificates(self._settings),
+        }
+        while await self._reload_secrets.wait():
+            self._reload_secrets.clear()
+            for name in filter(lambda name: getattr(self._secrets, name), readers):
+                try:
+                    self._secrets = self._secrets._replace(**{name: readers[name]()})
+                except (FieldmarkError, OSError) as error:
+                    self._metrics.secret_reloads.labels(name, "failed").inc()
+                    logger.error("reload failed, so the old %s stay: %s", name, error)
+                else:
+                    await self._fronts.publish()
+                    self._metrics.secret_reloads.labels(name, "done").inc()
+                    logger.info("read the %s again", name)
+
+    def _on_hangup(self) -> None:
+        """Apart, since an earlier reload of the models may take long to end."""
+        self._reload_secrets.set()
+        self._reload_models.set()
+
+    def _on_interrupt(self) -> None:
+        if self._stop.is_set():
+            self._abort_reason = "interrupted while it was stopping, so open calls were dropped"
+            self._abort.set()
+        self._was_interrupted = True
+        self._stop.set()
