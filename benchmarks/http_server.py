@@ -35,7 +35,7 @@ from fieldmark.serving.http.service import HttpService
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.recorder import Recorder
 from fieldmark.serving.requests.request import ParsedRequest
-from fieldmark.serving.secrets import Secrets
+from fieldmark.serving.secrets import Secrets, SecretValues
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.shared_counts import SharedCounts
 
@@ -51,7 +51,7 @@ async def answer(request: ParsedRequest, message: bytes, _seconds_left: float | 
 def service_without_models(settings: Settings) -> HttpService:
     calls, metrics = OpenCalls(settings, SharedCounts()), Metrics()
     classifier = cast(Classifier, SimpleNamespace(answer=answer, calls=calls, models=None))
-    secrets = Secrets(settings, metrics)
+    secrets = Secrets(SecretValues((), None))
     return HttpService(settings, classifier, metrics, Recorder(metrics, []), secrets)
 
 

@@ -101,7 +101,7 @@ def test_the_limit_on_streams_is_the_whole_servers(server, stubs):
 def test_one_fronts_queue_refuses_anothers_calls_until_it_dies(server, stubs):
     (doomed, flooded), (_, other) = stubs.items()
     counted = server.metric("fieldmark_accounts_total", model="role")
-    flood = flooded.Classify.future(request(*[timeline("hold flood")] * 2 * BOUND))
+    flood = flooded.Classify.future(request(*[timeline("hold flood")] * 1000))
     wait_until(lambda: server.metric("fieldmark_queue_depth") > 0)
     late = request(timeline("late"))
     wait_until(lambda: other.Classify.future(late).code() == grpc.StatusCode.RESOURCE_EXHAUSTED)
