@@ -1,8 +1,10 @@
 """Fieldmark runs where it cannot write, and writes nothing that it does not need."""
 
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +21,16 @@ def answer():
 if size := int(sys.argv[1]):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 print(answer(), "loaded" if answer.stats.cache_hits else "compiled")
+"""
+# Permissions do not bind root, so the error comes from Numba's own test of a folder.
+ELSEWHERE = """
+import llvmlite.binding, runpy, tempfile
+
+def read_only(**_):
+    raise PermissionError
+
+tempfile.TemporaryFile, llvmlite.binding.get_host_cpu_name = read_only, lambda: "nehalem"
+runpy.run_path("program.py", run_name="__main__")
 """
 
 
@@ -53,6 +65,35 @@ def test_a_kernel_runs_with_no_writable_folder(read_only, home):
 def test_the_fallback_cache_spares_the_next_process_from_compiling(read_only):
     variables = {"HOME": os.devnull, "FIELDMARK_FALLBACK_CACHE": str(read_only / "private")}
     assert [run_kernel(read_only, **variables) for _ in range(2)] == ["1 compiled", "1 loaded"]
+
+
+@pytest.mark.parametrize("image", ["cpu", "cuda"])
+def test_an_images_cache_is_read_on_another_cpu_where_nothing_can_be_written(tmp_path, image):
+    steps = (Path(__file__).parents[1] / "deploy" / f"{image}.Dockerfile").read_text()
+    before, build, _ = steps.partition("RUN python -m fieldmark.handlers.kernels\n")
+    variables = dict(re.findall(r"(NUMBA_\w+)=(\S+)", before))
+    assert build and "USER" not in before and "NUMBA_CACHE_DIR" in variables
+    variables["NUMBA_CACHE_DIR"] = str(tmp_path / "kernels")
+    assert run_kernel(tmp_path, **variables) == "1 compiled"
+    os.utime(tmp_path / "program.py", (0, 0))  # An image's layers do not keep times exactly.
+    assert python(tmp_path, "-c", ELSEWHERE, "0", **variables) == "1 loaded"
+
+
+def test_an_images_build_compiles_every_kernel(tmp_path):
+    program = """
+import gc, importlib, pkgutil
+from numba.core.dispatcher import Dispatcher
+from fieldmark import features
+from fieldmark.handlers.kernels import compile_kernels
+compile_kernels()
+for module in pkgutil.walk_packages(features.__path__, "fieldmark.features."):
+    importlib.import_module(module.name)
+found = [each for each in gc.get_objects() if isinstance(each, Dispatcher)]
+own = [each for each in found if each.py_func.__module__.startswith("fieldmark")]
+inner = {name for each in own for name in each.py_func.__code__.co_names}  # Loaded with a caller.
+print(bool(own), {each.__name__ for each in own if not each.signatures} - inner)
+"""
+    assert python(tmp_path, "-c", program) == "True set()"
 
 
 def test_a_full_disk_neither_fails_a_kernel_nor_leaves_old_code_in_use(tmp_path):

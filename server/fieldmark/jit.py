@@ -2,7 +2,8 @@
 
 The cache goes in the first writable one of `NUMBA_CACHE_DIR`, the module's `__pycache__`, the
 user's cache folder and `FIELDMARK_FALLBACK_CACHE`. A cache is a pickle, so the last must be a
-private folder, and has no default.
+private folder, and has no default. A `NUMBA_CACHE_DIR` that is already filled, as in an image, is
+used even if it is read-only.
 """
 
 # mypy: allow-untyped-calls
@@ -29,6 +30,12 @@ CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError)
 signed, unsigned = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint64))
 
 
+class GivenLocator(caching.UserProvidedCacheLocator):
+    def ensure_cache_path(self) -> None:
+        if not any(Path(self.get_cache_path()).glob("*.nbi")):
+            super().ensure_cache_path()
+
+
 class UserLocator(caching.UserWideCacheLocator):
     def ensure_cache_path(self) -> None:
         # A user with no home gets "~/.cache" in the working folder, which others may share.
@@ -45,7 +52,7 @@ class FallbackLocator(UserLocator):
 
 class KernelCacheImpl(caching.CompileResultCacheImpl):
     _locator_classes = [  # noqa: RUF012
-        caching.UserProvidedCacheLocator,
+        GivenLocator,
         caching.InTreeCacheLocator,
         UserLocator,
         FallbackLocator,
