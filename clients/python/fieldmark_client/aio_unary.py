@@ -46,6 +46,8 @@ class AsyncUnaryDriver:
             return result_of(await outcome)
         finally:
             self._queue.abandon(call)
+            if self._queue.has_waiting():
+                loop.call_soon(self._send_ready)
             if timer:
                 timer.cancel()
 

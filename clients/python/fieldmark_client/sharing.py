@@ -1,7 +1,7 @@
 """Which `classify_one` calls share a message. It does no I/O, so both clients use it."""
 
 import math
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -17,6 +17,9 @@ from fieldmark_client.v1.classifier_pb2 import Result
 # A message is answered when its slowest account is, so only accounts of like cost share one.
 # The most bytes in an account, and the most such accounts in a message: profiles, then timelines.
 SIZE_CLASSES = ((2**11, ACCOUNTS_PER_REQUEST), (2**16, 16))
+# A message has a large fixed cost at the server. So while this many calls are in messages, new ones
+# wait for those callers to get their results and call again, and all leave together.
+MANY_CALLS = 8
 # Calls wait for a message in flight to be answered. If none is by then, they leave anyway.
 MAX_WAIT_SECONDS = 0.05
 MAX_TIMEOUT_SECONDS = 1e6  # A longer timeout counts as none, since waits and gRPC overflow.
@@ -86,14 +89,15 @@ class Message:
 class CallQueue:
     """The calls that are waiting or in flight. Nothing here is thread-safe.
 
-    A driver sends what `take_ready` gives after each `add`, after each `finish`, and at
+    A driver sends what `take_ready` gives after each `add`, `finish` and `abandon`, and at
     `next_due`. It ends each message with `finish`, and each call with `abandon`.
     """
 
     def __init__(self) -> None:
         self._waiting: dict[Group, OrderedDict[Call, None]] = {}
         self._sent: dict[Call, Message] = {}
-        self._in_flight: Counter[Group] = Counter()  # Messages.
+        self._in_flight: dict[Group, list[Message]] = {}
+        self._answered: dict[Group, Message] = {}  # The latest, until its callers have woken.
         self._closed = False
 
     def add(self, call: Call) -> None:
@@ -125,11 +129,13 @@ class CallQueue:
 
     def finish(self, message: Message, response: bytes | Exception) -> None:
         group = message.calls[0].group
-        self._in_flight[group] -= 1
+        self._in_flight[group].remove(message)
         if not self._in_flight[group]:
             del self._in_flight[group]
+        if message.callers_waiting:
+            self._answered[group] = message
         for call, outcome in zip(message.calls, message.outcomes(response), strict=True):
-            if self._sent.pop(call, None):
+            if call in self._sent:
                 call.deliver(outcome)
 
     def abandon(self, call: Call) -> None:
@@ -138,6 +144,8 @@ class CallQueue:
             message.callers_waiting -= 1
             if not message.callers_waiting:
                 message.cancel()
+                if self._answered.get(call.group) is message:
+                    del self._answered[call.group]
         elif waiting := self._waiting.get(call.group):
             waiting.pop(call, None)
             if not waiting:
@@ -150,10 +158,12 @@ class CallQueue:
             call.deliver(client_closed())
 
     def _due(self, group: Group) -> float:
-        waiting, in_flight = self._waiting[group], self._in_flight[group]
-        if in_flight >= MAX_IN_FLIGHT:
+        waiting, in_flight = self._waiting[group], self._in_flight.get(group, [])
+        if len(in_flight) >= MAX_IN_FLIGHT:
             return math.inf
-        if in_flight < MAX_IN_FLIGHT_WHILE_FILLING or len(waiting) >= group.accounts_per_message:
+        calls = sum(len(each.calls) for each in (*in_flight, self._answered.get(group)) if each)
+        is_quiet = len(in_flight) < MAX_IN_FLIGHT_WHILE_FILLING and calls < MANY_CALLS
+        if is_quiet or len(waiting) >= group.accounts_per_message:
             return -math.inf
         return next(iter(waiting)).started + MAX_WAIT_SECONDS
 
@@ -164,7 +174,7 @@ class CallQueue:
         if not waiting:
             del self._waiting[group]
         self._sent.update(dict.fromkeys(message.calls, message))
-        self._in_flight[group] += 1
+        self._in_flight.setdefault(group, []).append(message)
         return message
 
 

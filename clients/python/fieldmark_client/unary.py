@@ -63,6 +63,7 @@ class UnaryDriver:
         finally:
             with self._lock:
                 self._queue.abandon(call)
+                self._changed.notify()
 
     def close(self) -> None:
         OPEN_DRIVERS.discard(self)
