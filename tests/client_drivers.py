@@ -1,26 +1,12 @@
-"""Build and run a small program around each language's client, so that one test covers them all.
+"""Run each language's client for a test. benchmarks/client_programs.py has the protocol."""
 
-A driver takes its settings from the environment: ADDRESS, RETRY_MS, REQUEST (a `ClassifyRequest`
-with no accounts) and, if set, CA, CERT, KEY, TOKEN and INSECURE. It reads an `Account` from each
-line of its input, and writes each `Result` on a line. Messages are protobuf, in base64. If the
-call fails, its last line is "error" and the gRPC code.
-"""
-
-import fcntl
-import os
-import shutil
-import subprocess
-import sys
-import tempfile
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import NamedTuple
 
+from client_programs import TOOLS, build, encoded, run_tool
 from grpc import StatusCode
 from support import program
 
@@ -28,77 +14,27 @@ from fieldmark_client import Result
 from fieldmark_client.messages import STATUS_CODES
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
-ROOT = Path(__file__).parents[1]
-LANGUAGES = ["python", "go", "java", "node"]
+LANGUAGES = list(TOOLS)
 TIMEOUT = 60  # Seconds after which a driver is taken to hang.
 
 
 def run_program(folder, name, *arguments, **environment):
-    outcome = subprocess.run(
-        [program(name), *map(str, arguments)],
-        cwd=folder,
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-        timeout=500,
-    )
-    assert outcome.returncode == 0, outcome.stdout[-3000:] + outcome.stderr[-3000:]
-    return outcome.stdout
+    return run_tool(folder, program(name), *arguments, **environment)
 
 
-@cache
-def workspace():
-    """A copy of the clients, so that two test runs never build in one folder."""
-    temporary = tempfile.TemporaryDirectory()
-    outputs = shutil.ignore_patterns("node_modules", "target", "python")
-    for folder in ("clients", "proto"):
-        shutil.copytree(ROOT / folder, Path(temporary.name, folder), ignore=outputs)
-    shutil.copy(ROOT / "buf.gen.yaml", temporary.name)
-    return temporary
-
-
-class Build(NamedTuple):
-    folder: Path
-    command: list
-
-
-@cache
 def built(language):
-    if language == "python":
-        return Build(ROOT, [sys.executable, ROOT / "tests/python_driver.py"])
-    folder = Path(workspace().name, "clients", language)
-    if language == "go":
-        run_program(ROOT / "clients/go", "go", "build", "-o", folder, "./internal/driver")
-        return Build(folder, [folder / "driver"])
-    if language == "node":
-        run_program(folder, "npm", "ci")
-        return Build(folder, [program("node"), "test/driver.js"])
-    echo = ["-Dexec.executable=echo", "-Dexec.args=%classpath", "-Dexec.classpathScope=test"]
-    goals = ["test-compile", "exec:exec", *echo, "-Dexec.outputFile=classpath"]
-    with (ROOT / "clients/java/pom.xml").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Two runs of Maven cannot safely fill one repository.
-        run_program(folder, "mvn", "--quiet", "--batch-mode", *goals)
-    options = ["-XX:TieredStopAtLevel=1", "-cp", (folder / "classpath").read_text().strip()]
-    return Build(folder, [program("java"), *options, "fieldmark.client.Driver"])
-
-
-def encoded(message):
-    return b64encode(message.SerializeToString())
+    for tool in TOOLS[language]:
+        program(tool)
+    return build(language)
 
 
 class Driver:
-    """One call of one client, in a process of its own."""
+    """One client, in a process of its own."""
 
-    def __init__(self, language, address, request=None, retry_ms=60_000, **credentials):
+    def __init__(self, language, address, request=None, retry_ms=60_000, mode="stream", **more):
         request = encoded(request or ClassifyRequest()).decode()
-        settings = {"address": address, "request": request, "retry_ms": retry_ms, **credentials}
-        folder, command = built(language)
-        self._process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={name.upper(): str(value) for name, value in settings.items()},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+        self._process = built(language).start(
+            mode=mode, address=address, request=request, retry_ms=retry_ms, **more
         )
         self._writer = ThreadPoolExecutor(1)  # A client that has read enough blocks its input.
         self._lines = SimpleQueue()
@@ -106,6 +42,21 @@ class Driver:
 
     def send(self, accounts):
         self._writer.submit(self._write, accounts)
+
+    def call(self, account, timeout_ms="", **options):
+        self.send([ClassifyRequest(accounts=[account], request_id=str(timeout_ms), **options)])
+
+    def cancel(self, account_id):
+        self.send([ClassifyRequest(request_id=account_id)])
+
+    def outcomes(self, count):
+        """Of the next calls to end, by account id: a result, or the code that it failed with."""
+        return {
+            result.id: STATUS_CODES[result.error.code]
+            if result.error.message == "failed"
+            else result
+            for result in self.results(count)
+        }
 
     def results(self, count):
         lines = (self._lines.get(timeout=TIMEOUT) for _ in range(count))

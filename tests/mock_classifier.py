@@ -10,6 +10,7 @@ from contextlib import suppress
 from select import select
 
 import grpc
+from support import wait_until
 
 from fieldmark_client import AsyncClient, Result
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest, ClassifyResponse
@@ -32,7 +33,7 @@ class MockClassifier:
             "ClassifyStream": grpc.stream_stream_rpc_method_handler(self._stream, parse),
         }
         service = grpc.method_handlers_generic_handler("fieldmark.v1.ClassifierService", methods)
-        self._pool = ThreadPoolExecutor(8, thread_name_prefix="mock")
+        self._pool = ThreadPoolExecutor(16, thread_name_prefix="mock")
         options = [("grpc.max_receive_message_length", -1), ("grpc.so_reuseport", 0)]
         self._server = grpc.server(self._pool, [service], options=options)
         self.port = self._server.add_insecure_port("127.0.0.1:0")
@@ -62,6 +63,26 @@ class MockClassifier:
     def __exit__(self, *_):
         self._server.stop(0).wait()
         self._pool.shutdown()
+
+
+class HoldingServer(MockClassifier):
+    """Holds a message with an id that starts with "held" until that id is released."""
+
+    def __init__(self):
+        super().__init__()
+        self.released, self.cancelled = set(), []
+        self.respond = self.hold
+
+    def hold(self, request, context):
+        held = {account.id for account in request.accounts if account.id.startswith("held")}
+        wait_until(lambda: held <= self.released or not context.is_active())
+        if not context.is_active():
+            self.cancelled += held
+        return echo(request)
+
+    @property
+    def messages(self):
+        return [[account.id for account in request.accounts] for request in self.requests]
 
 
 class ResettingProxy(socketserver.ThreadingTCPServer):

@@ -8,12 +8,13 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 from certificates import certify
-from client_drivers import LANGUAGES, Driver, built
+from client_drivers import LANGUAGES, TIMEOUT, Driver, built
+from client_programs import encoded
 from grpc import StatusCode
-from mock_classifier import MockClassifier, ResettingProxy, echo
+from mock_classifier import HoldingServer, MockClassifier, ResettingProxy, echo
 from support import ServerProcess, invented_accounts, wait_until
 
-from fieldmark_client import Account
+from fieldmark_client import Account, Result
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 from fieldmark_client.state import ACCOUNTS_PER_REQUEST, MAX_IN_FLIGHT, MAX_REQUEST_BYTES
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
@@ -250,3 +251,138 @@ def test_an_endless_feed_is_held_back_by_a_silent_server(start):
         wait_until(lambda: len(mock.requests) >= MAX_IN_FLIGHT)
         with pytest.raises(AssertionError, match="never held"):
             wait_until(lambda: len(mock.requests) > MAX_IN_FLIGHT, seconds=0.2)
+
+
+# `classify_one`
+
+
+def echoed(*names):
+    return {name: Result(id=name) for name in names}
+
+
+@pytest.fixture
+def holding():
+    with HoldingServer() as running:
+        yield running
+
+
+@pytest.fixture
+def stalled(holding, start):
+    """A driver with as many messages held as it may have, so that later profiles must wait."""
+    driver = start(holding.address, mode="calls")
+    for number in range(MAX_IN_FLIGHT):  # From the third, each first waits in vain for an answer.
+        driver.call(Account(id=f"held {number}"))
+        wait_until(lambda count=number + 1: len(holding.requests) == count)
+    return driver
+
+
+def send_waiting_calls(driver, holding):
+    """Once they have had time to join the queue, which a call that times out there shows."""
+    driver.call(Account(id="unsent"), timeout_ms=200)
+    assert driver.outcomes(1) == {"unsent": StatusCode.DEADLINE_EXCEEDED}
+    holding.released.add("held 0")
+    assert driver.outcomes(1) == echoed("held 0")
+    wait_until(lambda: len(holding.requests) > MAX_IN_FLIGHT)
+
+
+def test_each_caller_gets_its_own_result_whatever_the_others_send(start, server, expected):
+    driver = start(server.address, mode="calls")
+    version = expected[0].predictions["role"].model_version
+    pinned = {"models": ["role"], "omit_branches": True, "model_versions": {"role": version}}
+    for number, account in enumerate(ACCOUNTS[:200]):
+        driver.call(account, timeout_ms=[60_000, 10**12, ""][number % 3])
+        if number == 100:
+            driver.call(Account(id="long", name="x" * 200_000))
+            driver.call(Account(id="past a message", avatar=bytes(MAX_MESSAGE_BYTES)))
+            driver.call(Account(id="unknown model"), models=["nope"])
+            driver.call(Account(id="wrong pin"), model_versions={"role": "another"})
+            driver.call(Account(id="pinned", name="Maria Quill"), **pinned)
+    found = driver.outcomes(205)
+    assert [found[account.id] for account in ACCOUNTS[:200]] == expected[:200]
+    assert found["long"].error.code == found["past a message"].error.code == 3
+    assert found["unknown model"] == StatusCode.NOT_FOUND
+    assert found["wrong pin"] == StatusCode.FAILED_PRECONDITION
+    (role,) = found["pinned"].predictions.values()
+    assert role.label and not role.branches
+    assert driver.finish() == ([], OK)
+
+
+def test_busy_callers_come_to_share_one_message(language, mock):
+    with built(language).start(mode="load", address=mock.address, callers=64) as process:
+        request = ClassifyRequest(accounts=[Account(id=str(number)) for number in range(64 * 20)])
+        assert process.communicate(encoded(request) + b"\n", TIMEOUT)[0] == b"done\n"
+    sizes = [len(request.accounts) for request in mock.requests]
+    assert sum(sizes) == 64 * 20
+    # If two groups of callers took turns, no more than one message in two could be this large.
+    assert any(one + following > 64 for one, following in itertools.pairwise(sizes))
+
+
+def test_unlike_calls_wait_for_none_and_like_ones_fill_messages(stalled, holding):
+    for _ in range(ACCOUNTS_PER_REQUEST + 2):
+        stalled.call(Account(id="held profile"))
+    stalled.call(Account(id="picture", avatar=b"x"))
+    stalled.call(Account(id="timeline", name="x" * 10_000))
+    stalled.call(Account(id="large", name="x" * 100_000))
+    stalled.call(Account(id="models"), models=["role"])
+    stalled.call(Account(id="branches"), omit_branches=True)
+    stalled.call(Account(id="pin"), model_versions={"role": "1"})
+    unlike = echoed("picture", "timeline", "large", "models", "branches", "pin")
+    assert stalled.outcomes(len(unlike)) == unlike
+    del holding.requests[MAX_IN_FLIGHT:]
+    send_waiting_calls(stalled, holding)
+    assert list(map(len, holding.messages[MAX_IN_FLIGHT:])) == [ACCOUNTS_PER_REQUEST]
+
+
+def test_a_deadline_or_a_cancellation_ends_only_its_own_call(stalled, holding):
+    stalled.call(Account(id="held patient"))
+    stalled.call(Account(id="leaves"))
+    stalled.call(Account(id="hasty"), timeout_ms=1000)
+    send_waiting_calls(stalled, holding)
+    assert sorted(holding.messages[-1]) == ["hasty", "held patient", "leaves"]
+    assert stalled.outcomes(1) == {"hasty": StatusCode.DEADLINE_EXCEEDED}
+    stalled.cancel("leaves")
+    assert stalled.outcomes(1) == {"leaves": StatusCode.CANCELLED}
+    holding.released.add("held patient")
+    assert stalled.outcomes(1) == echoed("held patient")
+    stalled.cancel("held 1")  # The last caller of its message, so the server hears of it.
+    wait_until(lambda: holding.cancelled == ["held 1"])
+
+
+def test_a_message_is_tried_five_times_unless_it_is_refused(start, mock):
+    driver = start(mock.address, mode="calls")
+    large = Account(id="call", avatar=bytes(2_000_000))  # Past gRPC's usual buffers for retries.
+    for code, failures, outcome, attempts in [
+        (StatusCode.RESOURCE_EXHAUSTED, 1, Result(id="call"), 2),
+        (StatusCode.PERMISSION_DENIED, 1, StatusCode.PERMISSION_DENIED, 1),
+        (StatusCode.UNAVAILABLE, 9, StatusCode.UNAVAILABLE, 5),
+    ]:
+        mock.requests.clear()
+        mock.fail(code, range(failures + 1))
+        driver.call(large)
+        assert (driver.outcomes(1), len(mock.requests)) == ({"call": outcome}, attempts)
+
+
+def test_retries_stop_under_a_lasting_overload(start, mock):
+    driver = start(mock.address, mode="calls")
+    mock.fail(StatusCode.RESOURCE_EXHAUSTED, range(1000))
+    for number in range(60):
+        driver.call(Account(id=str(number), avatar=b"x"))
+    assert set(driver.outcomes(60).values()) == {StatusCode.RESOURCE_EXHAUSTED}
+    assert 60 < len(mock.requests) < 60 + 50
+
+
+def test_a_call_carries_its_deadline_and_checks_its_response(start, mock):
+    seconds_left = []
+    mock.respond = lambda _, context: seconds_left.append(context.time_remaining()) or b""
+    driver = start(mock.address, mode="calls")
+    driver.call(Account(id="call"), timeout_ms=50_000)
+    assert driver.outcomes(1) == {"call": StatusCode.DATA_LOSS}
+    assert 0 < seconds_left[0] < 51
+
+
+@pytest.mark.parametrize("token", ["right", "wrong"])
+def test_a_call_has_the_clients_credentials(start, secured, credentials, expected, token):
+    driver = start(secured.address, mode="calls", **credentials | {"token": token})
+    driver.call(ACCOUNTS[0])
+    outcome = expected[0] if token == "right" else StatusCode.UNAUTHENTICATED
+    assert driver.outcomes(1) == {ACCOUNTS[0].id: outcome}

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from client_drivers import ROOT, built, run_program
+from client_drivers import built, run_program
+from client_programs import ROOT
 from support import program
 
 EXAMPLE_OUTPUT = "1 brand\n2 female\n3 no label: no_input"

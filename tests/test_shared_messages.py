@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 from grpc import StatusCode
-from mock_classifier import MockClassifier, echo
+from mock_classifier import HoldingServer
 from support import invented_accounts, wait_until
 
 from fieldmark_client import Account, AsyncClient, Client, Post, RequestError, sharing
@@ -76,26 +76,6 @@ def connect(kind, caplog):
         callers.stop()
     assert not [each for each in caplog.get_records("call") if each.levelno >= logging.WARNING]
     wait_until(lambda: "fieldmark-send" not in repr(threading.enumerate()), TIMEOUT)
-
-
-class HoldingServer(MockClassifier):
-    """Holds a message with an id that starts with "held" until that id is released."""
-
-    def __init__(self):
-        super().__init__()
-        self.released, self.cancelled = set(), []
-        self.respond = self.hold
-
-    def hold(self, request, context):
-        held = {account.id for account in request.accounts if account.id.startswith("held")}
-        wait_until(lambda: held <= self.released or not context.is_active(), TIMEOUT)
-        if not context.is_active():
-            self.cancelled += held
-        return echo(request)
-
-    @property
-    def messages(self):
-        return [[account.id for account in request.accounts] for request in self.requests]
 
 
 @pytest.fixture
@@ -187,6 +167,19 @@ def test_stalled_messages_are_passed_up_to_a_limit(callers, mock):
     mock.released.add("held 0")
     assert callers.call({"id": "next"}).result(TIMEOUT).id == "next"
     assert mock.messages[MAX_IN_FLIGHT:] == [["next"]]
+
+
+def test_calls_wait_for_a_large_message_and_a_lone_call_after_it_does_not(busy, mock):
+    many = [busy.call({"id": "held 3"}) for _ in range(sharing.MANY_CALLS)]
+    wait_for_queue(busy, len(many))
+    mock.released.add("held 1")
+    wait_for_queue(busy, 0)
+    mock.released.add("held 2")
+    busy.held[1].result(TIMEOUT)
+    assert code_of(busy.call({"id": "waits"}, timeout=0.1)) == StatusCode.DEADLINE_EXCEEDED
+    mock.released.add("held 3")
+    assert all(future.result(TIMEOUT).id == "held 3" for future in many)
+    assert busy.call({"id": "lone"}).result(TIMEOUT).id == "lone"
 
 
 def test_a_full_message_leaves_at_once(busy, mock):

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"strings"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	fieldmarkv1 "fieldmark/client/gen/fieldmark/v1"
@@ -50,6 +52,21 @@ func (b batch) accounts() []*fieldmarkv1.Account {
 		accounts[i] = each.account
 	}
 	return accounts
+}
+
+// results gives one result for each account, from the server's response to them.
+func (b batch) results(response *fieldmarkv1.ClassifyResponse) ([]*fieldmarkv1.Result, error) {
+	if refusal := response.GetError(); refusal.GetCode() != 0 {
+		return nil, status.Error(codes.Code(refusal.Code), refusal.Message)
+	}
+	if len(b) == 0 || len(b) != len(response.Results) {
+		return nil, status.Error(codes.DataLoss, "the server sent the wrong number of results")
+	}
+	results := make([]*fieldmarkv1.Result, len(b))
+	for i, each := range b {
+		results[i] = cmp.Or(each.refusal, response.Results[i])
+	}
+	return results, nil
 }
 
 // readBatches offers whatever accounts are waiting, so a slow source is not delayed and a fast one

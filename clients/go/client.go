@@ -1,4 +1,4 @@
-// Package client streams accounts through a Fieldmark server.
+// Package client classifies accounts on a Fieldmark server, in a stream or one at a time.
 package client
 
 import (
@@ -26,7 +26,16 @@ type Options struct {
 	Models        []string
 	ModelVersions map[string]string // By name. A server that has another refuses the call.
 	OmitBranches  bool
-	RetryFor      time.Duration // The longest outage to wait out. Zero is a minute; negative, none.
+	RetryFor      time.Duration // The longest outage for a stream to wait out. Zero is a minute; negative, none.
+}
+
+func (o Options) request(accounts batch) *fieldmarkv1.ClassifyRequest {
+	return &fieldmarkv1.ClassifyRequest{
+		Accounts:      accounts.accounts(),
+		Models:        o.Models,
+		ModelVersions: o.ModelVersions,
+		OmitBranches:  o.OmitBranches,
+	}
 }
 
 // Classify is [ClassifyWith] for these models. No models means all of them.
@@ -139,10 +148,10 @@ func (c *call) runStream(ctx context.Context) error {
 				close(outgoing)
 			}
 		case reply := <-replies:
-			if err := cmp.Or(reply.err, refusalIn(reply.response)); err != nil {
-				return err
+			if reply.err != nil {
+				return reply.err
 			}
-			if err := c.deliver(reply.response.Results); err != nil {
+			if err := c.deliver(reply.response); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -152,15 +161,19 @@ func (c *call) runStream(ctx context.Context) error {
 }
 
 // deliver yields the results of the oldest unanswered batch.
-func (c *call) deliver(results []*fieldmarkv1.Result) error {
-	if len(c.unanswered) == 0 || len(c.unanswered[0]) != len(results) {
-		return status.Error(codes.DataLoss, "the server sent the wrong number of results")
+func (c *call) deliver(response *fieldmarkv1.ClassifyResponse) error {
+	var oldest batch
+	if len(c.unanswered) > 0 {
+		oldest = c.unanswered[0]
 	}
-	answered := c.unanswered[0]
+	results, err := oldest.results(response)
+	if err != nil {
+		return err
+	}
 	c.unanswered = c.unanswered[1:]
 	c.backoff.reset()
-	for i, result := range results {
-		if !c.yield(cmp.Or(answered[i].refusal, result), nil) {
+	for _, result := range results {
+		if !c.yield(result, nil) {
 			return errStopped
 		}
 	}
@@ -176,12 +189,7 @@ func send(stream fieldmarkv1.ClassifierService_ClassifyStreamClient, batches <-c
 				return
 			}
 			// A failed Send ends the stream, and Recv then reports why.
-			_ = stream.Send(&fieldmarkv1.ClassifyRequest{
-				Accounts:      next.accounts(),
-				Models:        o.Models,
-				ModelVersions: o.ModelVersions,
-				OmitBranches:  o.OmitBranches,
-			})
+			_ = stream.Send(o.request(next))
 		case <-stream.Context().Done():
 			return
 		}
@@ -202,11 +210,6 @@ func receive(
 			return
 		}
 	}
-}
-
-func refusalIn(response *fieldmarkv1.ClassifyResponse) error {
-	refusal := response.GetError()
-	return status.Error(codes.Code(refusal.GetCode()), refusal.GetMessage()) // Nil for code 0.
 }
 
 func isClosed(conn grpc.ClientConnInterface) bool {

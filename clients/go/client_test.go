@@ -6,7 +6,10 @@ import (
 	"iter"
 	"os"
 	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -101,4 +104,71 @@ func TestClosingTheConnectionEndsAQuietFeed(t *testing.T) {
 	if last == nil {
 		t.Fatal("no error")
 	}
+}
+
+func TestBadTextCostsOnlyItsOwnCall(t *testing.T) {
+	batcher := NewBatcher(connect(t))
+	var callers sync.WaitGroup
+	for range 20 {
+		callers.Go(func() {
+			result, err := batcher.ClassifyOne(t.Context(), &fieldmarkv1.Account{Id: "b\xff"})
+			if err != nil || codes.Code(result.GetError().GetCode()) != codes.InvalidArgument {
+				t.Error(result, err)
+			}
+			if _, err := batcher.ClassifyOne(t.Context(), nil, "\xff"); status.Code(err) != codes.InvalidArgument {
+				t.Error(err)
+			}
+			if result, err := batcher.ClassifyOne(t.Context(), nil); err != nil || result.Error != nil {
+				t.Error(result, err)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestClosingTheConnectionEndsEveryCaller(t *testing.T) {
+	conn := connect(t)
+	batcher := NewBatcher(conn)
+	var callers sync.WaitGroup
+	for range 64 {
+		callers.Go(func() {
+			var err error
+			for calls := 0; err == nil; calls++ {
+				if calls == 5 {
+					conn.Close()
+				}
+				_, err = batcher.ClassifyOne(t.Context(), nil)
+			}
+			if _, err := batcher.ClassifyOne(t.Context(), nil); status.Code(err) != codes.Canceled {
+				t.Error(err)
+			}
+		})
+	}
+	callers.Wait()
+}
+
+// instantServer answers at once, so that any time which passes in a test was spent waiting.
+type instantServer struct{ grpc.ClientConnInterface }
+
+func (instantServer) Invoke(_ context.Context, _ string, request, response any, _ ...grpc.CallOption) error {
+	count := len(request.(*fieldmarkv1.ClassifyRequest).Accounts)
+	response.(*fieldmarkv1.ClassifyResponse).Results = make([]*fieldmarkv1.Result, count)
+	return nil
+}
+
+func TestNoCallWaitsForATimerAndNothingIsLeftBehind(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		batcher, start := NewBatcher(instantServer{}), time.Now()
+		for _, count := range []int{1, 1, 1, 300, 1} {
+			var callers sync.WaitGroup
+			for range count {
+				callers.Go(func() { batcher.ClassifyOne(t.Context(), nil) })
+			}
+			callers.Wait()
+		}
+		synctest.Wait()
+		if time.Since(start) > 0 || len(batcher.groups) > 0 {
+			t.Fatal(time.Since(start), batcher.groups)
+		}
+	})
 }

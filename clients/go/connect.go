@@ -20,6 +20,20 @@ import (
 	"google.golang.org/grpc/status"
 )
 
+// A server that is closing its port cancels the calls that it has not yet seen. The throttling
+// keeps retries from adding to an overload.
+const serviceConfig = `{
+	"loadBalancingConfig": [{"round_robin": {}}],
+	"methodConfig": [{
+		"name": [{"service": "fieldmark.v1.ClassifierService", "method": "Classify"}],
+		"retryPolicy": {
+			"maxAttempts": 5, "initialBackoff": "0.1s", "maxBackoff": "1s", "backoffMultiplier": 2,
+			"retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED"]
+		}
+	}],
+	"retryThrottling": {"maxTokens": 100, "tokenRatio": 0.2}
+}`
+
 var tokenPattern = regexp.MustCompile(`^[!-~]+$`)
 
 // Credentials are none by default. The files are PEM, and any of them turns TLS on.
@@ -48,7 +62,7 @@ func Connect(address string, c Credentials, more ...grpc.DialOption) (*grpc.Clie
 	reconnect.BaseDelay, reconnect.MaxDelay = 200*time.Millisecond, maxDelay
 	options := []grpc.DialOption{
 		grpc.WithTransportCredentials(transport),
-		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
+		grpc.WithDefaultServiceConfig(serviceConfig),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: 20 * time.Second}),
 		// Detects a dead connection that was never closed.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second}),

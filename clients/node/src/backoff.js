@@ -1,5 +1,10 @@
 import { setTimeout } from "node:timers/promises";
 
+import { Code } from "@connectrpc/connect";
+
+// A lost connection, or a proxy that loses its server, is reported as any of these.
+export const CONNECTION_LOST = [Code.Unavailable, Code.Internal, Code.Canceled, Code.Unknown, Code.Aborted];
+
 const FIRST_CONTACT_MS = 2000; // A server that has never answered is more likely a wrong address.
 const MIN_DELAY_MS = 50;
 const MAX_DELAY_MS = 2000;

@@ -1,10 +1,8 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 
-import { Backoff } from "./backoff.js";
+import { Backoff, CONNECTION_LOST } from "./backoff.js";
+import { requestFields } from "./messages.js";
 import { Queue } from "./queue.js";
-
-// A lost connection, or a proxy that loses its server, is reported as any of these.
-const RETRYABLE = [Code.Unavailable, Code.Internal, Code.Canceled, Code.Unknown, Code.Aborted];
 
 /**
  * Yields one result per account, in order. No models means all of them. If the stream is lost,
@@ -15,7 +13,7 @@ const RETRYABLE = [Code.Unavailable, Code.Internal, Code.Canceled, Code.Unknown,
  */
 export async function* classify(client, accounts, models = [], options = {}) {
   const { omitBranches, modelVersions, retryMs = 60_000, timeoutMs, ...callOptions } = options;
-  const fields = { models, omitBranches, modelVersions };
+  const fields = requestFields(models, { omitBranches, modelVersions });
   const call = linkedController(options.signal);
   // The deadline is the whole call's, so no one stream is given it.
   const expire = () => call.abort(new ConnectError("the call timed out", Code.DeadlineExceeded));
@@ -29,10 +27,10 @@ export async function* classify(client, accounts, models = [], options = {}) {
     const requests = requestsFor(queue.messages(stream.signal), fields);
     try {
       const responses = client.classifyStream(requests, { ...callOptions, signal: stream.signal });
-      for await (const { error, results } of responses) {
-        if (error) return new ConnectError(error.message, error.code);
+      for await (const response of responses) {
+        const results = queue.answer(response);
         backoff.reset();
-        yield* queue.answer(results);
+        yield* results;
       }
       return new ConnectError("the server ended the stream early", Code.Unavailable);
     } catch (error) {
@@ -45,7 +43,7 @@ export async function* classify(client, accounts, models = [], options = {}) {
   try {
     do {
       const end = yield* runStream();
-      if (!RETRYABLE.includes(end.code)) throw end;
+      if (!CONNECTION_LOST.includes(end.code)) throw end;
       if (!queue.isEmpty && !(await backoff.sleep(call.signal))) throw end;
     } while (await queue.hasWork(call.signal)); // Waiting for an account is not an outage.
   } catch (error) {

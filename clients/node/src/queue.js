@@ -1,15 +1,8 @@
 import { EventEmitter, once } from "node:events";
 
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { Code, ConnectError } from "@connectrpc/connect";
+import { ACCOUNTS_PER_MESSAGE, accountsOf, entryFor, MAX_IN_FLIGHT, resultsFor } from "./messages.js";
 
-import { AccountSchema, ResultSchema } from "../gen/fieldmark/v1/classifier_pb.js";
-import { checkedFields } from "./fields.js";
-
-const ACCOUNTS_PER_MESSAGE = 128;
 const BYTES_PER_MESSAGE = 2 ** 20; // A larger account is sent alone.
-const MAX_ACCOUNT_BYTES = 32 * 2 ** 20 - 2 ** 16; // Leaves room for the rest of the request.
-const MAX_IN_FLIGHT = 8; // Messages that are sent and unanswered.
 
 /** The accounts of one call that have been read and have no result yet. */
 export class Queue {
@@ -42,7 +35,6 @@ export class Queue {
    * so a slow source is not delayed and a fast one fills messages.
    */
   async *messages(signal) {
-    const accountsOf = (entries) => entries.map((entry) => entry.account);
     yield* this.#unanswered.map(accountsOf);
     const canSend = () => (this.#waiting.length ? this.#unanswered.length < MAX_IN_FLIGHT : this.#ended);
     for (;;) {
@@ -56,14 +48,12 @@ export class Queue {
     }
   }
 
-  /** The caller's results, from the server's for the oldest unanswered message. */
-  answer(results) {
-    const entries = this.#unanswered.shift();
-    if (entries?.length !== results.length) {
-      throw new ConnectError("the server sent the wrong number of results", Code.DataLoss);
-    }
+  /** The caller's results, from the response to the oldest unanswered message. */
+  answer(response) {
+    const results = resultsFor(this.#unanswered[0] ?? [], response);
+    this.#unanswered.shift();
     this.#changes.emit("change");
-    return results.map((result, index) => entries[index].refusal ?? result);
+    return results;
   }
 
   async #read(source, signal) {
@@ -90,22 +80,5 @@ export class Queue {
   async #until(condition, signal) {
     signal.throwIfAborted();
     while (!condition()) await once(this.#changes, "change", { signal });
-  }
-}
-
-/**
- * A copy of the account, since the caller may change its own. One that cannot be sent goes empty,
- * so that the response has a result for its refusal to replace.
- */
-function entryFor(given) {
-  try {
-    const data = toBinary(AccountSchema, create(AccountSchema, checkedFields(AccountSchema, given)));
-    if (data.length > MAX_ACCOUNT_BYTES) {
-      throw new RangeError(`${data.length} bytes; the most is ${MAX_ACCOUNT_BYTES}`);
-    }
-    return { account: fromBinary(AccountSchema, data), size: data.length };
-  } catch ({ message }) {
-    const error = { code: Code.InvalidArgument, message };
-    return { account: {}, size: 0, refusal: create(ResultSchema, { id: `${given?.id ?? ""}`, error }) };
   }
 }

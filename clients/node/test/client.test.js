@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import test from "node:test";
 
 import { Code } from "@connectrpc/connect";
-import { classify, connect } from "fieldmark-client";
+import { classify, classifyOne, connect } from "fieldmark-client";
 
 const url = `http://${process.env.FIELDMARK_SERVER}`;
 const client = connect(url);
@@ -86,4 +86,30 @@ test("a value of the wrong type is an error, and is not turned into another", as
   const codes = (await resultsFor(bad)).map((each) => each.error?.code);
   assert.deepEqual(codes, bad.map(() => Code.InvalidArgument));
   assert.throws(() => connect("localhost:50051"), /http:/);
+});
+
+test("calls of one turn share a message, each with its account as it was", async () => {
+  const sizes = [];
+  const count = (next) => (request) => (sizes.push(request.message.accounts.length), next(request));
+  const own = connect(url, { interceptors: [count] });
+  const reused = {};
+  const calls = [1, -1, 3].map((followers) => classifyOne(own, Object.assign(reused, { id: followers, followers })));
+  const found = (await Promise.all(calls)).map(({ id, error }) => `${id} ${error?.code}`);
+  assert.deepEqual(found, ["1 undefined", `-1 ${Code.InvalidArgument}`, "3 undefined"]);
+  assert.deepEqual(sizes, [3]);
+});
+
+test("a call's bad options cost only itself, and no pin is dropped", async () => {
+  const options = [
+    { modelVersions: { role: undefined } },
+    { modelVersions: new Map([["role", "another"]]) },
+    { signal: AbortSignal.abort() },
+    { headers: { authorization: "Bearer mine" } },
+    { timeoutMs: Infinity },
+  ];
+  const ended = await Promise.allSettled(options.map((each) => classifyOne(client, { id: "1" }, [], each)));
+  assert.deepEqual(
+    ended.map(({ value, reason }) => value?.id ?? reason.code ?? reason.name),
+    [Code.FailedPrecondition, Code.FailedPrecondition, Code.Canceled, "TypeError", "1"],
+  );
 });

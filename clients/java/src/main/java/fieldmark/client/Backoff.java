@@ -10,7 +10,7 @@ final class Backoff {
   // A server that has never answered is more likely a wrong address.
   private static final Duration FIRST_CONTACT = Duration.ofSeconds(2);
   private static final long MIN_DELAY_MS = 50;
-  private static final long MAX_DELAY_MS = 2000;
+  static final long MAX_DELAY_MS = 2000;
 
   private final Duration retryFor;
   private Duration limit;

@@ -1,13 +1,13 @@
 package fieldmark.client;
 
-import fieldmark.client.Feed.Entry;
+import static fieldmark.client.Messages.MAX_IN_FLIGHT;
+
+import fieldmark.client.Messages.Entry;
 import fieldmark.v1.Classifier.Account;
 import fieldmark.v1.Classifier.ClassifyRequest;
 import fieldmark.v1.Classifier.ClassifyResponse;
 import fieldmark.v1.Classifier.Result;
-import fieldmark.v1.ClassifierServiceGrpc;
 import io.grpc.Channel;
-import io.grpc.ConnectivityState;
 import io.grpc.Context;
 import io.grpc.ManagedChannel;
 import io.grpc.Status;
@@ -17,7 +17,6 @@ import io.grpc.stub.ClientCallStreamObserver;
 import io.grpc.stub.StreamObserver;
 import java.util.ArrayDeque;
 import java.util.List;
-import java.util.Objects;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -27,8 +26,6 @@ import java.util.function.Consumer;
 
 /** One {@code classify}, over as many streams as it takes. It runs on the caller's thread. */
 final class Call {
-  private static final int MAX_IN_FLIGHT = 8; // Messages that are sent and unanswered.
-  private static final int CONNECT_TIMEOUT_SECONDS = 20;
   // A proxy that loses its server resets the stream, which gRPC reports as any of these.
   private static final Set<Code> RETRYABLE =
       Set.of(Code.UNAVAILABLE, Code.INTERNAL, Code.CANCELLED, Code.UNKNOWN);
@@ -62,8 +59,8 @@ final class Call {
           }
         } else if (!backoff.sleep()) {
           throw end.asException();
-        } else if (channel instanceof ManagedChannel managed) {
-          managed.resetConnectBackoff(); // Its own delay grows to two minutes.
+        } else {
+          Channels.reconnectNow(channel);
         }
       } while (!unanswered.isEmpty() || !feed.isFinished());
       feed.rethrow();
@@ -75,17 +72,16 @@ final class Call {
   /** Sends and receives until the stream ends, and returns why it did. */
   private Status runStream() throws InterruptedException {
     var replies = new Replies();
-    var stub =
-        ClassifierServiceGrpc.newStub(channel).withMaxInboundMessageSize(2 * Feed.MAX_MESSAGE_BYTES);
+    var stub = Channels.stub(channel);
     var requests = (ClientCallStreamObserver<ClassifyRequest>) stub.classifyStream(replies);
     try {
-      unanswered.forEach(batch -> requests.onNext(requestFor(batch)));
+      unanswered.forEach(batch -> requests.onNext(Messages.request(options, batch)));
       boolean sending = true;
       while (true) {
         while (unanswered.size() < MAX_IN_FLIGHT && feed.hasWaiting()) {
           var batch = feed.take();
           unanswered.add(batch);
-          requests.onNext(requestFor(batch));
+          requests.onNext(Messages.request(options, batch));
         }
         if (sending && feed.isFinished()) {
           requests.onCompleted();
@@ -97,9 +93,8 @@ final class Call {
           if (!status.isOk()) {
             return status;
           }
-        } else if (!awaitChange() && isConnecting()) {
-          // gRPC itself waits without limit for a frozen server that accepted the connection.
-          return Status.UNAVAILABLE.withDescription("connecting timed out");
+        } else if (!awaitChange() && Channels.isConnecting(channel)) {
+          return Channels.CONNECT_TIMED_OUT;
         }
       }
     } finally {
@@ -107,37 +102,25 @@ final class Call {
     }
   }
 
-  private ClassifyRequest requestFor(List<Entry> batch) {
-    return options.toBuilder().addAllAccounts(batch.stream().map(Entry::account).toList()).build();
-  }
-
   /** Gives the caller the results of the oldest unanswered batch, or returns why it cannot. */
   private Status deliver(ClassifyResponse response) {
-    var error = response.getError();
-    if (error.getCode() != Code.OK.value()) {
-      return Status.fromCodeValue(error.getCode()).withDescription(error.getMessage());
+    List<Result> results;
+    try {
+      results = Messages.results(unanswered.isEmpty() ? List.of() : unanswered.peek(), response);
+    } catch (StatusException error) {
+      return error.getStatus();
     }
-    var batch = unanswered.poll();
-    if (batch == null || batch.size() != response.getResultsCount()) {
-      return Status.DATA_LOSS.withDescription("the server sent the wrong number of results");
-    }
+    unanswered.remove();
     backoff.reset();
-    for (int i = 0; i < batch.size(); i++) {
-      onResult.accept(Objects.requireNonNullElse(batch.get(i).refusal(), response.getResults(i)));
-    }
+    results.forEach(onResult);
     return Status.OK;
   }
 
   /** False if nothing changed in the time that connecting may take. */
   private boolean awaitChange() throws InterruptedException {
-    boolean changed = changes.tryAcquire(CONNECT_TIMEOUT_SECONDS, TimeUnit.SECONDS);
+    boolean changed = changes.tryAcquire(Channels.CONNECT_TIMEOUT_SECONDS, TimeUnit.SECONDS);
     changes.drainPermits();
     return changed;
-  }
-
-  private boolean isConnecting() {
-    return channel instanceof ManagedChannel managed
-        && managed.getState(false) == ConnectivityState.CONNECTING;
   }
 
   private boolean isAbandoned() {

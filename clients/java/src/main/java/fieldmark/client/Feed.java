@@ -1,36 +1,16 @@
 package fieldmark.client;
 
+import static fieldmark.client.Messages.ACCOUNTS_PER_MESSAGE;
+
 import com.google.common.base.Throwables;
-import fieldmark.v1.Classifier;
+import fieldmark.client.Messages.Entry;
 import fieldmark.v1.Classifier.Account;
-import fieldmark.v1.Classifier.Result;
-import io.grpc.Status;
 import java.util.ArrayList;
 import java.util.List;
 
 /** Reads accounts on a thread of its own, and holds up to one message of them. */
 final class Feed {
-  static final int MAX_MESSAGE_BYTES = 32 << 20;
-  // Leaves room for the rest of the request.
-  private static final int MAX_ACCOUNT_BYTES = MAX_MESSAGE_BYTES - (1 << 16);
-  private static final int ACCOUNTS_PER_MESSAGE = 128;
   private static final int BYTES_PER_MESSAGE = 1 << 20; // A larger account is sent alone.
-
-  /** One that cannot be sent goes empty, so that there is a result for its refusal to replace. */
-  record Entry(Account account, Result refusal) {
-    static Entry of(Account account) {
-      int size = account.getSerializedSize();
-      if (size <= MAX_ACCOUNT_BYTES) {
-        return new Entry(account, null);
-      }
-      var error =
-          Classifier.Error.newBuilder()
-              .setCode(Status.Code.INVALID_ARGUMENT.value())
-              .setMessage(size + " bytes; the most is " + MAX_ACCOUNT_BYTES);
-      var refusal = Result.newBuilder().setId(account.getId()).setError(error).build();
-      return new Entry(Account.getDefaultInstance(), refusal);
-    }
-  }
 
   private final Thread reader;
   private final Runnable onChange;

@@ -34,7 +34,7 @@ public final class Options {
     return new Options(request.toBuilder().setOmitBranches(omit), retryFor);
   }
 
-  /** The longest outage to wait out. */
+  /** The longest outage for a stream to wait out. */
   public Options retryFor(Duration limit) {
     return new Options(request.toBuilder(), limit);
   }

@@ -1,17 +1,29 @@
 package fieldmark.client;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import fieldmark.v1.Classifier.Account;
+import io.grpc.CallOptions;
+import io.grpc.Channel;
+import io.grpc.ClientCall;
+import io.grpc.ClientInterceptor;
+import io.grpc.ClientInterceptors;
+import io.grpc.Context;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
+import io.grpc.MethodDescriptor;
 import io.grpc.Status;
 import io.grpc.StatusException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -71,5 +83,45 @@ class FieldmarkTest {
         NumberFormatException.class,
         () -> Fieldmark.classify(channel, accounts::iterator, result -> ids.add(result.getId())));
     assertEquals(List.of("1", "2"), ids);
+  }
+
+  @Test
+  void aCallersCancelledContextEndsOnlyItsOwnCall() throws Exception {
+    var context = Context.current().withCancellation();
+    ClientInterceptor cancelWhileSending =
+        new ClientInterceptor() {
+          @Override
+          public <Q, R> ClientCall<Q, R> interceptCall(
+              MethodDescriptor<Q, R> method, CallOptions options, Channel next) {
+            context.cancel(null);
+            assertFalse(Context.current().isCancelled()); // The message's, which others may share.
+            return next.newCall(method, options);
+          }
+        };
+    var batcher = new Batcher(ClientInterceptors.intercept(channel, cancelWhileSending));
+    var error =
+        assertThrows(StatusException.class, () -> context.call(() -> batcher.classifyOne(EMPTY)));
+    assertEquals(Status.Code.CANCELLED, error.getStatus().getCode());
+    assertEquals(1, batcher.classifyOne(EMPTY, "role").getPredictionsCount());
+  }
+
+  @Test
+  void shuttingTheChannelDownEndsEveryCaller() throws Exception {
+    var batcher = new Batcher(channel);
+    Callable<Void> caller =
+        () -> {
+          for (int calls = 0; ; calls++) {
+            if (calls == 5) {
+              channel.shutdownNow();
+            }
+            batcher.classifyOne(EMPTY);
+          }
+        };
+    var threads = Executors.newCachedThreadPool();
+    for (var ended : threads.invokeAll(Collections.nCopies(64, caller))) {
+      var error = assertThrows(ExecutionException.class, ended::get);
+      assertEquals(Status.Code.UNAVAILABLE, Status.fromThrowable(error).getCode());
+    }
+    threads.shutdown();
   }
 }
