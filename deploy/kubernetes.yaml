@@ -16,7 +16,7 @@ spec:
       # Or the Service below would set FIELDMARK_PORT to a URL.
       enableServiceLinks: false
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 60
+      terminationGracePeriodSeconds: 90
       securityContext:
         runAsNonRoot: true
         fsGroup: 10001
@@ -46,6 +46,10 @@ spec:
             grpc: {port: 50052}
             periodSeconds: 10
             timeoutSeconds: 5
+          # A deleted pod stays in callers' DNS caches for up to 30 seconds, and must go on serving.
+          lifecycle:
+            preStop:
+              exec: {command: [sleep, "30"]}
           resources:
             requests: {cpu: "2", memory: 1Gi}
             # The CPU limit sets the number of workers. A reload briefly holds two sets of them.
@@ -98,7 +102,7 @@ spec:
       pods:
         metric: {name: worker_utilization}
         target: {type: AverageValue, averageValue: 700m}
-    # With one account in each message, the front process is full before the workers are.
+    # With one account in each message, the fronts are full before the workers are.
     - type: Resource
       resource:
         name: cpu
