@@ -11,13 +11,14 @@ import sys
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
-from itertools import count
+from itertools import count, product
 from random import Random
 from typing import Any
 
 import grpc
 import hostile_inputs
-from servers import Running, fieldmark_server, free_port, started
+import psutil
+from servers import FIELDMARK_SERVE, Running, Server, free_port, started
 
 from fieldmark.inference.engine import load_engine
 from fieldmark.loadtest.accounts import as_messages, generate
@@ -26,10 +27,14 @@ from fieldmark.loadtest.target import METHODS, connect
 from fieldmark_client import Account, AsyncClient, Result
 from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
-ACCOUNTS, STREAMS, ACCOUNTS_PER_SECOND = 1_000_000, 4, 2500
+ACCOUNTS, STREAMS, ACCOUNTS_PER_SECOND = 1_000_000, 4, 1500
 CANCELLING_STREAMS, OVERLOAD, OVERLOAD_SECONDS, PER_CALL = 50, 10, 5, 256
 MAX_GROWTH = 0.05  # Of all its processes, from the second round of faults to the last.
 MIX = {"profile": 1000, "timeline": 20, "full": 3}
+# Two fronts, two shared workers and a device process.
+OPTIONS = ("--port={port}", "--workers=3", "--device=cpu-process")
+REPLICA = Server("Fieldmark", [*FIELDMARK_SERVE, *OPTIONS])
+FAULTS = list(product(("worker", "front", "device"), (signal.SIGKILL, signal.SIGSTOP)))
 REFUSALS = {
     grpc.StatusCode.RESOURCE_EXHAUSTED: "calls refused",
     grpc.StatusCode.CANCELLED: "calls shed by gRPC",  # They came faster than they could be refused.
@@ -112,11 +117,14 @@ class Soak:
     async def faults(self, peak_rate: float) -> None:
         """One round. Every fault but a replica's death falls on both replicas."""
         for replica in self.replicas:
-            for number in (signal.SIGKILL, signal.SIGSTOP, signal.SIGHUP):
-                target = replica.process.children()[0]
-                (replica.process if number == signal.SIGHUP else target).send_signal(number)
-                self.counts[number.name] += 1
-                await asyncio.sleep(9 if number == signal.SIGSTOP else 4)
+            for kind, number in FAULTS:
+                # The newest, so that the oldest front lives on and its memory can be watched.
+                children(replica, kind)[-1].send_signal(number)
+                self.counts[f"{kind} {number.name}"] += 1
+                await asyncio.sleep(12 if number == signal.SIGSTOP else 5)
+            replica.process.send_signal(signal.SIGHUP)
+            self.counts["reloads"] += 1
+            await asyncio.sleep(5)
             await self.send_hostile(replica)
             await self.overload(replica, peak_rate)
         self.replicas[1].process.kill()
@@ -125,19 +133,20 @@ class Soak:
         self.replicas[1] = await self.start_second()
 
     async def start_second(self) -> Running:
-        replica = started(fieldmark_server(), self.ports[1])
+        replica = started(REPLICA, self.ports[1])
         return await self.killed_replica.enter_async_context(replica)
 
     async def run(self) -> None:
-        async with started(fieldmark_server(), self.ports[0]) as first, self.killed_replica:
+        async with started(REPLICA, self.ports[0]) as first, self.killed_replica:
             self.replicas = [first, await self.start_second()]
             async with connect(first.address, unary=True) as call:
                 peak = await Run(call, self.flood, PER_CALL).closed_loop(6, 3)
+            oldest_front = children(first, "front")[0]
             samples: list[tuple[int, int]] = []
 
             async def sample_memory() -> None:
                 while True:
-                    samples.append((first.process.memory_info().rss, first.memory()))
+                    samples.append((oldest_front.memory_info().rss, first.memory()))
                     await asyncio.sleep(0.5)
 
             background = [sample_memory(), *map(self.cancelling_stream, range(CANCELLING_STREAMS))]
@@ -158,9 +167,18 @@ class Soak:
                 for task in endless:
                     task.cancel()
         growths = [last / second - 1 for last, second in zip(medians[-1], medians[1], strict=True)]
-        print("memory grew by {:.1%} in the front process, and {:.1%} in all".format(*growths))
+        print("memory grew by {:.1%} in the oldest front, and {:.1%} in all".format(*growths))
         is_right = self.counts["right"] == ACCOUNTS and not self.counts["WRONG"]
         sys.exit(not is_right or growths[1] > MAX_GROWTH)
+
+
+def children(replica: Running, kind: str) -> list[psutil.Process]:
+    """Oldest first."""
+    found = []
+    for child in replica.process.children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] if child.cmdline()[-1:] == [kind] else []
+    return sorted(found, key=lambda child: (child.create_time(), child.pid))
 
 
 async def take(accounts: AsyncIterator[Account], size: int) -> AsyncIterator[Account]:

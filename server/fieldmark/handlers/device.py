@@ -24,6 +24,7 @@ COUNTERS = {
     "batches": "Batches run on the device.",
     "rows": "Pictures in those batches.",
     "busy_seconds": "Time spent on those batches.",
+    "graph_cpu_seconds": "CPU time spent on them, which on CUDA is mostly waiting.",
 }
 GAUGES = {
     "utilization": "The share of the last moment in which the GPU ran a kernel, for any program.",

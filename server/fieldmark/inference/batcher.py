@@ -2,7 +2,7 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class Batcher:
     def __init__(self, provider: str) -> None:
         self.provider = provider
         self.batches = self.rows = 0
-        self.busy_seconds = 0.0
+        self.busy_seconds = self.graph_cpu_seconds = 0.0
         self._sessions: dict[str, DeviceSession] = {}
         self._waiting: deque[Call] = deque()
         # A lock would not do: device memory can grow with each thread that calls
@@ -69,7 +69,7 @@ class Batcher:
             self._run(batch)
 
     def _run(self, batch: list[Call]) -> None:
-        started = perf_counter()
+        started, started_cpu = perf_counter(), thread_time()
         try:
             output = self._sessions[batch[0].key[0]].run([call.inputs for call in batch])
         except Exception as error:
@@ -80,6 +80,7 @@ class Batcher:
                     self._run([call])  # So that only the call at fault fails.
             return
         self.busy_seconds += perf_counter() - started
+        self.graph_cpu_seconds += thread_time() - started_cpu
         self.batches += 1
         self.rows += len(output)
         for call in batch:
