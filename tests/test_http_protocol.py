@@ -162,6 +162,27 @@ def test_probes_are_answered_however_many_connections_are_held(connect):
     assert status_of(held[-1]) == 200
 
 
+def test_fronts_share_the_limit_and_a_balancer_that_keeps_its_connection_is_waited_for():
+    options = ["--http-port", 0, "--workers", 3, "--max-streams", 10, "--grace", 2]
+    with ScriptedServer(*options) as server, ExitStack() as cleanup:
+
+        def connect(data):
+            return cleanup.enter_context(opened(server, data))
+
+        assert len(server.fronts) == 2
+        held = [connect(raw_request()) for _ in range(10)]
+        assert list(map(read_response, held)) == [(200, [])] * 10
+        assert [status_of(connect(raw_request())) for _ in range(20)] == [429] * 20
+        held[0].sendall(wire(f"{GET}{HOST}\n") * 3)
+        answers = b""
+        while answers.count(b"SERVING") < 3:
+            answers += held[0].recv(1000)
+        server.process.terminate()
+        wait_until(lambda: status_of(connect(wire(f"{GET}{HOST}\n"))) == 503)
+        time.sleep(0.5)
+        assert {status_of(connect(wire(f"{GET}{HOST}\n"))) for _ in range(20)} == {503}
+
+
 def is_refused(connect, size=30 * MIB):
     with connect(post_head(size) + b"{}".ljust(size)) as connection:
         return {200: False, 429: True}[status_of(connection)]

@@ -97,7 +97,7 @@ class HttpService:
 
     async def respond(self, request: Request) -> Response:
         head, refusal = request.head, request.refusal
-        if head.recorded_as is None:
+        if head.is_probe:  # Not in `check`, which a head that is repeated skips.
             self._classifier.calls.note_probe()
         if head.path == HEALTH and not refusal:
             if self.is_serving:
