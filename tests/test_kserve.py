@@ -484,7 +484,7 @@ def test_tls_tokens_and_readiness_while_stopping(tmp_path):
     ca, token = str(tmp_path / "ca.crt"), {"authorization": "Bearer the-token"}
     tls = ["--tls-cert", tmp_path / "server.crt", "--tls-key", tmp_path / "server.key"]
     options = ["--http-port", 0, "--workers", 1, "--token-file", tmp_path / "tokens", *tls]
-    with ScriptedServer(*options, "--grace", 60) as server:
+    with ScriptedServer(*options, "--grace", 5) as server:  # Being probed, it waits that long.
         trust = {"ssl_context_factory": lambda **_: ssl.create_default_context(cafile=ca)}
         over_grpc = Triton("grpc", server, ssl=True, root_certificates=ca)
         over_http = Triton("http", server, ssl=True, **trust)

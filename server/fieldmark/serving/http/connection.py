@@ -117,7 +117,7 @@ class Connection(asyncio.Protocol):
     def _on_head(self, head: Head) -> None:
         if not self._is_admitted:
             self._is_admitted = self._service.connections.admit(self)
-            if not (self._is_admitted or head.is_probe):
+            if not self._is_admitted and head.recorded_as:  # It is no probe.
                 raise self._service.connections.refusal()
         if head.expects_continue:
             self._owes_continue = True
@@ -164,22 +164,25 @@ class Connection(asyncio.Protocol):
         is_last = not self._is_admitted or (self._is_half_closed and not self._requests)
         may_go_on = not is_last and self._service.is_serving and now < self._retire_at
         keep_alive = request.keep_alive and may_go_on
-        body = b"" if request.head.method == b"HEAD" else response.body
-        self.transport.write(response.head(keep_alive)[self._sent_early :] + body)
+        data = response.serialised(keep_alive, request.head.method != b"HEAD")
+        self.transport.write(data[self._sent_early :])
         if not self._can_write:
-            self._unsent.add(len(body))
-        self._sent_early, self._last_size = 0, len(body)
+            self._unsent.add(len(data))
+        self._sent_early, self._last_size = 0, len(data)
         self._arriving_since, self._deadline = 0, now + IDLE_SECONDS
-        if keep_alive:
+        if not keep_alive:
+            self._close_after(request)
+        elif self._requests or self._owes_continue:
             self._answer_next()
-            return
+
+    def _close_after(self, request: Request) -> None:
         caller_may_send = request.refusal or self._requests or self._reader.target
         self._discard_requests()
         if self._is_half_closed or not caller_may_send:
             self.transport.close()
             return
         if self._can_write:
-            self._deadline = now + LINGER_SECONDS
+            self._deadline = monotonic() + LINGER_SECONDS
         self.transport.resume_reading()
         if self.transport.can_write_eof():
             self.transport.write_eof()

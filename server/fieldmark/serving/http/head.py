@@ -46,10 +46,6 @@ class Head:
         self.encoding = self.headers.get(b"content-encoding", b"").lower() or b"identity"
         self.expects_continue = version == "1.1" and b"expect" in self.headers
 
-    @property
-    def is_probe(self) -> bool:
-        return self.recorded_as is None
-
     def check(self) -> None:
         if self.as_sent[3].count(b"\n") > MAX_HEADERS:
             raise headers_too_large()

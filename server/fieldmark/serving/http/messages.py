@@ -13,10 +13,6 @@ from fieldmark.serving.http.limits import Reservation
 from fieldmark.status import Code
 
 RESPONSE_START = b"HTTP/1.1 "
-STATUS_LINES = {
-    status: RESPONSE_START + f"{status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
-}
-HEAD = b"%bdate: %b\r\ncontent-type: %b\r\ncontent-length: %d\r\nconnection: %b\r\n%b\r\n"
 
 
 class Request(Struct):
@@ -34,17 +30,20 @@ class Response(Struct):
     more_headers: bytes = b""  # Whole lines.
     code: Code = Code.OK
 
-    def head(self, keep_alive: bool) -> bytes:
-        return HEAD % (
-            STATUS_LINES[self.status],
-            http_date(int(time())),
-            self.media_type,
-            len(self.body),
-            b"keep-alive" if keep_alive else b"close",
-            self.more_headers,
-        )
+    def serialised(self, keep_alive: bool, has_body: bool) -> bytes:
+        head = head_start(self.status, self.media_type, keep_alive, time() // 1)
+        body = self.body if has_body else b""
+        return b"%b%d\r\n%b\r\n%b" % (head, len(self.body), self.more_headers, body)
 
 
-@lru_cache(maxsize=1)
-def http_date(seconds: int) -> bytes:
-    return formatdate(seconds, usegmt=True).encode()
+@lru_cache(maxsize=32)
+def head_start(status: HTTPStatus, media_type: bytes, keep_alive: bool, second: float) -> bytes:
+    """A response's head, up to the value of its Content-Length."""
+    lines = (
+        f"{status.value} {status.phrase}",
+        f"date: {formatdate(second, usegmt=True)}",
+        f"content-type: {media_type.decode()}",
+        f"connection: {'keep-alive' if keep_alive else 'close'}",
+        "content-length: ",
+    )
+    return RESPONSE_START + "\r\n".join(lines).encode()

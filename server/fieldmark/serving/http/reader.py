@@ -127,8 +127,7 @@ class RequestReader:
 
     def _start_request(self) -> None:
         self.target = self._length = b""
-        self._head = None
-        self._head_bytes = 0
+        self._head, self._head_bytes = None, 0
         self._reservation = Reservation(self._service.budget)
         self._lines.clear()
         self.body.clear()

@@ -24,6 +24,7 @@ from fieldmark.serving.settings import Settings
 from fieldmark_client.v1.classifier_pb2 import Error
 
 CLASSIFY, HEALTH, JSON = b"/v1/classify", b"/health", b"application/json"
+OK = HTTPStatus.OK  # Looking up an enum's member is slow.
 METHODS = {CLASSIFY: (b"POST",), HEALTH: (b"GET", b"HEAD")}
 FORMS: dict[bytes, type[ParsedRequest]] = {
     JSON: JsonRequest,
@@ -97,11 +98,11 @@ class HttpService:
 
     async def respond(self, request: Request) -> Response:
         head, refusal = request.head, request.refusal
-        if head.is_probe:  # Not in `check`, which a head that is repeated skips.
+        if not head.recorded_as:  # A probe. Not noted in `check`, which a repeated head skips.
             self._classifier.calls.note_probe()
         if head.path == HEALTH and not refusal:
             if self.is_serving:
-                return Response(HTTPStatus.OK, JSON, b'{"status":"SERVING"}')
+                return Response(OK, JSON, b'{"status":"SERVING"}')
             return Response(HTTPStatus.SERVICE_UNAVAILABLE, JSON, b'{"status":"NOT_SERVING"}')
         is_kserve, models = head.path.startswith(kserve.PREFIX), self._classifier.models
         media_type = head.media_type if head.media_type in FORMS and not is_kserve else JSON
@@ -114,9 +115,9 @@ class HttpService:
                     body = await self._classifier.answer(parsed, request.body, None)
                 else:
                     body = await self._answer_within(timeout_seconds(timeout), parsed, request.body)
-                if isinstance(parsed, kserve.HttpInferRequest):
+                if type(parsed) is kserve.HttpInferRequest:
                     return await parsed.http_response(body)
-                return Response(HTTPStatus.OK, media_type, body)
+                return Response(OK, media_type, body)
             except RequestRefused as error:
                 refusal = error.with_traceback(None)  # Or a cycle would keep the body in memory.
         self._metrics.errors.labels(refusal.cause).inc()
