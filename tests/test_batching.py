@@ -1,6 +1,7 @@
 """Batches, bounds and cancellation through a real server, with a worker held still."""
 
 import itertools
+import json
 from random import Random
 
 import grpc
@@ -11,6 +12,7 @@ from support import invented_picture, saved, wait_until
 
 from fieldmark_client import Account
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
+from fieldmark_client.v1.classifier_pb2_grpc import ClassifierServiceStub
 
 BOUND = 100
 
@@ -115,6 +117,17 @@ def test_past_the_bound_unary_calls_are_refused_and_waste_no_work(server, name):
     assert 0.75 * BOUND < len(accepted) == len(calls) - refused() < BOUND
     answered = [*ids(held.result()), *ids(next(stream)), *accepted]
     assert sorted(itertools.chain(*server.calls)) == sorted(answered)
+
+
+def test_a_refused_call_can_be_retried_by_the_callers_grpc(server):
+    backoff = {"initialBackoff": "0.01s", "maxBackoff": "0.01s", "backoffMultiplier": 1}
+    policy = {"maxAttempts": 3, "retryableStatusCodes": ["NOT_FOUND"], **backoff}
+    config = json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}]})
+    before = server.metric("fieldmark_errors_total", cause="unknown_model")
+    with grpc.insecure_channel(server.address, [("grpc.service_config", config)]) as channel:
+        call = ClassifierServiceStub(channel).Classify.future(ClassifyRequest(models=["absent"]))
+        assert call.code() == grpc.StatusCode.NOT_FOUND
+    assert server.metric("fieldmark_errors_total", cause="unknown_model") == before + 3
 
 
 def test_the_bound_holds_for_streams_that_mix_pictures_and_profiles(server, name):

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 
 import { Code, ConnectError } from "@connectrpc/connect";
 
-import { ACCOUNTS_PER_MESSAGE, accountsOf, entryFor, MAX_IN_FLIGHT, requestFields, resultsFor } from "./messages.js";
+import { ACCOUNTS_PER_MESSAGE, accountsOf, entryFor, isTimeout, MAX_IN_FLIGHT, requestFields, resultsFor } from "./messages.js";
 import { Retries } from "./retries.js";
 
 // A message is answered when its slowest account is, so only accounts of like cost share one.
@@ -14,7 +14,6 @@ const TIMELINES_PER_MESSAGE = 16;
 const MANY_MESSAGES = 2;
 const MANY_CALLS = 8;
 const MAX_WAIT_MS = 50; // After this they leave anyway.
-const MAX_TIMEOUT_MS = 1e8 - 1; // A longer one counts as none, since gRPC's header has eight digits.
 
 const batchers = new WeakMap(); // By client.
 
@@ -31,7 +30,7 @@ export async function classifyOne(client, account, models = [], options = {}) {
   if (unknown) throw new TypeError(`classifyOne has no option "${unknown}"`);
   if (signal?.aborted) throw ConnectError.from(signal.reason, Code.Canceled);
 
-  const hasTimeout = timeoutMs > 0 && timeoutMs < MAX_TIMEOUT_MS;
+  const hasTimeout = isTimeout(timeoutMs);
   const call = new Call(entryFor(account), hasTimeout ? timeoutMs : Infinity);
   if (!batchers.has(client)) batchers.set(client, new Batcher(client));
   const group = batchers.get(client).groupFor(call, requestFields(models, { omitBranches, modelVersions }));

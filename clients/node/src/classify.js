@@ -1,7 +1,7 @@
 import { Code, ConnectError } from "@connectrpc/connect";
 
 import { Backoff, CONNECTION_LOST } from "./backoff.js";
-import { requestFields } from "./messages.js";
+import { isTimeout, requestFields } from "./messages.js";
 import { Queue } from "./queue.js";
 
 /**
@@ -17,7 +17,7 @@ export async function* classify(client, accounts, models = [], options = {}) {
   const call = linkedController(options.signal);
   // The deadline is the whole call's, so no one stream is given it.
   const expire = () => call.abort(new ConnectError("the call timed out", Code.DeadlineExceeded));
-  const timer = timeoutMs > 0 ? setTimeout(expire, timeoutMs) : undefined;
+  const timer = isTimeout(timeoutMs) ? setTimeout(expire, timeoutMs) : undefined;
   const queue = new Queue(accounts, call.signal);
   const backoff = new Backoff(retryMs);
 

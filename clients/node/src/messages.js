@@ -48,3 +48,6 @@ export function resultsFor(entries, { error, results }) {
   }
   return results.map((result, index) => entries[index].refusal ?? result);
 }
+
+/** A longer one counts as none: gRPC's header has eight digits, and a timer would fire at once. */
+export const isTimeout = (ms) => ms > 0 && ms < 1e8 - 1;

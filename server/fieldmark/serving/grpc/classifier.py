@@ -47,16 +47,7 @@ class ClassifierService:
         return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
 
     async def classify(self, message: bytes, context: Context) -> bytes:
-        try:
-            return await self.classifier.answer(
-                ProtobufRequest(), message, context.time_remaining()
-            )
-        except RequestRefused as refusal:
-            # Not `abort`, whose exception would keep the message until garbage is collected.
-            self.metrics.errors.labels(refusal.cause).inc()
-            context.set_code(STATUS_CODES[refusal.code])
-            context.set_details(str(refusal))
-            return b""
+        return await self.classifier.answer(ProtobufRequest(), message, context.time_remaining())
 
     async def classify_stream(self, _messages: object, context: Context) -> None:
         window, writer = Window(self.spare_room), StreamWriter(context)

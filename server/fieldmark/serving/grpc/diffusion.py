@@ -8,7 +8,7 @@ import grpc
 
 from fieldmark.serving.calls import OpenCalls
 from fieldmark.serving.errors import RequestRefused, WorkerLost
-from fieldmark.serving.grpc.classifier import Context, abort
+from fieldmark.serving.grpc.classifier import Context
 from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.scheduler.queue import Caller
 from fieldmark.serving.scheduler.scheduler import ISOLATED_COST, Item, Route, Scheduler
@@ -32,18 +32,13 @@ class DiffusionService:
             self.metrics.diffusion_seconds.labels(name)
         return grpc.method_handlers_generic_handler(SERVICE.full_name, methods)
 
-    async def _answer(self, method: str, message: bytes, context: Context) -> bytes:
+    async def _answer(self, method: str, message: bytes, _context: Context) -> bytes:
         items = [Item(message, ISOLATED_COST)]
-        try:
-            with self.calls:
-                self.scheduler.check_room(items)
-                reply = await self.scheduler.submit(
-                    items, Route(self.workers.run, method), Caller()
-                )
-                (result,) = await reply
-            if isinstance(result, bytes):
-                return result
-            cause = "internal" if isinstance(result, WorkerLost) else "malformed_request"
-            raise RequestRefused(cause, str(result))
-        except RequestRefused as refusal:
-            await abort(context, refusal, self.metrics)
+        with self.calls:
+            self.scheduler.check_room(items)
+            reply = await self.scheduler.submit(items, Route(self.workers.run, method), Caller())
+            (result,) = await reply
+        if isinstance(result, bytes):
+            return result
+        cause = "internal" if isinstance(result, WorkerLost) else "malformed_request"
+        raise RequestRefused(cause, str(result))

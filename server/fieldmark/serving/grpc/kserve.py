@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, TypeVar
 
 import grpc
@@ -12,7 +11,7 @@ from google.protobuf.message import DecodeError, Message
 from fieldmark.forms.protobuf import DAMAGED
 from fieldmark.serving.classifier import Classifier
 from fieldmark.serving.errors import RequestRefused
-from fieldmark.serving.grpc.classifier import STATUS_CODES, Context
+from fieldmark.serving.grpc.classifier import Context
 from fieldmark.serving.kserve.generated import inference_pb2 as messages
 from fieldmark.serving.kserve.metadata import model_metadata, server_metadata
 from fieldmark.serving.kserve.protobuf import ProtobufInferRequest
@@ -40,8 +39,7 @@ class KserveService:
             "ModelInfer": self.model_infer,
         }
         handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-            name: grpc.unary_unary_rpc_method_handler(partial(self._answer, method))
-            for name, method in methods.items()
+            name: grpc.unary_unary_rpc_method_handler(method) for name, method in methods.items()
         }
         return grpc.method_handlers_generic_handler(SERVICE.full_name, handlers)
 
@@ -71,15 +69,6 @@ class KserveService:
     async def model_infer(self, message: bytes, context: Context) -> bytes:
         request = ProtobufInferRequest(self.classifier.models)
         return await self.classifier.answer(request, message, context.time_remaining())
-
-    async def _answer(self, method: Method, message: bytes, context: Context) -> bytes:
-        try:
-            return await method(message, context)
-        except RequestRefused as refusal:
-            self.classifier.metrics.errors.labels(refusal.cause).inc()
-            context.set_code(STATUS_CODES[refusal.code])
-            context.set_details(str(refusal))
-            return b""
 
 
 class ReflectionPool:

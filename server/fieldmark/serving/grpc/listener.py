@@ -48,7 +48,7 @@ class GrpcListener:
     ) -> None:
         self._credentials = credentials_for(secrets)
         self._checks = [TokenCheck(secrets, metrics, recorder)] if secrets.tokens else []
-        self._settings, self._recorder = settings, recorder
+        self._settings, self._recorder, self._metrics = settings, recorder, metrics
         self._health = Health(calls)
         self._is_serving: bool | None = None
         for name in ("grpc._cython.cygrpc", "asyncio"):
@@ -60,7 +60,7 @@ class GrpcListener:
         options = [*OPTIONS, *sharing]
         if age := settings.max_connection_age:
             options.append(("grpc.max_connection_age_ms", int(1000 * age)))
-        recorded = [RecordedService(service, self._recorder) for service in handlers]
+        recorded = [RecordedService(service, self._recorder, self._metrics) for service in handlers]
         server = grpc.aio.server(handlers=recorded, interceptors=self._checks, options=options)
         services = (*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server, kserve.ReflectionPool())

@@ -1,4 +1,4 @@
-"""Records every unary call of a service but its probes, however the call ends."""
+"""Records every unary call of a service but its probes, and turns its refusal into a status."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,11 @@ from typing import Any
 
 import grpc
 
+from fieldmark.serving.errors import RequestRefused
+from fieldmark.serving.grpc.classifier import abort
 from fieldmark.serving.grpc.kserve import PROBES
 from fieldmark.serving.methods import Method, grpc_method
+from fieldmark.serving.metrics import Metrics
 from fieldmark.serving.recorder import Recorder
 from fieldmark.status import Code
 
@@ -18,8 +21,10 @@ Handler = grpc.RpcMethodHandler
 class RecordedService(grpc.GenericRpcHandler):
     """Streams are left as they are, since each of their requests is recorded by itself."""
 
-    def __init__(self, service: grpc.GenericRpcHandler, recorder: Recorder) -> None:
-        self._service, self._recorder = service, recorder
+    def __init__(
+        self, service: grpc.GenericRpcHandler, recorder: Recorder, metrics: Metrics
+    ) -> None:
+        self._service, self._recorder, self._metrics = service, recorder, metrics
         self._handlers: dict[str, Handler[Any, Any]] = {}
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> "Handler[Any, Any] | None":
@@ -42,12 +47,18 @@ class RecordedService(grpc.GenericRpcHandler):
         recorder, code = self._recorder, Code.UNKNOWN
         started = recorder.start(recorder.caller_span(context.invocation_metadata))
         try:
-            response = await answer(message, context)
-            code = Code.OK
-            return response
+            try:
+                response = await answer(message, context)
+                code = Code.OK
+                return response
+            except RequestRefused as error:
+                refusal, code = RequestRefused(error.cause, str(error)), error.code
+            # An abort sends no message, which lets the caller's gRPC retry. Its exception ends up
+            # in a cycle, so it must refer to neither the request nor the handler's frames.
+            del message
+            await abort(context, refusal, self._metrics)
         except asyncio.CancelledError:
             code = Code.CANCELLED
             raise
         finally:
-            refusal = context.code()
-            recorder.finish(started, method, Code[refusal.name] if refusal else code)
+            recorder.finish(started, method, code)
