@@ -20,9 +20,10 @@ from fieldmark.features.statements.scanning import CueTable, cue_table, find_cue
 MAX_CLAUSES = 20  # With a cue, that are read in one text. Each costs Python calls.
 CONTEXT = 40  # Characters that are read before a phrase.
 # Words and what may stand between them. Other punctuation, emoji and line breaks end a clause.
+# The group is atomic, since Python before 3.11.5 mishandles `*+` around a lookaround.
 CLAUSE = re.compile(
-    r"[\w@#](?:[\w@#'\",:&+/%?\u0900-\u0963\u0e31-\u0e4e]++"
-    r"|[.-](?=\w)|(?<=\w)-|(?<=\bя) -| (?!- ))*+"
+    r"[\w@#](?>(?:[\w@#'\",:&+/%?\u0900-\u0963\u0e31-\u0e4e]++"
+    r"|[.-](?=\w)|(?<=\w)-|(?<=\bя) -| (?!- ))*)"
 )
 # "@oak - a bot that posts trees" and "Bot for trees: @oak" describe another account.
 ACCOUNT_BEFORE = re.compile(r"(?:@[\w.@-]{0,60}\w|://\S{1,60}|:)[ (\[-]{1,3}\Z")

@@ -21,6 +21,9 @@ from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
 SERVICES = (classifier.SERVICE.full_name, diffusion.SERVICE.full_name, kserve.SERVICE.full_name)
 OPTIONS = (
+    # gRPC would otherwise widen a fast stream's window, and buffer whole unread messages.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2**20),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.keepalive_time_ms", 60_000),  # Frees the streams of callers that vanished.
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),  # Lets callers do likewise.

@@ -1,6 +1,5 @@
 """What HTTP holds of the server's bounds: bytes of its budget, and connections."""
 
-import resource
 from collections.abc import Callable
 
 from fieldmark.serving.budget import SMALL_BYTES, ByteBudget
@@ -46,10 +45,6 @@ class ConnectionLimit:
     def __init__(self, limit: int, count: SharedCount) -> None:
         self._limit, self._count = limit, count
         self._spares: dict[object, Callable[[], None]] = {}  # Oldest first.
-        # The usual soft limit is 1,024 files, so a probe could not even be accepted.
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = soft + limit + SPARE_CONNECTIONS
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard), hard))
 
     def admit(self, connection: object) -> bool:
         """Count it, if there is room."""

@@ -85,7 +85,7 @@ class Server:
         return ServerState([each.state for each in self._models.in_use], self._secrets, self._phase)
 
     async def _start(self, cleanup: AsyncExitStack) -> None:
-        # Each front has sockets to every worker, beside those to its callers.
+        # The usual soft limit of 1,024 would leave a front no socket for a probe, or for a worker.
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         with suppress(OSError):  # If Numba can write nowhere else, workers share kernels here.

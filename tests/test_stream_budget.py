@@ -1,0 +1,69 @@
+"""Large requests on streams, within the server's byte budget."""
+
+import asyncio
+
+import httpx
+from scripted_server import ScriptedServer
+from support import wait_until
+
+from fieldmark.serving.budget import MIN_BYTES, ByteBudget
+from fieldmark.serving.grpc import reading
+from fieldmark.serving.grpc.reading import StreamReader
+from fieldmark.serving.shared_counts import SharedCounts
+from fieldmark_client import Account
+from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
+
+LARGE = bytes(MIN_BYTES // 4)
+
+
+class Sender(asyncio.Queue):
+    """Plays a stream's context."""
+
+    def __init__(self, *messages):
+        super().__init__()
+        for message in messages:
+            self.put_nowait(message)
+
+    read = asyncio.Queue.get
+
+
+def test_large_messages_wait_for_room_and_small_ones_do_not(monkeypatch):
+    monkeypatch.setattr(reading, "QUIET_SECONDS", 0.05)
+
+    async def is_waiting(task):
+        return not (await asyncio.wait([task], timeout=0.02))[0]
+
+    async def scenario():
+        budget, senders = ByteBudget(0, SharedCounts()), [Sender(LARGE, LARGE) for _ in range(5)]
+        *holders, late = (StreamReader(sender, budget) for sender in senders)
+        for reader in holders:
+            await reader.read()
+        assert await is_waiting(waiting := asyncio.create_task(late.read()))
+        assert await StreamReader(Sender(b"small"), budget).read() == b"small"
+        holders[0].release()
+        assert await waiting == LARGE
+        assert await is_waiting(second := asyncio.create_task(holders[0].read()))
+        assert senders[0].qsize() == 1  # It is not even read.
+        senders[1].get_nowait()
+        quiet = asyncio.create_task(holders[1].read())  # It cannot keep its room for ever.
+        assert await second == LARGE
+        quiet.cancel()
+
+    asyncio.run(asyncio.wait_for(scenario(), 30))
+
+
+def test_waiting_streams_leave_an_upload_no_room():
+    account = Account(id="<hold large>", name="Ann", avatar=bytes(30_000))
+    large = ClassifyRequest(accounts=[account] * 1000, models=["bot"])
+    upload = ClassifyRequest(accounts=[Account(id="x" * 3000)] * 100).SerializeToString()
+    with ScriptedServer("--workers", 1, "--queue-mib", 1, "--http-port", 0) as server:
+
+        def post():
+            url, kind = f"http://{server.http_address}/v1/classify", "application/x-protobuf"
+            return httpx.post(url, content=upload, headers={"content-type": kind}, trust_env=False)
+
+        streams = [server.stub.ClassifyStream(iter([large])) for _ in range(5)]
+        wait_until(lambda: b"too many large requests" in post().content)
+        server.release("large")
+        assert [len(next(stream).results) for stream in streams] == [1000] * 5
+        assert post().status_code == 200
