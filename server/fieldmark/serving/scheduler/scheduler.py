@@ -14,7 +14,8 @@ a dataclass.
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import groupby, repeat
+from operator import attrgetter
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -208,9 +209,7 @@ class Scheduler:
         else:
             self._on_batch(route.option, waited, statistics)
             trace_batch(batch, len(payloads), started, is_lost=False)
-            remaining = iter(results)
-            for entry in batch:
-                self._answer(entry, remaining)
+            self._answer(batch, iter(results))
         del self._tasks[first]
         self.busy_time.add_batches(-1)
         first.lane.running.add(-1)
@@ -238,22 +237,28 @@ class Scheduler:
         lane.expected_entries = 0
         self._start_batches()
 
-    def _answer(self, entry: Entry, results: Iterator[Any]) -> None:
-        request, count = entry.request, len(entry.positions)
-        request.entries.discard(entry)
-        for position in entry.positions:
-            request.results[position] = next(results)
-        request.unanswered -= count
-        self._bounds.release(entry.group, count, entry.size)
-        if not request.unanswered and not request.reply.done():
-            request.reply.set_result(request.results)
+    def _answer(self, entries: list[Entry], results: Iterator[Any]) -> None:
+        for group, run in groupby(entries, attrgetter("group")):
+            items = size = 0
+            for entry in run:
+                request, count = entry.request, len(entry.positions)
+                request.entries.discard(entry)
+                for position in entry.positions:
+                    request.results[position] = next(results)
+                request.unanswered -= count
+                items, size = items + count, size + entry.size
+                if not request.unanswered and not (reply := request.reply).done():
+                    reply.remove_done_callback(self._close)  # A direct call costs less.
+                    reply.set_result(request.results)
+                    self._close(reply)
+            self._bounds.release(group, items, size)
 
     def _retry(self, entry: Entry, error: WorkerLost) -> None:
         """Run each item again in isolation, where a lost worker can have no other cause."""
         request, lane = entry.request, self._isolated
         tries = entry.isolated_tries + (entry.lane is lane)
         if tries == ISOLATED_TRIES or request.reply.done():
-            self._answer(entry, repeat(error))
+            self._answer([entry], repeat(error))
             return
         request.entries.discard(entry)
         for position in entry.positions:
