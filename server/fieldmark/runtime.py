@@ -18,13 +18,13 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OPSETS, IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 10
 
 
-def open_session(graph: bytes, provider: Any = CPU, is_small: bool = False) -> Any:
+def open_session(graph: bytes, provider: Any = CPU, plans_memory: bool = False) -> Any:
     """A session on one thread, which never falls back to another provider in `run`."""
     options = onnxruntime.SessionOptions()
     # Cores are filled by running batches side by side. ONNX Runtime's own pools would
     # spin between calls and ignore CPU quotas.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = is_small  # It keeps a plan for every shape ever seen.
+    options.enable_mem_pattern = plans_memory  # It keeps a plan for every shape ever seen.
     options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(

@@ -85,11 +85,10 @@ class Credentials:
             return grpc.secure_channel(address, tls, RETRY_OPTIONS)
         return grpc.insecure_channel(address, RETRY_OPTIONS)
 
-    def aio_channel(self, address: str, retry: bool = True) -> grpc.aio.Channel:
-        options = RETRY_OPTIONS if retry else PLAIN_OPTIONS
+    def aio_channel(self, address: str) -> grpc.aio.Channel:
         if tls := self.tls_credentials():
-            return grpc.aio.secure_channel(address, tls, options)
-        return grpc.aio.insecure_channel(address, options)
+            return grpc.aio.secure_channel(address, tls, RETRY_OPTIONS)
+        return grpc.aio.insecure_channel(address, RETRY_OPTIONS)
 
 
 NO_CREDENTIALS = Credentials()

@@ -2,6 +2,9 @@
 
 import mmap
 import os
+import socket
+import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +15,7 @@ from fieldmark.handlers.device import padded_size, tensors_in
 from fieldmark.inference.accelerator import ReadGraph, RunGraph, device_graph
 from fieldmark.inference.device_session import Tensors, layout_of, row_count
 from fieldmark.inference.manifest import BranchSpec, checksum
-from fieldmark.serving.workers.door import connect, memory_file
+from fieldmark.serving.workers.door import FULL_DOOR_SECONDS, connect, memory_file
 from fieldmark.serving.workers.protocol import CLOSED, frame, receive, running_calls
 
 CHANNEL_BYTES = 8 * 2**20  # Pages take memory only once they are written.
@@ -26,7 +29,7 @@ class Channel:
         descriptor = memory_file(size)
         try:
             self.memory = mmap.mmap(descriptor, size)
-            self._socket = connect(door, descriptor)
+            self._socket = connect_when_possible(door, descriptor)
         finally:
             os.close(descriptor)
         self._incoming = self._socket.makefile("rb")
@@ -43,6 +46,13 @@ class Channel:
         self._socket.close()
 
 
+def connect_when_possible(door: int, memory: int) -> socket.socket:
+    while True:
+        with suppress(BlockingIOError):
+            return connect(door, memory)
+        time.sleep(FULL_DOOR_SECONDS)
+
+
 class DeviceClient:
     """Safe to call from threads. While the device process is being replaced, calls wait for it."""
 
@@ -53,14 +63,14 @@ class DeviceClient:
     def open(self, branch: BranchSpec, read_graph: ReadGraph) -> RunGraph:
         return partial(self._run, checksum(device_graph(branch, read_graph, self.provider)))
 
+    @running_calls.paused()  # The device process has a watchdog of its own.
     def _run(self, graph: str, inputs: Tensors) -> NDArray[Any]:
         size, losses = sum(map(padded_size, inputs.values())), 0
         while losses < TRIES:
             used = self._idle_channel(size)
             channel = used or Channel(self._door, max(size, CHANNEL_BYTES))
             try:
-                with running_calls.paused():  # The device process has its own watchdog.
-                    output = channel.call(graph, inputs)
+                output = channel.call(graph, inputs)
             except CLOSED:
                 channel.close()
                 losses += not used  # A used one may have led to a process that died long ago.

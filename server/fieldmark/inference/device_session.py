@@ -17,7 +17,6 @@ BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 CUDA_OPTIONS = {
     "prefer_nhwc": "1",
     "cudnn_conv_algo_search": "HEURISTIC",  # A full search triples the start, to gain a tenth.
-    "arena_extend_strategy": "kSameAsRequested",  # It would otherwise double each time it grew.
 }
 CAPTURE_RUNS = 3  # ONNX Runtime captures a graph only after ordinary runs have sized its memory.
 NOT_CAPTURED = -1
@@ -93,7 +92,7 @@ class DeviceSession:
 
     def _buffers_for(self, size: int, layout: Layout) -> Buffers:
         if (size, layout) not in self._buffers:
-            number = len(self._buffers)
+            number = len(self._buffers) + 1  # ONNX Runtime keeps 0 for itself.
             self._buffers[size, layout] = Buffers(self._session, self._device, size, layout, number)
         return self._buffers[size, layout]
 
@@ -113,10 +112,12 @@ class DeviceSession:
 def open_on_cuda(graph: bytes) -> Any:
     load_cuda_libraries()
     try:
-        session = open_session(graph, (CUDA, CUDA_OPTIONS | {"enable_cuda_graph": "1"}))
+        session = open_session(
+            graph, (CUDA, CUDA_OPTIONS | {"enable_cuda_graph": "1"}), plans_memory=True
+        )
     except onnxruntime.capi.onnxruntime_pybind11_state.Fail:
         # A graph cannot be captured if it has control flow, or operators that only a CPU runs.
-        session = open_session(graph, (CUDA, CUDA_OPTIONS))
+        session = open_session(graph, (CUDA, CUDA_OPTIONS), plans_memory=True)
     if session.get_providers()[0] != CUDA:  # It falls back to the CPU without a word.
         raise RuntimeError("ONNX Runtime could not load its CUDA provider")
     return session

@@ -6,10 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from fieldmark.serving.shared_counts import SharedCount
-from fieldmark.serving.workers.door import connect
+from fieldmark.serving.workers.door import FULL_DOOR_SECONDS, connect
 from fieldmark.serving.workers.link import Link
-
-FULL_DOOR_SECONDS = 0.05
 
 
 class Dispatcher:

@@ -12,6 +12,8 @@ import sys
 import termios
 from array import array
 
+FULL_DOOR_SECONDS = 0.05  # Before a caller tries again.
+
 
 class Door:
     """The supervisor holds both ends, so a door outlives the processes that use it."""
