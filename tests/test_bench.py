@@ -174,3 +174,11 @@ def test_the_search_converges_on_the_bound():
 
     tried = asyncio.run(search(measure, peak=1000, p99_bound=5))
     assert 780 < max(each.rate for each in tried if each.keeps_up(5)) <= 800
+
+
+def test_a_run_with_errors_gives_the_first_ones_reason():
+    async def refuse(_message):
+        raise ConnectionError("HTTP 429: full")
+
+    measured = asyncio.run(Run(refuse, [b""], 1).closed_loop(1, 0.05))
+    assert (measured.errors > 0, measured.first_error) == (True, "HTTP 429: full")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 
 import grpc
 import psutil
@@ -158,9 +159,14 @@ def test_a_second_server_cannot_join_the_fronts(server):
     assert f"{port}: the port is taken" in second.stderr
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-def test_a_port_is_taken_while_no_front_listens(host):
-    settings = Settings(port=free_port())
+@pytest.mark.parametrize(
+    ("taken", "host"),
+    [("127.0.0.1", "127.0.0.1"), ("127.0.0.1", "localhost"), ("::1", "localhost")],
+)
+def test_a_port_is_taken_while_no_front_listens(taken, host):
+    if taken == "::1" and "lo" not in Path("/proc/net/if_inet6").read_text():
+        pytest.skip("this machine has no IPv6")
+    settings = Settings(taken, port=free_port())
     with ExitStack() as first:
         reserve_ports(settings, first)
         with ExitStack() as second, pytest.raises(FieldmarkError, match="taken"):

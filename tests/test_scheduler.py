@@ -228,19 +228,32 @@ async def test_fronts_share_the_slots_by_their_callers():
 
 
 @run_async
-async def test_fronts_share_the_bounds_and_one_that_waits_gets_its_half():
-    fronts, held = two_fronts(items=320), [0, 0]
-    floods = []
-    for front in fronts:
+async def test_a_front_with_a_share_of_under_one_slot_rests_between_batches():
+    crowded, lone = two_fronts(slots=1)
+    for name in "abcd":
+        await crowded.submit(name, [PICTURE] * 100, Caller(is_stream=True))
+    await lone.submit("lone", [PICTURE] * 100, Caller(is_stream=True))
+    await asyncio.sleep(0.05)
+    await lone.finish()
+    assert (len(crowded.running), len(lone.running)) == (1, 0)
+    await asyncio.sleep(0.3)
+    assert len(lone.running) == 1
+
+
+@run_async
+async def test_fronts_share_the_bounds_by_their_waiting_streams():
+    fronts, held, floods = two_fronts(items=320, slots=4), [0, 0], []
+    for front in (fronts[0], *[fronts[1]] * 3):
         floods.append(asyncio.create_task(front.submit("a", [PICTURE] * 9000, Caller(True))))
         await settle()
     for _ in range(60):
-        for number, front in enumerate(fronts):
+        for front in fronts:
             await front.finish(bool(front.running))
+        await asyncio.sleep(0.005)
+        for number, front in enumerate(fronts):
             held[number] = front.scheduler.depth + sum(len(each.payloads) for each in front.running)
-        await asyncio.sleep(0.003)
         assert sum(held) <= 0.8 * 320 + 10
-    assert min(held) > 100
+    assert 2 < held[1] / held[0] < 4.5
     for flood in floods:
         flood.cancel()
 

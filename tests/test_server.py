@@ -11,7 +11,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from support import FIELDMARK, ServerProcess, invented_accounts
+from support import FIELDMARK, ServerProcess, invented_accounts, run
 
 from fieldmark_client import Account
 from fieldmark_client.messages import MAX_ACCOUNTS
@@ -193,6 +193,12 @@ def test_a_taken_port_is_an_error(server, option):
     assert second.returncode == 1
     assert f"127.0.0.1:{port}" in second.stderr.splitlines()[-1]
     assert "Traceback" not in second.stderr
+
+
+@pytest.mark.parametrize("option", ["--grace", "--max-connection-age"])
+def test_nan_is_no_number_of_seconds(option):
+    outcome = run("serve", option, "nan")
+    assert (outcome.exit_code, "nan is not a number" in outcome.stderr) == (2, True)
 
 
 def test_the_server_listens_on_loopback_and_stops_cleanly():

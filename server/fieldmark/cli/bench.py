@@ -19,7 +19,7 @@ from fieldmark.output.rows import write_csv, write_jsonl, write_table
 from fieldmark_client import Credentials
 from fieldmark_client.messages import DEFAULT_ADDRESS, MAX_ACCOUNTS
 
-POSITIVE = click.FloatRange(min=0, min_open=True, max=1e7)
+POSITIVE = options.NumberRange(min=0, min_open=True, max=1e7)
 
 
 @click.command()

@@ -16,7 +16,7 @@ MODELS = ("EXP", "mEXP", "PL", "mPL", "EXPN", "mEXPN", "PLN", "mPLN")
 @options.files_argument
 @click.option(
     "--observe",
-    type=click.FloatRange(0, 1e12),
+    type=options.NumberRange(0, 1e12),
     metavar="SECONDS",
     help="Use only this much of each cascade. By default, all that the file has.",
 )

@@ -17,7 +17,7 @@ from fieldmark.output.formats import choose_format
 @click.option("--model", required=True, metavar="NAME", help="The model to score.")
 @click.option(
     "--threshold",
-    type=click.FloatRange(0, 1),
+    type=options.NumberRange(0, 1),
     help="With two labels, give the first in alphabetical order above this probability, and not "
     "the likelier. An account's own statement still decides.",
 )

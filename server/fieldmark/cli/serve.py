@@ -12,7 +12,7 @@ from fieldmark.logs import configure_logging
 from fieldmark.serving.settings import Settings
 
 PORT = click.IntRange(0, 65535)
-COUNT = click.IntRange(min=1)
+COUNT = click.IntRange(1, 10**9)
 
 
 @click.command()
@@ -48,13 +48,13 @@ COUNT = click.IntRange(min=1)
 )
 @click.option(
     "--max-connection-age",
-    type=click.FloatRange(1, 10**6),
+    type=options.NumberRange(1, 10**6),
     metavar="SECONDS",
     help="Close connections and streams this old, so that callers spread over replicas.",
 )
 @click.option(
     "--grace",
-    type=click.FloatRange(0, 3600),
+    type=options.NumberRange(0, 3600),
     default=Settings.grace,
     metavar="SECONDS",
     help="How long open calls go on after SIGTERM.",

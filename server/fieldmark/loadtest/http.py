@@ -8,14 +8,16 @@ import re
 import ssl
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httptools
+from google.protobuf.message import DecodeError
 
 from fieldmark.errors import InvalidOption
 from fieldmark.loadtest.target import CONNECT_SECONDS, Send
 from fieldmark_client.channel import NO_CREDENTIALS, Credentials
+from fieldmark_client.v1.classifier_pb2 import ClassifyResponse
 
 MAX_CONNECTIONS = 256
 ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})", re.ASCII)
@@ -55,7 +57,7 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         body = b"".join(self._body)
         if (status := self._parser.get_status_code()) != 200:
-            self._fail(f"HTTP {status}: {body[:500].decode(errors='replace')!r}")
+            self._fail(f"HTTP {status}: {reason_in(body)}")
         elif self._reply and not self._reply.done():
             self._reply.set_result(body)
         if not self._parser.should_keep_alive():
@@ -117,6 +119,14 @@ async def connect_http(
     finally:
         for connection in idle:
             connection.transport.abort()
+
+
+def reason_in(body: bytes) -> str:
+    """The message of a refusal, or the start of what a proxy or another server said."""
+    with suppress(DecodeError):
+        if message := ClassifyResponse.FromString(body).error.message:
+            return message
+    return repr(body[:500].decode(errors="replace"))
 
 
 def tls_context(credentials: Credentials) -> ssl.SSLContext | None:

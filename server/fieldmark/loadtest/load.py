@@ -8,6 +8,7 @@ from itertools import cycle
 from random import Random
 from typing import Self
 
+import grpc
 import numpy as np
 
 from fieldmark.loadtest.target import Send
@@ -30,6 +31,7 @@ class Tally:
     lags: list[float] = field(default_factory=list)  # How late an open loop sent each message.
     elapsed: float = 0
     cores: float = 0
+    first_error: str = ""
 
     @property
     def is_busy(self) -> bool:
@@ -50,6 +52,7 @@ class Measurement:
     generator_cores: float
     generator_limited: bool
     processes: int = 1
+    first_error: str = ""
 
     @classmethod
     def of(cls, tallies: Sequence[Tally], offered_rate: float | None) -> Self:
@@ -74,6 +77,7 @@ class Measurement:
             generator_cores=sum(tally.cores for tally in tallies),
             generator_limited=late or any(tally.is_busy for tally in tallies),
             processes=len(tallies),
+            first_error=next(filter(None, (tally.first_error for tally in tallies)), ""),
         )
 
     def keeps_up(self, p99_bound: float) -> bool:
@@ -128,7 +132,9 @@ class Run:
     async def _exchange(self, since: float) -> bool:
         try:
             response = await self._send(next(self._messages))
-        except Exception:  # Whatever the transport raises, these accounts went unanswered.
+        except Exception as error:  # Whatever the transport raises, these accounts went unanswered.
+            reason = error.details() if isinstance(error, grpc.aio.AioRpcError) else str(error)
+            self.tally.first_error = self.tally.first_error or reason or type(error).__name__
             return False
         self.tally.latencies.append(time.perf_counter() - since)
         results = ClassifyResponse.FromString(response).results

@@ -1,6 +1,7 @@
 """One bound on items and one on bytes, for all the work that any front has queued or running."""
 
 import asyncio
+from itertools import compress
 
 from fieldmark.serving.shared_counts import POLL_SECONDS, SharedCounts
 
@@ -39,7 +40,7 @@ class Bounds:
         )
 
     async def wait_for_room(self, group: Group, items: int, size: int) -> None:
-        """In order of arrival within this front, and in equal shares between fronts."""
+        """In order of arrival within this front, and by their waiting requests between fronts."""
         group.waiting.add(1)
         try:
             async with group.turn:
@@ -62,7 +63,7 @@ class Bounds:
         self._released.set()
 
     def _is_within_share(self, group: Group) -> bool:
-        """Whether this front holds no more than the average of those that wait.
+        """Whether this front holds no more for each waiting request than the average.
 
         A front hears at once of the room that it frees itself, so it would always take it back.
         """
@@ -72,5 +73,5 @@ class Bounds:
             max(items * self._max_bytes, size * self._max_items)
             for items, size in zip(group.items.by_front, group.size.by_front, strict=True)
         ]
-        rivals = [each for each, waits in zip(held, group.waiting.by_front, strict=True) if waits]
-        return held[self._row] * len(rivals) <= sum(rivals)
+        waiting = group.waiting.by_front
+        return held[self._row] * sum(waiting) <= sum(compress(held, waiting)) * waiting[self._row]

@@ -64,6 +64,7 @@ class Lane:
         self._callers = counts.new()  # Those with a request open here.
         self.expected_entries = 0  # While it gathers, a small batch does not start with fewer.
         self.gather_timer: asyncio.TimerHandle | None = None
+        self.is_resting = False  # Between batches, if its share is less than one slot.
         self._heaps: dict[Hashable, list[tuple[int, int, Entry]]] = defaultdict(list)
         self._arrivals = count()
         self._virtual_time = self._cost = 0
@@ -97,20 +98,18 @@ class Lane:
     def should_start(self) -> bool:
         if not self._heaps:
             return False
-        rule, own = self.rule, self.running.own
-        if own:  # A front with none running may always start one, so it never waits on another.
-            running = self.running.total()
-            if running >= rule.slots and own >= self._share_of_slots():
-                return False
-            if running < rule.processes and self._cost >= SPREAD_COST:
-                return True
+        rule, own, running = self.rule, self.running.own, self.running.total()
+        if running >= rule.slots and (self.is_resting or own >= max(round(self.share()), 1)):
+            return False
         if self._cost >= rule.parallel_cost or self._cost >= rule.parallel_item_cost * self.depth:
             return True
-        return not own and self.entries >= self.expected_entries
+        if own:
+            return running < rule.processes and self._cost >= SPREAD_COST
+        return self.entries >= self.expected_entries
 
-    def _share_of_slots(self) -> int:
-        """By this front's share of the callers. It takes these even while others have too many."""
-        return self.rule.slots * self._callers.own // max(self._callers.total(), 1)
+    def share(self) -> float:
+        """The slots due to this front's callers, which it takes even while others have too many."""
+        return self.rule.slots * self._callers.own / max(self._callers.total(), 1)
 
     def take_batch(self) -> tuple[list[Entry], float]:
         """Its entries, if any were not removed, and the seconds that the oldest has waited."""

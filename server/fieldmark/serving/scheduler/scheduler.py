@@ -31,6 +31,7 @@ from fieldmark.serving.tracing.batches import BatchRun, traced_batches
 HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
 PARALLEL_COST = 1_300  # From this cost an item is worth a second core at once, as a picture is.
 GATHER_FROM = 8  # Light requests of streams open at once, from which a batch waits for as many.
+MAX_REST_SECONDS = 0.25  # Nothing tells a resting front that the others have finished.
 ISOLATED_TRIES = 2  # One lost worker may be chance, such as a kill from outside.
 DEADLINE_MARGIN = 3  # Costs are rough, and a late answer wastes all the work that went into it.
 
@@ -213,8 +214,20 @@ class Scheduler:
         del self._tasks[first]
         self.busy_time.add_batches(-1)
         first.lane.running.add(-1)
+        self._rest(first.lane, perf_counter() - started)
         is_light_stream = first.group is self._light.streams
         self._gather(first.lane, len(batch) + first.lane.entries if is_light_stream else 0)
+        self._start_batches()
+
+    def _rest(self, lane: Lane, batch_seconds: float) -> None:
+        """A front whose share is a part of one slot keeps to it by leaving gaps between batches."""
+        if 0 < (share := lane.share()) < 1 and not lane.is_resting:
+            lane.is_resting = True
+            seconds = min(batch_seconds * (1 / share - 1), MAX_REST_SECONDS)
+            self._loop.call_later(seconds, self._stop_resting, lane)
+
+    def _stop_resting(self, lane: Lane) -> None:
+        lane.is_resting = False
         self._start_batches()
 
     def _gather(self, lane: Lane, open_requests: int) -> None:

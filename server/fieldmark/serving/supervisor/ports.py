@@ -13,6 +13,8 @@ from fieldmark.errors import FieldmarkError
 from fieldmark.serving.settings import Settings
 
 OPTIONS = {"port": "--port", "http_port": "--http-port", "health_port": "--health-port"}
+# gRPC listens on these as well, whatever the system's resolver says.
+ALSO_BOUND = {"localhost": "::1", "0.0.0.0": "::"}
 
 
 def reserve_ports(settings: Settings, held: ExitStack) -> Settings:
@@ -36,7 +38,9 @@ def reserve_ports(settings: Settings, held: ExitStack) -> Settings:
 def reserve(host: str, port: int, held: ExitStack) -> int:
     """Bind the port on each of the host's addresses that this machine has, but do not listen."""
     missing, has_bound = None, False
-    for family, *_, address in dict.fromkeys(socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)):
+    names = filter(None, (host, ALSO_BOUND.get(host.lower())))
+    found = (each for name in names for each in socket.getaddrinfo(name, 0, 0, socket.SOCK_STREAM))
+    for family, *_, address in dict.fromkeys(found):
         try:
             holder = held.enter_context(socket.socket(family))
             # Without SO_REUSEPORT, this fails if anything listens there. It lets the fronts bind.

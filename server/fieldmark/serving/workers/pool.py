@@ -7,6 +7,7 @@ run one call each, so a call that is slow, crashes or is abandoned harms no othe
 import asyncio
 import logging
 from collections.abc import Awaitable, Coroutine, Mapping
+from contextlib import suppress
 from typing import Any, Protocol
 
 from fieldmark.errors import FieldmarkError
@@ -133,7 +134,8 @@ class Pool:
             except (FieldmarkError, OSError) as error:
                 if first and not first.done() and not isinstance(error, WorkerLost):
                     raise  # Such as a broken model: another try would be no different.
-                logger.error("could not start a %s process: %s", spec.kind, error)
+                if not isinstance(error, WorkerLost):  # That has been logged.
+                    logger.error("could not start a %s process: %s", spec.kind, error)
                 last_error = error
         raise last_error
 
@@ -146,7 +148,8 @@ class Pool:
                 first.set_result(child.description)
 
         async def run() -> str:
-            await child.run(on_loaded)
+            with suppress(WorkerLost):
+                await child.run(on_loaded)
             return "died"
 
         self._children[number] = child = Child(spec)
@@ -156,12 +159,11 @@ class Pool:
         finally:
             child.process.kill()
             status = await asyncio.to_thread(child.process.wait)
-            has_died = bool(child.is_loaded and fault and status)
-            if has_died:
+            if has_died := bool(fault and status):
                 logger.error("%s %d %s (status %d)", spec.kind, child.process.pid, fault, status)
             self._on_ended(number, child, has_died)
         if not child.is_loaded:
-            raise WorkerLost(f"it {fault} as it loaded")
+            raise WorkerLost(f"a {spec.kind} process {fault} as it loaded")
         return has_died
 
     def _on_ended(self, number: int, child: Child, has_died: bool) -> None:
