@@ -29,6 +29,8 @@ ONE_GOOD_ONE_BAD = ClassifyResponse(
 
 # The command, on two cores, with a generator that always counts as the limit.
 ALWAYS_BUSY = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 from fieldmark.__main__ import main
 from fieldmark.loadtest import bench, load
 load.MAX_GENERATOR_CORES, bench.cpu_count = 0, lambda: 2

@@ -147,7 +147,12 @@ def test_a_caller_who_half_closes_is_waited_for_until_it_leaves(server, connect)
     assert server.calls == [["hold half"], ["stays"]]
 
 
-def test_probes_are_answered_however_many_connections_are_held(connect):
+def test_probes_are_answered_however_many_connections_are_held(server, connect):
+    port = int(server.http_address.rpartition(":")[2])
+    (front,) = server.fronts  # An earlier test's connection would free its place later on.
+    wait_until(
+        lambda: not any(each.raddr for each in front.net_connections() if each.laddr.port == port)
+    )
     held = [connect() for _ in range(CONNECTIONS + SPARES + 10)]
     for path in ("/health", "/v2/health/live", "/v2/health/ready"):
         probe = connect(wire(f"GET {path} HTTP/1.1\n{HOST}\n"))
