@@ -19,7 +19,8 @@ SPARES = 128
 # Fewer files than its connections take, as with the usual 1,024 of each.
 FEW_FILES = """
 import resource
-resource.setrlimit(resource.RLIMIT_NOFILE, (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+if "serve" in sys.orig_argv:
+    resource.setrlimit(resource.RLIMIT_NOFILE, (100, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
 """
 GET, HOST = "GET /health HTTP/1.1\n", "Host: localhost\n"
 POST = f"POST /v1/classify HTTP/1.1\n{HOST}Content-Type: application/json\n"
@@ -147,12 +148,7 @@ def test_a_caller_who_half_closes_is_waited_for_until_it_leaves(server, connect)
     assert server.calls == [["hold half"], ["stays"]]
 
 
-def test_probes_are_answered_however_many_connections_are_held(server, connect):
-    port = int(server.http_address.rpartition(":")[2])
-    (front,) = server.fronts  # An earlier test's connection would free its place later on.
-    wait_until(
-        lambda: not any(each.raddr for each in front.net_connections() if each.laddr.port == port)
-    )
+def test_probes_are_answered_however_many_connections_are_held(connect):
     held = [connect() for _ in range(CONNECTIONS + SPARES + 10)]
     for path in ("/health", "/v2/health/live", "/v2/health/ready"):
         probe = connect(wire(f"GET {path} HTTP/1.1\n{HOST}\n"))

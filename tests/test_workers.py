@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 
 import psutil
 import pytest
@@ -132,6 +133,20 @@ def test_more_isolated_calls_than_a_door_holds_are_all_answered(run_pool):
     async def scenario(workers):
         answers = await asyncio.gather(*(workers.run("answer", True) for _ in range(400)))
         assert len(set(answers)) == 1
+
+    run_pool(scenario)
+
+
+def test_a_call_fails_plainly_if_no_socket_can_be_had(run_pool):
+    async def scenario(workers):
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        try:
+            with pytest.raises(WorkerLost, match="Too many open files"):
+                await workers.run("answer")
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert await workers.run("answer")
 
     run_pool(scenario)
 

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
+from fieldmark.serving.errors import WorkerLost
 from fieldmark.serving.shared_counts import SharedCount
 from fieldmark.serving.workers.door import FULL_DOOR_SECONDS, connect
 from fieldmark.serving.workers.link import Link
@@ -72,6 +72,9 @@ class Dispatcher:
 
 async def open_link(door: int) -> Link:
     while True:
-        with suppress(BlockingIOError):
+        try:
             return await Link.over(connect(door))
-        await asyncio.sleep(FULL_DOOR_SECONDS)
+        except BlockingIOError:
+            await asyncio.sleep(FULL_DOOR_SECONDS)
+        except OSError as error:  # Such as too many open files.
+            raise WorkerLost(f"no worker could be reached ({error.strerror})") from None
