@@ -66,8 +66,9 @@ need-data:
 	$(BIN)/pip install --quiet --editable ".[cpu]"
 	@touch $@
 
+# Most modules of these packages are never imported, and compiling them all takes minutes.
 .venv/everything: .venv/serving
-	$(BIN)/pip install --quiet --editable ".[cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
 	@touch $@
 
 # An environment of its own, since the `gpu` extra cannot share one with `cpu`.
