@@ -146,7 +146,7 @@ def test_a_forecast_ignores_its_neighbours_and_empty_days_before_the_first_post(
 
 def test_posts_within_one_hour_have_a_row_and_no_forecast(forecast):
     (row,) = forecast(dump([20]))
-    assert list(row.values())[2:] == [None, None, None, None, "no_history"]
+    assert list(row.values())[2:] == [None, None, None, None, "no_history", 20]
 
 
 @pytest.mark.parametrize(("minutes", "expected"), [(30, approx(600, rel=0.25)), (5, None)])
@@ -167,9 +167,9 @@ def test_old_originals_of_reshares_are_not_history(forecast, tmp_path, counts):
 def test_a_quiet_tail_is_named_with_a_time_that_gives_a_forecast(forecast, tmp_path):
     content = dump([40, 90, 30, *[0] * 20, 1, *[0] * 30, 1])
     (row,) = forecast(content)
-    assert (row["predicted"], row["note"]) == (0, "quiet_tail")
+    assert (row["predicted"], row["note"]) == (1, "quiet_tail")
     said = run("forecast", tmp_path / "in").stderr
-    assert "stopped at 2023-11-15T03:00+00:00, and the 51 hours since have 1 of" in said
+    assert "stopped at 2023-11-15T03:00+00:00, and the 51 hours since have 2 of" in said
     assert "--at 2023-11-15T02:00+00:00" in said
     assert "count this dump's posts" in said
     (row,) = forecast(content, "--at", "2023-11-15T02:00+00:00")
@@ -178,11 +178,64 @@ def test_a_quiet_tail_is_named_with_a_time_that_gives_a_forecast(forecast, tmp_p
 
 @pytest.mark.parametrize(
     "counts",
-    [[40, 90, *[0] * 8, 1], [40, 900, *[3] * 30], [2, *[0, 0, 1] * 20]],
+    [[40, 90, 30, 9, 3, 1, *[0] * 8, 1], [40, 900, *[3] * 30], [2, *[0, 0, 1] * 20]],
     ids=["a night", "a steady trickle", "sparse throughout"],
 )
 def test_what_is_not_a_quiet_tail(forecast, counts):
     assert forecast(dump(counts))[0]["note"] == ""
+
+
+def bursts(*starts, posts=30, seconds=10):
+    times = [START + 3600 * start + seconds * n / posts for start in starts for n in range(posts)]
+    return "\n".join(json.dumps(tweet(*each)) for each in enumerate(times))
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (bursts(0.9, 30.9, 60.9), "collection_gap"),
+        (bursts(*range(0, 300, 30), posts=4), "collection_gap"),
+        (dump([1, *[0] * 200, 30]), "collection_gap"),
+        (dump([90, 90, *[0] * 40, 90]), "collection_gap"),
+        (bursts(0, 24, 48, seconds=0), "dates_only"),
+    ],
+    ids=["bursts", "small bursts", "a stray old post", "resumed", "dates"],
+)
+def test_a_collection_that_cannot_support_a_forecast_gets_the_reason(forecast, content, note):
+    (row,) = forecast(content)
+    assert (figures(row), row["note"]) == ((None, None, None), note)
+
+
+def test_the_hours_before_an_outage_are_not_history(forecast):
+    (row,) = forecast(dump([90, 90, 0, 0, 80, 90, 1]))
+    assert figures(row) == diffusion.forecast_volumes([[80, 90]])[0]
+
+
+def test_a_search_that_is_made_every_hour_has_a_forecast(forecast):
+    (row,) = forecast(bursts(*range(9)))
+    assert (row["predicted"], row["note"]) == (approx(30, abs=6), "")
+
+
+def test_no_forecast_is_below_what_its_hour_holds(forecast):
+    late = [tweet(900 + n, START + 7200 + 20 * n) | {"text": "#bees"} for n in range(30)]
+    _, bees = forecast(dump([60, 60, 1], *late))
+    assert bees["so_far"] == 30 <= bees["low"] < bees["predicted"] < bees["high"]
+
+
+@pytest.mark.parametrize(
+    ("times", "spacing"),
+    [
+        (["2024-03-01"], "a day"),
+        (["2024-03-01", "2024-03-02"], "a day"),
+        (["01/13/2024", "01/20/2024"], "7 days"),
+        (["2024-03-30T23:00Z", "2024-03-31T22:00Z", "2024-04-01T22:00Z"], "a day"),
+        ([f"2024-03-01 {hour}:00" for hour in (0, 6, 12, 18)], "6 hours"),
+        ([f"2024-03-01 10:{minute}" for minute in (15, 30, 45)], "15 minutes"),
+    ],
+)
+def test_a_table_that_is_not_by_the_hour_is_refused(forecast, times, spacing):
+    content = "date,hashtag,count\n" + "".join(f"{time},birds,5\n" for time in times)
+    assert f"its rows are {spacing} apart" in forecast(content)
 
 
 def test_at_gives_what_the_data_cut_there_would(forecast):
@@ -194,7 +247,7 @@ def test_at_gives_what_the_data_cut_there_would(forecast):
     assert forecast(numbered + "birds,3,900\n", "--at", 3) == forecast(numbered)
     zone = ["--timezone", "Asia/Tokyo"]
     found = forecast(dump([40, 90, 30, 200]), "--at", "2023-11-15 11:20", *zone)
-    assert found == forecast(dump([40, 90, 1]), *zone)
+    assert found == [forecast(dump([40, 90, 1]), *zone)[0] | {"so_far": None}]
 
 
 @pytest.mark.parametrize(

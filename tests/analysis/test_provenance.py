@@ -32,8 +32,8 @@ def test_it_names_versions_digests_options_and_what_was_left_out(tmp_path, engin
     assert (made["records_skipped"], made["answers"]["role"]["no_input"]) == (1, 1)
     assert made["warnings"][0].startswith("skipped dump.jsonl:1:")
     assert not made["cut_off"]
-    for path in (tmp_path / "out").iterdir():
-        assert str(tmp_path) not in path.read_text(), path
+    for path in (tmp_path / "out").rglob("*.*"):
+        assert bytes(tmp_path) not in path.read_bytes(), path
     assert digest in (tmp_path / "out/report.html").read_text()
 
 
@@ -91,15 +91,16 @@ def test_the_page_flags_it_at_the_top_and_has_the_methods_to_copy(tmp_path, page
         assert (tmp_path / "out" / link.get_attribute("href")).is_file()
 
 
-def test_the_methods_leave_out_what_was_not_done(tmp_path):
+@pytest.mark.parametrize("count", [None, 0, 50])
+def test_the_methods_leave_out_what_was_not_done(tmp_path, count):
     original = {"id_str": "1", "created_at": V1[0], "text": "#rye", "user": v1_user(ANN)}
     later = original | {"id_str": "2", "created_at": V1[0].replace(":00:00", ":20:00")}
-    posts = [each | {"retweet_count": 50} for each in (original, later)]
+    posts = [each | {"retweet_count": count} for each in (original, later)]
     made_from(tmp_path, written(tmp_path / "dump", *posts))
     methods = (tmp_path / "out/methods.txt").read_text()
-    assert "sampled cascades" in methods
-    for claim in ("complete cascades", "forecast", "differences", "corrected", "influence is"):
-        assert claim not in methods
+    assert ("No growth was predicted" in methods) == bool(count)
+    claims = ["SEISMIC", "Hawkes", "Rizoiu", "trees", "forecast", "differences", "corrected"]
+    assert [claim for claim in [*claims, "pronouns", "left out of the"] if claim in methods] == []
 
 
 def test_a_files_name_may_be_in_another_encoding(tmp_path, monkeypatch):

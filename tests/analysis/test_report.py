@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -192,12 +193,16 @@ def test_a_reset_brings_back_every_account_at_any_height(report, reset):
     report.mouse.move(left + 450, top + 350, steps=4)
     report.mouse.up()
     wait_until(lambda: plot.evaluate(hidden) > 200, 10)
+    in_view = plot.evaluate("plot => plot.data[0].x.length") - plot.evaluate(hidden)
+    expect(report.locator("#matches")).to_contain_text(re.compile(f"^{in_view} accounts? in view"))
     report.wait_for_timeout(400)  # Or the drag's press would be the first of a double-click.
     if reset == "button":
         plot.locator("[data-title='Reset axes']").click()
     else:
         report.mouse.dblclick(left + 400, top + 60)
     wait_until(lambda: plot.evaluate(hidden) == 0, 10)
+    expect(report.locator("#matches")).not_to_contain_text("in view")
+    report.wait_for_timeout(400)  # Or this click would be the double-click's third.
     plot.locator(".point").nth(5).click(force=True)
     expect(report.locator("#account h3")).not_to_have_text(HOSTILE)
 
@@ -226,7 +231,7 @@ def test_the_hashtag_chart_has_the_last_hour_and_every_hashtag(page, tmp_path):
 @chromium_only
 def test_a_hashtag_with_no_forecast_is_shown_with_the_reason(page, tmp_path):
     opened(page, tmp_path, tagged(5, 10, 20))
-    expect(page.locator("#hashtag-rows td")).to_have_text(["#rye", "3", "–", "none"])
+    expect(page.locator("#hashtag-rows td")).to_have_text(["#rye", "3"])
     expect(page.locator("#hashtag-note")).to_contain_text("no whole hour")
     assert ["so far", [3]] in page.locator("#volume").evaluate(PLOTTED)
 
@@ -236,6 +241,35 @@ def test_a_burst_and_a_last_hour_long_after_it_are_both_in_view(page, tmp_path):
     (_, burst), _, last, _ = page.locator("#volume").evaluate(PLOTTED)
     assert (burst[:3], last) == ([60] * 3, ["so far", [1]])
     expect(page.locator("#hashtag-note")).to_contain_text("activity stopped")
+
+
+@chromium_only
+def test_a_long_post_is_marked_and_whole_on_request(page, tmp_path):
+    text = "Rye 🥖 " * 200 + "the end"
+    first = {"id_str": "1", "created_at": V1[0], "text": text, "user": v1_user(ANN)}
+    reshare = {"id_str": "2", "created_at": V1[1], "user": v1_user(BOB), "retweeted_status": first}
+    opened(page, tmp_path, reshare)
+    for post in (page.locator("#account blockquote [dir]"), page.locator("#cascade-rows div")):
+        expect(post).to_have_text(f"{text[:280]}… Show all")
+        post.get_by_role("button").press("Enter")
+        expect(post).to_have_text(text)
+        expect(post).to_be_focused()
+
+
+@chromium_only
+def test_on_a_phone_two_alike_hashtags_are_told_apart(page, tmp_path):
+    page.set_viewport_size({"width": 360, "height": 740})
+    opened(page, tmp_path, tagged(1, tag="ottawashooting"), tagged(2, tag="ottawastrong"))
+    expect(page.locator("#comparison thead bdi")).to_have_text(["#ottawashooting", "#ottawastrong"])
+    assert page.get_by_label("First group").bounding_box()["width"] > 200
+
+
+def test_the_last_show_more_hands_the_focus_on(report):
+    more = report.locator("#more-cascades")
+    while more.is_visible():
+        first_new = report.locator("#cascade-rows tr").count()
+        more.press("Enter")
+    expect(report.locator("#cascade-rows tr").nth(first_new)).to_be_focused()
 
 
 def test_terms_are_explained_in_place(page, tmp_path):
@@ -250,7 +284,9 @@ def test_terms_are_explained_in_place(page, tmp_path):
     ]
     opened(page, tmp_path, *posts, *reshares)
     expect(page.locator("#account dt", has_text="Viral score")).to_contain_text("reshares expected")
-    expect(page.locator("#account dt", has_text="Influence")).to_contain_text("descend")
+    expect(page.locator("#account dt", has_text="Total influence")).to_contain_text(
+        "150 originals + 38 reshares here"
+    )
     expect(page.locator("#own-cascades .trace")).to_have_count(20)
 
 
@@ -260,4 +296,6 @@ def test_a_sample_is_flagged_and_stated_counts_stand_beside_those_seen(page, tmp
     reshare = {"id_str": "2", "created_at": V1[1], "user": v1_user(BOB)}
     opened(page, tmp_path, reshare | {"retweeted_status": first | {"retweet_count": 412_908}})
     expect(page.locator("#sample")).to_contain_text("1 of the 412,908 reshares")
-    expect(page.locator("#cascade-rows td")).to_contain_text(["A & B", "1", "412,908", "(412,909–"])
+    expect(page.locator("#cascade-rows td")).to_contain_text(
+        ["A & B", "1", "412,908", "412,909or more"]
+    )

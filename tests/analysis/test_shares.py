@@ -214,7 +214,7 @@ def test_every_output_says_what_went_unanswered_and_why(engine, page, tmp_path):
     ]
     assert shares == approx([0, 0.4, 0.5, 0.1], abs=0.002)
     assert (rows["female"]["low"], rows["other_pronouns"]["method"]) == ("0.4", "counted")
-    assert list(rows["male"].values())[-8:] == ["100", "40", "40", "10", "3", "6", "1", "40"]
+    assert list(rows["male"].values())[-9:-1] == ["100", "40", "40", "10", "3", "6", "1", "40"]
     assert list(rows["bot"].values())[:6] == ["bot", "accounts", "", "", "", "mostly_unanswered"]
     sentence = (
         "10 unanswered (3 with nothing to go on, 6 in an unfamiliar language or script, "

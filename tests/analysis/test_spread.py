@@ -94,10 +94,9 @@ def test_every_dump_gives_the_same_cascades(rows, name):
         row["cascade_id"]: (row["user_id"], row["observed_size"]) for row in rows("cascades", dump)
     }
     assert found == {"10": (ANN["id"], 2), "12": (BOB["id"], 1)}
-    assert [tuple(row.values()) for row in rows("influence", dump)] == [
-        (ANN["id"], 2, 1),
-        (BOB["id"], 1, 2),
-    ]
+    ranked = {row["screen_name"]: row for row in rows("influence", dump)}
+    assert list(ranked["ann"].values()) == [ANN["id"], "ann", 2, 2, 1]
+    assert (ranked["bob"]["influence"], ranked["bob"]["events"]) == (1, 2)
 
 
 def test_influence_per_account_event_and_pair(rows):

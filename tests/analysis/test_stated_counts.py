@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import grpc
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from invent_dump import twitter_time
 from invented_dumps import ANN, BOB, v1_user, v2_user
@@ -134,10 +134,22 @@ def test_counts_that_have_levelled_off_predict_less_than_rising_ones():
 def test_a_searchs_counts_are_not_taken_for_those_at_each_reshare(rows, options):
     dump = [*v1([(lag, 412_908) for lag, _ in RISING]), *v1([(60, 50)], "11")]
     found = rows([*dump, tweet("12", 90_000, 3)], *options)
-    bases = [found[key]["basis"] for key in ("10", "11", "12")]
-    assert bases == ["undated_count", "undated_count", "none"]  # The last has no known age.
-    assert (found["10"]["stated_seconds"], found["10"]["low"]) == (90_000, 412_909)
-    assert found["11"]["low"] == 51 <= found["11"]["predicted_size"] < 60
+    shown = [[row[name] for name in ("basis", "stated_seconds")] for row in found.values()]
+    assert shown == [["undated_count", None]] * 3
+    sizes = {key: (row["predicted_size"], row["low"]) for key, row in found.items()}
+    assert sizes == {"10": (412_909, 412_909), "11": (51, 51), "12": (4, 4)}
+
+
+def test_a_later_count_of_nothing_predicts_nothing():
+    (row,) = fieldmark.cascades(
+        [tweet("10", 0, 0) | {"user": v1_user(ANN | {"fans": 10**7})}], counted_at=iso(400_000)
+    )
+    assert (row["predicted_size"], row["stated_seconds"]) == (1, 400_000)
+
+
+def test_a_dump_with_no_reshares_and_no_counts_predicts_no_sizes(rows):
+    found = rows([tweet("10", 0, None), tweet("11", 600, None)])
+    assert {(row["basis"], row["predicted_size"]) for row in found.values()} == {("none", None)}
 
 
 def test_a_collectors_own_time_dates_the_count(rows):
@@ -175,10 +187,10 @@ def test_a_shorter_copy_of_a_post_keeps_its_higher_count(rows):
     assert rows([*copies, tweet("11", 600, None)])["10"]["low"] == 10
 
 
-def test_a_count_with_no_known_age_gets_no_prediction(rows):
+def test_a_count_with_no_known_age_predicts_no_growth(rows):
     lines = "1,ann,2024-05-13,Rye,900\n2,bob,2024-05-13,RT @ann: Rye,900\n"
     (row,) = rows(f"tweet_id,screen_name,created_at,text,retweet_count\n{lines}").values()
-    assert (row["stated_reshares"], row["predicted_size"], row["basis"]) == (900, None, "none")
+    assert (row["stated_reshares"], row["predicted_size"]) == (900, 901)
 
 
 @given(
@@ -188,6 +200,7 @@ def test_a_count_with_no_known_age_gets_no_prediction(rows):
 def test_no_prediction_is_below_a_stated_count(seen, own):
     dump = [tweet("10", 0, own), *v1(seen), tweet("11", 600, None)]
     row, _ = fieldmark.cascades(dump, warn=lambda _: None)
+    assume(seen or own)  # Or nothing shows that the dump would hold reshares.
     counts = [own or 0, len(seen), *(count or 0 for _, count in seen)]
     assert max(counts) + 1 <= row["low"] <= row["predicted_size"] <= row["high"] < 10**13
     assert (row["seismic_size"] or np.inf) > max(counts)
@@ -270,9 +283,13 @@ def test_an_absent_originals_time_comes_from_its_id(rows, tmp_path):
     ],
     ids=["other ids", "no ids"],
 )
-def test_an_absent_original_with_no_time_has_its_count_and_no_prediction(rows, dump):
+def test_an_absent_original_with_no_time_has_its_count_and_no_growth(rows, dump):
     (row,) = rows(dump).values()
-    assert (row["stated_reshares"], row["predicted_size"], row["basis"]) == (600, None, "none")
+    assert (row["stated_reshares"], row["predicted_size"], row["basis"]) == (
+        600,
+        601,
+        "undated_count",
+    )
 
 
 def test_reshares_without_ids_join_their_original_by_its_text(rows):

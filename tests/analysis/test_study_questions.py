@@ -219,13 +219,19 @@ def test_each_classes_share_of_reshares_and_influence(tmp_path):
     reshares.append(
         post(5, WOMAN, 6, "RT", retweeted_status=post(6, MAN, 1, "Hi", retweet_count=9))
     )
-    fieldmark.analyze(reshares, tmp_path)
+    fieldmark.analyze(reshares, tmp_path, population="all")
     rows = table(tmp_path / "shares.csv", **{"class": "female"})
-    influence = {r["id"]: float(r["influence"]) for r in table(tmp_path / "accounts.csv")}
+    accounts = table(tmp_path / "accounts.csv")
+
+    def womens(column):
+        values = {row["id"]: float(row[column]) for row in accounts}
+        return (values["1"] + values["5"]) / sum(values.values())
+
     assert {row["of"]: float(row["share"]) for row in rows} == approx(
         dict.fromkeys(("accounts", "posts"), 2 / 6)
         | {"reshares_made": 0.25, "reshares_received": 0.75, "stated_reshares": 0}
-        | {"influence": (influence["1"] + influence["5"]) / sum(influence.values())},
+        | {column: womens(column) for column in ("influence", "total_influence")}
+        | {"reshared_accounts": 1 / 2},
         abs=1e-4,
     )
 

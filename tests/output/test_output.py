@@ -217,7 +217,8 @@ def test_part_of_the_input_never_replaces_a_result(tmp_path, dump, cut_off, name
         output.write_bytes(EARLIER)
         outcome = run(*command, *sources, "-o", output)
         assert (outcome.exit_code, output.read_bytes()) == (1, EARLIER)
-        assert f"Left as it was: {output}" in outcome.stderr
+        stops_early = name == "evaluate" and sources == [dump.parent]
+        assert ("c.gz" if stops_early else f"Left as it was: {output}") in outcome.stderr
     output.unlink()
     for _ in range(2):  # With nothing to lose, what could be read is written.
         assert run(*command, cut_off, "-o", output).exit_code == 0
@@ -282,7 +283,7 @@ def test_analyze_replaces_its_own_output_inside_the_input(dump, table_format):
     command = ["analyze", dump.parent, "--out", out, "--format", table_format]
     first = run(*command)
     assert (first.exit_code, run(*command).stderr) == (0, first.stderr)
-    assert len(list(out.glob("[!.]*"))) == 11
+    assert len(list(out.glob("[!.]*.*"))) == 12
     written(out / "more.jsonl", *posts())
     assert "more.jsonl is not read" in run(*command).stderr
 

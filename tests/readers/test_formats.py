@@ -26,6 +26,7 @@ from invented_dumps import (
 )
 from support import accounts_in, read, written
 
+import fieldmark
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.readers.accounts import authors
 from fieldmark.readers.records import json as objects
@@ -154,9 +155,10 @@ def test_an_inner_folder_without_data_costs_nothing(tmp_path, monkeypatch):
         return iterdir(folder)
 
     monkeypatch.setattr(Path, "iterdir", refusing)
-    records, (message,) = read(tmp_path)
-    check_story([record.account for record in records])
-    assert message.endswith("private: Permission denied")
+    reading = fieldmark.open_input(tmp_path, pytest.fail)
+    check_story([record.account for record in reading.records()])
+    (failure,) = reading.failures
+    assert failure.endswith("private: Permission denied")
 
 
 def test_jetstream_authors_have_only_their_posts(tmp_path):

@@ -16,7 +16,7 @@ from fieldmark.api.spread import read_cascades
 def cascades(data):
     @cache
     def load(name):
-        found = read_cascades(open_input(data / "cascades" / name))
+        found, _ = read_cascades(open_input(data / "cascades" / name))
         return {cascade.id: cascade for cascade in found}
 
     return load
@@ -50,7 +50,8 @@ def test_influence(cascades):
     assert diffusion.event_influence(smh["0"])[:5] == approx(
         [60, 34.590370, 29.656122, 13.535845, 15.913873]
     )
-    top = {each.user_id: each.influence for each in diffusion.account_influence(smh.values())[:5]}
+    by_mean = sorted(diffusion.account_influence(smh.values()), key=lambda each: -each.influence)
+    top = {each.user_id: each.influence for each in by_mean[:5]}
     assert top == approx(
         {"734": 214, "1225": 205, "755": 190.554571, "60": 189.557461, "581": 141.033129}
     )

@@ -15,7 +15,7 @@ from fieldmark.output.destination import Destination
 from fieldmark.output.formats import choose_format
 from fieldmark.output.results import columns_of, row_of, write_results
 from fieldmark.output.resume import Answered, ResumableResults
-from fieldmark.readers.frames import read_frame
+from fieldmark.readers.frames import Frame, read_frame
 from fieldmark.readers.items import Record, text_record
 from fieldmark.readers.options import ReadOptions
 from fieldmark.readers.reading import Reading
@@ -110,7 +110,7 @@ def classify_frame(
     reading = open_input((), **options)
     with open_models(models, own_models, omit_branches=True, **where) as connect:
         classifier = connect()
-        records, positions = read_frame(frame, reading.options, reading.log)
+        records, positions = read_frame(Frame(frame), reading.options, reading.log)
         rows = [
             row_of(result, record.account.screen_name, classifier.models)
             for result, record in classifier.with_records(records)

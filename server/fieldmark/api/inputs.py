@@ -1,4 +1,4 @@
-"""What the API's functions read: files, dicts and `Account` messages."""
+"""What the API's functions read: files, DataFrames, dicts and `Account` messages."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,7 @@ from typing import Any
 from fieldmark.common.errors import InvalidInput, InvalidOption, check_choice
 from fieldmark.feeds.profiles import is_feed_state
 from fieldmark.output.record import is_own_output
+from fieldmark.readers.frames import Frame
 from fieldmark.readers.observations.diffusion_tables import CascadeTables, HashtagTables
 from fieldmark.readers.observations.rows.names import is_field
 from fieldmark.readers.options import ReadOptions
@@ -61,7 +62,7 @@ def open_input(
 def items_of(source: Any) -> Iterable[Any]:
     """A string among dicts is bad data, and must not open a file."""
     if hasattr(source, "itertuples"):
-        raise InvalidInput('give a DataFrame to classify_frame, or pass its to_dict("records")')
+        return Frame(source)
     items: Iterable[Any] = (
         [source] if isinstance(source, str | PathLike | Mapping | Account) else source
     )
@@ -89,6 +90,8 @@ def read_options(avatars: FilePath | None = None, columns: Any = None, **given: 
         "".encode(options.encoding)
     except LookupError:
         raise InvalidOption(f"{options.encoding!r} is not an encoding") from None
+    for own in options.by_file.values():
+        read_options(**own)
     return options
 
 

@@ -37,15 +37,28 @@ class TrainedModel(NamedTuple):
 
 
 def labels(
-    source: Source, output: FilePath, *, sample: int | None = None, seed: int = 0, **options: Any
+    source: Source,
+    output: FilePath,
+    *,
+    sample: int | None = None,
+    seed: int = 0,
+    population: str = "own",
+    **options: Any,
 ) -> int:
-    """Write the accounts, or a random sample of them, as a CSV to label. Returns how many."""
+    """Write the accounts, or a random sample of the `population`, as a CSV to label.
+
+    Returns how many.
+    """
+    check_choice("--population", population, sheet.POPULATIONS)
     check_number("--sample", sample, 1, 10**9 - 1)
     check_number("--seed", seed, 0, MAX_SEED)
     reading, output = open_input(source, **options), Path(output)
     destination = Destination(output, reading, only_own=True)  # Any other file may hold labels.
     output_format = choose_format(None, output, ("csv", "tsv"))
-    accounts = (record.account for record in reading.records())
+    is_of_all = not sample or population == sheet.ALL
+    accounts = (
+        each.account for each in reading.records() if is_of_all or not each.is_only_reshared
+    )
     rows: Iterable[Sequence[Cell]] = map(sheet.listed_row, accounts)
     if sample:
         drawn = sheet.draw_sample(accounts, sheet.identity_of, sample, seed)
@@ -55,9 +68,9 @@ def labels(
         if output != DASH:
             file.write("\ufeff")  # Excel reads a CSV as UTF-8 only after a byte-order mark.
         header = sheet.SAMPLE_HEADER if sample else sheet.HEADER
-        write_rows(file, output_format, text_columns(header), rows)
+        written = write_rows(file, output_format, text_columns(header), rows)
     reading.finish()
-    return min(sample or reading.log.accounts, reading.log.accounts)
+    return written
 
 
 def evaluate(

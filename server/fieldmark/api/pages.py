@@ -10,6 +10,7 @@ from fieldmark.analysis.evaluation.explanation import explain as explain
 from fieldmark.analysis.report import page
 from fieldmark.engine.features.pictures.decoding import SIDE, UnreadablePicture, decode_picture
 from fieldmark.feeds.lookup.errors import LookupFailed as LookupFailed
+from fieldmark.feeds.lookup.handles import handle_in as handle_in
 from fieldmark.feeds.lookup.networks import Lookups as Lookups
 
 

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fieldmark.analysis.shares.sample import POPULATIONS
 from fieldmark.api.inputs import FilePath, Names, Source, as_tuple, open_input, optional_path
 from fieldmark.api.models import open_models, take_connection
-from fieldmark.api.spread import parse_zone
-from fieldmark.common.errors import FieldmarkError
+from fieldmark.api.spread import Time, parse_counted_at, parse_zone
+from fieldmark.common.errors import FieldmarkError, check_choice
 from fieldmark.engine.classifier import Classifier
 from fieldmark.output.overlap import visible_files
 from fieldmark.output.record import is_own_output
@@ -23,9 +24,10 @@ NEW_OBJECTS_PER_COLLECTION = 10_000_000
 
 class Report(NamedTuple):
     path: Path  # Of the page. The tables are beside it.
-    accounts: int
+    accounts: int  # All, with those that are only reshared.
     shares: dict[str, "ModelShares"]  # By model.
     summary: list[str]  # Sentences on how the shares were reached.
+    only_reshared: int
 
 
 @contextmanager
@@ -49,6 +51,8 @@ def analyze(
     labels: FilePath | None = None,
     by: Names = (),
     timezone: str | None = None,
+    population: str = "own",
+    counted_at: Time | None = None,
     own_models: FilePath | None = None,
     classifier: Classifier | None = None,
     on_classified: Callable[[], object] = lambda: None,
@@ -58,30 +62,43 @@ def analyze(
 
     `labels` is a labelled sample from `fieldmark.labels`, which corrects the shares. They are given
     by hashtag, by day in `timezone`, and by each column of the input in `by`.
+    They are of the dump's "own" accounts and posts, or with `population="all"`, also of those that
+    came inside its reshares. `counted_at` is as for `cascades`, in `timezone`.
     `classifier` is for a caller that keeps its models open, as the web app does.
     `on_classified` is called when only the fitting and writing remain.
     `options` are `device`, or `server` with `credentials`, and those of `open_input`.
     """
-    from fieldmark.analysis.report import dump, folder, page, provenance, wording
+    from fieldmark.analysis.report import dump, page, provenance, wording
 
     where = take_connection(options)
     reading, out, sample = open_input(source, **options), Path(out), optional_path(labels)
     page.plotting_library()  # A missing extra raises now, and not after the work.
+    from fieldmark.analysis.report import folder
+
     zone = parse_zone(timezone) if timezone else None
+    check_choice("--population", population, POPULATIONS)
+    settings = dump.Settings(sample, zone, population, parse_counted_at(counted_at, zone))
     check_paths(reading, out, sample)
     files = folder.ReportFolder(out, format, reading, sample)
     named = provenance.PathNames(reading.files, sample, reading.options.avatars, out)
     reading.exclude(out)
     reading.group_by(as_tuple(by), named)
     with open_models((), own_models, omit_branches=True, **where) as connect:
-        analysis = dump.DumpAnalysis(reading, classifier or connect(), sample, zone)
+        analysis = dump.DumpAnalysis(reading, classifier or connect(), settings)
     reading.finish()
     if not analysis.accounts:
         raise FieldmarkError("there are no accounts to report on")
     on_classified()
-    files.write(analysis, provenance.provenance_of(analysis, reading, named, sample))
-    summary = list(wording.closing_lines(analysis.shares))
-    return Report(out / folder.REPORT, len(analysis.accounts), analysis.shares, summary)
+    made = provenance.provenance_of(analysis, reading, named)
+    files.write(analysis, made)
+    summary = [*wording.population_lines(made), *wording.closing_lines(analysis.figures)]
+    return Report(
+        out / folder.REPORT,
+        len(analysis.accounts),
+        analysis.figures,
+        summary,
+        made["only_reshared"],
+    )
 
 
 def check_paths(reading: Reading, out: Path, sample: Path | None) -> None:

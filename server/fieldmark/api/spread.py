@@ -1,8 +1,8 @@
 """How far posts and hashtags spread: cascades, influence and forecasts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ from fieldmark.readers.reading import Reading
 
 if TYPE_CHECKING:
     from fieldmark.diffusion import Cascade
+
+Time = str | date
 
 CASCADES_PLOTTED, ACCOUNTS_PAIRED, HASHTAGS_STUDIED = 10, 100, 10  # By default.
 MAX_TABLE_COLUMNS = 14  # The Hawkes parameters after these would not fit a terminal.
@@ -55,9 +57,13 @@ def cascades(
     by: str = "cascade",
     top: int | None = None,
     plot: FilePath | None = None,
+    counted_at: Time | None = None,
     **options: Any,
 ) -> Rows:
-    """Fit and predict cascades. `by` gives a row per "cascade", "account" or "pair" of accounts."""
+    """Fit and predict cascades. `by` gives a row per "cascade", "account" or "pair" of accounts.
+
+    `counted_at` is when the dump's counts of reshares were taken, if its records do not say.
+    """
     from fieldmark.analysis.spread import cascades as analysis
     from fieldmark.diffusion import fit, model_distance
     from fieldmark.diffusion.sampled import known_size
@@ -69,7 +75,7 @@ def cascades(
     if not model and (plot or by != "cascade"):
         raise InvalidOption("--plot and --by need a Hawkes model")
     reading = open_for_rows(source, options)
-    found = read_cascades(reading, observe)
+    found, _ = read_cascades(reading, observe, parse_counted_at(counted_at))
     largest = sorted(found, key=known_size, reverse=True)
     if plot and model:
         from fieldmark.analysis.spread.cascade_plot import cascade_figure, figure_name
@@ -80,6 +86,7 @@ def cascades(
                 figure = cascade_figure(cascade, fit(cascade, model))
                 figure.savefig(file.buffer, format="png", dpi=130)
     if by == "cascade" or not model:
+        analysis.note_undated_counts(found, reading.log)
         columns = analysis.cascade_columns(model)
         rows = analysis.cascade_rows(largest[:top] if top else found, model)
     elif not (owned := list(analysis.by_owner(found).items())):
@@ -103,7 +110,7 @@ def influence(
     from_event: tuple[str, int] | None = None,
     **options: Any,
 ) -> Rows:
-    """Rank accounts by how many events descend, on average, from each of theirs.
+    """Rank accounts by how many events descend from theirs, and give the mean too.
 
     `from_event` is a cascade's id and an event's number in it, where the root is 0.
     """
@@ -111,19 +118,25 @@ def influence(
     from fieldmark.diffusion import account_influence, event_influence, pairwise_influence
 
     reading = open_for_rows(source, options)
-    found = read_cascades(reading)
+    found, handle_of = read_cascades(reading)
     if from_event:
         cascade_id, event = from_event
         if not (chosen := next((each for each in found if each.id == cascade_id), None)):
             raise FieldmarkError(f"there is no cascade {cascade_id!r}")
         scores = pairwise_influence(chosen, event, theta, beta).tolist()
-        return Rows(EVENT_COLUMNS, iter(event_rows(chosen, scores)[event + 1 :]), reading)
+        return Rows(
+            EVENT_COLUMNS, iter(event_rows(chosen, scores, handle_of)[event + 1 :]), reading
+        )
     if per_event:
-        parts = (event_rows(each, event_influence(each, theta, beta).tolist()) for each in found)
+        parts = (
+            event_rows(each, event_influence(each, theta, beta).tolist(), handle_of)
+            for each in found
+        )
         return Rows(EVENT_COLUMNS, (row for part in parts for row in part), reading)
     if not (accounts := account_influence(found, theta, beta)):
         raise FieldmarkError("no event has a user_id; --per-event needs none")
-    return Rows(INFLUENCE_COLUMNS, iter(accounts), reading)
+    rows = ((user, handle_of(user), total, mean, events) for user, mean, events, total in accounts)
+    return Rows(INFLUENCE_COLUMNS, rows, reading)
 
 
 def forecast(
@@ -179,16 +192,19 @@ def open_for_rows(source: Source, options: dict[str, Any]) -> Reading:
     return reading
 
 
-def read_cascades(reading: Reading, observe: float | None = None) -> list["Cascade"]:
+def read_cascades(
+    reading: Reading, observe: float | None = None, counted_at: float | None = None
+) -> tuple[list["Cascade"], Callable[[str], str]]:
+    """The cascades, and a function that gives a user's handle."""
     from fieldmark.analysis.spread.cascade_collector import CascadeCollector
 
-    collector = CascadeCollector()
+    collector = CascadeCollector(counted_at)
     for record in reading.records(collector.tables):
         collector.add(record)
     reading.finish()
     if not (found := collector.cascades(reading.log, observe)):
         raise FieldmarkError(f"found no cascades: expected {collector.tables.expected}")
-    return found
+    return found, collector.handle_of
 
 
 def parse_zone(name: str) -> tzinfo:
@@ -196,6 +212,10 @@ def parse_zone(name: str) -> tzinfo:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InvalidOption(f"--timezone: {name!r} is not a zone such as Europe/Paris") from None
+
+
+def parse_counted_at(time: Time | None, zone: tzinfo | None = None) -> float | None:
+    return None if time is None else parse_time("--counted-at", str(time), zone or UTC).timestamp()
 
 
 def parse_at(text: str, zone: tzinfo | None) -> float:

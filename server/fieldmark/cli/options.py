@@ -40,6 +40,13 @@ omit_branches_option = click.option(
 server_option = click.option(
     "--server", metavar="HOST:PORT", help="Use this server, not this process."
 )
+population_option = click.option(
+    "--population",
+    type=click.Choice(["own", "all"]),
+    default="own",
+    help="Whom shares and samples are of: the dump's own accounts and posts, or also the originals "
+    "that came inside its reshares, and their authors.",
+)
 device_option = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"]),

@@ -19,7 +19,7 @@ class StatedCounts(NamedTuple):
 
     times: Sequence[float]
     counts: Sequence[float]
-    # If not, they were counted then or later, and no horizon leaves them out.
+    # If not, the times are only a guess. No growth is predicted, and no horizon leaves them out.
     is_dated: bool = True
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from fieldmark.common.errors import InvalidInput
 from fieldmark.diffusion.cascade import Cascade, Floats, Stack, per_cascade
+from fieldmark.diffusion.sampled import is_sample, known_size
 
 THETA, BETA = 6.8e-5, 1.0
 
@@ -23,6 +24,7 @@ class AccountInfluence(NamedTuple):
     user_id: str
     influence: float  # The mean over its events.
     events: int
+    total_influence: float  # Their sum, with a sampled cascade at its stated size.
 
 
 def descent_probabilities(stack: Stack, theta: float, beta: float) -> Floats:
@@ -58,14 +60,26 @@ def pairwise_influence(
 def account_influence(
     cascades: Iterable[Cascade], theta: float = THETA, beta: float = BETA
 ) -> list[AccountInfluence]:
-    """Rank accounts by their mean influence, highest first. Events with no user are left out."""
-    totals: dict[str, float] = defaultdict(float)
-    counts: dict[str, int] = defaultdict(int)
+    """Rank accounts by their total influence, highest first. Events with no user are left out.
+
+    In the total, a root has its cascade's known size. A sample does not show whom its resharers
+    reached, so each of them counts only itself.
+    """
+    sums: dict[str, list[float]] = defaultdict(lambda: [0, 0, 0])  # Influence, events and total.
     cascades = list(cascades)
     scores = per_cascade(partial(subtree_sizes, theta=theta, beta=beta), cascades)
-    for cascade, influences in zip(cascades, scores, strict=True):
-        for user, influence in zip(cascade.users, influences.tolist(), strict=False):
-            totals[user] += influence
-            counts[user] += 1
-    accounts = (AccountInfluence(u, totals[u] / n, n) for u, n in counts.items() if u)
-    return sorted(accounts, key=lambda account: -account.influence)
+    for cascade, own in zip(cascades, scores, strict=True):
+        influences = own.tolist()
+        resharers = [1.0] * len(own) if is_sample(cascade) else influences
+        totals = [known_size(cascade), *resharers[1:]]
+        for user, influence, total in zip(cascade.users, influences, totals, strict=False):
+            summed = sums[user]
+            summed[0] += influence
+            summed[1] += 1
+            summed[2] += total
+    accounts = (
+        AccountInfluence(user, influence / events, int(events), float(total))
+        for user, (influence, events, total) in sums.items()
+        if user
+    )
+    return sorted(accounts, key=lambda account: (-account.total_influence, -account.influence))

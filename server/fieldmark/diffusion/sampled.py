@@ -12,7 +12,7 @@ import numpy as np
 from fieldmark.diffusion.cascade import Cascade, Floats, finite
 
 MIN_COVERAGE = 0.8  # Of the stated reshares. Even a whole dump lacks the private and the deleted.
-# An older post is taken to be this old, which predicts its size at twice its age.
+# An older post is taken to be this old, since the trees saw none that was.
 MAX_AGE = 3.5 * 86_400
 MAX_UNWATCHED = 1.1  # The time of the last count, over the time watched.
 EARLIER = (0.9, 0.75, 0.5, 0.25, 0.1)  # Shares of the time of the last count.

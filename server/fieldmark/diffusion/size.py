@@ -57,12 +57,27 @@ def predict_sizes(
     is_sample = np.array(list(map(sampled.is_sample, cascades)), dtype=bool)
     factors = np.empty((len(cascades), 3))
     for rows, own_graph, features in (
-        (~is_sample, graph, size_features),
+        (~is_sample, graph, lambda whole: size_features(list(map(until_last_count, whole)))),
         (is_sample, sampled_graph, sampled.sample_features),
     ):
         if chosen := list(compress(cascades, rows)):
             factors[rows] = np.exp(growth(own_graph, features(chosen)) - LOG_GROWTH_OFFSET)
-    # A count of unknown age may be the final one.
-    factors[[bool(each.stated and not each.stated.is_dated) for each in cascades], 1] = 1
+    for own, cascade in zip(factors, cascades, strict=True):
+        if is_final(cascade):
+            own[:] = 1
+        elif cascade.stated and not cascade.stated.is_dated:
+            own[:2] = 1  # It may be final already, so only the interval's upper end is raised.
     sizes = np.maximum(factors, 1) * np.array(list(map(sampled.known_size, cascades)))[:, None]
     return [rounded(*row) for row in sizes.tolist()]
+
+
+def is_final(cascade: Cascade) -> bool:
+    """Whether it was counted after the week that a prediction is for."""
+    return bool(cascade.stated and cascade.stated.times[-1] >= MAX_HORIZON)
+
+
+def until_last_count(cascade: Cascade) -> Cascade:
+    """A whole cascade, watched until its last count, which shows that it had not grown by then."""
+    if not cascade.stated or (later := cascade.stated.times[-1]) <= cascade.horizon:
+        return cascade
+    return Cascade.unchecked(cascade.times, cascade.marks, later, cascade.users, cascade.id)

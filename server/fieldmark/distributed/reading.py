@@ -110,8 +110,10 @@ def row_of(key: str, place: str, observation: Observation, position: int) -> Row
 
 
 def items_of(shard: Shard, space: Workspace, outcome: ShardOutcome) -> ReadItems:
-    reader = FileReader(shard.scope, space.options, outcome.log, unread=outcome.unread)
+    reader = FileReader(
+        shard.scope, space.options, outcome.log, unread=outcome.unread, failures=outcome.failures
+    )
     try:
         yield from reader.read(shard.path, shard.depth, shard.texts)
     except FieldmarkError as error:
-        outcome.error = str(error)
+        outcome.error = error

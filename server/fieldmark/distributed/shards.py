@@ -28,7 +28,8 @@ class Shard(NamedTuple):
 class ShardOutcome:
     log: TaskLog = field(default_factory=TaskLog)
     unread: list[str] = field(default_factory=list)
-    error: str = ""
+    failures: list[str] = field(default_factory=list)  # Of files inside it.
+    error: FieldmarkError | None = None
 
 
 @dataclass
@@ -76,8 +77,9 @@ def report_outcomes(reading: Reading, outcomes: Mapping[Shard, ShardOutcome]) ->
             raise FieldmarkError(f"{shard.path}, which appeared after the run began")
         outcome.log.add_to(reading.log)
         reading.unread += outcome.unread
+        reading.failures += outcome.failures
         if outcome.error:
-            raise FieldmarkError(outcome.error)
+            raise outcome.error
 
     reading.failures += walk(reading, reading.log, reading.unread, repeat)
 
@@ -85,7 +87,7 @@ def report_outcomes(reading: Reading, outcomes: Mapping[Shard, ShardOutcome]) ->
 def walk(
     reading: Reading, log: ReadLog, unread: list[str], read_shard: Callable[[Shard], None]
 ) -> Iterator[str]:
-    """Walk the inputs as one process does, and yield the failure of each that has one."""
+    """Walk the inputs as one process does, and yield their failures."""
     for number, path in enumerate(reading.distinct_files):
         reader = ShardWalk(
             f"file {number}", reading.options, log, unread=unread, read_shard=read_shard
@@ -93,4 +95,5 @@ def walk(
         try:
             list(reader.read(path))
         except FieldmarkError as error:
-            yield str(error)
+            reader.failures.append(str(error))
+        yield from reader.failures

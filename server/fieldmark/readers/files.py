@@ -3,6 +3,7 @@
 import re
 import zipfile
 from codecs import BOM_UTF8
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -40,7 +41,7 @@ from fieldmark.readers.records.python_objects import table_of_objects
 from fieldmark.readers.records.side_tables import are_results, main_tables
 from fieldmark.readers.records.table import Table
 from fieldmark.readers.records.workbooks import workbook_tables
-from fieldmark.readers.sources.folders import FolderWalk
+from fieldmark.readers.sources.folders import FolderWalk, may_be_note
 from fieldmark.readers.sources.foreign import foreign_kind, is_zip
 from fieldmark.readers.sources.locations import (
     STANDARD_INPUT,
@@ -71,6 +72,10 @@ class TableReader(Protocol):
         """Read the table. Returns False, having read nothing, if it is of another kind."""
 
 
+class NothingToRead(NotAccounts):
+    """A table that has no rows, or only Fieldmark's results. Leaving it out loses nothing."""
+
+
 @dataclass
 class FileReader:
     """Reads one input path: a file, a folder or an archive."""
@@ -81,6 +86,7 @@ class FileReader:
     table_reader: TableReader | None = None
     unread: list[str] = field(default_factory=list)  # Gains each file that is cut off or damaged.
     limit: int | None = None  # Of the records read from each file.
+    failures: list[str] = field(default_factory=list)  # Gains the errors of files in folders.
 
     def __post_init__(self) -> None:
         self._walk = FolderWalk(self.options, self.log)
@@ -102,24 +108,31 @@ class FileReader:
                 yield from self._folder(location, depth)
             else:
                 with opened(location) as source:
-                    yield from self.read_source(source, depth, texts)
+                    yield from self._for_file(name).read_source(source, depth, texts)
         except READ_ERRORS as error:
             self.unread.append(name)
             if self.log.read == before:
                 raise FieldmarkError(f"cannot read {name}: {error}") from error
             self.log.skip(f"the rest of {name}: {error}")
         if self.log.read == before and self.log.skipped > skipped:
-            raise FieldmarkError(f"no accounts in {name}: all that it holds was skipped")
+            raise NotAccounts(f"no accounts in {name}: all that it holds was skipped")
         # An inner folder may well hold no data, as when it has only an earlier report.
         if self.log.read == before and not (depth and location.is_dir()):
             raise self.no_data_error(name)
 
+    def _for_file(self, name: str) -> "FileReader":
+        if not (options := self.options.for_file(name)):
+            return self
+        reader = copy(self)
+        reader.options = options
+        return reader
+
     def no_data_error(self, name: str, detail: str = "") -> FieldmarkError:
         if self.table_reader:
-            return FieldmarkError(
+            return NotAccounts(
                 f"nothing to read in {name}{detail}: expected {self.table_reader.expected}"
             )
-        return FieldmarkError(f"no accounts in {name}{detail}: expected {EXPECTED}")
+        return NotAccounts(f"no accounts in {name}{detail}: expected {EXPECTED}")
 
     def read_source(self, source: Source, depth: int = 0, texts: bool = True) -> ByRecord:
         """Each record's items, in whatever format the source's first bytes show."""
@@ -137,7 +150,7 @@ class FileReader:
             ):
                 yield from self._tables(tables, source)
         elif kind := foreign_kind(start):
-            raise FieldmarkError(f"{source.name} is {kind}")
+            raise NotAccounts(f"{source.name} is {kind}")
         elif XML_START.match(start):
             yield from self._author(source, {})
         elif start.lstrip(BOM_UTF8).startswith(b"window.YTD."):
@@ -165,9 +178,14 @@ class FileReader:
             try:
                 yield from self.by_record(entry, depth + 1, texts)
             except FieldmarkError as error:
+                self.log.failed_files.append(name_of(entry))
                 if len(entries) == 1 and not authors:
                     raise
-                self.log.skip(str(error).partition(": expected")[0])
+                is_empty = isinstance(error, NothingToRead)
+                if is_empty or (isinstance(error, NotAccounts) and may_be_note(entry)):
+                    self.log.pass_over(name_of(entry), str(error).partition(": expected")[0])
+                else:
+                    self.failures.append(str(error))
 
     def _zip(self, file: IO[bytes], source: Source, depth: int) -> ByRecord:
         try:
@@ -242,10 +260,11 @@ class FileReader:
 
     def _table(self, table: Table, source: Source) -> ByRecord:
         if self._is_in_folder and are_results(table.columns):  # They may have been renamed.
-            raise NotAccounts(f"{table.name}: it holds Fieldmark's results")
-        skipped, first = self.log.skipped, list(islice(table.rows, 1))
+            raise NothingToRead(f"{table.name}: it holds Fieldmark's results")
+        skipped, table = self.log.skipped, table.with_header(self.options.has_header)
+        first = list(islice(table.rows, 1))
         if not first and self.log.skipped == skipped:
-            raise NotAccounts(f"nothing to read in {table.name}: it has a header but no rows")
+            raise NothingToRead(f"nothing to read in {table.name}: it has a header but no rows")
         table = table._replace(rows=chain(first, table.rows)).with_positions(self.options.named)
         if self.table_reader and self.table_reader.read_table(table, self.log, self.options):
             return

@@ -30,6 +30,7 @@ class Record(NamedTuple):
     has_default_avatar: bool = False  # As its network says.
     error: str = ""  # Set if this only holds the place of a record that could not be read.
     groups: Groups = ()  # Those of the whole account. Its postings may have more.
+    is_only_reshared: bool = False  # It came only with others' reshares of its posts.
 
 
 Item = Record | Observation

@@ -39,10 +39,13 @@ class ReadLog:
         self.accounts = 0
         self.on_progress: Callable[[], object] = lambda: None
         self.on_summary: Callable[[Summary], object] = self._warn_of_lacking
+        self.reword: Callable[[str], str] = str  # For messages that go into a report.
         self.left_out: Counter[str] = Counter()  # Bad cells, by column.
         self.columns: dict[str, None] = {}  # All that were seen.
         self.group_columns: dict[str, None] = {}  # Those that could be grouped by.
         self.cut_off: list[str] = []  # Files that end in the middle of a record.
+        self.failed_files: list[str] = []  # Those that gave an error, in a folder or not.
+        self.passed_over: list[str] = []  # Files in a folder that gave nothing, and may be notes.
         self.gaps: list[int | None] = []  # In a feed: the most events that each lost, if known.
         self.warnings: list[str] = []  # All that were given.
         self._warn = warn
@@ -66,6 +69,11 @@ class ReadLog:
             self.warn(f"skipped {reason}")
         elif self.skipped == MESSAGES_SHOWN + 1:
             self.warn("further skipped records are only counted")
+
+    def pass_over(self, name: str, cause: str) -> None:
+        self.passed_over.append(name)
+        if len(self.passed_over) <= MESSAGES_SHOWN:
+            self.warn(f"passed over a file: {cause}")
 
     def gap(self, cause: str, events: int | None) -> None:
         """Report events that a feed's source no longer has."""

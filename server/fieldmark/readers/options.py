@@ -1,10 +1,10 @@
 """What a user can say about how input is read."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from fieldmark.common.errors import FieldmarkError
 
@@ -19,12 +19,19 @@ class ReadOptions:
     # What one account is, in a table of posts. By default a row if it has a label, else an author.
     per: Literal["author", "row"] | None = None
     date_order: DateOrder | None = None
+    has_header: bool = False  # Whether a table's first row names its columns, however oddly.
     avatars: Path | None = None
     group_by: tuple[str, ...] = ()  # The `column_key`s whose values are kept as groups.
     local_pictures: bool = True  # Whether a table's avatar column may name this machine's files.
     output: Path | None = None  # Not read, even if it lies in an input folder.
     is_earlier_output: Callable[[Path], bool] = lambda _: False  # Nor are these.
     copies: frozenset[str] = frozenset()  # Nor these paths, which repeat an earlier input.
+    # By a file's name, the options above that differ for it: its encoding, columns and so on.
+    by_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def for_file(self, name: str) -> "ReadOptions | None":
+        """The options for one file, if it has its own."""
+        return replace(self, **self.by_file[name]) if name in self.by_file else None
 
     @cached_property
     def given(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ from fieldmark.readers.accounts.avatars import Avatars
 from fieldmark.readers.accounts.labels import with_labels
 from fieldmark.readers.copies import find_copies
 from fieldmark.readers.files import FileReader, TableReader
+from fieldmark.readers.frames import Frame
 from fieldmark.readers.items import ReadItems, Record, log_failures
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations.groups import DAY, FILE, HASHTAG, with_file
@@ -31,13 +32,14 @@ from fieldmark.readers.observations.rows.cells import cell_text
 from fieldmark.readers.observations.rows.names import may_hold_flag, named_fields
 from fieldmark.readers.options import ReadOptions, check_named_columns, column_key
 from fieldmark.readers.records.python_objects import program_origin, table_of_dicts
+from fieldmark.readers.sources.locations import name_of
 from fieldmark_client import Account
 
 UNFINISHED: set["Reading"] = set()  # Those that are part of the way through their files.
 
 
 class Reading:
-    """One pass over `source`, which holds either paths, or dicts and `Account` messages.
+    """One pass over `source`, which holds paths, or dicts and `Account` messages, or is a frame.
 
     A file that cannot be read is added to `failures`, and the other files are still read.
     """
@@ -175,10 +177,12 @@ class Reading:
                         table_reader,
                         self.unread,
                         self._limit,
+                        self.failures,
                     )
                     try:
                         yield from self._from_file(path, reader, authors)
                     except FieldmarkError as error:
+                        self.log.failed_files.append(name_of(path))
                         self.failures.append(str(error))
                 if not (self.files or (table_reader and self._read_as_table(table_reader))):
                     yield from self._from_objects(authors, one_for_one)
@@ -197,7 +201,8 @@ class Reading:
             return
         usual = {HASHTAG, DAY, FILE} if self.files else {HASHTAG, DAY}
         try:
-            check_named_columns(self.options, self.log.columns)
+            for options in (self.options, *map(self.options.for_file, self.options.by_file)):
+                check_named_columns(options or self.options, self.log.columns)
         except FieldmarkError:
             self.check()  # The column may be in a file that could not be read.
             raise
@@ -211,6 +216,8 @@ class Reading:
 
     def _read_as_table(self, reader: TableReader) -> bool:
         """Give the dicts to `reader`, if the first has its table's columns. Returns whether so."""
+        if isinstance(self._source, Frame):
+            return reader.read_table(self._source.table(self.options), self.log, self.options)
         if not isinstance(self._first, Mapping):
             return False
         header = table_of_dicts([self._first], self.log)._replace(rows=iter(()))
@@ -244,9 +251,12 @@ class Reading:
                 yield authors.single_record(place, item)
 
     def _objects(self, options: ReadOptions, log: ReadLog) -> ReadItems:
-        reader = RecordReader(program_origin(options, log))
-        is_lazy = not isinstance(self._source, Collection)
-        for place, items in reader.read_objects(self._source, is_lazy):
+        if isinstance(self._source, Frame):
+            found = self._source.read(options, log)
+        else:
+            reader = RecordReader(program_origin(options, log))
+            found = reader.read_objects(self._source, not isinstance(self._source, Collection))
+        for place, items in found:
             log_failures(place, items, log)
             yield from zip(repeat(place), items)
 

@@ -460,7 +460,7 @@ class RankInfluenceResponse(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def accounts(self) -> _containers.RepeatedCompositeFieldContainer[Global___AccountInfluence]:
-        """The most influential first."""
+        """The highest `total_influence` first."""
 
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___EventInfluences]:
@@ -487,20 +487,26 @@ class AccountInfluence(_message.Message):
     USER_ID_FIELD_NUMBER: _builtins.int
     INFLUENCE_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
+    TOTAL_INFLUENCE_FIELD_NUMBER: _builtins.int
     user_id: _builtins.str
     influence: _builtins.float
     """The mean, over its events, of how many events descend from each, itself included."""
     events: _builtins.int
+    total_influence: _builtins.float
+    """Their sum. A root counts its stated size if that is larger, and a resharer
+    in a sampled cascade counts only itself.
+    """
     def __init__(
         self,
         *,
         user_id: _builtins.str = ...,
         influence: _builtins.float = ...,
         events: _builtins.int = ...,
+        total_influence: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "influence", b"influence", "user_id", b"user_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "influence", b"influence", "total_influence", b"total_influence", "user_id", b"user_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,28 +24,50 @@ function scores(model, row) {
   return [element("p.small.reason", {}, `${subject} ${why}`)];
 }
 
+const precise = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
+
+/** The terms of an account's influence, each with what it is made of, so that a reader can add them up. */
+function influenceFacts(row) {
+  const [total, mean, events, originals, reshares, unseen] = ["total", "mean", "events", "originals", "reshares", "unseen"].map((column) => accounts[column][row]);
+  if (total === null) return [];
+  const made = events - originals, caused = total - originals - reshares - unseen - made;
+  const parts = [
+    originals && counted(originals, "original"),
+    reshares && `${counted(reshares, "reshare")} here`,
+    unseen && `${whole(unseen)} more that the network stated`,
+    made && `${counted(made, "reshare")} that it made`,
+    caused >= 0.05 && `${precise(caused)} that those are expected to have caused`,
+  ];
+  return [
+    ["Total influence", precise(total), `${parts.filter(Boolean).join(" + ")}.`],
+    ["Influence per post", mean !== null && precise(mean), `${unseen ? "That total without the stated ones" : "That total"}, over its ${counted(events, "post")}.`],
+  ];
+}
+
 function showAccount(row) {
   const value = (column) => accounts[column][row];
   const known = (column, shown = whole) => value(column) !== null && shown(value(column));
-  const precise = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
+  const others = value("originals") - (value("posts") - value("made"));
   const facts = [
     ["Followers", known("followers")],
     ["Following", known("following")],
-    ["Posts in this data", known("posts")],
-    ["Reshares of them in this data", value("reshared") && known("reshared")],
-    ["Influence", known("influence", precise), "The posts here that descend from one of its own, on average."],
+    ["Posts in this data", known("posts"), value("made") && `Of these, ${whole(value("made"))} ${value("made") === 1 ? "is a reshare" : "are reshares"}.`],
+    ["Originals known only from reshares", others > 0 && whole(others)],
+    ["Reshares received in this data", value("received") && known("received")],
+    ...influenceFacts(row),
     ["Viral score", known("viral_score", precise), "The reshares expected of a new post if its resharers had few followers. It compares accounts, and is no forecast."],
   ].filter(([, shown]) => shown);
   const fact = ([term, shown, meaning]) => [element("dt", {}, term, meaning && element("small", {}, meaning)), element("dd", {}, shown)];
   const post = ([time, text, isReshare]) => element("blockquote.small", {},
     (time || isReshare) && element("p.soft", {}, time && timeOf(time), isReshare && " reshared"),
-    element("p", { dir: "auto" }, texts[text]));
+    longText("p", texts[text]));
   const section = (title, ...children) => [element("h4", {}, title), ...children];
   if (byId("own-cascades")) Plotly.purge("own-cascades");
   byId("account").replaceChildren(element("div", {},
     element("h3", { dir: "auto" }, nameOf(row)),
     element("p.small.soft", {}, value("name") && handleOf(row)),
-    element("p.small", { dir: "auto" }, value("bio")),
+    longText("p.small", value("bio")),
+    value("only_reshared") && element("p.small.soft", {}, "It is here only because others reshared it."),
     section("Scores", ...models.flatMap((model) => scores(model, row))),
     element("dl", {}, facts.flatMap(fact)),
     value("hashtags").length && section("Hashtags", chips(value("hashtags").map((tag) => `#${tag}`))),
@@ -61,7 +83,7 @@ function drawCascadesOf(row) {
     y: cascade.sizes,
     mode: "lines",
     line: cascade.owner === row ? { color: colourOf("accent"), width: 2 } : { color: colourOf("soft"), width: 1, dash: "dot" },
-    hovertemplate: `${asLabel(cascade.text.slice(0, 36))}<br>%{y} by %{x}<extra></extra>`,
+    hovertemplate: `${asLabel(texts[cascade.text].slice(0, 36))}<br>%{y} by %{x}<extra></extra>`,
   }));
   draw("own-cascades", `account ${row}`, curves, { xaxis: { type: "date", nticks: 4 }, yaxis: { rangemode: "tozero", title: { text: "Size in this data" } } });
 }

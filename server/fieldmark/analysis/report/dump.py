@@ -4,66 +4,84 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from fieldmark import diffusion
 from fieldmark.analysis.shares import estimates
 from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, ModelResults, ModelShares
 from fieldmark.analysis.shares.groups import GroupCollector, GroupShares
+from fieldmark.analysis.shares.populations import shares_by_population
 from fieldmark.analysis.shares.reshare_network import ReshareNetwork
+from fieldmark.analysis.shares.sample import ALL
 from fieldmark.analysis.shares.sample_sheet import SampleSheet
 from fieldmark.analysis.shares.score_shares import Floats
 from fieldmark.analysis.spread import cascades, hashtags
 from fieldmark.analysis.spread.cascade_collector import CascadeCollector
 from fieldmark.analysis.spread.hashtags import HashtagCollector, find_tags
+from fieldmark.analysis.spread.ranking import Reach, reach_by_user
 from fieldmark.diffusion.sampled import known_size
 from fieldmark.engine.classifier import SHIPPED, Classifier
 from fieldmark.output.results import columns_of, row_of
 from fieldmark.output.rows import Cell
-from fieldmark.readers.items import postings_of
+from fieldmark.readers.items import Record, postings_of
 from fieldmark.readers.observations.observation import Posting
 from fieldmark.readers.reading import Reading
-from fieldmark_client import Account
 
 HAWKES = "mPL"
 NO_LABEL, NOT_IN_DUMP = "no_label", "not_in_dump"
-EXCERPT, HASHTAGS_KEPT, POSTS_KEPT = 280, 8, 5
+MAX_NAME, HASHTAGS_KEPT, POSTS_KEPT = 280, 8, 5
+
+
+class Settings(NamedTuple):
+    """What the user has said about the analysis, apart from how the dump is read."""
+
+    sample: Path | None
+    zone: tzinfo | None
+    population: str
+    counted_at: float | None
 
 
 class AccountSummary:
-    """What a report keeps of an account once it has been classified."""
+    """What a report keeps of an account. `counted` are its posts that are in the population."""
 
-    def __init__(self, account: Account, postings: Sequence[Posting], row: list[Cell]) -> None:
+    def __init__(self, record: Record, counted: Sequence[Posting], row: list[Cell]) -> None:
+        account = record.account
         self.id, self.screen_name = account.id, account.screen_name
         self.row = row  # Its results.
-        self.name, self.bio = account.name[:EXCERPT], account.description[:EXCERPT]
+        self.name, self.bio = account.name[:MAX_NAME], account.description
         self.followers = account.followers if account.HasField("followers") else None
         self.following = account.following if account.HasField("following") else None
-        self.posts = len(postings)
-        latest = sorted(postings, key=lambda post: -(post.created_at or 0))[:POSTS_KEPT]
-        self.recent = [(post.created_at, post.text[:EXCERPT], post.is_reshare) for post in latest]
-        self.hashtags = [hashtag for post in postings for hashtag in find_tags(post.text)[0]]
+        self.only_reshared, self.posts = record.is_only_reshared, len(counted)
+        latest = sorted(postings_of(record), key=lambda post: -(post.created_at or 0))[:POSTS_KEPT]
+        self.recent = [(post.created_at, post.text, post.is_reshare) for post in latest]
+        self.hashtags = [hashtag for post in counted for hashtag in find_tags(post.text)[0]]
         if len(self.hashtags) > 1:
             self.hashtags = [tag for tag, _ in Counter(self.hashtags).most_common(HASHTAGS_KEPT)]
+
+
+class Ranked(NamedTuple):
+    name: str
+    row: int | None  # None for an author who is only named by reshares.
+    reach: Reach
 
 
 class DumpAnalysis:
     """Reads and classifies a dump. Estimates and fits are made when they are first used."""
 
-    def __init__(
-        self, reading: Reading, classifier: Classifier, sample: Path | None, zone: tzinfo | None
-    ) -> None:
-        self.zone, log = zone, reading.log
-        sheet = SampleSheet(sample, log, classifier.models) if sample else None
+    def __init__(self, reading: Reading, classifier: Classifier, settings: Settings) -> None:
+        self.settings, self.population, log = settings, settings.population, reading.log
+        sheet = SampleSheet(settings.sample, log, classifier.models) if settings.sample else None
         given = {model.name: model for model in classifier.models}
         self.models = {name: given[name] for name in (*SHIPPED, *given) if name in given}
-        models = list(self.models.values())
+        models, is_of_all = list(self.models.values()), self.population == ALL
         self.result_columns = columns_of(models)
         self.accounts: list[AccountSummary] = []
-        self.collector, self.network = CascadeCollector(), ReshareNetwork()
-        groups, volumes = GroupCollector(zone or UTC), HashtagCollector(zone)
+        self.collector, self.network = CascadeCollector(settings.counted_at), ReshareNetwork()
+        groups = GroupCollector(settings.zone or UTC)
+        volumes = HashtagCollector(settings.zone, with_embedded=is_of_all)
         for result, record in classifier.with_records(reading.records()):
             account = record.account
             if error := record.postings_error:
@@ -71,25 +89,31 @@ class DumpAnalysis:
                 record = record._replace(postings_error="")  # Its text is still counted.
             postings = postings_of(record)
             record = record if record.postings is not None else record._replace(postings=postings)
+            counted = [each for each in postings if is_of_all or not each.is_embedded]
             self.collector.add(record)
             volumes.add(record)
-            groups.add(len(self.accounts), record.groups, postings)
+            groups.add(len(self.accounts), record.groups, counted)
             self.network.add(account, postings)
             row = row_of(result, account.screen_name, models)
-            self.accounts.append(AccountSummary(account, postings, row))
+            self.accounts.append(AccountSummary(record, counted, row))
             if sheet:
-                sheet.add(account)
+                sheet.add(account, record.is_only_reshared)
         self.labels: dict[str, Sequence[str]] = {}  # By model. "" where it gave none.
         self.results: dict[str, ModelResults] = {}
         self._read_results()
         self.period = volumes.period
-        self._samples = sheet.labels_by_model() if sheet else {}
+        self._samples = sheet.labels_by_model(self.population) if sheet else {}
         self._members, self.groups_left_out = groups.largest(reading.options.group_by)
+        self.hashtag_accounts, self.hashtag_posts = (
+            groups.rows_by_hashtag(),
+            groups.posts_by_hashtag(),
+        )
         self.network.link()
         self.cascades = sorted(self.collector.cascades(log), key=known_size, reverse=True)
+        cascades.note_undated_counts(self.cascades, log)
         self.hashtags = volumes.series(log)
-        ranked = diffusion.account_influence(self.cascades)
-        self.influence = {each.user_id: each.influence for each in ranked}
+        self.hashtags.sort(key=lambda each: -self.hashtag_posts[each.hours.name])
+        self.reach = reach_by_user(self.cascades)
 
     def _read_results(self) -> None:
         """Fill `labels` and `results` from the accounts' rows, in the order of `columns_of`."""
@@ -107,35 +131,78 @@ class DumpAnalysis:
         return [label or (OTHER_PRONOUNS if is_other else NO_LABEL) for label, is_other in pairs]
 
     @cached_property
-    def shares(self) -> dict[str, ModelShares]:
-        posts = np.array([account.posts for account in self.accounts], dtype=np.float64)
-        results, samples, spread = self.results, self._samples, self._spread_amounts()
-        return {
-            name: estimates.estimate_shares(model, results[name], posts, samples.get(name), spread)
-            for name, model in self.models.items()
-        }
+    def populations(self) -> dict[str, dict[str, ModelShares]]:
+        """The shares by population and then by model. The chosen population is first."""
+        only_reshared = np.array([each.only_reshared for each in self.accounts], dtype=bool)
+        amounts, found = self._amounts(), dict[str, dict[str, ModelShares]]()
+        for name, model in self.models.items():
+            results, samples = self.results[name], self._samples.get(name, {})
+            own = shares_by_population(
+                self.population, model, results, only_reshared, amounts, samples
+            )
+            for population, shares in own.items():
+                found.setdefault(population, {})[name] = shares
+        return found
 
-    def _spread_amounts(self) -> dict[str, Floats]:
-        """What else the shares are of, by account: reshares and influence, if the dump has any."""
+    @property
+    def shares(self) -> dict[str, ModelShares]:
+        return self.populations[self.population]
+
+    @cached_property
+    def figures(self) -> dict[str, ModelShares]:
+        """The chosen population's shares, with the other populations' figures added."""
+        parts = self.populations.values()
+        return {name: estimates.joined([each[name] for each in parts]) for name in self.models}
+
+    def _amounts(self) -> dict[str, Floats]:
+        """What the shares are of, by account: posts, and any reshares and influence."""
         network, rows = self.network, range(len(self.accounts))
-        if not network.made:
-            return {}
+        amounts: dict[str, Sequence[float]] = {"posts": [each.posts for each in self.accounts]}
+        if network.made:
+            amounts["reshares_made"] = [network.made[row] for row in rows]
+            amounts["reshares_received"] = [network.received[row] for row in rows]
         stated = Counter[str]()
         for cascade in self.cascades:
             if cascade.stated:
                 stated[cascades.owner_of(cascade)] += round(cascade.stated.counts[-1])
-        amounts: dict[str, Sequence[float]] = {
-            "reshares_made": [network.made[row] for row in rows],
-            "reshares_received": [network.received[row] for row in rows],
-            "stated_reshares": [stated[each.id] for each in self.accounts],
-        }
+        if stated.total():
+            amounts["stated_reshares"] = [stated[each.id] for each in self.accounts]
+        reach = [self.reach.get(each.id) for each in self.accounts]
         if any(len(cascade) > 1 for cascade in self.cascades):
-            amounts["influence"] = [self.influence.get(each.id, 0) for each in self.accounts]
+            amounts["influence"] = [each.mean if each else 0 for each in reach]
+        if self.has_spread:
+            amounts["total_influence"] = [each.total if each else 0 for each in reach]
         return {name: np.array(own, dtype=np.float64) for name, own in amounts.items()}
+
+    def influence_of(self, user: str) -> tuple[float, float] | tuple[None, None]:
+        """Its mean and its total."""
+        return (reach.mean, reach.total) if (reach := self.reach.get(user)) else (None, None)
+
+    @property
+    def has_spread(self) -> bool:
+        """Whether any post is known to have been reshared."""
+        return bool(self.cascades) and known_size(self.cascades[0]) > 1
+
+    def most_influential(self, count: int) -> list[Ranked]:
+        """The accounts with the highest totals, among those that led to any reshare."""
+        spreaders = (each for each in self.reach.items() if each[1].total > each[1].events)
+        first = dict(islice(spreaders, count))
+        rows = {each.id: row for row, each in enumerate(self.accounts) if each.id in first}
+        ranked = []
+        for user, reach in first.items():
+            handle, row = self.collector.handle_of(user), rows.get(user)
+            name = f"@{handle}" if handle else (row is not None and self.accounts[row].name) or user
+            ranked.append(Ranked(name, row, reach))
+        return ranked
+
+    def classes_of_ranked(self, ranked: Sequence[Ranked]) -> list[str]:
+        classes = self.classes("role")
+        return [NOT_IN_DUMP if each.row is None else classes[each.row] for each in ranked]
 
     @cached_property
     def groups(self) -> list[GroupShares]:
-        results, samples, groups = self.results, self._samples, []
+        samples = {name: own[self.population] for name, own in self._samples.items()}
+        results, groups = self.results, []
         for by, group, rows, posts in self._members:
             shares = {
                 name: estimates.shares_within(model, results[name], rows, posts, samples.get(name))
@@ -167,4 +234,4 @@ class DumpAnalysis:
     @cached_property
     def hashtag_rows(self) -> list[list[Cell]]:
         rows = zip(hashtags.forecast_rows(self.hashtags), self.hashtags, strict=True)
-        return [[*row, round(series.total)] for row, series in rows]
+        return [[*row, self.hashtag_posts[series.hours.name]] for row, series in rows]

@@ -11,7 +11,7 @@ const roles = modelNamed("role").label.map((label) => (ROLES.includes(label) ? l
 const botScores = new Map(modelNamed("bot").classes).get("bot") ?? allRows.map(() => null);
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 
-let searchable, selected, plotted = [];
+let searchable, rowsByHashtag, selected, query = "", matching = [], plotted = [];
 
 /** Lower is better: the handle or id itself, the name itself, their starts, within them, elsewhere. */
 function matchRank({ id, handle, name }, query) {
@@ -28,28 +28,54 @@ function matchRank({ id, handle, name }, query) {
   return tests.indexOf(true);
 }
 
-function search(rows, query) {
+/** As the posts' hashtags were folded for Groups. Unlike the rest of a search, it keeps accents. */
+const hashtagKey = (text) => text.normalize("NFKC").replace(/^#/, "").replaceAll("İ", "i").toLowerCase();
+const isHashtag = (word) => /^[#＃]./.test(word);
+
+/** A word with # finds the accounts in that hashtag's group. Any other may be anywhere in an account. */
+function search(rows, typed) {
+  rowsByHashtag ??= new Map(tagged.map(([name, own]) => [hashtagKey(name), own]));
+  const inGroups = typed.split(" ").filter(isHashtag).map((word) => new Set(rowsByHashtag.get(hashtagKey(word))));
+  const members = rows.filter((row) => inGroups.every((group) => group.has(row)));
+  const query = folded(typed.split(" ").filter((word) => !isHashtag(word)).join(" "));
+  if (!query) return members;
   searchable ??= allRows.map((row) => {
     const [id, handle, name] = [accounts.id[row], accounts.screen_name[row], accounts.name[row]].map(folded);
     const rest = folded([accounts.bio[row], ...accounts.hashtags[row]].join(" #"));
     return { id, handle, name, all: `${id} @${handle} ${name} ${rest}` };
   });
   const words = query.split(" ");
-  const found = rows.filter((row) => words.every((word) => searchable[row].all.includes(word)));
+  const found = members.filter((row) => words.every((word) => searchable[row].all.includes(word)));
   const ranks = new Map(found.map((row) => [row, matchRank(searchable[row], query)]));
   return found.sort((one, other) => ranks.get(one) - ranks.get(other));
 }
 
 function applyFilters() {
   const chosen = new FormData(byId("filters")).getAll("role"), leastBot = byId("least-bot").value / 100;
-  const query = folded(byId("search").value).trim().replace(/\s+/g, " ");
-  const allowed = allRows.filter((row) => chosen.includes(roles[row]) && botScores[row] >= leastBot);
-  const rows = query ? search(allowed, query) : allowed;
-  drawAccounts(rows);
+  const withReshared = byId("with-reshared").checked;
+  query = byId("search").value.trim().replace(/\s+/g, " ");
+  const allowed = allRows.filter((row) => chosen.includes(roles[row]) && botScores[row] >= leastBot && (withReshared || !accounts.only_reshared[row]));
+  matching = query ? search(allowed, query) : allowed;
+  drawAccounts(matching);
   byId("least-bot-shown").value = `${byId("least-bot").value}%`;
-  const absent = rows.length - plotted.length;
-  byId("matches").textContent = `${counted(rows.length, "account")}${absent ? `, ${whole(absent)} with no place on this plot` : ""}.` +
-    (rows.length < 2 ? "" : query ? " The best matches first:" : " The most influential first:");
+  listAccounts();
+}
+
+/** The matching accounts that the plot shows, or null if it is not zoomed in on some of them. */
+function rowsInView() {
+  const { xaxis, yaxis } = byId("scatter").layout, heights = accounts[byId("height").value];
+  const isWithin = (value, { range: [low, high] }) => low <= value && value <= high;
+  const rows = plotted.filter((row) => isWithin(botScores[row], xaxis) && isWithin(Math.log10(Math.max(heights[row], 1)), yaxis));
+  return rows.length < plotted.length ? rows : null;
+}
+
+function listAccounts() {
+  const inView = rowsInView(), rows = inView ?? matching, absent = matching.length - plotted.length;
+  const isRanked = !query || query.split(" ").every(isHashtag);
+  const count = inView
+    ? `${counted(rows.length, "account")} in view, of ${whole(matching.length)}.`
+    : `${counted(rows.length, "account")}${absent ? `, ${whole(absent)} with no place on this plot` : ""}.`;
+  byId("matches").textContent = count + (rows.length < 2 ? "" : isRanked ? " The most influential first:" : " The best matches first:");
   const button = (row) => element(`button.key.${roles[row] || "human"}`,
     { value: row, ariaPressed: row === selected, onclick: () => select(row) },
     element("bdi", {}, nameOf(row).slice(0, 40)),
@@ -85,7 +111,11 @@ function drawAccounts(rows) {
     hovermode: "closest",
     annotations: pointer(),
   };
-  draw("scatter", measure, [dots], layout, { displayModeBar: true, onClick: ({ points }) => select(plotted[points[0].pointIndex]) });
+  const events = {
+    plotly_click: ({ points }) => select(plotted[points[0].pointIndex]),
+    plotly_relayout: (changes) => "annotations" in changes || listAccounts(),
+  };
+  draw("scatter", measure, [dots], layout, { displayModeBar: true, events });
 }
 
 function pointer() {
@@ -96,16 +126,17 @@ function pointer() {
   return [{ x, y, text: asLabel(nameOf(selected).slice(0, 24)), ...look }];
 }
 
-function select(row, { reveal = true } = {}) {
+function select(row, { reveal = true, takeFocus = false } = {}) {
   selected = row;
   showAccount(row);
   for (const button of byId("names").children) button.ariaPressed = Number(button.value) === row;
   Plotly.relayout("scatter", { annotations: pointer() });
   if (reveal) byId("account").scrollIntoView({ block: "nearest" });
+  if (takeFocus) byId("account").focus();
 }
 
 // A file with no reshares gives no influence to plot.
-if (!accounts.influence.some((each) => each > 1)) byId("height").value = accounts.followers.some(Boolean) ? "followers" : "posts";
+if (!ranking.length) byId("height").value = accounts.followers.some(Boolean) ? "followers" : "posts";
 let typing;
 byId("filters").oninput = () => {
   clearTimeout(typing);

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
+from fieldmark.analysis.report import charts, results
 from fieldmark.analysis.report.dump import DumpAnalysis
 from fieldmark.analysis.report.gexf import write_gexf
 from fieldmark.analysis.report.methods import methods_of
@@ -24,7 +25,7 @@ from fieldmark.output.rows import Cell, Columns, write_rows
 Table = tuple[Columns, Iterable[Sequence[Cell]]]
 
 REPORT = "report.html"
-OTHER_FILES = ("reshares.gexf", "methods.txt", "provenance.json", REPORT)
+OTHER_FILES = ("reshares.gexf", "results.txt", "methods.txt", "provenance.json", REPORT)
 COUNT_COLUMNS = {name: name for name in ("scored", "stated", OTHER_PRONOUNS)}
 COUNT_COLUMNS |= {reason: f"unanswered_{reason}" for reason in UNANSWERED}
 SHARE_COLUMNS: Columns = {"class": str, "of": str, "share": float, "low": float, "high": float}
@@ -39,6 +40,7 @@ RESHARE_COLUMNS: Columns = {"model": str, "resharer": str, "author": str, "resha
 RESHARE_COLUMNS |= {"share": float, "overall_share": float}
 PROFILE_COLUMNS: Columns = {"name": str, "followers": int, "posts": int}
 PROFILE_COLUMNS |= {"reshares_made": int, "reshares_received": int, "influence": float}
+PROFILE_COLUMNS |= {"total_influence": float, "only_reshared": bool}
 
 
 class ReportFolder:
@@ -47,18 +49,28 @@ class ReportFolder:
     def __init__(self, path: Path, table_format: str, source: Source, sample: Path | None) -> None:
         self._format = choose_format(table_format, path / REPORT, ("csv", "jsonl", "parquet"))
         self._names = [*(f"{name}.{table_format}" for name in TABLES), *OTHER_FILES]
-        paths = (path / name for name in self._names)
-        self._files = [Destination(each, source, [sample], named_by_user=False) for each in paths]
+        self._files = {
+            name: Destination(path / name, source, [sample], named_by_user=False)
+            for name in (*self._names, *charts.FILE_NAMES)
+        }
 
     def write(self, analysis: DumpAnalysis, made: Provenance) -> None:
-        methods = methods_of(analysis, made)
-        with open_together(self._files) as (*tables, network, text, record, page):
+        methods, findings = methods_of(analysis, made), results.results_of(analysis, made)
+        drawn = charts.draw_charts(analysis)
+        with open_together([self._files[name] for name in (*drawn, *self._names)]) as files:
+            for file, content in zip(files, drawn.values(), strict=False):
+                file.buffer.write(content)
+            *tables, network, results_file, methods_file, record, page = files[len(drawn) :]
             for file, table in zip(tables, TABLES.values(), strict=True):
                 write_rows(file, self._format, *table(analysis))
             write_gexf(network, analysis)
-            text.write(str(methods))
+            results_file.write(f"{results.TITLE}\n\n{findings}\n")
+            methods_file.write(str(methods))
             record.write(json.dumps(made, indent=2) + "\n")
-            write_report(page.buffer, analysis, made, methods, self._names[:-1])
+            beside = [*self._names[:-1], *drawn]
+            write_report(page.buffer, analysis, made, methods, findings, beside)
+        for name in set(charts.FILE_NAMES) - drawn.keys():  # They would pass for this dump's.
+            self._files[name].remove_earlier()
 
 
 def account_table(analysis: DumpAnalysis) -> Table:
@@ -69,13 +81,19 @@ def account_table(analysis: DumpAnalysis) -> Table:
         [
             *each.row,
             *(each.name, each.followers, each.posts, made[row], received[row]),
-            analysis.influence.get(each.id),
+            *(*analysis.influence_of(each.id), each.only_reshared),
             *analysis.owners.get(each.id, no_cascades)[1:],
         ]
         for row, each in enumerate(analysis.accounts)
     )
     columns = [*analysis.result_columns.items(), *PROFILE_COLUMNS.items(), *spread]
     return distinct_columns(columns), rows
+
+
+def population_rows(analysis: DumpAnalysis) -> Iterator[list[Cell]]:
+    for population, shares in analysis.populations.items():
+        for row in share_rows(shares):
+            yield [*row, population]
 
 
 def group_rows(analysis: DumpAnalysis) -> Iterator[list[Cell]]:
@@ -125,7 +143,7 @@ def reshare_rows(analysis: DumpAnalysis) -> Iterator[list[Cell]]:
 
 TABLES: dict[str, Callable[[DumpAnalysis], Table]] = {
     "accounts": account_table,
-    "shares": lambda analysis: (SHARE_COLUMNS, share_rows(analysis.shares)),
+    "shares": lambda analysis: (SHARE_COLUMNS | {"population": str}, population_rows(analysis)),
     "group_shares": lambda analysis: (GROUP_COLUMNS, group_rows(analysis)),
     "differences": lambda analysis: (DIFFERENCE_COLUMNS, difference_rows(analysis)),
     "reshares": lambda analysis: (RESHARE_COLUMNS, reshare_rows(analysis)),

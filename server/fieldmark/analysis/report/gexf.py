@@ -15,7 +15,7 @@ START = """<?xml version="1.0" encoding="UTF-8"?>
 <meta><creator>Fieldmark</creator></meta>
 <graph defaultedgetype="directed" mode="static">
 """
-TYPES = {str: "string", int: "long", float: "double"}
+TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 COUNTS: Columns = dict.fromkeys(("reshares_received", "reshares_made", "followers", "posts"), int)
 RESERVED: Columns = {"id": str, "label": str}  # Every node has these already.
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -65,6 +65,7 @@ def node_ids(analysis: DumpAnalysis) -> dict[int, str]:
 def attribute_columns(analysis: DumpAnalysis) -> Sequence[tuple[str, type]]:
     wanted = [*RESERVED.items(), *((name, str) for name in analysis.models), *COUNTS.items()]
     wanted += [("screen_name", str), ("name", str), ("influence", float)]
+    wanted += [("total_influence", float), ("only_reshared", bool)]
     for name, model in analysis.models.items():
         wanted += [(f"{name}_{label}", float) for label in model.labels]
     return list(distinct_columns(wanted).items())[len(RESERVED) :]
@@ -82,6 +83,7 @@ def node_rows(analysis: DumpAnalysis) -> Iterator[tuple[int, str, list[Cell]]]:
         each = analysis.accounts[node]
         cells: list[Cell] = [own[node] for own in classes]
         cells += [network.received[node], network.made[node], each.followers, each.posts]
-        cells += [each.screen_name, each.name, analysis.influence.get(each.id)]
+        cells += [each.screen_name, each.name, *analysis.influence_of(each.id)]
+        cells.append(str(each.only_reshared).lower())
         cells += [None if isnan(value) else value for table in tables for value in table[node]]
         yield node, each.screen_name or each.name or each.id, cells

@@ -2,6 +2,7 @@
 // Shares by hashtag, by day and by column, and two groups side by side.
 const groupings = Map.groupBy(groups, (group) => group.by);
 const groupName = ({ by, name }) => (by === "hashtag" && !name.startsWith("#") ? `#${name}` : name);
+const markedName = (group) => groupName(group) + (group.is_widened ? " †" : "");
 const points = (share) => (100 * share).toLocaleString("en", { maximumFractionDigits: 0, signDisplay: "exceptZero" }).replace("-", "−");
 
 const listedGroups = () => {
@@ -36,6 +37,7 @@ function compareGroups() {
   const own = listedGroups(), pair = ["first-group", "second-group"].map((id) => own[byId(id).selectedIndex]);
   byId("comparison").hidden = own.length < 2;
   if (own.length < 2) return;
+  ["first-name", "second-name"].forEach((id, place) => (byId(id).textContent = markedName(pair[place])));
   byId("comparison-rows").replaceChildren(...classes.map(({ title }, place) => element("tr", {},
     element("th", { scope: "row" }, title),
     pair.map((group) => figureCell(group, place)),
@@ -44,9 +46,10 @@ function compareGroups() {
 
 function showGroups() {
   byId("group-rows").replaceChildren(...listedGroups().map((group) => element("tr", {},
-    element("th", { scope: "row" }, element("bdi", {}, groupName(group))),
+    element("th", { scope: "row" }, element("bdi", {}, markedName(group))),
     cells(whole(group[byId("group-of").value])),
     classes.map((_, place) => figureCell(group, place)))));
+  byId("group-widened").hidden = !listedGroups().some((group) => group.is_widened);
   byId("group-size").textContent = byId("group-of").selectedOptions[0].text;
   compareGroups();
 }

@@ -6,11 +6,15 @@ from typing import NamedTuple
 from fieldmark.analysis.report.dump import DumpAnalysis
 from fieldmark.analysis.report.provenance import Provenance
 from fieldmark.analysis.report.wording import counted, listed
-from fieldmark.analysis.shares.estimates import UNANSWERED
+from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, UNANSWERED
 from fieldmark.analysis.shares.groups import GroupShares, compared
-from fieldmark.analysis.spread.cascades import basis_of
+from fieldmark.analysis.shares.sample import OWN
+from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, basis_of
+from fieldmark.analysis.spread.hashtags import NO_FORECAST
+from fieldmark.diffusion.size import is_final
 
 TITLE = "Methods, written by Fieldmark"
+BRANCHING_FACTOR = list(ACCOUNT_COLUMNS).index("branching_factor")
 # By the form in which the paragraph cites each.
 WORKS = {
     "Angelopoulos et al., 2023": "Angelopoulos, A. N., Bates, S., Fannjiang, C., Jordan, M. I., & "
@@ -57,8 +61,16 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     posts = f" and their {counted(made['posts'], 'post')}{dated}" if made["posts"] else ""
     accounts = counted(made["accounts"], "account")
     yield f"We analysed {accounts}{posts} with Fieldmark {made['fieldmark']}."
+    if reshared := made["only_reshared"]:
+        treated = "were left out of" if analysis.population == OWN else "are included in"
+        yield (
+            f"Posts that came only inside others' reshares, and the {counted(reshared, 'account')} "
+            f"that had no other, {treated} the shares of accounts and posts."
+        )
     if made["cut_off"] or made["failures"]:
         yield "Part of the input was cut off or could not be read."
+    if files := len(made["passed_over"]):
+        yield f"We found nothing to read in {counted(files, 'file')} of the input."
     if skipped := made["records_skipped"]:
         yield f"We skipped {counted(skipped, 'record')} that could not be read."
     for name, model in analysis.models.items():
@@ -68,10 +80,9 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
             f'The model "{name}" (version {model.version}) classified accounts as '
             f"{listed(model.labels, 'or')}, and gave no answer for {unanswered:,}."
         )
-    yield (
-        "Stated pronouns and declared automation took precedence over the models, which otherwise "
-        "infer how an account presents, and only two genders."
-    )
+    yield "The models infer how an account presents, and only two genders."
+    if any(counts["stated"] or counts[OTHER_PRONOUNS] for counts in made["answers"].values()):
+        yield "Where an account stated its pronouns or its automation, that took precedence."
 
 
 def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
@@ -82,8 +93,8 @@ def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
             f"{labelled:,} accounts, by prediction-powered inference with 95% intervals "
             "(Angelopoulos et al., 2023; Angelopoulos, Duchi & Zrnic, 2023)."
         )
-    every = [*analysis.shares.values(), *(s for g in analysis.groups for s in g.shares.values())]
-    if any(shares.is_from_scores for shares in every):
+    every = [*analysis.populations.values(), *(group.shares for group in analysis.groups)]
+    if any(shares.is_from_scores for by_model in every for shares in by_model.values()):
         other = "Other shares" if corrected else "Class shares"
         yield (
             f"{other} were estimated from the models' probabilities by damped expectation "
@@ -100,30 +111,46 @@ def has_difference(one: GroupShares, other: GroupShares) -> bool:
 
 
 def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
-    reshares, bases = made["reshares"], set(map(basis_of, analysis.cascades))
-    if reshares["is_sample"]:
+    if (reshares := made["reshares"])["is_sample"]:
         yield (
-            f"The cascades in the data hold {reshares['in_cascades']:,} of the "
-            f"{reshares['stated']:,} reshares that they state, so counts, influence and hashtag "
-            "volumes describe the sample."
+            f"The data hold {reshares['in_cascades']:,} of the {reshares['stated']:,} reshares "
+            "that they state, so counts of posts and reshares describe the sample."
         )
     if made["network"]["edges"]:
         yield "Reshares between classes were counted by each account's likeliest label."
-    if reshares["in_cascades"]:
-        yield (
-            "An account's influence is the mean number of posts expected to descend from each of "
-            "its own, that one included (Rizoiu et al., 2018)."
+    if analysis.has_spread:
+        stated = (
+            ", with a sampled cascade credited to its author at its stated size"
+            * reshares["is_sample"]
         )
-    if bases & {"stated_counts", "undated_count"}:
+        model = " (Rizoiu et al., 2018)" * bool(reshares["in_cascades"])
+        yield (
+            "An account's total influence is the number of posts that are its own or are expected "
+            f"to descend from them{model}{stated}."
+        )
+    if any(row[BRANCHING_FACTOR] is not None for row in analysis.owners.values()):
+        yield "Marked Hawkes processes were fitted to accounts' cascades (Kong et al., 2021)."
+    yield from size_sentences(analysis, made)
+    if any(series.note not in NO_FORECAST for series in analysis.hashtags):
+        yield "Hashtags' next hours were forecast from their hourly counts, with 80% intervals."
+
+
+def size_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
+    if not analysis.has_spread:
+        return
+    growing = {basis_of(each) for each in analysis.cascades if not is_final(each)}
+    if time := made["options"].get("counted_at"):
+        yield f"Counts of reshares were taken on {time:.10} (UTC)."
+    if any(basis_of(each) == "undated_count" for each in analysis.cascades):
+        yield "No growth was predicted from counts of reshares whose age is unknown."
+    if "stated_counts" in growing:
         yield (
             "Final sizes of sampled cascades were predicted from the stated counts, with 80% "
             "intervals, by boosted trees trained on thinned cascades."
         )
-    if "events" in bases:
+    if "events" in growing and made["reshares"]["in_cascades"]:
         yield (
             "Final sizes of complete cascades were predicted, with 80% intervals, by boosted trees "
             "over features from SEISMIC (Zhao et al., 2015) and marked Hawkes processes "
             "(Kong et al., 2021)."
         )
-    if any(series.note != "no_history" for series in analysis.hashtags):
-        yield "Hashtags' next hours were forecast from their hourly counts, with 80% intervals."

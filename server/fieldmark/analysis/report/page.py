@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import IO, Any
@@ -14,25 +15,30 @@ from jinja2 import Environment, PackageLoader
 from msgspec import json
 
 from fieldmark.analysis.report import wording
-from fieldmark.analysis.report.dump import NO_LABEL, NOT_IN_DUMP, DumpAnalysis
+from fieldmark.analysis.report.dump import DumpAnalysis
 from fieldmark.analysis.report.methods import Methods
 from fieldmark.analysis.report.provenance import Provenance
 from fieldmark.analysis.report.wording import ShownClass, shown_classes
 from fieldmark.analysis.shares.estimates import BLANK_REASONS
 from fieldmark.analysis.shares.groups import GroupShares
 from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS, owner_of
-from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS, HOUR, NOTE_TEXT, Series
+from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS, NO_FORECAST, QUIET_TAIL, Series
 from fieldmark.common.unicode import repair_surrogates
 from fieldmark.diffusion import Cascade
-from fieldmark.diffusion.sampled import known_size
+from fieldmark.diffusion.sampled import is_sample, known_size
 from fieldmark.output.rows import Cell
+from fieldmark.readers.observations.spacing import HOUR
 
 HERE = Path(__file__).parent
-SCRIPTS = ("shared", "charts", "account", "explorer", "groups", "spread", "methods")
-NO_CLASS_TITLES = {NO_LABEL: "No label", NOT_IN_DUMP: "Not in this data"}
+SCRIPTS = ("shared", "charts", "account", "explorer", "ranking", "groups", "spread", "copying")
+HASHTAG_NOTES = {note: f"There is no forecast, since {why}." for note, why in NO_FORECAST.items()}
+HASHTAG_NOTES[QUIET_TAIL] = (
+    "The data ends long after its activity stopped, so the forecasts are of a quiet hour."
+)
 # Limits that keep the page small enough for a browser. The tables beside it hold everything.
-MAX_ACCOUNTS, MAX_CASCADES, MAX_HASHTAGS = 150_000, 20_000, 500
-MAX_POST_CHARACTERS = 20_000_000  # Once they are used, an account shows only its latest post.
+MAX_ACCOUNTS, MAX_CASCADES, MAX_HASHTAGS, MAX_RANKED = 150_000, 20_000, 500, 200
+# Once these are used, an account shows only its latest post, and a long post only its start.
+MAX_POST_CHARACTERS, EXCERPT = 20_000_000, 280
 CASCADES_PER_ACCOUNT, POINTS_PER_CURVE = 20, 24
 SUMMARY_FIELDS = ("id", "screen_name", "name", "bio", "followers", "following", "posts", "hashtags")
 CASCADE_FIELDS = ("observed_size", "stated_reshares", "predicted_size", "low", "high", "basis")
@@ -48,24 +54,30 @@ def write_report(
     analysis: DumpAnalysis,
     made: Provenance,
     methods: Methods,
+    results: str,
     beside: Sequence[str],
 ) -> None:
     """Write the page. `beside` has the names of the files that it links to."""
     own_script = "".join((HERE / f"{name}.js").read_text("utf-8") for name in SCRIPTS)
     scripts = [plotting_library(), own_script]
     templates = Environment(loader=PackageLoader("fieldmark.analysis.report", "."), autoescape=True)
-    classes = shown_classes(analysis.shares)
+    classes = shown_classes(analysis.figures)
     data = script_data(analysis, classes)
     page = templates.get_template("report.html").render(
         made=made,
         methods=methods,
+        results=results,
         beside=beside,
         wording=wording,
-        shares=analysis.shares,
+        shares=analysis.figures,
         classes=classes,
         blank_reasons=BLANK_REASONS,
         reshare_tables=[reshare_table(*each) for each in analysis.reshares_by_class.items()],
         hashtags=len(analysis.hashtags),
+        hashtag_note=HASHTAG_NOTES.get(analysis.hashtags[0].note if analysis.hashtags else ""),
+        has_forecasts=any(each.note not in NO_FORECAST for each in analysis.hashtags),
+        has_undated_counts=any(each["basis"] == "undated_count" for each in data["cascades"]),
+        accounts=len(analysis.accounts),
         accounts_shown=len(data["accounts"]["id"]),
         hashtags_shown=len(data["hashtags"]),
         styles="".join((HERE / name).read_text("utf-8") for name in ("theme.css", "report.css")),
@@ -81,14 +93,7 @@ def write_report(
 
 def reshare_table(model: str, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
     """Lay out reshare counts: a row for each class of resharer and for all, a column by author."""
-
-    def title(label: str) -> str:
-        return wording.TITLES.get((model, label)) or NO_CLASS_TITLES.get(label, label)
-
-    resharers, authors = (
-        sorted({pair[side] for pair in counts}, key=lambda label: (label in NO_CLASS_TITLES, label))
-        for side in (0, 1)
-    )
+    title, (resharers, authors) = partial(wording.title_of, model), wording.reshare_classes(counts)
     rows = [(title(own), [counts[own, author] for author in authors]) for own in resharers]
     totals = [sum(column) for column in zip(*(cells for _, cells in rows), strict=True)]
     name = wording.QUESTIONS.get(model, model)
@@ -101,60 +106,91 @@ def csp_source(script: str) -> str:
     return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
+class Texts:
+    """The page's distinct posts, which its data refers to by their places."""
+
+    def __init__(self) -> None:
+        self.places: dict[str, int] = {}
+        self.room = MAX_POST_CHARACTERS
+
+    def place_of(self, text: str) -> int:
+        if self.room <= 0 and len(text) > EXCERPT and text not in self.places:
+            text = f"{text[: EXCERPT - 1]}…"
+        self.room -= len(text) * (text not in self.places)
+        return self.places.setdefault(text, len(self.places))
+
+
 def script_data(analysis: DumpAnalysis, classes: Sequence[ShownClass]) -> dict[str, Any]:
     """The JSON data for the page's scripts."""
-    shown = shown_accounts(analysis)
-    accounts = [analysis.accounts[row] for row in shown]
-    columns: dict[str, Sequence[Any]] = {
-        name: [getattr(account, name) for account in accounts] for name in SUMMARY_FIELDS
-    }
-    columns["influence"] = [rounded_cell(analysis.influence.get(each.id)) for each in accounts]
-    owners = [analysis.owners.get(account.id) for account in accounts]
-    columns["viral_score"] = [rounded_cell(row[VIRAL_SCORE]) if row else None for row in owners]
-    columns["reshared"] = [analysis.network.received[row] for row in shown]
-    columns["recent"], texts = recent_posts(analysis, shown)
-    places = {account.id: place for place, account in enumerate(accounts)}
+    shown, texts = shown_accounts(analysis), Texts()
+    places = {row: place for place, row in enumerate(shown)}
+    by_id = {analysis.accounts[row].id: place for row, place in reversed(places.items())}
     spread = [cascade for cascade in analysis.cascades[:MAX_CASCADES] if known_size(cascade) > 1]
-    joined: dict[str, list[int]] = defaultdict(list)
-    for number, cascade in enumerate(spread):
-        for user in dict.fromkeys(cascade.users if len(cascade) > 1 else ()):
-            if len(joined[user]) < CASCADES_PER_ACCOUNT:
-                joined[user].append(number)
-    columns["joined"] = [joined.get(account.id, []) for account in accounts]
-    hashtags = analysis.hashtags[:MAX_HASHTAGS]
+    cascades = [
+        cascade_entry(analysis, cascade, row, texts) | {"owner": by_id.get(owner_of(cascade))}
+        for cascade, row in zip(spread, analysis.cascade_rows, strict=False)
+    ]
+    ranked = analysis.most_influential(MAX_RANKED)
     return {
-        "accounts": columns,
-        "texts": texts,
+        "accounts": account_columns(analysis, shown, spread, texts),
+        "texts": list(map(shown_text, texts.places)),
         "models": [model_entry(analysis, name, shown) for name in analysis.models],
         "classes": [each._asdict() for each in classes],
         "groups": [group_entry(group, classes) for group in analysis.groups],
-        "cascades": [
-            cascade_entry(analysis, cascade, row) | {"owner": places.get(owner_of(cascade))}
-            for cascade, row in zip(spread, analysis.cascade_rows, strict=False)
+        "tagged": [
+            (name, [places[row] for row in rows if row in places])
+            for name, rows in analysis.hashtag_accounts.items()
         ],
-        "hashtags": list(map(hashtag_entry, hashtags, analysis.hashtag_rows)),
+        "ranking": [
+            {"name": name, "row": None if row is None else places.get(row), "reach": reach}
+            for name, row, reach in ranked
+        ],
+        "cascades": cascades,
+        "hashtags": list(
+            map(hashtag_entry, analysis.hashtags[:MAX_HASHTAGS], analysis.hashtag_rows)
+        ),
     }
 
 
 def shown_accounts(analysis: DumpAnalysis) -> list[int]:
-    """The rows of the accounts that the page shows, the most influential first."""
-    influence = [analysis.influence.get(each.id, 0) for each in analysis.accounts]
+    """The rows of the accounts that the page shows, the highest total influence first."""
+    totals = [analysis.influence_of(each.id)[1] or 0 for each in analysis.accounts]
+    received = [analysis.network.received[row] for row in range(len(totals))]
     followers = [each.followers or 0 for each in analysis.accounts]
-    rows: list[int] = np.lexsort(-np.array([followers, influence]))[:MAX_ACCOUNTS].tolist()
+    rows: list[int] = np.lexsort(-np.array([followers, received, totals]))[:MAX_ACCOUNTS].tolist()
     return rows
 
 
-def recent_posts(analysis: DumpAnalysis, shown: Sequence[int]) -> tuple[list[Any], list[str]]:
-    """Each account's posts as (time, text's place, 1 if a reshare), and the distinct texts."""
-    places: dict[str, int] = {}
-    left, found = MAX_POST_CHARACTERS, []
-    for row in shown:
-        posts = []
-        for time, text, is_reshare in analysis.accounts[row].recent[: None if left > 0 else 1]:
-            left -= len(text) * (text not in places)
-            posts.append((time and round(time), places.setdefault(text, len(places)), +is_reshare))
-        found.append(posts)
-    return found, list(map(shown_text, places))
+def account_columns(
+    analysis: DumpAnalysis, shown: Sequence[int], cascades: Sequence[Cascade], texts: Texts
+) -> dict[str, Sequence[Any]]:
+    accounts = [analysis.accounts[row] for row in shown]
+    columns: dict[str, Sequence[Any]] = {
+        name: [getattr(account, name) for account in accounts] for name in SUMMARY_FIELDS
+    }
+    reach = [analysis.reach.get(each.id) for each in accounts]
+    for name in ("total", "mean", "events", "originals", "reshares", "unseen"):
+        columns[name] = [each and rounded_cell(getattr(each, name)) for each in reach]
+    if any(map(is_sample, analysis.cascades)):  # There the mean says little, and would mislead.
+        columns["mean"] = [None] * len(accounts)
+    owners = [analysis.owners.get(account.id) for account in accounts]
+    columns["viral_score"] = [rounded_cell(row[VIRAL_SCORE]) if row else None for row in owners]
+    columns["only_reshared"] = [+account.only_reshared for account in accounts]
+    columns["made"] = [analysis.network.made[row] for row in shown]
+    columns["received"] = [analysis.network.received[row] for row in shown]
+    columns["recent"] = [
+        [
+            (time and round(time), texts.place_of(text), +is_reshare)
+            for time, text, is_reshare in account.recent[: None if texts.room > 0 else 1]
+        ]
+        for account in accounts
+    ]
+    joined: dict[str, list[int]] = defaultdict(list)
+    for number, cascade in enumerate(cascades):
+        for user in dict.fromkeys(cascade.users if len(cascade) > 1 else ()):
+            if len(joined[user]) < CASCADES_PER_ACCOUNT:
+                joined[user].append(number)
+    return columns | {"joined": [joined.get(account.id, []) for account in accounts]}
 
 
 def model_entry(analysis: DumpAnalysis, name: str, shown: list[int]) -> dict[str, Any]:
@@ -174,6 +210,7 @@ def group_entry(group: GroupShares, classes: Sequence[ShownClass]) -> dict[str, 
     del entry["shares"]
     for counted in ("accounts", "posts"):
         entry[f"of_{counted}"] = [figure_entry(group, each, counted) for each in classes]
+    entry["is_widened"] = any(each.wider_than_scores for each in group.shares.values())
     entry["with_label"] = [group.shares[c.model].with_label.get(c.label) for c in classes]
     return entry
 
@@ -188,13 +225,16 @@ def figure_entry(group: GroupShares, shown: ShownClass, counted: str) -> Sequenc
     return BLANK_REASONS[reason] if reason else [round(float(each), 5) for each in share or ()]
 
 
-def cascade_entry(analysis: DumpAnalysis, cascade: Cascade, row: Sequence[Cell]) -> dict[str, Any]:
+def cascade_entry(
+    analysis: DumpAnalysis, cascade: Cascade, row: Sequence[Cell], texts: Texts
+) -> dict[str, Any]:
     began, text = analysis.collector.origin(cascade)
     last, points = len(cascade) - 1, min(len(cascade), POINTS_PER_CURVE)
     events = [last * point // max(points - 1, 1) for point in range(points)]
     cells = dict(zip(SIZE_COLUMNS, row, strict=True))
     return {name: cells[name] for name in CASCADE_FIELDS} | {
-        "text": shown_text(text),
+        "text": texts.place_of(text),
+        "author": analysis.collector.handle_of(owner_of(cascade)),
         "times": [round(began + lag) for lag in cascade.times[events].tolist()],
         "sizes": [event + 1 for event in events],
     }
@@ -209,7 +249,6 @@ def hashtag_entry(series: Series, row: Sequence[Cell]) -> dict[str, Any]:
     hours = sorted(start for start in near | {following} if first <= start <= following)
     cells = dict(zip([*FORECAST_COLUMNS, "total"], row, strict=True))
     return cells | {
-        "note": NOTE_TEXT.get(str(cells["note"]), ""),
         "times": hours,  # The last is the hour in which the data ends.
         "counts": [counts.get(start, 0) for start in hours],
     }

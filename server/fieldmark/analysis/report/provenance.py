@@ -21,7 +21,7 @@ from fieldmark.readers.sources.locations import name_of
 
 Provenance = dict[str, Any]
 
-READING_OPTIONS = ("encoding", "text_column", "columns", "per", "date_order")
+READING_OPTIONS = ("encoding", "text_column", "columns", "per", "date_order", "has_header")
 
 
 class PathNames:
@@ -40,17 +40,18 @@ class PathNames:
         return self._pattern.sub(lambda found: self._names[found[0]], text)
 
 
-def provenance_of(
-    analysis: DumpAnalysis, reading: Reading, named: PathNames, sample: Path | None
-) -> Provenance:
+def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) -> Provenance:
     """The contents of provenance.json."""
     log, network = reading.log, analysis.network
+    sample, zone, population, counted_at = analysis.settings
     output, avatars = reading.options.output, reading.options.avatars
     with ThreadPoolExecutor(1) as pool:  # Hashing needs no GIL, so it runs beside the estimates.
         digests = pool.map(partial(digest_of, output=output), reading.files)
         by_model, (held, stated) = analysis.shares, reshare_totals(analysis.cascades)
     chosen = {name: getattr(reading.options, name) for name in READING_OPTIONS}
-    chosen |= {"by": reading.options.group_by, "timezone": analysis.zone and str(analysis.zone)}
+    chosen |= {"by": reading.options.group_by, "timezone": zone and str(zone)}
+    chosen |= {"population": population, "counted_at": counted_at and utc_text(counted_at)}
+    chosen |= {f"for {named(name)}": own for name, own in reading.options.by_file.items()}
     chosen |= {"avatars": avatars and avatars.name, "labels": sample and sample.name}
     return {
         "fieldmark": version("fieldmark"),
@@ -63,9 +64,11 @@ def provenance_of(
         "records_skipped": log.skipped,
         "values_left_out": log.left_out.total(),
         "cut_off": list(dict.fromkeys(map(named, (*reading.unread, *log.cut_off)))),
-        "failures": list(map(named, reading.failures)),
-        "warnings": list(map(named, log.warnings)),
-        "accounts": len(analysis.accounts),
+        "failures": [log.reword(named(each)) for each in reading.failures],
+        "passed_over": list(map(named, log.passed_over)),
+        "warnings": [log.reword(named(each)) for each in log.warnings],
+        "accounts": sum(next(iter(by_model.values())).counts.values()),
+        "only_reshared": sum(account.only_reshared for account in analysis.accounts),
         "posts": sum(account.posts for account in analysis.accounts),
         "period": analysis.period and [utc_text(time) for time in analysis.period],
         "answers": {name: shares.counts for name, shares in by_model.items()},
@@ -81,6 +84,9 @@ def provenance_of(
             "nodes": len(network.nodes),
             "edges": len(network.edges),
             "reshares": network.edges.total(),
+            "named_only": sum(
+                n for node, n in network.received.items() if node >= network.accounts
+            ),
         },
     }
 

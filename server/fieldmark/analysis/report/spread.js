@@ -1,20 +1,26 @@
 
 // The hashtags and the cascades.
 const CASCADES_LISTED = 10, HOUR = 3600;
-const BASES = { undated_count: "count of unknown age", none: "no count to go on" };
 
 const withRange = (middle, { low, high }) => middle === null
   ? element("span.soft", {}, "none")
   : [whole(middle), " ", element("span.range.soft", {}, `(${whole(low)}–${whole(high)})`)];
 
+function finalSize(cascade) {
+  const why = (text) => element("small.soft", {}, text), size = cascade.predicted_size;
+  if (cascade.basis === "none") return [withRange(null, cascade), why("no count to go on")];
+  if (cascade.basis === "undated_count") return [whole(size), why("or more: its count has no date")];
+  return cascade.low === cascade.high ? whole(size) : withRange(size, cascade);
+}
+
 /**
  * The hours to show: one range, or two if the posts are a sliver of the whole, far from its end.
  * A few much older posts are left out until a double-click.
  */
-function shownSpans({ times, counts, total }) {
+function shownSpans({ times, counts }) {
   let sum = 0;
   const running = counts.map((count) => (sum += count)), end = times.at(-1), margin = 3 * HOUR;
-  const [first, last] = [0.02, 0.98].map((share) => times[running.findIndex((seen) => seen >= share * total)]);
+  const [first, last] = [0.02, 0.98].map((share) => times[running.findIndex((seen) => seen >= share * sum)]);
   const isSliver = (from, to) => to - from + 2 * margin < (end - times[0]) / 4;
   const padded = (from, to) => [from - HOUR - (to - from) / 50, to + HOUR + (to - from) / 50].map(moment);
   if (isSliver(first, end)) return [padded(first - margin, end)];
@@ -30,6 +36,8 @@ function showHashtag(chosen) {
     x: x.slice(0, -1), y: counts.slice(0, -1), name: "posts", mode: x.length < 30 ? "lines+markers" : "lines",
     fill: "tozeroy", line: { color: accent, width: 1.5 }, fillcolor: colourOf("wash"),
   };
+  // Between collections the count is not zero, but unknown.
+  if (note === "collection_gap" || note === "dates_only") Object.assign(seen, { mode: "markers", fill: "none", y: seen.y.map((count) => count || null) });
   const partial = { x: x.slice(-1), y: counts.slice(-1), name: "so far", mode: "markers", marker: { color: accent, size: 9, symbol: "circle-open" }, cliponaxis: false };
   const coming = predicted !== null && {
     x: x.slice(-1), y: [predicted], mode: "markers", name: "forecast", marker: { color: colourOf("bot"), size: 9 }, cliponaxis: false,
@@ -45,23 +53,24 @@ function showHashtag(chosen) {
   };
   const atEnd = [ending && { ...seen, showlegend: false }, partial, coming].filter(Boolean);
   draw("volume", `hashtag ${chosen}`, [seen, ...atEnd.map((trace) => ({ ...trace, xaxis: ending ? "x2" : "x" }))], layout);
-  byId("hashtag-note").textContent = note;
 }
 
 byId("hashtag-section").hidden = !hashtags.length;
 byId("hashtag-rows").append(...hashtags.map((each, place) => element("tr", {}, cells(
   element("button.link", { dir: "auto", onclick: () => showHashtag(place) }, `#${each.hashtag}`),
-  whole(each.total), each.last_hour === null ? "–" : whole(each.last_hour), withRange(each.predicted, each)))));
+  whole(each.total), ...(each.predicted === null ? [] : [whole(each.last_hour), withRange(each.predicted, each)])))));
 if (hashtags.length) showHashtag(0);
 
 byId("cascade-section").hidden = !cascades.length;
 paged(byId("cascade-rows"), byId("more-cascades"), cascades, (each) => element("tr", {}, cells(
   [
-    each.owner !== null && element("button.link", { dir: "auto", onclick: () => select(each.owner) }, nameOf(each.owner)),
+    each.owner === null
+      ? each.author && element("bdi", {}, `@${each.author}`)
+      : element("button.link", { dir: "auto", onclick: () => select(each.owner, { takeFocus: true }) }, nameOf(each.owner)),
     " ",
     timeOf(each.times[0]),
-    element("div", { dir: "auto" }, each.text),
+    longText("div", texts[each.text]),
   ],
   whole(each.observed_size - 1),
   each.stated_reshares === null ? "–" : whole(each.stated_reshares),
-  [withRange(each.predicted_size, each), BASES[each.basis] && element("div.small.soft", {}, BASES[each.basis])].flat())), CASCADES_LISTED);
+  [finalSize(each)].flat(2))), CASCADES_LISTED);

@@ -1,10 +1,14 @@
 """What the page and the command say about the shares."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from fieldmark.analysis.report.dump import NO_LABEL, NOT_IN_DUMP
 from fieldmark.analysis.shares import estimates
 from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, UNANSWERED, ModelShares
+from fieldmark.analysis.shares.populations import RESHARED_ACCOUNTS
+from fieldmark.analysis.shares.sample import OWN
+from fieldmark.analysis.shares.score_shares import Share
 
 UNANSWERED_REASON_TEXT = {
     "no_input": "with nothing to go on",
@@ -19,6 +23,16 @@ PLURALS = {
     "bot": "bots",
     "human": "humans",
 }
+MEASURES = {
+    "accounts": "Accounts",
+    "posts": "Posts",
+    RESHARED_ACCOUNTS: "Accounts that are only reshared",
+    "reshares_made": "Reshares made",
+    "reshares_received": "Reshares received",
+    "stated_reshares": "Stated reshares",
+    "influence": "Mean influence",
+    "total_influence": "Total influence",
+}
 STATED = {"role": "stated he or she", "bot": "declared automation"}
 QUESTIONS = {"role": "Brand, woman or man", "bot": "Bot or human"}
 TITLES = {
@@ -29,6 +43,7 @@ TITLES = {
     ("bot", "bot"): "Bots",
     ("bot", "human"): "Humans",
 }
+NO_CLASS_TITLES = {NO_LABEL: "No label", NOT_IN_DUMP: "Not in this data"}
 
 
 class ShownClass(NamedTuple):
@@ -46,6 +61,19 @@ def shown_classes(by_model: dict[str, ModelShares]) -> list[ShownClass]:
     return [each for each in usual if each.label != "human"] + own
 
 
+def title_of(model: str, label: str) -> str:
+    return TITLES.get((model, label)) or NO_CLASS_TITLES.get(label, label)
+
+
+def reshare_classes(pairs: Collection[tuple[str, str]]) -> tuple[list[str], list[str]]:
+    """The resharers' classes and the authors', each in the order in which to show them."""
+    resharers, authors = (
+        sorted({pair[side] for pair in pairs}, key=lambda label: (label in NO_CLASS_TITLES, label))
+        for side in (0, 1)
+    )
+    return resharers, authors
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -53,6 +81,17 @@ def counted(number: int, noun: str) -> str:
 def listed(words: Sequence[str], last_link: str) -> str:
     *others, last = words
     return f"{', '.join(others)} {last_link} {last}" if others else last
+
+
+def percent(share: float) -> str:
+    """A share in whole percent, which rounding does not turn into none or all."""
+    if 0 < share < 0.005 or 0.995 <= share < 1:
+        return "<1%" if share < 0.5 else ">99%"
+    return f"{share:.0%}"
+
+
+def percent_range(share: Share) -> str:
+    return f"{100 * share.low:.0f}–{share.high:.0%}"
 
 
 def counts_sentence(model: str, shares: ModelShares) -> str:
@@ -80,12 +119,48 @@ def method_sentence(shares: ModelShares) -> str:
     return ""
 
 
+def widening_sentences(shares: ModelShares) -> str:
+    """Why the labels gave wider intervals than the scores alone would, and what to do, if so."""
+    if not (wider := shares.wider_than_scores):
+        return ""
+    classes = listed(list(dict.fromkeys(PLURALS.get(label, label) for label, _ in wider)), "and")
+    measures = list(dict.fromkeys(MEASURES[measure].lower() for _, measure in wider))
+    causes, advice = [], "label more accounts: four times as many about halve the width"
+    if shares.open_labels:
+        causes.append(
+            f"{shares.open_labels:,} of the {shares.labelled:,} labels say “person” or “unsure”, "
+            "and the interval allows for any answer there"
+        )
+        advice = "settle those labels where you can, since more of the same kind would not help"
+    if not shares.open_labels or "accounts" not in measures:
+        few = "are too few to match the scores' precision"
+        if "accounts" not in measures:
+            few = "include few of the accounts that weigh most"
+        causes.append(f"the {counted(shares.labelled, 'label')} {few}")
+    return (
+        f"With your labels, the intervals for {classes} are wider than from the scores alone, or "
+        f"too wide to give, in the shares of {listed(measures, 'and')}. That is because "
+        f"{', and '.join(causes)}. Unlike the scores' intervals, these hold even if the model does "
+        f"not suit your data. To narrow them, {advice}."
+    )
+
+
+def population_lines(made: Mapping[str, Any]) -> Iterator[str]:
+    if (reshared := made["only_reshared"]) and made["options"]["population"] == OWN:
+        yield (
+            f"The shares are of the dump's own {counted(made['accounts'], 'account')}. "
+            f"Those that are only reshared, {reshared:,} more, have shares of their own."
+        )
+
+
 def closing_lines(by_model: dict[str, ModelShares]) -> Iterator[str]:
     for model, shares in by_model.items():
         yield f"{model}: {counts_sentence(model, shares)} {method_sentence(shares)}".rstrip()
+        if widening := widening_sentences(shares):
+            yield widening
         blank: dict[str, list[str]] = {}
         for label, figures in shares.figures.items():
-            if reason := figures["accounts"].reason:
+            if "accounts" in figures and (reason := figures["accounts"].reason):
                 blank.setdefault(reason, []).append(PLURALS.get(label, label))
         for reason, groups in blank.items():
             because = estimates.BLANK_REASONS[reason]

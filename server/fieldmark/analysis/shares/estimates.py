@@ -25,6 +25,7 @@ UNANSWERED = ("no_input", "unfamiliar_language", FAILED)
 MAX_UNKNOWN = 0.5  # The largest share that may be unanswered, or labelled unsure.
 MAX_MISFIT = 0.15
 MAX_INTERVAL_WIDTH = 0.8
+MIN_WIDENING = 0.001  # Less than this is rounding.
 MIN_GROUP_LABELS = 20  # With fewer, a group's interval is wider than that from its scores.
 MIN_GROUP_SCORED = 10  # With fewer, the intervals for differences hold too seldom.
 # Each reason why a share may be blank, with the words for it.
@@ -83,10 +84,26 @@ class ModelShares(NamedTuple):
     with_label: dict[str, int]  # How many accounts have each.
     labelled: int  # The size of the sample that corrected the figures, or 0.
     widened: bool  # Whether the scores' misfit widened any interval that is given.
+    open_labels: int = 0  # Of the sample's, those that allow more than one class.
+    # Each class and measure for which the scores alone would have given a narrower interval.
+    wider_than_scores: Sequence[tuple[str, str]] = ()
+
+    def share(self, label: str, measure: str) -> Share | None:
+        figure = self.figures.get(label, {}).get(measure)
+        return figure.share if figure else None
+
+    def only(self, names: Mapping[str, str]) -> "ModelShares":
+        """Keep only these measures, each under its new name."""
+        figures = {
+            label: {names[measure]: each for measure, each in own.items() if measure in names}
+            for label, own in self.figures.items()
+        }
+        wider = [(label, names[each]) for label, each in self.wider_than_scores if each in names]
+        return self._replace(figures=figures, wider_than_scores=wider)
 
     @property
     def has_figure(self) -> bool:
-        return any(self.figures[label]["accounts"].share for label in self.with_label)
+        return any(each.share for label in self.with_label for each in self.figures[label].values())
 
     @property
     def is_from_scores(self) -> bool:
@@ -127,8 +144,52 @@ def estimate_shares(
     )
     likeliest = results.probabilities[results.answered].argmax(axis=1)
     with_label = {label: int((likeliest == at).sum()) for at, label in enumerate(model.labels)}
-    labelled = len(sample.rows) if sample else 0
-    return ModelShares(figures, results.counts(), with_label, labelled, widened)
+    shares = ModelShares(figures, results.counts(), with_label, 0, widened)
+    if not sample:
+        return shares
+    wider = wider_figures(shares, estimate_shares(model, results, posts, None, others))
+    open_labels = sum(len(each) > 1 for each in sample.possible)
+    return shares._replace(
+        labelled=len(sample.rows), open_labels=open_labels, wider_than_scores=wider
+    )
+
+
+def joined(parts: Sequence[ModelShares]) -> ModelShares:
+    """The first's shares, with the others' figures, which are of other measures."""
+    figures: dict[str, dict[str, ShareFigure]] = {}
+    for part in parts:
+        for label, own in part.figures.items():
+            figures.setdefault(label, {}).update(own)
+    wider = [each for part in parts for each in part.wider_than_scores]
+    return parts[0]._replace(figures=figures, wider_than_scores=wider)
+
+
+def wider_figures(shares: ModelShares, others: ModelShares) -> list[tuple[str, str]]:
+    """Each class and measure that has a wider interval than among `others`, or has lost it."""
+    return [
+        (label, measure)
+        for label, figures in shares.figures.items()
+        for measure, (own, _) in figures.items()
+        if (other := others.share(label, measure))
+        and (not own or own.high - own.low > other.high - other.low + MIN_WIDENING)
+    ]
+
+
+def shares_among(
+    model: ModelInfo,
+    results: ModelResults,
+    rows: Integers,
+    posts: Floats,
+    sample: SampleLabels | None = None,
+    others: Mapping[str, Floats] = {},
+    min_labels: int = 1,
+) -> ModelShares:
+    """Estimate the shares among the accounts at `rows`, which rise."""
+    if sample:
+        sample = sample.within(rows)
+        sample = sample if len(sample.rows) >= min(min_labels, len(rows)) else None
+    own = ModelResults(results.probabilities[rows], results.reasons[rows])
+    return estimate_shares(model, own, posts, sample, others)
 
 
 def shares_within(
@@ -138,13 +199,9 @@ def shares_within(
     posts: Floats,
     sample: SampleLabels | None = None,
 ) -> ModelShares:
-    """Estimate the shares in one group: the accounts at `rows`, which rise."""
-    if sample:
-        sample = sample.within(rows)
-        sample = sample if len(sample.rows) >= min(MIN_GROUP_LABELS, len(rows)) else None
-    own = ModelResults(results.probabilities[rows], results.reasons[rows])
-    shares = estimate_shares(model, own, posts, sample)
-    if not sample and 0 < own.scored.sum() < MIN_GROUP_SCORED:
+    """Estimate the shares in one group, which needs enough labels or enough scores."""
+    shares = shares_among(model, results, rows, posts, sample, min_labels=MIN_GROUP_LABELS)
+    if not shares.labelled and 0 < shares.counts["scored"] < MIN_GROUP_SCORED:
         blank = ShareFigure(None, "too_few_accounts")
         for label in model.labels:
             shares.figures[label] = dict.fromkeys(shares.figures[label], blank)

@@ -40,8 +40,10 @@ class GroupCollector:
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
         self._spellings: dict[tuple[str, str], tuple[str, str]] = {}
-        # For each group, its accounts' rows and posts in turn.
-        self._members: dict[tuple[str, str, bool], array[int]] = defaultdict(lambda: array("q"))
+        # By grouping and whether it is a column, then by group: rows and their posts, in turn.
+        self._members: dict[tuple[str, bool], dict[str, array[int]]] = defaultdict(
+            lambda: defaultdict(lambda: array("q"))
+        )
 
     def add(self, row: int, own: Groups, postings: Sequence[Posting]) -> None:
         posts: dict[tuple[str, str, bool], int] = defaultdict(int)
@@ -54,8 +56,8 @@ class GroupCollector:
                 posts[by, name, True] += 1
         for by, name in map(self._spelled, own):
             posts[by, name, True] = len(postings)
-        for group, count in posts.items():
-            self._members[group].extend((row, count))
+        for (by, name, is_column), count in posts.items():
+            self._members[by, is_column][name].extend((row, count))
 
     def _spelled(self, group: tuple[str, str]) -> tuple[str, str]:
         """The group as it was first seen, whatever its case, spacing or Unicode form."""
@@ -66,24 +68,27 @@ class GroupCollector:
         return self._spellings.setdefault((by, key), group)
 
     def largest(self, columns: Sequence[str]) -> tuple[list[Members], Counter[str]]:
-        """Each grouping's largest groups, the `columns` first, and how many it has besides.
-
-        A column of the input that is called "day" or "hashtag" replaces the usual grouping.
-        """
-        given = {by for by, _, is_column in self._members if is_column}
-        found: dict[str, list[tuple[str, array[int]]]] = {by: [] for by in (*columns, HASHTAG, DAY)}
-        for (by, name, is_column), members in self._members.items():
-            if is_column or by not in given:
-                found[by].append((name, members))
+        """Each grouping's largest groups, the `columns` first, and how many it has besides."""
         kept, left_out = [], Counter[str]()
-        for by, groups in found.items():
-            groups.sort(key=lambda group: (-len(group[1]), group[0]))
+        for by in dict.fromkeys((*columns, HASHTAG, DAY)):
+            groups = sorted(self._groups(by).items(), key=lambda each: (-len(each[1]), each[0]))
             most = MAX_HASHTAGS if by == HASHTAG and by not in columns else MAX_GROUPS
             left_out[by] = len(groups[most:])
             for name, members in groups[:most]:
                 rows, posts = np.reshape(members, (-1, 2)).T
                 kept.append((by, name, rows, posts.astype(np.float64)))
         return kept, +left_out
+
+    def rows_by_hashtag(self) -> dict[str, Sequence[int]]:
+        return {name: members[::2] for name, members in self._groups(HASHTAG).items()}
+
+    def posts_by_hashtag(self) -> dict[str, int]:
+        """The posts that have each hashtag in their text."""
+        return {name: sum(each[1::2]) for name, each in self._members[HASHTAG, False].items()}
+
+    def _groups(self, by: str) -> "dict[str, array[int]]":
+        """A column of the input that is called "day" or "hashtag" replaces the usual grouping."""
+        return self._members[by, True] or self._members[by, False]
 
 
 @lru_cache(maxsize=4096)

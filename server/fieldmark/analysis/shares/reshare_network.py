@@ -32,8 +32,8 @@ class ReshareNetwork:
         for posting in postings:
             if posting.is_reshare:
                 self._reshares.append((row, posting))
-            elif posting.id:
-                self._authors[posting.id] = row
+            if posting.id and not posting.reshare_of:  # A typed "RT @" may be reshared too.
+                self._authors.setdefault(posting.id, row)
 
     def link(self) -> None:
         """Join each reshare to its author, who may have been added later than it."""

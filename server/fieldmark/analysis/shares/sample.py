@@ -18,6 +18,8 @@ from fieldmark_client import Account
 
 Item = TypeVar("Item")
 
+# What a sample or a share may be of: the dump's own accounts, or also those that are only reshared.
+OWN, ALL = POPULATIONS = "own", "all"
 SAMPLE_TAG = re.compile(r"(\d{1,9}) of (\d{1,9}) \(seed (\d{1,10}) dump ([0-9a-f]{8})\)")
 HEADER = ("id", "screen_name", LABEL, "name", "description", "post")
 COUNTS: Final = ("followers", "following", "post_count")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, SampleLabels
-from fieldmark.analysis.shares.sample import SampleTag, draw_sample, identity_of
+from fieldmark.analysis.shares.sample import ALL, OWN, SampleTag, draw_sample, identity_of
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.readers.accounts import labels
 from fieldmark.readers.accounts.labels import LABEL, SAMPLE, UNSURE, first_of, parse_label
@@ -42,6 +42,7 @@ class SampleSheet:
         columns = {SAMPLE, LABEL, *map(column_key, self._classes), *labels.ID_COLUMNS}
         self._tag, self._rows = self._in_drawn_order(labels.label_table(path, columns, log) or [])
         self._accounts: list[tuple[int, str, str]] = []  # The dump's: identity, id and handle.
+        self._own_rows: list[int] = []  # Among them, those that are not only reshared.
         self._possible = {
             model: self._read_labels(model, column)
             for model in self._classes
@@ -50,19 +51,30 @@ class SampleSheet:
         if not self._possible:
             raise FieldmarkError(f'{path} has no labels; fill in its "role" or "bot" column')
 
-    def add(self, account: Account) -> None:
+    def add(self, account: Account, is_only_reshared: bool) -> None:
         """Add the dump's next account."""
+        if not is_only_reshared:
+            self._own_rows.append(len(self._accounts))
         self._accounts.append((identity_of(account), account.id, account.screen_name))
 
-    def labels_by_model(self) -> dict[str, SampleLabels]:
-        """Each model's labels. The sample is drawn again, and must have the rows' accounts."""
-        _, size, seed, dump = self._tag
-        identities = [identity for identity, _, _ in self._accounts]
-        drawn = draw_sample(range(len(identities)), identities.__getitem__, size, seed)
-        if len(drawn) != size or drawn[0][0].dump != dump:
+    def labels_by_model(self, population: str) -> dict[str, dict[str, SampleLabels]]:
+        """Each model's labels, by the populations that they are a sample of.
+
+        The sample is drawn again, and must have the rows' accounts.
+        """
+        if drawn := self._draw_again(range(len(self._accounts))):
+            covered = [OWN, ALL]
+        elif drawn := self._draw_again(self._own_rows):
+            covered = [OWN]
+        else:
             raise self._not_a_sample(
                 "it was drawn from other accounts than these. "
                 "Give analyze the same files and reading options that labels had"
+            )
+        if population not in covered:
+            raise self._not_a_sample(
+                "it leaves out the accounts that are only reshared. "
+                "Give --population all to both labels and analyze, or to neither"
             )
         for row, (_, place) in zip(self._rows, drawn, strict=True):
             if not matches_account(row, *self._accounts[place][1:]):
@@ -72,9 +84,15 @@ class SampleSheet:
                 )
         places = np.array([place for _, place in drawn])
         return {
-            model: SampleLabels(places[: len(possible)], possible)
+            model: dict.fromkeys(covered, SampleLabels(places[: len(possible)], possible))
             for model, possible in self._possible.items()
         }
+
+    def _draw_again(self, rows: Sequence[int]) -> list[tuple[SampleTag, int]]:
+        """The sample, if it was drawn from the accounts at `rows`."""
+        _, size, seed, dump = self._tag
+        drawn = draw_sample(rows, lambda row: self._accounts[row][0], size, seed)
+        return drawn if len(drawn) == size and drawn[0][0].dump == dump else []
 
     def _in_drawn_order(self, rows: Sequence[Row]) -> tuple[SampleTag, list[Row]]:
         if not rows or SAMPLE not in rows[0].cells:

@@ -1,7 +1,7 @@
 """Table rows for cascades and for the accounts that started them: sizes, fits and influence."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -12,6 +12,7 @@ from fieldmark.diffusion.cascade import finite, per_cascade
 from fieldmark.diffusion.sampled import is_sample, plain_size
 from fieldmark.diffusion.seismic import seismic_rows
 from fieldmark.output.rows import Cell, Columns
+from fieldmark.readers.log import ReadLog
 
 Basis = Literal["events", "stated_counts", "undated_count", "none"]
 
@@ -36,9 +37,14 @@ FIT_COLUMNS: Columns = {
 ACCOUNT_COLUMNS: Columns = {"user_id": str, "cascades": int} | FIT_COLUMNS
 ACCOUNT_COLUMNS |= dict.fromkeys(SUMMARY, float)
 PAIR_COLUMNS: Columns = {"user_id": str, "other_id": str, "distance": float}
-INFLUENCE_COLUMNS: Columns = {"user_id": str, "influence": float, "events": int}
+INFLUENCE_COLUMNS: Columns = {"user_id": str, "screen_name": str, "total_influence": float}
+INFLUENCE_COLUMNS |= {"influence": float, "events": int}
 EVENT_COLUMNS: Columns = {"cascade_id": str, "event": int, "time": float, "user_id": str}
-EVENT_COLUMNS |= {"influence": float}
+EVENT_COLUMNS |= {"screen_name": str, "influence": float}
+UNDATED_NOTE = (
+    "the data does not say when its reshares were counted, so no growth is predicted from those "
+    "counts; if you know when it was collected, give --counted-at"
+)
 
 
 def owner_of(cascade: Cascade) -> str:
@@ -61,9 +67,14 @@ def cascade_columns(model: str | None) -> Columns:
 def basis_of(cascade: Cascade) -> Basis:
     if cascade.lacks_count:
         return "none"
-    if cascade.stated and is_sample(cascade):
-        return "stated_counts" if cascade.stated.is_dated else "undated_count"
-    return "events"
+    if cascade.stated and not cascade.stated.is_dated:
+        return "undated_count"
+    return "stated_counts" if is_sample(cascade) else "events"
+
+
+def note_undated_counts(cascades: Iterable[Cascade], log: ReadLog) -> None:
+    if "undated_count" in map(basis_of, cascades):
+        log.note(UNDATED_NOTE)
 
 
 def cascade_rows(cascades: Iterable[Cascade], model: str | None) -> Iterator[list[Cell]]:
@@ -74,7 +85,8 @@ def cascade_rows(cascades: Iterable[Cascade], model: str | None) -> Iterator[lis
         for cascade, plain in zip(part, per_cascade(seismic_rows, part), strict=True):
             stated = cascade.stated
             row: list[Cell] = [cascade.id, owner_of(cascade), cascade.horizon, len(cascade)]
-            row += [round(stated.counts[-1]), float(stated.times[-1])] if stated else [None, None]
+            row.append(stated and round(stated.counts[-1]))
+            row.append(float(stated.times[-1]) if stated and stated.is_dated else None)
             row += [None, None, None] if cascade.lacks_count else next(estimates)
             row += [basis_of(cascade), plain_size(plain[-1], cascade)]
             if model:
@@ -88,7 +100,7 @@ def supported_fit(cascades: Sequence[Cascade], model: str) -> Hawkes | None:
     """Fit a Hawkes model, unless reshares are too few or only sampled, which understates spread."""
     if sum(map(len, cascades)) - len(cascades) < MIN_RESHARES:
         return None
-    if any(basis_of(cascade) != "events" for cascade in cascades):
+    if any(cascade.lacks_count or is_sample(cascade) for cascade in cascades):
         return None
     return diffusion.fit(cascades, model)
 
@@ -98,9 +110,12 @@ def account_rows(owned: Sequence[tuple[str, list[Cascade]]], model: str) -> Iter
         yield [owner, len(own), *fit_cells(supported_fit(own, model), own), *summary]
 
 
-def event_rows(cascade: Cascade, scores: Sequence[float]) -> list[list[Cell]]:
+def event_rows(
+    cascade: Cascade, scores: Sequence[float], handle_of: Callable[[str], str]
+) -> list[list[Cell]]:
     users = cascade.users or [""] * len(cascade)
-    events = enumerate(zip(cascade.times.tolist(), users, scores, strict=True))
+    handles = map(handle_of, users)
+    events = enumerate(zip(cascade.times.tolist(), users, handles, scores, strict=True))
     return [[cascade.id, number, *event] for number, event in events]
 
 

@@ -9,24 +9,28 @@ from functools import lru_cache
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
+from fieldmark.analysis.spread.breaks import seconds_missed
 from fieldmark.common.errors import InvalidOption
 from fieldmark.common.unicode import normalize
 from fieldmark.diffusion import forecast_volumes
 from fieldmark.diffusion.cascade import Floats
+from fieldmark.diffusion.learned import Estimate
 from fieldmark.diffusion.volume import BATCH, HOURS
 from fieldmark.output.rows import Cell, Columns
 from fieldmark.readers.items import Record, postings_of
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations import diffusion_tables
 from fieldmark.readers.observations.diffusion_tables import WALL_CLOCK, HashtagTables, HourlyCounts
+from fieldmark.readers.observations.spacing import DAY, HOUR
 
-HOUR = 3600
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.
 MIN_FIRST_SHARE = 0.25  # With less of a dump's first hour than this, its count says too little.
 ACTIVE_POSTS = (2, 10)  # An active hour has a tenth of the busiest's posts, within these bounds.
 MIN_TAIL_HOURS = 12  # Longer than a night.
 MAX_TAIL_SHARE = 0.1  # Of the posts. With more, the dump is sparse throughout.
+MAX_MISSED = HOUR / 4  # An hour that lost this much more to gaps than is usual is not whole.
 # Not within a link or an HTML entity, and not digits alone. `regex` counts accents as \w.
 TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+)")
 FIGURES = (*diffusion_tables.BASIC_COUNTS, *diffusion_tables.EXTRA_COUNTS)
@@ -39,10 +43,14 @@ FORECAST_COLUMNS: Columns = {
     "low": float,
     "high": float,
     "note": str,
+    "so_far": float,
 }
-NOTE_TEXT = {
-    "no_history": "The posts span no whole hour before the last, and a forecast needs one.",
-    "quiet_tail": "The data ends long after its activity stopped, so this forecasts a quiet hour.",
+QUIET_TAIL = "quiet_tail"
+# Each note that stands in place of a forecast, with its words.
+NO_FORECAST = {
+    "no_history": "the posts span no whole hour before the last, and a forecast needs one",
+    "collection_gap": "the collection was interrupted, and has no whole hour since its last gap",
+    "dates_only": "the posts have dates but no times of day",
 }
 
 
@@ -54,7 +62,9 @@ class Series:
     began: float  # The data's first hour. A dump also has rows for older originals of reshares.
     last: float
     first_share: float = 1  # How much of the first hour was collected.
-    note: str = ""  # A key of `NOTE_TEXT`.
+    note: str = ""  # `QUIET_TAIL`, or a key of `NO_FORECAST`.
+    share_seen: float | None = None  # Of the hour to forecast, if a dump ends within it.
+    resumed: float = -math.inf  # The first whole hour after the collection's last gap.
 
     def column(self, name: str, length: int) -> Floats:
         """One figure, such as tweets, for each of the last `length` hours."""
@@ -66,12 +76,19 @@ class Series:
 
     def history(self) -> Floats:
         """The counts that a forecast reads. A partial first hour is scaled up, or left out."""
-        length = round((self.last - self.began) / HOUR) + 1
+        length = round((self.last - max(self.began, self.resumed)) / HOUR) + 1
         counts = self.column("tweets", min(length, HOURS))
-        if length > HOURS:
+        if length > HOURS or self.resumed > self.began:
             return counts
         counts[:1] /= max(self.first_share, MIN_FIRST_SHARE)
         return counts[self.first_share < MIN_FIRST_SHARE :]
+
+    @property
+    def so_far(self) -> float | None:
+        """The posts that are already counted in the hour to forecast."""
+        if self.share_seen is None:
+            return None
+        return float(self.hours.rows.get(self.last + HOUR, NO_POSTS)["tweets"])
 
     @property
     def total(self) -> float:
@@ -101,19 +118,28 @@ def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
 
 
 class HashtagCollector:
-    def __init__(self, zone: tzinfo | None = None) -> None:
+    """Counts hashtags by the hour. An original that only came inside reshares was not sampled, so
+    it counts only `with_embedded`.
+    """
+
+    def __init__(self, zone: tzinfo | None = None, with_embedded: bool = False) -> None:
+        self._with_embedded = with_embedded
         self.tables = HashtagTables(zone)
         self._zone, self._is_local = zone or UTC, zone is not None
         self._counted: dict[str, HourlyCounts] = {}
         # Of every post. Ids are kept as hashes, which take a tenth of the memory.
         self._times, self._ids, self._reshared = array("d"), array("q"), array("q")
+        self._are_embedded = array("b")
 
     def add(self, record: Record) -> None:
         authored = set()
         for posting in postings_of(record):
             if (time := posting.created_at) is None or not EARLIEST < time < LATEST:
                 continue
+            if posting.is_embedded and not self._with_embedded:
+                continue
             self._times.append(time)
+            self._are_embedded.append(posting.is_embedded)
             self._ids.append(hash(posting.id))
             if posting.reshare_of:
                 self._reshared.append(hash(posting.reshare_of))
@@ -174,35 +200,52 @@ class HashtagCollector:
         gap = np.ptp(times) / len(times)  # Collection began an average gap before the first post.
         first_share = min(float(began + HOUR - times.min() + gap) / HOUR, 1)
         whole = Series(blank, began, max(target, began) - HOUR, first_share)
-        if not len(whole.history()):
+        is_last = target == partial and (at is None or at >= times.max())
+        times = times if is_last else times[times < target]
+        hours_back = min(round((target - began) / HOUR), HOURS)
+        edges: Floats = np.arange(target - HOUR * hours_back, target + 1, HOUR)
+        cut, usual_seconds = hours_cut_short(times, edges)
+        if is_last:
+            whole.share_seen = min(float(times[-1] - target + 1) / usual_seconds, 1)
+        if has_only_dates(times):
+            whole.note = "dates_only"
+        elif not len(whole.history()):
             whole.last, whole.note = target - HOUR, "no_history"
-            log.note("the posts span no whole hour before the last, and a forecast needs one")
         elif warning := self._quiet_tail(times, target):
-            whole.note = "quiet_tail"
+            whole.note = QUIET_TAIL
             log.note(warning)
-        counted = (replace(whole, hours=each) for each in hours_before(self._counted.values(), at))
+        elif len(cut):
+            whole.resumed = float(edges[cut[-1] + 1])
+            whole.note = "collection_gap" * (whole.resumed > whole.last)
+        if whole.note in NO_FORECAST:
+            log.note(f"no hashtag has a forecast, since {NO_FORECAST[whole.note]}")
+        known = hours_before(self._counted.values(), None if is_last else at)
+        counted = (replace(whole, hours=each) for each in known)
         return sorted(counted, key=lambda each: (-each.total, each.hours.name))
 
     def _collected_times(self) -> Floats:
-        """The times since collection began. A reshare brings its original, which may be years
-        older, so collection began with the first post that is not the original of another.
+        """The sorted times since collection began. A tool may list each reshare's original, which
+        may be years older, so collection began with the first post that is no other's original.
         """
-        times = np.array(self._times)
-        others = times[~np.isin(self._ids, self._reshared)]
-        return times[times >= others.min()] if len(others) else times
+        times, is_own = np.array(self._times), ~np.array(self._are_embedded, dtype=bool)
+        others = times[is_own & ~np.isin(self._ids, self._reshared)]
+        return np.sort(times[is_own & (times >= others.min())] if len(others) else times)
 
     def _quiet_tail(self, times: Floats, end: float) -> str | None:
         """A warning, if only stragglers, at under one an hour, follow the last active hour."""
-        to_end, counts = np.unique(np.ceil((end - times[times < end]) / HOUR), return_counts=True)
+        to_end, counts = np.unique(np.ceil((end - times) / HOUR), return_counts=True)
         (active,) = np.nonzero(counts >= np.clip(counts.max(initial=0) / 10, *ACTIVE_POSTS))
         if not len(active):
             return None
         hours, posts = int(to_end[active[0]]) - 1, int(counts[: active[0]].sum())
         if hours < MIN_TAIL_HOURS or posts >= min(hours, MAX_TAIL_SHARE * counts.sum()):
             return None
+        stopped = end - HOUR * hours
+        if seconds_missed(times, np.array([stopped - HOUR, stopped]))[0] > HOUR / 2:
+            return None  # It is the collection that stopped.
         after_peak = self._label(end - HOUR * float(to_end[counts.argmax()] - 1))
         return (
-            f"the dump ends in a quiet tail: activity stopped at {self._label(end - HOUR * hours)}"
+            f"the dump ends in a quiet tail: activity stopped at {self._label(stopped)}"
             f", and the {hours:,} hours since have {posts:,} of its posts, so the forecasts are of "
             "a quiet hour. For an earlier one, such as the one after the busiest, use "
             f"`fieldmark forecast --at {after_peak}`"
@@ -227,14 +270,52 @@ def hours_before(hashtags: Iterable[HourlyCounts], at: float | None) -> list[Hou
     return [hours for hours in cut if hours.rows]
 
 
+def has_only_dates(times: Floats) -> bool:
+    """Whether all are whole days apart, give or take a change of the clocks, and on the hour."""
+    gaps = np.diff(np.unique(times))
+    is_daily = len(gaps) and gaps.min() >= DAY - HOUR and ((gaps + HOUR) % DAY <= 2 * HOUR).all()
+    return bool(is_daily) and not (times % (HOUR / 4)).any()
+
+
+def hours_cut_short(times: Floats, edges: Floats) -> tuple[NDArray[np.intp], float]:
+    """The places of the hours that gaps emptied or cut, and the seconds collected in a usual one.
+
+    A search that is made every hour has a gap in each, and its hours can still be compared.
+    """
+    has_posts = np.diff(times.searchsorted(edges)) > 0
+    missed = seconds_missed(times, edges) if len(times) else np.zeros(len(has_posts))
+    usual = float(np.median(missed[has_posts])) if has_posts.any() else 0
+    cut = np.flatnonzero(missed > np.where(has_posts, usual + MAX_MISSED, 0))
+    return cut, max(HOUR - usual, 1)
+
+
 def forecast_rows(series: Sequence[Series]) -> Iterator[list[Cell]]:
     for start in range(0, len(series), BATCH):
         batch = series[start : start + BATCH]
-        known = [each for each in batch if each.note != "no_history"]
-        hours_of_day = [each.hour_of_day(each.last + HOUR) for each in known]
-        estimates = iter(forecast_volumes([each.history() for each in known], hours_of_day))
+        estimates = iter(forecasts([each for each in batch if each.note not in NO_FORECAST]))
         for each in batch:
             figures: list[Cell] = [None] * 4
-            if each.note != "no_history":
+            if each.note not in NO_FORECAST:
                 figures = [float(each.column("tweets", 1)[0]), *next(estimates)]
-            yield [each.hours.name, each.label(each.last + HOUR), *figures, each.note]
+            yield [each.hours.name, each.label(each.last + HOUR), *figures, each.note, each.so_far]
+
+
+def forecasts(series: Sequence[Series]) -> list[Estimate]:
+    """Forecast from the whole hours, but never below what the last hour already holds.
+
+    Where it holds more than was forecast, its own pace shows how much the rest of it will add.
+    """
+    histories = [each.history() for each in series]
+    hours_of_day = [each.hour_of_day(each.last + HOUR) for each in series]
+    estimates = forecast_volumes(histories, hours_of_day)
+    seen = [(each.so_far or 0, each.share_seen or 0) for each in series]
+    ahead = [place for place, (count, _) in enumerate(seen) if count > estimates[place].predicted]
+    # One post shows no pace.
+    paces = [1 + (seen[p][0] - 1) / max(seen[p][1], MIN_FIRST_SHARE) for p in ahead]
+    with_pace = [np.append(histories[p], pace) for p, pace in zip(ahead, paces, strict=True)]
+    for place, hourly in zip(ahead, forecast_volumes(with_pace), strict=True):
+        count, share = seen[place]
+        median, low, high = (count + (1 - share) * each for each in hourly)
+        estimates[place] = Estimate(*map(float, (round(median), math.floor(low), math.ceil(high))))
+    pairs = zip(estimates, seen, strict=True)
+    return [each._replace(low=max(each.low, count)) for each, (count, _) in pairs]

@@ -1,13 +1,15 @@
 """What a reshare tells of its original, for dumps that do not hold the original itself."""
 
 import re
+from html import unescape
 from typing import NamedTuple
 
 from fieldmark.readers.observations.observation import UNLINKED, Posting
 
-QUOTED = re.compile(r"RT (@[\w.@-]+): ?(.*)", re.DOTALL)
+QUOTED = re.compile(r"RT (@[\w.@-]*\w):? ?(.*)", re.DOTALL)
 BLUESKY_AUTHOR = re.compile(r"at://(did:[^/]+)/")
-TEXT_COMPARED = 80  # Characters. X cuts the rest of a reshare's text.
+EXCERPT = 140
+MIN_TEXT_COMPARED, TEXT_COMPARED = 30, 80  # Characters. X cuts the rest of a reshare's text.
 # X's ids have started with their time, in milliseconds since this one, since November 2010.
 X_EPOCH, X_TIME_SHIFT = 1_288_834_974.657, 22
 DAY = 86_400
@@ -33,7 +35,14 @@ def original_of(reshare: Posting) -> Original:
 
 
 def text_key(author: str, text: str) -> str:
-    return f"{author}: {text[:TEXT_COMPARED].strip()}"
+    """What a post and its reshares share, however a tool wrote their spaces and entities."""
+    return f"{author}: {' '.join(unescape(text[:EXCERPT]).split())[:TEXT_COMPARED].strip()}"
+
+
+def before_link(key: str) -> str:
+    """A `text_key` up to its link, if that tells the post. A typed reshare gets a new link."""
+    start = key.partition(" http")[0]
+    return start if len(start.partition(": ")[2]) >= MIN_TEXT_COMPARED else key
 
 
 def time_of_original(reshare: Posting) -> float | None:

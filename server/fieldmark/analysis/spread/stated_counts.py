@@ -33,7 +33,6 @@ class PostCounts(NamedTuple):
     """All the counts that were stated for one post. There is at least one."""
 
     began: float
-    end: float  # Of the collection that it is in.
     own: Event | None  # The highest on any copy of the post.
     on_reshares: Sequence[Event]  # In order of time.
     sampled: int  # All of its reshares in the dump.
@@ -60,9 +59,10 @@ class PostCounts(NamedTuple):
 
 
 class CountTiming:
-    """Dates posts' counts. For a post with few, it goes by what the whole dump shows."""
+    """Dates posts' counts, by what the whole dump shows. `end` is the time of its last post."""
 
-    def __init__(self, posts: Collection[PostCounts]) -> None:
+    def __init__(self, posts: Collection[PostCounts], end: float) -> None:
+        self._end = end
         repeated = [post for post in posts if post.steps]
         rising = [post for post in repeated if post.is_rising]
         lone = [post.highest for post in posts if not post.on_reshares]
@@ -84,13 +84,13 @@ class CountTiming:
         if len(taken) < len(carried) and (until == inf or not taken):
             highest = max(carried, key=by_count)
             if highest.stated > max(counts, default=-1):
-                times.append(max([highest.counted_at or post.end, *times]))
+                times.append(max([highest.counted_at or self._end, *times]))
                 return StatedCounts(times, [*counts, highest.stated], bool(highest.counted_at))
         return StatedCounts(times, counts) if taken else None
 
     def _dated(self, post: PostCounts) -> list[Event]:
         own, found = post.own, list(post.on_reshares)
-        if found and (post.is_rising if post.steps else self._is_stream):
+        if found and self._is_stream and (post.is_rising or not post.steps):
             # Of equal counts, which come from one request, only the last can have been new.
             last_of_each = {each.stated: each for each in found}
             found = list(map(as_streamed, last_of_each.values()))

@@ -16,10 +16,11 @@ from matplotlib.figure import Figure
 from statsmodels.regression.linear_model import OLS
 
 from fieldmark.analysis.spread.cascade_plot import BLUE
-from fieldmark.analysis.spread.hashtags import FIGURES, HOUR, Series
+from fieldmark.analysis.spread.hashtags import FIGURES, Series
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.diffusion.cascade import Floats, finite
 from fieldmark.readers.observations.diffusion_tables import EXTRA_COUNTS
+from fieldmark.readers.observations.spacing import HOUR
 
 Hours = dict[str, Floats]  # A table with a row for each hour, by column.
 Findings = dict[str, Any]  # As study.json and the page's template have them.

@@ -19,12 +19,19 @@ if TYPE_CHECKING:
 
 HAWKES_MODELS = ("EXP", "mEXP", "PL", "mPL", "EXPN", "mEXPN", "PLN", "mPLN")
 
+counted_at_option = click.option(
+    "--counted-at",
+    metavar="TIME",
+    help="When the dump's counts of reshares were taken, if its records do not say. Without it, "
+    "such a count predicts no growth.",
+)
+
 
 @click.command()
 @options.files_argument
 @options.folder_option(
     "--out",
-    "Where report.html and the tables go, in place of any from an earlier run.",
+    "Where report.html, its tables and its charts go, in place of any from an earlier run.",
     required=True,
 )
 @click.option(
@@ -48,6 +55,8 @@ HAWKES_MODELS = ("EXP", "mEXP", "PL", "mPL", "EXPN", "mEXPN", "PLN", "mPLN")
     metavar="ZONE",
     help="In which days and hours start, such as Asia/Tokyo. UTC by default.",
 )
+@options.population_option
+@counted_at_option
 @options.models_option
 @options.server_option
 @options.device_option
@@ -105,6 +114,7 @@ def write_table(compute: Callable[..., "Rows"], output: Path, **settings: Any) -
     type=click.IntRange(1),
     help="Only the largest cascades or accounts. By default 10 for plots, 100 for pairs, else all.",
 )
+@counted_at_option
 @options.folder_option(
     "--plot", "Draw the largest cascades with their fitted intensities and kernels."
 )
@@ -126,7 +136,7 @@ def cascades(**given: Any) -> None:
 )
 @table_options
 def influence(**given: Any) -> None:
-    """Rank the accounts in FILES by how many events descend, on average, from each of theirs."""
+    """Rank the accounts in FILES by how many events descend from theirs, in all and on average."""
     write_table(fieldmark.influence, **given)
 
 

@@ -59,6 +59,7 @@ def group_column_option(use: str) -> options.Decorator:
     help="List only N accounts, drawn at random, with what is needed to judge them.",
 )
 @click.option("--seed", type=SEED, default=0, help="For --sample.")
+@options.population_option
 @options.output_option
 @input_options()
 def labels(files: tuple[Path, ...], read_options: ReadOptions, **settings: Any) -> None:

@@ -6,7 +6,7 @@ The rules are in `merging`, `joins` and `links`. Ray and `stream` apply the same
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from msgspec import msgpack
 
@@ -208,4 +208,7 @@ def record_of(key: str, author: Author, log: ReadLog) -> Record:
         key=key,
         has_default_avatar=author.profile.has_default_avatar,
         groups=author.groups,
+        is_only_reshared=bool(postings)
+        and not author.is_listed
+        and all(map(attrgetter("is_embedded"), postings)),
     )

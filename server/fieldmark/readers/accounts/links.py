@@ -81,6 +81,8 @@ def complete(author: Author, links: Links, is_all_context: bool = False) -> bool
     """
     if author.is_deleted:
         return False
+    for posting in author.context.values() if author.context else ():
+        posting.is_embedded = not is_all_context
     is_account = author.settle(bool if is_all_context else links.is_reshared)
     if links.has_deletions:
         author.postings = {k: p for k, p in author.postings.items() if not links.is_deleted(p.id)}

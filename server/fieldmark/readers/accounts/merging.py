@@ -176,6 +176,7 @@ class Author(Struct, array_like=True, gc=False):
             posting.counted_at = other.counted_at
         if other.groups:
             posting.groups = union(posting.groups, other.groups)
+        posting.is_embedded &= other.is_embedded
 
 
 def highest_count(posting: Posting) -> int:

@@ -4,9 +4,10 @@ import re
 from abc import ABC, abstractmethod
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import chain, islice
 
 from fieldmark.common.errors import FieldmarkError
@@ -16,6 +17,7 @@ from fieldmark.readers.observations.rows import cells as cell
 from fieldmark.readers.observations.rows import times
 from fieldmark.readers.observations.rows.names import compact_name, spellings
 from fieldmark.readers.observations.rows.sample import SAMPLE_ROWS
+from fieldmark.readers.observations.spacing import HOUR, in_words, spacing_of
 from fieldmark.readers.options import DateOrder, ReadOptions
 from fieldmark.readers.records.table import Table
 
@@ -25,6 +27,7 @@ WALL_CLOCK = timezone(timedelta(0), "local")  # For times that name no zone.
 BASIC_COUNTS = ("tweets", "retweets", "followers_sum", "followers_max")
 EXTRA_COUNTS = ("urls", "authors", "mentions", "hashtags")
 NUMERAL = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?", re.IGNORECASE)
+TIME_OF_DAY = re.compile(r":|\dT\d|\d{9}|[ap]m", re.IGNORECASE)
 AMBIGUOUS_NUMBER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 
@@ -72,6 +75,10 @@ class NamedColumns(ABC):
             options.date_order or times.detect_date_order(written),
             decimal_mark(written, table.delimiter),
         )
+        if fault := self.fault_in(
+            [{f: row.cells[c] for f, c in columns.items()} for row in head], style
+        ):
+            raise FieldmarkError(f"{table.name}: {fault}")
         for line, cells, *_ in chain(head, table.rows):
             try:
                 self.add({field: cells[column] for field, column in columns.items()}, style, log)
@@ -82,6 +89,10 @@ class NamedColumns(ABC):
             else:
                 log.count_read()
         return True
+
+    def fault_in(self, rows: Sequence[Mapping[str, str]], style: "CellStyle") -> str:
+        """Why a table that starts with these rows cannot be used, or "" if it can."""
+        return ""
 
     @abstractmethod
     def add(self, cells: Mapping[str, str], style: "CellStyle", log: ReadLog) -> None:
@@ -143,10 +154,12 @@ class CascadeTables(NamedColumns):
             "cascade_id": "cascade_id cascade",
             "time": "time time_seconds time_s seconds relative_time timestamp",
             "magnitude": "magnitude mark followers followers_count",
-            "user_id": "user_id user account_id author_id screen_name",
+            "user_id": "user_id user account_id author_id screen_name username handle",
+            "screen_name": "screen_name username handle",
             "stated_count": "stated_count reshare_count retweet_count repost_count reblogs_count",
         }
         self.cascades: dict[str, Events] = defaultdict(Events)
+        self.handles: dict[str, str] = {}  # By user.
 
     def add(self, cells: Mapping[str, str], style: CellStyle, log: ReadLog) -> None:
         cascade_id, user = (
@@ -172,6 +185,8 @@ class CascadeTables(NamedColumns):
         events.times.append(time)
         events.marks.append(mark or 0)
         events.users.append(user)
+        if user and (handle := cells.get("screen_name", "").strip().lstrip("'@")):
+            self.handles[user] = handle
 
 
 def parse_seconds(text: str, style: CellStyle) -> float:
@@ -224,11 +239,27 @@ class HashtagTables(NamedColumns):
         self.hashtags: dict[str, HourlyCounts] = {}
         self._zone = zone
 
+    def fault_in(self, rows: Sequence[Mapping[str, str]], style: CellStyle) -> str:
+        moments: dict[str, set[float]] = defaultdict(set)
+        are_dates = True
+        for cells in rows:
+            with suppress(ValueError):  # `add` reports it.
+                start, past, zone = self._parse_hour(text := cells["hour"].strip(), style)
+                moments[cells["hashtag"]].add(start + past)
+                is_midnight = zone and not datetime.fromtimestamp(start + past, zone).hour
+                are_dates = are_dates and bool(is_midnight) and not TIME_OF_DAY.search(text)
+        if (spacing := spacing_of(list(moments.values()), are_dates)) == HOUR:
+            return ""
+        return (
+            f"its rows are {in_words(spacing)} apart, and a forecast needs a row for each hour; "
+            "give hourly counts, or the posts themselves"
+        )
+
     def add(self, cells: Mapping[str, str], style: CellStyle, log: ReadLog) -> None:
         name = normalize("NFKC", cells["hashtag"]).strip().lstrip("'#").rstrip(".,")
         if not name:
             raise ValueError("it has no hashtag")
-        start, zone = self._parse_hour(cells["hour"].strip(), style)
+        start, _, zone = self._parse_hour(cells["hour"].strip(), style)
         amounts = {
             key: parse_amount(cells[key], style)
             for key in (*BASIC_COUNTS, *EXTRA_COUNTS)
@@ -244,12 +275,13 @@ class HashtagTables(NamedColumns):
                 f"{name} has this hour twice, with other figures; keep one row an hour"
             )
 
-    def _parse_hour(self, text: str, style: CellStyle) -> tuple[float, tzinfo | None]:
+    def _parse_hour(self, text: str, style: CellStyle) -> tuple[float, float, tzinfo | None]:
+        """The hour's start, the seconds past it, and the zone, which a numbered hour lacks."""
         if text.isdecimal() and len(text) < 6 and int(text) < MAX_NUMBERED_HOURS:
-            return 3600 * int(text), None
+            return HOUR * int(text), 0, None
         if not (moment := times.parse_datetime(text, style.date_order, self._zone or WALL_CLOCK)):
             raise ValueError("it has no hour")
         if not 1970 <= moment.year < 3000:
             raise ValueError(f"{text!r} is not a likely hour")
         start = moment.replace(minute=0, second=0, microsecond=0)
-        return start.timestamp(), self._zone or moment.tzinfo
+        return start.timestamp(), (moment - start).total_seconds(), self._zone or moment.tzinfo

@@ -63,10 +63,11 @@ class Posting(Struct, array_like=True, gc=False):
     original_author: tuple[str, ...] = ()  # Its id and "@handle", as far as a row gives them.
     counted_at: float | None = None  # When it was collected, if its record says.
     groups: Groups = ()
+    is_embedded: bool = False  # It came only with reshares of it, so it was not itself collected.
 
     @property
     def is_reshare(self) -> bool:
-        return bool(self.reshare_of) or self.text.startswith("RT @")
+        return bool(self.reshare_of) or (self.text.startswith("RT @") and not self.is_embedded)
 
 
 class Observation(Struct, gc=False):
@@ -140,6 +141,7 @@ def with_original(
         posting.reshare_of = first.id or UNLINKED
         posting.needs_original = False
         posting.original_reshares, first.counted_at = first.reshares, posting.counted_at
+        first.is_embedded = True
         if first_author.id or first_author.screen_name:
             post_key = "" if first.id else COPY + content_key(first)
             observations.append(Observation(first_author, first, seen_at, post_key=post_key))

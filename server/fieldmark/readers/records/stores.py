@@ -109,7 +109,7 @@ def sqlite_tables(path: Path, file_name: str, is_known: IsKnown) -> Iterator[lis
 
 def fetched(cursor: sqlite3.Cursor) -> Iterator[Sequence[Any]]:
     with damage_as_os_error("the database"):
-        yield from cursor
+        yield from iter(cursor.fetchone, None)  # Or closing this would close a closed cursor.
 
 
 def table_of_values(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 from fieldmark.common.errors import FieldmarkError
@@ -10,7 +10,7 @@ from fieldmark.readers.items import PAUSE, Row
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations.rows.names import named_fields
 from fieldmark.readers.options import column_key
-from fieldmark.readers.records.header import Header
+from fieldmark.readers.records.header import Header, numbered
 
 Cells = Iterator[tuple[int, Sequence[str]]]  # Each row's line, and its cells.
 
@@ -28,7 +28,10 @@ class Table(NamedTuple):
     def with_positions(self, named: Collection[str]) -> "Table":
         """Rename each column that the user gave by position to its number."""
         wanted = {name for name in named if name.isdecimal() and name not in self.columns}
-        columns = [str(n) if str(n) in wanted else name for n, name in enumerate(self.columns, 1)]
+        places = enumerate(self.columns, 1)
+        return self._renamed([str(n) if str(n) in wanted else name for n, name in places])
+
+    def _renamed(self, columns: list[str]) -> "Table":
         if columns == self.columns:
             return self
         pairs = list(zip(columns, self.columns, strict=True))
@@ -37,6 +40,23 @@ class Table(NamedTuple):
             for row in self.rows
         )
         return self._replace(columns=columns, rows=rows)
+
+    def with_header(self, is_stated: bool) -> "Table":
+        """Name numbered columns by the first row, if that is a header that had no known name."""
+        if self.columns != numbered(len(self.columns)):
+            return self
+        top = list(islice(self.rows, 1))
+        if top and top[0] is not PAUSE and not top[0].cells["1"]:
+            top += islice(self.rows, 1)
+        starts = [row.cells["1"] for row in top if row is not PAUSE]
+        if not starts or not (is_stated or starts == ["", "0"]):  # As pandas writes its index.
+            return self._replace(rows=chain(top, self.rows))
+        names = list(map(column_key, top[0].cells.values()))
+        is_clear = [name and not name.isdecimal() and names.count(name) == 1 for name in names]
+        columns = [
+            name if ok else n for name, ok, n in zip(names, is_clear, self.columns, strict=True)
+        ]
+        return self._replace(rows=chain(top[1:], self.rows))._renamed(columns)
 
 
 def table_under(header: Header, rows: Cells, name: str, kind: str, log: ReadLog) -> Table:

@@ -6,9 +6,14 @@ from pathlib import Path
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.options import ReadOptions
 from fieldmark.readers.sources.locations import PICTURE_ENDINGS, Location, endings_of, entries_of
+from fieldmark.readers.sources.source import READ_ERRORS
 
 NOT_DATA = {*PICTURE_ENDINGS, ".md", ".pdf", ".html", ".py", ".r", ".ipynb", ".mp4", ".log"}
+NOT_DATA |= {".svg", ".docx", ".pptx"}
 SIDE_FILES = ("-wal", "-shm", "-journal", "_SUCCESS")  # SQLite's and Spark's.
+DATA_ENDINGS = {".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".xls", ".parquet", ".db", ".sqlite"}
+DATA_ENDINGS |= {".gz", ".zst", ".bz2", ".xz", ".zip", ".rds", ".dta", ".sav", ".pkl"}
+MAX_NOTE_BYTES = 2**16
 
 
 @dataclass
@@ -35,6 +40,16 @@ class FolderWalk:
         if is_output:
             self.log.note(f"{entry} is Fieldmark's own output, and is not read")
         return not is_output
+
+
+def may_be_note(entry: Location) -> bool:
+    """Whether a file that gave nothing may be a note or a tool's settings, and not lost data."""
+    try:
+        with entry.open("rb") as file:
+            size = len(file.read(MAX_NOTE_BYTES))
+    except READ_ERRORS:
+        return False
+    return not size or (size < MAX_NOTE_BYTES and endings_of(entry).isdisjoint(DATA_ENDINGS))
 
 
 def is_data(entry: Location) -> bool:

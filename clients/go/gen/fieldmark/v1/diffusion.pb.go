@@ -809,7 +809,7 @@ func (x *RankInfluenceRequest) GetFromEvent() uint32 {
 
 type RankInfluenceResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The most influential first.
+	// The highest `total_influence` first.
 	Accounts []*AccountInfluence `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	// One per cascade, in order, if asked for.
 	Events        []*EventInfluences `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
@@ -865,10 +865,13 @@ type AccountInfluence struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	UserId string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
 	// The mean, over its events, of how many events descend from each, itself included.
-	Influence     float64 `protobuf:"fixed64,2,opt,name=influence,proto3" json:"influence,omitempty"`
-	Events        uint32  `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Influence float64 `protobuf:"fixed64,2,opt,name=influence,proto3" json:"influence,omitempty"`
+	Events    uint32  `protobuf:"varint,3,opt,name=events,proto3" json:"events,omitempty"`
+	// Their sum. A root counts its stated size if that is larger, and a resharer
+	// in a sampled cascade counts only itself.
+	TotalInfluence float64 `protobuf:"fixed64,4,opt,name=total_influence,json=totalInfluence,proto3" json:"total_influence,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *AccountInfluence) Reset() {
@@ -918,6 +921,13 @@ func (x *AccountInfluence) GetInfluence() float64 {
 func (x *AccountInfluence) GetEvents() uint32 {
 	if x != nil {
 		return x.Events
+	}
+	return 0
+}
+
+func (x *AccountInfluence) GetTotalInfluence() float64 {
+	if x != nil {
+		return x.TotalInfluence
 	}
 	return 0
 }
@@ -1289,11 +1299,12 @@ const file_fieldmark_v1_diffusion_proto_rawDesc = "" +
 	"\v_from_event\"\x8a\x01\n" +
 	"\x15RankInfluenceResponse\x12:\n" +
 	"\baccounts\x18\x01 \x03(\v2\x1e.fieldmark.v1.AccountInfluenceR\baccounts\x125\n" +
-	"\x06events\x18\x02 \x03(\v2\x1d.fieldmark.v1.EventInfluencesR\x06events\"a\n" +
+	"\x06events\x18\x02 \x03(\v2\x1d.fieldmark.v1.EventInfluencesR\x06events\"\x8a\x01\n" +
 	"\x10AccountInfluence\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1c\n" +
 	"\tinfluence\x18\x02 \x01(\x01R\tinfluence\x12\x16\n" +
-	"\x06events\x18\x03 \x01(\rR\x06events\"P\n" +
+	"\x06events\x18\x03 \x01(\rR\x06events\x12'\n" +
+	"\x0ftotal_influence\x18\x04 \x01(\x01R\x0etotalInfluence\"P\n" +
 	"\x0fEventInfluences\x12\x1d\n" +
 	"\n" +
 	"cascade_id\x18\x01 \x01(\tR\tcascadeId\x12\x1e\n" +

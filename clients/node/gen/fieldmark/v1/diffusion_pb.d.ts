@@ -429,7 +429,7 @@ export declare const RankInfluenceRequestSchema: GenMessage<RankInfluenceRequest
  */
 export declare type RankInfluenceResponse = Message<"fieldmark.v1.RankInfluenceResponse"> & {
   /**
-   * The most influential first.
+   * The highest `total_influence` first.
    *
    * @generated from field: repeated fieldmark.v1.AccountInfluence accounts = 1;
    */
@@ -469,6 +469,14 @@ export declare type AccountInfluence = Message<"fieldmark.v1.AccountInfluence"> 
    * @generated from field: uint32 events = 3;
    */
   events: number;
+
+  /**
+   * Their sum. A root counts its stated size if that is larger, and a resharer
+   * in a sampled cascade counts only itself.
+   *
+   * @generated from field: double total_influence = 4;
+   */
+  totalInfluence: number;
 };
 
 /**

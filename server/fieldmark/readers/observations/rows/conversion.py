@@ -92,7 +92,7 @@ class RowReader:
         found = [Observation(profile, posting, seen_at, fields, key, self.keys.post_key(posting))]
         if "text" in original and (key := self.keys.key(author := profile_of(original))):
             first = self._posting(original, {}, False)
-            first.counted_at = values.get("observed_at")
+            first.counted_at, first.is_embedded = values.get("observed_at"), True
             repeated = self.keys.post_key(first) if first.id else COPY + content_key(first)
             found.append(Observation(author, first, seen_at, None, key, repeated))
         return found

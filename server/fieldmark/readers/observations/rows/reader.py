@@ -21,7 +21,7 @@ AUTHOR_FIELDS = ("id", "screen_name", "name")
 
 
 class NotAccounts(FieldmarkError):
-    """A table with none of the columns that accounts or posts have."""
+    """A file or a table that holds something other than accounts or posts."""
 
 
 class SampledRows:

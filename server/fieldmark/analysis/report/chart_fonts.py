@@ -1,0 +1,41 @@
+"""Make a chart's text legible in a PNG. Matplotlib's own font lacks many scripts."""
+
+from contextlib import suppress
+from functools import cache
+
+from anyascii import anyascii
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.text import Text
+
+OWN_FONT = "DejaVu Sans"
+PLACEHOLDERS = "Last Resort"  # Matplotlib's font of boxes, which has every character.
+
+
+def make_legible(figure: Figure) -> bool:
+    """Use the machine's fonts, and spell in Latin what none has. Returns whether it had to."""
+    texts = [each for each in figure.findobj(Text) if not each.get_text().isascii()]
+    texts = [each for each in texts if set(map(family_with, each.get_text())) != {OWN_FONT}]
+    for text in texts:
+        families = filter(None, map(family_with, text.get_text()))
+        text.set_fontfamily(list(dict.fromkeys((OWN_FONT, *families))))
+        text.set_text(spelled(text.get_text()))
+    for axes in figure.axes:
+        if not set(texts).isdisjoint(names := axes.get_yticklabels()):
+            axes.set_yticklabels(names)  # Or the axis would write the old ones again.
+    return bool(texts)
+
+
+def spelled(text: str) -> str:
+    return "".join(letter if family_with(letter) else anyascii(letter) for letter in text)
+
+
+@cache
+def family_with(letter: str) -> str:
+    """The first font that has this character, or ""."""
+    installed = sorted({font.name for font in fontManager.ttflist if PLACEHOLDERS not in font.name})
+    for family in (OWN_FONT, *installed):
+        with suppress(OSError, RuntimeError, ValueError):  # A font that was removed, or is damaged.
+            if get_font(findfont(FontProperties(family=[family]))).get_char_index(ord(letter)):
+                return family
+    return ""

@@ -1,0 +1,41 @@
+"""Find when a dump was not being collected.
+
+A dump may join several collections, or hold a stray post. Taking the time between for silence
+would make every cascade look finished, and every hashtag quiet.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from fieldmark.diffusion.cascade import Floats
+
+# A break is a gap of this many times the median of so many beside it. Interest changes more slowly.
+MIN_GAP_RATIO, GAPS_COMPARED = 150, 20
+MIN_BREAK = 600  # Seconds.
+
+
+def abrupt_stops(times: Floats) -> NDArray[np.bool_]:
+    """For each gap between sorted `times`, whether posts stopped too suddenly for chance."""
+    gaps = np.diff(times)
+    is_break = gaps > MIN_BREAK
+    is_break[:GAPS_COMPARED] = False
+    if len(places := np.flatnonzero(is_break)):
+        before = sliding_window_view(gaps, GAPS_COMPARED)[places - GAPS_COMPARED]
+        finest = gaps[gaps > 0].min()  # Times may be rounded to the minute, or to the day.
+        is_break[places] = gaps[places] > MIN_GAP_RATIO * np.median(before, axis=1).clip(finest)
+    return is_break
+
+
+def collected_until(times: Floats, moments: Floats) -> Floats:
+    """For each moment, the last of the sorted `times` before the next stop, or the end."""
+    ends = np.append(times[:-1][abrupt_stops(times)], times[-1:])
+    return ends.take(ends.searchsorted(moments), mode="clip")
+
+
+def seconds_missed(times: Floats, edges: Floats) -> Floats:
+    """How much of each span between `edges` lies in a gap that starts or ends abruptly."""
+    is_break = abrupt_stops(times) | abrupt_stops(-times[::-1])[::-1]
+    missed = np.cumsum(np.append(0, np.diff(times) * is_break))
+    spans: Floats = np.diff(np.interp(edges, times, missed))
+    return spans
