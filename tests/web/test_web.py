@@ -1,7 +1,9 @@
 """Accounts in the web app, in a browser: looked up or described."""
 
+from base64 import b64decode
 from functools import partial
 
+import pytest
 from mock_networks import HOSTILE, PICTURE
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
@@ -11,8 +13,9 @@ from web_support import PHONE, chromium_only, classifier_of, serving
 
 from fieldmark.api import SHIPPED
 from fieldmark.api.models import remote_classifier
+from fieldmark.api.pages import handle_in, thumbnail
 from fieldmark.engine.engine import load_engine
-from fieldmark_client import Client
+from fieldmark_client import Account, Client
 
 ARABIC = "مريم تحب الطيور!"
 
@@ -100,9 +103,96 @@ def test_counts_are_read_as_a_tables_cells_are(app):
     card = describe(app, Name="Ann", Followers="12K", Following="1.204")
     expect(card).to_contain_text("12,000 followers · 1,204 following")
     describe(app, Followers="12 cats")
-    expect(card.get_by_role("alert")).to_contain_text("followers: '12 cats' is not a count")
+    expect(app.locator("#followers-trouble")).to_contain_text("'12 cats' is not a count")
+    expect(app.locator("#followers-trouble")).to_be_in_viewport()
+    expect(app.get_by_label("Followers")).to_be_focused()
+    expect(card).to_contain_text("12,000 followers")
     describe(app, Followers="-1")
     expect(card).to_contain_text("followers: '-1' is read as unknown")
+    expect(app.locator("#followers-trouble")).to_be_empty()
+
+
+@chromium_only
+def test_a_picture_that_cannot_be_used_gets_a_message_beside_its_field(app):
+    app.set_viewport_size(PHONE)
+    app.get_by_text("Describe a profile").click()
+    trouble = app.locator("#picture-trouble")
+    for content, cause in [(b"", "empty"), (b"%PDF", "not a JPEG"), (bytes(11 * 2**20), "10 MB")]:
+        choose_picture(app, content)
+        expect(trouble).to_contain_text(cause)
+        expect(trouble).to_be_in_viewport()
+        expect(app.locator("#chosen-picture")).to_be_hidden()
+    choose_picture(app, PICTURE)
+    expect(trouble).to_be_empty()
+    expect(app.locator("#chosen-picture")).to_be_visible()
+
+
+def test_the_picture_that_the_page_keeps_gives_the_whole_pictures_result(classify):
+    kept = b64decode(thumbnail(PICTURE).partition(",")[2])
+    whole, small = classify(Account(avatar=PICTURE), Account(avatar=kept))
+    assert whole.predictions["role"].label
+    assert whole.predictions == small.predictions
+
+
+def test_the_form_and_the_cards_return_without_another_lookup(app, url, networks):
+    expect(look_up(app, "ann.bsky.social")).to_contain_text("100 posts read")
+    choose_picture(app, PICTURE)
+    expect(describe(app, Name="John Oak")).to_contain_text("The picture: ")
+    cards, requests = app.locator("#cards .card"), len(networks.seen)
+    shown = cards.all_text_contents()
+    for leave in (
+        app.reload,
+        lambda: (app.goto(f"{url}/?elsewhere"), app.evaluate("history.back()")),
+    ):
+        leave()
+        expect(cards).to_have_text(shown)
+        expect(app.get_by_label("Name", exact=True)).to_have_value("John Oak")
+        expect(app.locator("#picture-name")).to_have_text("a.jpg")
+    app.get_by_label("Name", exact=True).fill("John Fern")
+    expect(cards.locator("h3")).to_have_text(["John Fern", "Ann Quill"])
+    expect(cards.first).to_contain_text("The picture: ")
+    app.get_by_label("Dismiss ann.bsky.social").click()
+    app.reload()
+    expect(cards.locator("h3")).to_have_text(["John Fern"])
+    assert len(networks.seen) == requests
+
+
+@chromium_only
+def test_what_was_typed_can_be_brought_back_after_examples(app):
+    choose_picture(app, PICTURE)
+    expect(describe(app, Bio="A long bio")).to_contain_text("The picture: ")
+    for example in ("A bakery", "A birder"):
+        app.get_by_role("button", name=example).click()
+    expect(app.locator("#chosen-picture")).to_be_hidden()
+    app.get_by_role("button", name="Bring back what you typed").click()
+    expect(app.get_by_label("Bio")).to_have_value("A long bio")
+    expect(app.get_by_label("Name", exact=True)).to_have_value("")
+    expect(app.locator("#picture-name")).to_be_visible()
+    expect(app.locator("#bring-back")).to_be_hidden()
+
+
+@chromium_only
+def test_a_profiles_link_stands_for_its_handle(app):
+    card = describe(app, Handle="https://x.com/MariaQuill?s=20")
+    expect(card.locator("h3")).to_have_text("@MariaQuill")
+    expect(card).to_contain_text("a woman")
+    expect(look_up(app, "https://other.test/@ann@birds.test")).to_contain_text("100 posts read")
+
+
+@pytest.mark.parametrize(
+    ("text", "handle"),
+    [
+        ("mobile.twitter.com/Ann_Q/status/123", "Ann_Q"),
+        ("https://bsky.app/profile/ann.bsky.social/post/3k", "ann.bsky.social"),
+        ("https://birds.example/@Ann/1099#top", "Ann@birds.example"),
+        ("https://www.instagram.com/ann.quill/", "ann.quill"),
+        ("https://www.tiktok.com/@ann/video/12", "ann"),
+        ("@ann@birds.example", "@ann@birds.example"),
+        ("tea/books", "tea/books"),
+    ],
+)
+def test_the_handle_in_a_link(text, handle):
+    assert handle_in(text) == handle
 
 
 def test_the_reasons_name_a_picture_that_decides_the_label(app):

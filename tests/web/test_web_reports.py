@@ -70,6 +70,68 @@ def test_reports_survive_a_reload_and_can_be_cancelled_and_deleted(app, url, gat
     assert len(accounts_of(newest, url)) == 2
 
 
+def test_a_report_outlives_a_double_click_and_a_typo_and_the_focus_stays(app, url, gate, table):
+    card = upload(app, table(PEOPLE))
+    card.get_by_role("button", name="Delete").dblclick()
+    card.get_by_text("Correct how it is read").click()
+    card.get_by_label("Compare groups by").fill("tonw")
+    app.keyboard.press("Enter")
+    expect(card.get_by_role("alert")).to_contain_text("tonw")
+    expect(card).to_be_focused()
+    gate.clear()
+    card.get_by_role("button", name="Undo my choices").press("Enter")
+    card.get_by_role("button", name="Cancel").press("Enter")
+    expect(card).to_contain_text("Cancelled")
+    expect(card).to_be_focused()
+    expect(card.get_by_role("link", name="Open the earlier report")).to_be_visible()
+    assert len(accounts_of(card, url)) == 2
+
+
+@chromium_only
+@pytest.mark.parametrize("names", [["wer", "was (bereinigt)"], [0, 1]])
+def test_a_pandas_header_with_unusual_names_is_no_account(app, url, table, names):
+    frame = pd.DataFrame([["ann", "Guten Tag"], ["bob", "Ja, gut"]], columns=names)
+    card = upload(app, table(frame.to_csv()))
+    for place, field in ((-2, "screen_name"), (-1, "text")):
+        expect(card.locator(".column")).to_have_count(3)
+        card.locator(".column select").nth(3 + place).select_option(field)
+    remake(card)
+    expect(card).to_contain_text("2 accounts · 2 records read")
+    assert [row["screen_name"] for row in accounts_of(card, url)] == ["ann", "bob"]
+
+
+@chromium_only
+def test_each_file_has_its_own_choices(app, url, table):
+    files = {
+        "west.csv": "username,name\nzoe,Zoë\n".encode("cp1252"),
+        "east.csv": "username,name\nolga,Ольга\n".encode("cp1251"),
+        "wide.csv": "username,name\nmei,美\n".encode("utf-16"),
+        "a.csv": b"wer,was\nann,Guten Tag\n",
+        "b.csv": b"was,wer,noch\nbob,Ja gut,x\n",
+    }
+    card = upload(app, *(table(content, name) for name, content in files.items()))
+
+    def form_for(name):
+        return card.get_by_role("group", name=name)
+
+    for name, encoding in {
+        "west.csv": "cp1252",
+        "east.csv": "cp1251",
+        "wide.csv": "utf-16",
+    }.items():
+        form_for(name).get_by_label("Encoding").select_option(encoding)
+    for name, (handle, text) in {"a.csv": ("wer", "was"), "b.csv": ("was", "wer")}.items():
+        form_for(name).get_by_label(f"Field for {handle}").select_option("screen_name")
+        form_for(name).get_by_label(f"Field for {text}").select_option("text")
+    remake(card)
+    expect(card).to_contain_text("5 accounts")
+    found = {row["screen_name"]: row["name"] for row in accounts_of(card, url)}
+    assert found == {"zoe": "Zoë", "olga": "Ольга", "mei": "美", "ann": "", "bob": ""}
+    card.get_by_text("Correct how it is read").click()
+    expect(form_for("east.csv").get_by_label("Encoding")).to_have_value("cp1251")
+    expect(form_for("b.csv").get_by_label("Field for was")).to_have_value("screen_name")
+
+
 def test_no_report_vanishes_silently(app, url):
     with Api(url) as api:
         reports = [api.report_on({f"{number}.csv": b""}) for number in range(25)]

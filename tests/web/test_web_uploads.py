@@ -1,5 +1,6 @@
 """Uploads through the web app's API: formats, names, corrections and what is kept."""
 
+import gc
 import gzip
 import json
 import re
@@ -19,6 +20,10 @@ from fieldmark.web import app as web_app
 
 PEOPLE = pd.DataFrame({"username": ["maria", "john"], "name": ["Maria Quill", "John Oak"]})
 CSV = PEOPLE.to_csv(index=False).encode()
+COUNTED = b"username,date,text,retweets\nann,2024-05-01 10:00,Hello,9\n"
+QUIET_TAIL = b"username,date,text\n" + b"".join(
+    b"ann,2024-05-0%d 10:%02d,#rye\n" % (1 + 3 * (minute == 59), minute) for minute in range(60)
+)
 LIST = "{ reports { name stage canRemake } }"
 
 
@@ -77,7 +82,8 @@ def test_every_format_reads_as_it_does_on_the_command_line(api, tmp_path):
     assert (
         api.file_of(report, "accounts.csv").content == (tmp_path / "out/accounts.csv").read_bytes()
     )
-    assert report["files"] == sorted(path.name for path in (tmp_path / "out").glob("[!.]*"))
+    written = (tmp_path / "out").rglob("[!.]*.*")
+    assert report["files"] == sorted(str(path.relative_to(tmp_path / "out")) for path in written)
     assert {api.file_of(report, name).status_code for name in report["files"]} == {200}
     for name in ("a.xlsx", "..%2Fupload%2Fa.xlsx"):
         assert api.file_of(report, name).status_code == 404
@@ -94,14 +100,22 @@ def test_every_format_reads_as_it_does_on_the_command_line(api, tmp_path):
         ({"t.txt": b"a,b,c\nd,e,f\n"}, "say below what its columns hold"),
         ({"t.png": b"\x89PNG"}, "Describe a profile"),
         ({"f/t.csv": b"name\nZo\xeb\n", "f/u.csv": CSV}, "choose its encoding below"),
+        ({"t.csv": COUNTED}, "give that time below"),
+        ({"t.csv": QUIET_TAIL}, "a quiet hour"),
         ({"t.csv": b"name,img_path\nAnn,ann.jpg\n"}, "pictures that a table names"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_advice_names_the_pages_controls_and_no_path_or_option(api, scratch, files, advice):
     report = api.report_on(files)
-    said = " ".join([*report["notes"], (report["failure"] or {}).get("message", "")])
+    said = " ".join(
+        [*report["notes"], *report["leftOut"], (report["failure"] or {}).get("message", "")]
+    )
     assert advice in said
+    if report["url"]:
+        said += api.get(report["url"]).text.partition("<body>")[2].partition("<script")[0]
+        said = re.sub("<[^>]*>", "", said)
+    assert "fieldmark " not in said
     assert ("--" in said, str(scratch) in json.dumps(report), report["canRemake"]) == (
         False,
         False,
@@ -142,6 +156,34 @@ def test_a_bad_choice_is_refused_and_the_report_stays(api):
     report = api.report_on({"t.csv": CSV})
     assert api.remake(report["id"], encoding="morse")["extensions"] == {"code": "BAD_INPUT"}
     assert api.file_of(report, "accounts.csv").status_code == 200
+
+
+def test_a_finished_report_stays_until_a_new_one_is_whole(api, scratch, gate):
+    files = {"a.csv": CSV, "b.csv": "username,name\nzoe,Zoë\n".encode()}
+    first = api.report_on(files)
+    id, accounts = first["id"], api.file_of(first, "accounts.csv").text
+    for typo in ({"by": ["regoin"]}, {"encoding": "ascii"}):  # The second loses only one file.
+        api.remake(id, **typo)
+        report = api.ended(id)
+        assert (report["stage"], api.file_of(report, "accounts.csv").text) == ("FAILED", accounts)
+    gate.clear()
+    api.remake(id)
+    assert api.file_of(api.report(id), "accounts.csv").text == accounts
+    api.ask("mutation ($id: ID!) { cancelReport(id: $id) { id } }", id=id)
+    gate.set()
+    assert api.file_of(api.ended(id), "accounts.csv").text == accounts
+    api.remake(id, by=["file"])
+    assert "b.csv" in api.file_of(api.ended(id), "group_shares.csv").text
+    wait_until(lambda: len(list(scratch.rglob("report.html"))) == 1)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_healthy_database_is_not_called_damaged(api, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        pd.concat([PEOPLE] * 9).to_sql("users", database, index=False)
+    report = api.report_on({"a.db": (tmp_path / "a.db").read_bytes()})
+    gc.collect()
+    assert (report["stage"], report["notes"]) == ("DONE", [])
 
 
 def test_groups_by_file_have_the_users_names_and_a_wrong_column_is_named(api, scratch):

@@ -20,7 +20,7 @@ from fieldmark.api.pages import Lookups, shared_assets
 from fieldmark.common.errors import FieldmarkError, InvalidInput
 from fieldmark.common.origins import origin_refusal
 from fieldmark.web import uploads
-from fieldmark.web.jobs import Jobs, Stage
+from fieldmark.web.jobs import Jobs
 from fieldmark.web.schema import Services, schema
 
 MAX_QUERY_BYTES, MAX_UPLOAD_BYTES = 16 * 2**20, 8 * 2**30
@@ -116,7 +116,7 @@ def create_app(connect: Callable[[], Classifier], lookups: Lookups) -> Starlette
 
     async def report_file(request: Request) -> Response:
         job, name = jobs.by_id.get(request.path_params["id"]), request.path_params["name"]
-        if not job or job.stage != Stage.DONE or name not in job.files:
+        if not (job and (job := job.finished) and name in job.files):
             raise HTTPException(404, "there is no such report; it was deleted, or the app stopped")
         return FileResponse(job.folder / name)
 

@@ -6,8 +6,9 @@ from typing import Any
 import strawberry
 
 from fieldmark.api import Classifier, parse_account_count
-from fieldmark.api.pages import explain, thumbnail
+from fieldmark.api.pages import explain, handle_in, thumbnail
 from fieldmark.common.errors import InvalidInput
+from fieldmark.web.failures import BadField
 from fieldmark_client import Account, to_account
 
 AS_TYPED = "The count as typed, such as 12K or 1,204. It is read as a table's cell is."
@@ -111,6 +112,7 @@ def described_account(given: AccountInput) -> tuple[Account, list[str]]:
     """Read a described profile. A typed count that stands for an unknown one gets a note."""
     fields: dict[str, Any] = vars(given) | {"posts": [{"text": text} for text in given.posts or ()]}
     notes = []
+    fields["screen_name"] = given.screen_name and handle_in(given.screen_name)
     for name in ("followers", "following"):
         if not (text := (fields.pop(f"{name}_text") or "").strip()):
             continue
@@ -119,7 +121,9 @@ def described_account(given: AccountInput) -> tuple[Account, list[str]]:
         try:
             fields[name] = parse_account_count(text)
         except ValueError as error:
-            raise InvalidInput(f"{name}: {error}; write it as 1204, 1,204 or 1.2K") from None
+            raise BadField(
+                f"{name}Text", f"{name}: {error}; write it as 1204, 1,204 or 1.2K"
+            ) from None
         if fields[name] is None:
             notes.append(f"{name}: {text[:40]!r} is read as unknown")
     try:

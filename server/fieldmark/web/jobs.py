@@ -19,7 +19,7 @@ from typing import Any
 from fieldmark.api import Classifier, analyze, open_input
 from fieldmark.api.inspection import Layout, LayoutWatcher
 from fieldmark.common.errors import FieldmarkError
-from fieldmark.web.failures import for_the_page
+from fieldmark.web.failures import asks_for_correction, for_the_page
 from fieldmark_client import RequestError
 
 MAX_UNFINISHED = 4
@@ -27,11 +27,13 @@ MAX_UNFINISHED = 4
 REMOVER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 PICTURE_PATHS = (
     "pictures that a table names by their path are not read here, since a path could name any "
-    "file on this machine; `fieldmark analyze` reads them"
+    "file on this machine"
 )
 PICTURE_FILE = (".jpg", ".jpeg", ".png", ".gif", ".webp")
 
-Choices = dict[str, Any]  # What the user has said about the files: `open_input`'s options and `by`.
+# What the user has said: `open_input`'s options, and these of `analyze`'s.
+Choices = dict[str, Any]
+ANALYSIS_CHOICES = ("by", "counted_at")
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +61,7 @@ class Job:
     keeps_upload: bool  # After the first try, so that there can be another.
     created_at: datetime
     choices: Choices = field(default_factory=dict)
+    earlier: "Job | None" = None  # The last try that gave a report, until this one does.
 
     def __post_init__(self) -> None:
         """Raises if a choice is not valid."""
@@ -69,14 +72,17 @@ class Job:
         self.layouts: list[Layout] = []
         self.files: list[str] = []  # In `folder`.
         self.page = ""  # The report among them.
+        self.only_reshared = 0
+        self._ending = threading.Lock()  # A try is either cancelled or done, never both.
         self._stage, self._cancelled = Stage.WAITING, threading.Event()
         self.reading = open_input(
             [self.uploads / name for name in self.names],
             self.notes.append,
-            keep_going=len(self.names) > 1,  # As a command does. A lone file fails whole.
+            keep_going=True,
             local_pictures=False,
-            **{name: value for name, value in self.choices.items() if name != "by"},
+            **{name: value for name, value in self.choices.items() if name not in ANALYSIS_CHOICES},
         )
+        self.reading.log.reword = partial(for_the_page, where="in the web app")
         self.reading.log.on_progress = self._on_progress
 
     @property
@@ -88,9 +94,14 @@ class Job:
         return self.stage in (Stage.DONE, Stage.FAILED, Stage.CANCELLED)
 
     @property
+    def finished(self) -> "Job | None":
+        """The try whose report can be opened."""
+        return self if self.stage == Stage.DONE else self.earlier
+
+    @property
     def needs_choices(self) -> bool:
         messages = (*self.notes, *self.reading.failures, str(self.error))
-        return any(for_the_page(message) != message for message in messages)
+        return any(map(asks_for_correction, messages))
 
     @property
     def has_upload(self) -> bool:
@@ -102,8 +113,9 @@ class Job:
 
     def cancel(self) -> None:
         """Stop the work at its next record. Once only the writing is left, that is finished."""
-        if not self.has_ended:
-            self._cancelled.set()
+        with self._ending:
+            if not self.has_ended:
+                self._cancelled.set()
 
     def make(self, connect: Callable[[], Classifier]) -> None:
         try:
@@ -116,25 +128,42 @@ class Job:
         except Exception as error:  # Otherwise the page would wait for ever.
             logger.exception("a report failed")
             self.error = error
-        self._stage = Stage.FAILED if self.error else Stage.DONE
+        with self._ending:
+            self._stage = Stage.FAILED if self.error else Stage.DONE
         if self.stage != Stage.DONE:
             shutil.rmtree(self.folder, ignore_errors=True)
+        elif self.earlier:
+            shutil.rmtree(self.earlier.folder, ignore_errors=True)
+            self.earlier = None
 
     def _write(self, connect: Callable[[], Classifier]) -> None:
-        watcher, by = LayoutWatcher(self.reading), self.choices.get("by", ())
-        writing = partial(self._advance, Stage.WRITING)
+        watcher = LayoutWatcher(self.reading)
+        chosen = {name: self.choices[name] for name in ANALYSIS_CHOICES if name in self.choices}
         try:
             report = analyze(
-                self.reading, self.folder, by=by, classifier=connect(), on_classified=writing
+                self.reading,
+                self.folder,
+                classifier=connect(),
+                on_classified=self._on_read,
+                **chosen,
             )
         finally:
             self._advance(self._stage)
             self.layouts = watcher.layouts()
         if any(map(names_pictures, self.layouts)):
             self.notes.append(PICTURE_PATHS)
-        self.page = report.path.name
+        self.page, self.only_reshared = report.path.name, report.only_reshared
         written = (path for path in sorted(self.folder.rglob("[!.]*")) if path.is_file())
         self.files = [path.relative_to(self.folder).as_posix() for path in written]
+
+    def _on_read(self) -> None:
+        """Go on without the files that failed, unless it was the only one, or is a new loss."""
+        log = self.reading.log
+        failed = set(log.failed_files) - set(log.passed_over)
+        is_worse = self.earlier and not failed <= set(self.earlier.reading.log.failed_files)
+        if is_worse or (len(self.names) == 1 and str(self.reading.files[0]) in failed):
+            self.reading.check()
+        self._advance(Stage.WRITING)
 
     def _advance(self, stage: Stage) -> None:
         """Move to a stage, or raise if the job was cancelled."""
@@ -180,12 +209,11 @@ class Jobs:
         self.by_id[job.id] = job
 
     def restart(self, job: Job, choices: Choices) -> Job:
-        """Start another try, which takes this one's place."""
+        """Start another try. A finished report stays until the new one is whole."""
         if not (job.has_ended and job.has_upload):
             raise FieldmarkError("this report is still being made, or its upload was not kept")
         self._check_room()
-        again = replace(job, choices={name: each for name, each in choices.items() if each})
-        shutil.rmtree(job.folder, ignore_errors=True)
+        again = replace(job, choices=choices, earlier=job.finished)
         self.start(again)
         return again
 

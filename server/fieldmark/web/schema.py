@@ -5,13 +5,14 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import strawberry
 from graphql import GraphQLError
 from strawberry.extensions import MaxAliasesLimiter, MaxTokensLimiter, QueryDepthLimiter
 
-from fieldmark.api import Classifier
+from fieldmark.api import Classifier, inspection
 from fieldmark.api.pages import Lookups
 from fieldmark.web.cards import AccountInput, Card, card_for, described_account
 from fieldmark.web.failures import code_of, graphql_errors
@@ -19,6 +20,7 @@ from fieldmark.web.jobs import Job, Jobs, Stage
 
 MAX_DEPTH, MAX_TOKENS, MAX_ALIASES = 4, 2000, 10
 NAMES_SHOWN = 3
+HAS_HEADER = "Whether the first row names the columns, where they are chosen by position."
 
 strawberry.enum(Stage)
 
@@ -37,15 +39,6 @@ class Column:
     values: list[str] = strawberry.field(description="From the first rows.")
 
 
-@strawberry.type(description="How some of the upload's files are read.")
-class Layout:
-    files: str
-    format: str
-    has_header: bool = strawberry.field(description="If not, the columns are numbered from 1.")
-    columns: list[Column] = strawberry.field(description="None for a network's own format.")
-    remarks: list[str]
-
-
 @strawberry.type
 class ColumnChoice:
     field: str
@@ -62,8 +55,19 @@ class Choices:
     columns: list[ColumnChoice]
     date_order: str | None
     encoding: str | None
+    has_header: bool | None
     per: str | None
     by: list[str]
+    counted_at: str | None
+
+
+@strawberry.input(description="How some of the files are read, whatever is chosen for the rest.")
+class FileChoicesInput:
+    paths: list[str] = strawberry.field(description="As a layout gives them.")
+    columns: list[ColumnChoiceInput] | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    has_header: bool | None = strawberry.field(default=None, description=HAS_HEADER)
 
 
 @strawberry.input(description="The options of `fieldmark analyze` that have these names.")
@@ -71,8 +75,22 @@ class ChoicesInput:
     columns: list[ColumnChoiceInput] | None = None
     date_order: str | None = None
     encoding: str | None = None
+    has_header: bool | None = strawberry.field(default=None, description=HAS_HEADER)
     per: str | None = None
     by: list[str] | None = None
+    counted_at: str | None = None
+    by_file: list[FileChoicesInput] | None = None
+
+
+@strawberry.type(description="How some of the upload's files are read.")
+class Layout:
+    files: str
+    paths: list[str] = strawberry.field(description="Every one of them, within the upload.")
+    format: str
+    has_header: bool = strawberry.field(description="If not, the columns are numbered from 1.")
+    columns: list[Column] = strawberry.field(description="None for a network's own format.")
+    remarks: list[str]
+    choices: Choices = strawberry.field(description="Those that hold for these files.")
 
 
 @strawberry.type(description="The report on a dump that was sent to POST /reports.")
@@ -84,10 +102,11 @@ class Report:
     records_read: int
     records_skipped: int
     accounts: int
+    only_reshared: int = strawberry.field(description="Of those, once it is done.")
     notes: list[str]
     left_out: list[str] = strawberry.field(description="Why some of several files gave nothing.")
     failure: Failure | None
-    url: str | None
+    url: str | None = strawberry.field(description="Of the latest try that gave a report.")
     files: list[str] = strawberry.field(description="By name. They are beside the page.")
     layouts: list[Layout] = strawberry.field(description="Known once it is done or has failed.")
     choices: Choices
@@ -144,10 +163,8 @@ class Mutation:
     def remake_report(self, info: Info, id: strawberry.ID, choices: ChoicesInput) -> Report | None:
         if not (job := info.context.jobs.by_id.get(id)):
             return None
-        columns = {each.field: each.column for each in choices.columns or ()}
-        given = vars(choices) | {"columns": columns}
         with graphql_errors():
-            return report_of(info.context.jobs.restart(job, given))
+            return report_of(info.context.jobs.restart(job, options_of(choices, job.uploads)))
 
     @strawberry.mutation
     def delete_report(self, info: Info, id: strawberry.ID) -> bool:
@@ -159,9 +176,7 @@ class Mutation:
 def report_of(job: Job) -> Report:
     stage, log = job.stage, job.reading.log  # The stage first, since it is set last.
     is_done, error = stage == Stage.DONE, job.error if stage == Stage.FAILED else None
-    layouts: list[dict[str, Any]] = [
-        each._asdict() | {"files": job.shown(listed(each.files))} for each in job.layouts
-    ]
+    finished = job.finished
     return Report(
         id=strawberry.ID(job.id),
         name=listed(job.names),
@@ -170,16 +185,50 @@ def report_of(job: Job) -> Report:
         records_read=log.read,
         records_skipped=log.skipped,
         accounts=log.accounts,
+        only_reshared=job.only_reshared,
         notes=list(map(job.shown, job.notes)),
         left_out=list(map(job.shown, job.reading.failures)) if is_done else [],
         failure=Failure(code=code_of(error), message=job.shown(str(error))) if error else None,
-        url=f"/reports/{job.id}/{job.page}" if is_done else None,
-        files=job.files if is_done else [],
-        layouts=[Layout(**each) for each in layouts],
+        url=f"/reports/{job.id}/{finished.page}" if finished else None,
+        files=finished.files if finished else [],
+        layouts=[layout_of(each, job) for each in job.layouts],
         choices=choices_of(job.choices),
         can_remake=job.has_upload,
         needs_choices=job.needs_choices,
     )
+
+
+def layout_of(layout: inspection.Layout, job: Job) -> Layout:
+    own = job.choices.get("by_file", {}).get(layout.files[0], {})
+    return Layout(
+        files=job.shown(listed(layout.tables)),
+        paths=[name.removeprefix(f"{job.uploads}/") for name in dict.fromkeys(layout.files)],
+        format=layout.format,
+        has_header=layout.has_header,
+        columns=[Column(**each._asdict()) for each in layout.columns],
+        remarks=list(map(job.shown, layout.remarks)),
+        choices=choices_of(job.choices | own),
+    )
+
+
+def options_of(choices: ChoicesInput, uploads: Path) -> dict[str, Any]:
+    """The choices as keyword arguments. Those for two sheets of one file are put together."""
+    by_file: dict[str, dict[str, Any]] = {}
+    for each in choices.by_file or ():
+        for name in (f"{uploads}/{path}" for path in each.paths):
+            earlier, own = by_file.get(name, {}), chosen_in(each, "paths")
+            columns = earlier.get("columns", {}) | own.get("columns", {})
+            by_file[name] = without_blanks(earlier | own | {"columns": columns})
+    return without_blanks(chosen_in(choices, "by_file") | {"by_file": without_blanks(by_file)})
+
+
+def chosen_in(choices: ChoicesInput | FileChoicesInput, other: str) -> dict[str, Any]:
+    columns = {each.field: each.column for each in choices.columns or ()}
+    return without_blanks(vars(choices) | {"columns": columns, other: None})
+
+
+def without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value}
 
 
 def listed(names: list[str]) -> str:
@@ -193,8 +242,10 @@ def choices_of(chosen: dict[str, Any]) -> Choices:
         columns=[ColumnChoice(field=field, column=column) for field, column in columns],
         date_order=chosen.get("date_order"),
         encoding=chosen.get("encoding"),
+        has_header=chosen.get("has_header"),
         per=chosen.get("per"),
         by=chosen.get("by", []),
+        counted_at=chosen.get("counted_at"),
     )
 
 

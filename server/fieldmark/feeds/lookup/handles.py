@@ -7,14 +7,23 @@ from fieldmark.feeds.lookup.errors import BadHandle
 
 HOST = r"(?P<host>(?:[a-z0-9][a-z0-9-]{0,62}\.){1,10}[a-z][a-z0-9-]{1,62})"
 WEB = r"(?:https?://)?"
+BLUESKY = rf"(?:@|{WEB}bsky\.app/profile/)?"
+NAME = r"(?P<name>\w[\w.-]{0,99})"
+SERVER = HOST.replace("?P<host>", "?:")
 Network = Literal["bluesky", "mastodon", "x"]
 FORMS: tuple[tuple[Network, str], ...] = (
-    ("bluesky", rf"(?:@|{WEB}bsky\.app/profile/)?(?P<name>did:(?:plc|web):[a-z0-9.-]{{1,250}})"),
-    ("bluesky", rf"(?:@|{WEB}bsky\.app/profile/)?(?P<name>{HOST})"),
-    ("mastodon", rf"@?(?P<name>\w[\w.-]{{0,99}})@{HOST}"),
-    ("mastodon", rf"{WEB}{HOST}/@(?P<name>\w[\w.-]{{0,99}})"),
-    ("x", rf"(?:@|{WEB}(?:www\.)?(?:x|twitter)\.com/)?(?P<name>\w{{1,15}})"),
+    ("bluesky", rf"{BLUESKY}(?P<name>did:(?:plc|web):[a-z0-9.-]{{1,250}})"),
+    ("bluesky", rf"{BLUESKY}(?P<name>{HOST})"),
+    ("mastodon", rf"(?:@|{WEB}{SERVER}/(?:web/|deck/)?@)?{NAME}@{HOST}"),  # As any server shows it.
+    ("mastodon", rf"{WEB}{HOST}/(?:(?:web/|deck/)?@|users/){NAME}"),
+    ("x", rf"(?:@|{WEB}(?:www\.|mobile\.)?(?:x|twitter)\.com/@?(?!i$))?(?P<name>\w{{1,15}})"),
 )
+# A page under a profile's: one of its posts, or a tab.
+INNER_PAGE = re.compile(
+    r"(/[^/]+)/(?:(?:status|statuses|post)/.+|\d+|with_replies|media|followers|following)$"
+)
+# On another site, the name is the part that starts with @, or else the last.
+LINK = re.compile(rf"{WEB}{HOST}/(?:@(?P<marked>[^/\s]+)\S*|(?:\S*/)?(?P<last>[^/\s]+))", re.I)
 DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # Copied with a handle.
 
 
@@ -31,10 +40,32 @@ class Handle(NamedTuple):
 
 def parse_handle(text: str) -> Handle:
     """Read a handle, or the address of a profile's page."""
-    plain = DIRECTION_MARKS.sub("", text[:600]).strip().lstrip("'").partition("?")[0].rstrip("/")
+    if not (handle := as_written(text)):
+        raise BadHandle(
+            "that is not a handle. Write name.bsky.social, @name@mastodon.example, or @name for X"
+        )
+    return Handle(handle.network, handle.name.lower(), handle.host.lower())
+
+
+def handle_in(text: str) -> str:
+    """The handle in a link to a profile, on any site, with its capitals. Other text is kept."""
+    if not (link := LINK.fullmatch(without_extras(text))):
+        return text
+    if not (handle := as_written(text)) or handle.host.startswith("www."):
+        return link["marked"] or link["last"]
+    return handle.address if handle.network == "mastodon" else handle.name
+
+
+def as_written(text: str) -> Handle | None:
+    plain = without_extras(text)
     for network, form in FORMS:
-        if found := re.fullmatch(form, plain.lower(), re.ASCII):
+        if found := re.fullmatch(form, plain, re.ASCII | re.IGNORECASE):
             return Handle(network, found["name"], found.groupdict().get("host", ""))
-    raise BadHandle(
-        "that is not a handle. Write name.bsky.social, @name@mastodon.example, or @name for X"
-    )
+    return None
+
+
+def without_extras(text: str) -> str:
+    plain = DIRECTION_MARKS.sub("", text[:600]).strip().lstrip("'")
+    plain = re.split("[?#]", plain)[0].rstrip("/")
+    scheme, _, address = plain.rpartition("://")
+    return f"{scheme}://" * bool(scheme) + INNER_PAGE.sub(r"\1", address)

@@ -1,5 +1,6 @@
 // A classified account: its verdicts, and the reasons for them.
-import { Card, dismissButton, heading, isolated, note } from "./cards.js";
+import { Card, dismissButton, failureAlert, heading, isolated, note } from "./cards.js";
+import { remember, remembered } from "./storage.js";
 
 export const CARD = `name screenName description followers following postsRead picture notes
   predictions { model label reason probabilities { label probability } clues { kind text }
@@ -39,7 +40,7 @@ function verdict(prediction) {
     prediction.votes.map((vote) => element("div.vote", {}, stack(pairsOf(vote)), element("span", {}, `${vote.reads}: `, element("b", {}, vote.says)))));
 }
 
-export function accountContent(account) {
+function accountContent(account) {
   const handle = account.screenName && `@${account.screenName.replace(/^@/, "")}`;
   const facts = [
     account.name && handle && isolated(handle),
@@ -55,8 +56,42 @@ export function accountContent(account) {
     element("div.verdicts", {}, account.predictions.map(verdict)));
 }
 
-export function addAccountCard(subject, doing) {
-  const card = new Card(byId("cards"), subject, doing);
-  card.node.prepend(dismissButton(subject));
-  return card;
+const byNode = new WeakMap();
+
+/** A card that comes back after a reload, once it has its account or its failure. */
+export class AccountCard extends Card {
+  constructor(subject, doing, id = crypto.randomUUID()) {
+    super(byId("cards"), subject, doing);
+    this.node.prepend(dismissButton(subject, rememberCards));
+    Object.assign(this, { id, subject });
+    byNode.set(this.node, this);
+  }
+
+  static withId(id) {
+    return accountCards().find((card) => card.id === id);
+  }
+
+  /** `outcome` has an `account`, or a `failure` with its code and message. */
+  settle(outcome, { isRestored = false } = {}) {
+    this.outcome = outcome;
+    this.show(outcome.account ? accountContent(outcome.account) : failureAlert(outcome.failure, this.subject));
+    if (!isRestored) rememberCards();
+  }
+}
+
+export const outcomeOf = (answer) => answer.then((account) => ({ account }), ({ code, message, field }) => ({ failure: { code, message, field } }));
+const accountCards = () => [...byId("cards").children].map((node) => byNode.get(node));
+
+/** Storage holds a few megabytes. Past that, the oldest cards lose their pictures. */
+function rememberCards() {
+  const cards = accountCards().filter((card) => card.outcome).map(({ id, subject, outcome }) => ({ id, subject, outcome }));
+  for (const card of cards.toReversed()) {
+    if (remember("cards", cards)) return;
+    if (card.outcome.account) card.outcome = { account: { ...card.outcome.account, picture: null } };
+  }
+  remember("cards", cards);
+}
+
+for (const { id, subject, outcome } of remembered("cards")?.toReversed() ?? []) {
+  new AccountCard(subject, "", id).settle(outcome, { isRestored: true });
 }

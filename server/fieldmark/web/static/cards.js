@@ -30,8 +30,11 @@ export function failureAlert({ code, message }, subject) {
     element("p", {}, subject && [element("b", {}, isolated(subject)), ": "], message));
 }
 
-export function dismissButton(subject) {
-  const dismiss = button("dismiss", "×", () => removeCard(dismiss.closest(".card")));
+export function dismissButton(subject, onDismissed) {
+  const dismiss = button("dismiss", "×", () => {
+    removeCard(dismiss.closest(".card"));
+    onDismissed?.();
+  });
   return Object.assign(dismiss, { ariaLabel: `Dismiss ${subject}` });
 }
 
@@ -39,8 +42,16 @@ export function dismissButton(subject) {
 export function removeCard(card) {
   const neighbour = card.nextElementSibling ?? card.previousElementSibling;
   const hadFocus = card.contains(document.activeElement);
+  const form = byId(card.closest("#reports") ? "dump" : "handle");
   card.remove();
-  if (hadFocus) (neighbour?.querySelector("button") ?? byId("handle")).focus({ preventScroll: !neighbour });
+  if (hadFocus) (neighbour?.querySelector("button") ?? form).focus({ preventScroll: !neighbour });
+}
+
+/** Replaces the children of `part` of a card. If the focus was among them, it goes to the card. */
+export function redraw(part, ...children) {
+  const hadFocus = part.contains(document.activeElement);
+  part.replaceChildren(...children);
+  if (hadFocus) Object.assign(part.closest(".card"), { tabIndex: -1 }).focus({ preventScroll: true });
 }
 
 /** Scrolls only if the card's first part is off the screen, as on a phone, where it is below the forms. */
@@ -52,25 +63,17 @@ export function reveal(card) {
 
 export class Card {
   #body = element("div");
-  #latest = 0;
 
   constructor(list, subject, doing, action) {
     this.status = element("span", {}, doing);
     this.#body.append(heading(subject, this.status, spinner(), action));
-    this.node = element("article.card", {}, this.#body);
+    this.node = element("article.card", { ariaBusy: "true" }, this.#body);
     list.prepend(this.node);
   }
 
-  /** Shows what `work` gives, unless a later call has overtaken it. Returns whether it succeeded. */
-  async fill(subject, work) {
-    const number = ++this.#latest;
-    this.node.ariaBusy = "true";
-    const [content, hasFailed] = await work().then((node) => [node, false], (error) => [failureAlert(error, subject), true]);
-    if (number === this.#latest) {
-      this.#body.replaceChildren(content);
-      this.node.classList.toggle("failed", hasFailed);
-      this.node.ariaBusy = "false";
-    }
-    return !hasFailed;
+  show(content) {
+    redraw(this.#body, content);
+    this.node.classList.toggle("failed", content.matches("[role=alert]"));
+    this.node.ariaBusy = "false";
   }
 }

@@ -1,5 +1,5 @@
 // Takes the files and folders that the user drops or chooses, and uploads them as one dump.
-import { Card, button, dismissButton, removeCard, reveal } from "./cards.js";
+import { Card, button, dismissButton, failureAlert, removeCard, reveal } from "./cards.js";
 import { refresh, revealReport } from "./reports.js";
 import { failure, upload } from "./requests.js";
 
@@ -29,16 +29,20 @@ async function send(names, listing) {
   const card = new Card(byId("reports"), subject, "Copying…", button("plain", "Cancel", () => cancel.abort()));
   reveal(card.node);
   let id;
-  await card.fill(subject, async () => {
+  try {
     const entries = await listing.catch(() => Promise.reject(failure("BAD_INPUT", "the browser cannot open it. Zip it, and drop the zip")));
     if (!entries.length) throw failure("BAD_INPUT", "there are no files in it");
     id = await upload(entries, (share) => (card.status.textContent = `Copying: ${Math.floor(100 * share)}%`), cancel.signal);
-    return "";
-  });
+  } catch (error) {
+    if (!cancel.signal.aborted) {
+      card.show(failureAlert(error, subject));
+      card.node.prepend(dismissButton(subject));
+    }
+  }
+  const hadFocus = card.node.contains(document.activeElement);
   if (id || cancel.signal.aborted) removeCard(card.node);
-  else card.node.prepend(dismissButton(subject));
   await refresh();
-  if (id) revealReport(id);
+  if (id) revealReport(id, hadFocus);
   else setTimeout(refresh, NOTICE_MILLISECONDS);
 }
 

@@ -2,8 +2,9 @@
 import { button, failureAlert, isolated } from "./cards.js";
 import { graphql } from "./requests.js";
 
-export const MAPPING = `id choices { columns { field column } dateOrder encoding per by }
-  layouts { files format hasHeader remarks columns { name field looksLike values } }`;
+export const MAPPING = `id choices { columns { field column } dateOrder encoding hasHeader per by countedAt }
+  layouts { files paths format hasHeader remarks columns { name field looksLike values }
+    choices { columns { field column } dateOrder encoding hasHeader } }`;
 const REMAKE = "mutation ($id: ID!, $choices: ChoicesInput!) { answer: remakeReport(id: $id, choices: $choices) { id } }";
 
 const FIELDS = {
@@ -55,8 +56,9 @@ const SETTINGS = {
     gb18030: "Chinese (GB18030)",
     cp950: "Chinese (Big5)",
   }],
-  per: ["An account is", { "": "As the file shows", author: "An author", row: "A row" }],
 };
+const PER = { "": "As the file shows", author: "An author", row: "A row" };
+const UNREAD = "not read"; // In place of a format.
 
 const optionsOf = (labels) => Object.entries(labels).map(([value, label]) => new Option(label, value));
 
@@ -72,20 +74,29 @@ function fieldSelect(field) {
   return select([new Option("Not read", ""), ...groups], field);
 }
 
-/** Only a first guess, which the user sees and can change. */
-const looksLikeHeader = (cells) => new Set(cells).size === cells.length && cells.every((cell) => /^\p{L}\S*( \S+){0,2}$/u.test(cell.trim()));
+const isNumber = (cell) => /^-?[\d.,]+$/.test(cell.trim());
 
-/** One way of reading files. `rows()` gives each column's name, its field so far and its chosen one. */
-function layoutEditor({ files, format, hasHeader, remarks, columns }) {
+/** Only a first guess, which the user sees and can change: short distinct names, or words above numbers. */
+function looksLikeHeader(columns) {
+  const cells = columns.map(({ values }) => values[0].trim());
+  const areNames = new Set(cells).size === cells.length && cells.every((cell, place) => /^[\p{L}_]\S*( \S+){0,2}$/u.test(cell) || !(cell || place));
+  return areNames || columns.some(({ values: [first, ...others] }) => !isNumber(first) && others.length && others.every(isNumber));
+}
+
+/** `rows()` gives each column's name, its field so far and its chosen one. */
+function columnsEditor({ hasHeader, columns, choices }) {
   const isUnread = !columns.some(({ field }) => field);
-  const isHeader = element("input", { type: "checkbox", checked: !hasHeader && isUnread && looksLikeHeader(columns.map(({ values }) => values[0])) });
+  const isHeader = element("input", { type: "checkbox", checked: !hasHeader && isUnread && looksLikeHeader(columns) });
   const selects = columns.map(({ field }) => fieldSelect(field ?? ""));
   const list = element("div.columns");
-  const nameOf = ({ name, values }) => (isHeader.checked && values[0].trim()) || name;
+  // A column whose heading is blank, a number, long or repeated goes by its position.
+  const headings = columns.map(({ values }) => values[0]?.trim().toLowerCase());
+  const isClear = (text) => /^\p{L}.{0,99}$/u.test(text) && headings.filter((each) => each === text.toLowerCase()).length === 1;
+  const nameOf = ({ name, values }) => (isHeader.checked && isClear(values[0].trim()) ? values[0].trim() : name);
 
   function draw() {
     list.replaceChildren(...columns.map((column, place) => {
-      const title = hasHeader || isHeader.checked ? nameOf(column) : `Column ${column.name}`;
+      const title = /^\d+$/.test(nameOf(column)) ? `Column ${column.name}` : nameOf(column);
       const values = column.values.slice(Number(isHeader.checked)).filter(Boolean).flatMap((value) => [" · ", isolated(value)]).slice(1);
       selects[place].ariaLabel = `Field for ${title}`;
       return element("div.column", {},
@@ -102,11 +113,8 @@ function layoutEditor({ files, format, hasHeader, remarks, columns }) {
     for (const other of selects) if (other !== target && other.value === target.value) other.value = ""; // A field has one column.
   };
   return {
-    node: element("div.layout", {},
-      element("p.small", {}, element("b", {}, isolated(files)), ` · ${format}`),
-      remarks.map((remark) => element("p.small.soft", {}, `Note: ${remark}`)),
-      !hasHeader && isUnread && element("label.tick", {}, isHeader, "The first row names the columns"),
-      columns.length && list),
+    node: element("div", {}, !hasHeader && element("label.tick", {}, isHeader, "The first row names the columns"), list),
+    hasHeader: () => (isHeader.checked && selects.some(({ value }) => value)) || choices.hasHeader,
     rows: () => columns.map((column, place) => ({ name: nameOf(column), before: column.field ?? "", after: selects[place].value })),
   };
 }
@@ -117,6 +125,7 @@ function typedColumnEditor() {
   const field = fieldSelect("text");
   return {
     node: element("div.settings", {}, element("label.field", {}, "A column’s name", name), element("label.field", {}, "Its field", field)),
+    hasHeader: () => null,
     rows: () => (name.value.trim() ? [{ name: name.value.trim(), before: "", after: field.value }] : []),
   };
 }
@@ -130,9 +139,30 @@ function chosenColumns(earlier, rows) {
   return [...columns].map(([field, column]) => ({ field, column }));
 }
 
-export function mappingForm({ id, choices, layouts }, onRemade) {
-  const editors = layouts.length ? layouts.map(layoutEditor) : [typedColumnEditor()];
+/** The choices for the files that are read in one way. `chosen()` gives them as the API takes them. */
+function layoutEditor(layout) {
+  const { files, format, remarks, columns, choices } = layout;
+  const editor = columns.length ? columnsEditor(layout) : format === UNREAD ? typedColumnEditor() : null;
   const settings = Object.entries(SETTINGS).map(([name, [label, labels]]) => [name, label, select(optionsOf(labels), choices[name] ?? "")]);
+  return {
+    node: element("fieldset.layout", {},
+      element("legend.small", {}, element("b", {}, isolated(files)), ` · ${format}`),
+      remarks.map((remark) => element("p.small.soft", {}, `Note: ${remark}`)),
+      editor?.node,
+      element("div.settings", {}, settings.map(([, label, node]) => element("label.field", {}, label, node)))),
+    chosen: () => ({
+      columns: chosenColumns(choices.columns, editor?.rows() ?? []),
+      hasHeader: editor?.hasHeader(),
+      ...Object.fromEntries(settings.map(([name, , { value }]) => [name, value || null])),
+    }),
+  };
+}
+
+export function mappingForm({ id, choices, layouts: found }, onRemade) {
+  const layouts = found.length ? found : [{ files: "All files", format: UNREAD, remarks: [], columns: [], choices }];
+  const editors = layouts.map(layoutEditor);
+  const per = select(optionsOf(PER), choices.per ?? "");
+  const countedAt = element("input", { value: choices.countedAt ?? "", placeholder: "if known, such as 2024-05-13 18:00" });
   const names = new Set(layouts.flatMap(({ columns }) => columns.map(({ name }) => name)));
   const suggestions = element("datalist", { id: `columns-${id}` }, [...names].map((name) => new Option(name)));
   // Typed, since a network's own format has fields to group by, but no columns to list.
@@ -151,16 +181,20 @@ export function mappingForm({ id, choices, layouts }, onRemade) {
 
   function onsubmit(event) {
     event.preventDefault();
-    const columns = chosenColumns(choices.columns, editors.flatMap(({ rows }) => rows()));
-    remake({ columns, by: [by.value.trim()].filter(Boolean), ...Object.fromEntries(settings.map(([name, , { value }]) => [name, value || null])) });
+    // A lone layout's choices go to every file, since a layout lists only the first thousand.
+    const reading = editors.length === 1
+      ? editors[0].chosen()
+      : { byFile: editors.map(({ chosen }, place) => ({ paths: layouts[place].paths, ...chosen() })) };
+    remake({ ...reading, per: per.value || null, by: [by.value.trim()].filter(Boolean), countedAt: countedAt.value.trim() || null });
   }
 
-  const hasChoices = Object.values(choices).some((choice) => choice?.length);
+  const hasChoices = [choices, ...layouts.map((each) => each.choices)].flatMap(Object.values).some((choice) => choice === true || choice?.length);
   return element("form", { onsubmit },
     editors.map(({ node }) => node),
     element("div.settings", {},
-      settings.map(([, label, node]) => element("label.field", {}, label, node)),
+      element("label.field", {}, "An account is", per),
       element("label.field", {}, "Compare groups by", by),
+      element("label.field", {}, "Reshares were counted at (UTC)", countedAt),
       suggestions),
     trouble,
     element("div.actions", {},

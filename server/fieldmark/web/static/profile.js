@@ -1,74 +1,133 @@
 // The form that describes a profile, and the one card that follows it.
-import { CARD, accountContent, addAccountCard } from "./account.js";
+import { AccountCard, CARD, outcomeOf } from "./account.js";
 import { reveal } from "./cards.js";
-import { failure, graphql } from "./requests.js";
+import { pictureOf } from "./picture.js";
+import { graphql } from "./requests.js";
+import { remember, remembered } from "./storage.js";
 
 const QUERY = `query ($account: AccountInput!) { answer: classify(account: $account) { ${CARD} } }`;
-const MAX_PICTURE_BYTES = 10 * 2 ** 20;
 const PAUSE_MILLISECONDS = 400; // In the typing, before the card follows.
+const COUNTS = ["followersText", "followingText"];
 
 const form = byId("profile");
-let card, timer, picture;
+// A draft has the form's `values`, its `picture`, the id of its `card`, and whether the user `typed` any of it.
+let draft = {};
+let putAside = null; // The last draft that the user typed, once something else has taken its place.
+let timer, latest = 0, choosing = Promise.resolve();
 
-function inBase64(file) {
-  if (file.size > MAX_PICTURE_BYTES) throw failure("BAD_INPUT", "the picture is over 10 MB");
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(",")[1]);
-    reader.onerror = () => reject(failure("BAD_INPUT", "the picture cannot be opened"));
-    reader.readAsDataURL(file);
-  });
+function save() {
+  draft.values = Object.fromEntries(new FormData(form));
+  remember("profile", { draft, putAside, isOpen: byId("describe").open });
 }
 
+/** Shows a message under a field, or with none, clears it. */
+function complain(input, message = "") {
+  byId(input.getAttribute("aria-describedby")).textContent = message;
+  input.ariaInvalid = Boolean(message);
+}
+
+function showDraft(shown) {
+  clearTimeout(timer);
+  latest++;
+  draft = shown;
+  for (const input of form.querySelectorAll("[name]")) {
+    const value = draft.values?.[input.name];
+    if (input.type === "checkbox") input.checked = Boolean(value);
+    else input.value = value ?? "";
+  }
+  for (const input of form.querySelectorAll("[aria-invalid=true]")) complain(input);
+  showPicture();
+  byId("bring-back").hidden = !putAside;
+  save();
+}
+
+function showPicture() {
+  byId("picture-name").textContent = draft.picture?.name;
+  byId("chosen-picture").hidden = !draft.picture;
+}
+
+/** Puts another draft in the form. What the user typed can then be brought back. */
+function replaceDraft(other) {
+  if (draft.typed && (draft.picture || Object.values(draft.values).some(Boolean))) putAside = draft;
+  else if (other === putAside) putAside = null;
+  showDraft(other);
+}
+
+/** Gives what to bring into view: the card, or a field that is wrong. */
 async function classify() {
   clearTimeout(timer);
-  const account = Object.fromEntries(new FormData(form));
+  const own = draft, number = ++latest;
+  const account = { ...own.values, avatar: own.picture?.avatar, declaredBot: "declaredBot" in own.values || null };
   account.posts = account.posts.split(/\r?\n/).filter((line) => line.trim());
-  account.declaredBot = "declaredBot" in account || null;
   const subject = account.name || account.screenName || "Your profile";
-  if (!card?.node.isConnected) card = addAccountCard(subject, "Classifying…");
-  const { node } = card;
-  if (node.previousElementSibling) byId("cards").prepend(node);
-  await card.fill(subject, async () => {
-    account.avatar = picture && (await inBase64(picture));
-    return accountContent(await graphql(QUERY, { account }));
-  });
-  return node;
+  const card = AccountCard.withId(own.card) ?? new AccountCard(subject, "Classifying…");
+  own.card = card.id;
+  save();
+  if (card.node.previousElementSibling) byId("cards").prepend(card.node);
+  Object.assign(card, { subject, awaited: number }).node.ariaBusy = "true";
+  const outcome = await outcomeOf(graphql(QUERY, { account }));
+  if (card.awaited !== number) return null; // A later call has overtaken it.
+  const wrong = form.elements[outcome.failure?.field];
+  if (!wrong) card.settle(outcome);
+  else if (card.outcome) card.node.ariaBusy = "false";
+  else card.node.remove();
+  if (number !== latest) return null;
+  for (const name of COUNTS) complain(form.elements[name], form.elements[name] === wrong ? outcome.failure.message : "");
+  return wrong ?? card.node;
 }
 
-function follow() {
+function changed() {
+  draft.typed = true;
+  save();
   clearTimeout(timer);
-  timer = setTimeout(() => card?.node.isConnected && classify(), PAUSE_MILLISECONDS);
+  timer = setTimeout(() => AccountCard.withId(draft.card) && classify(), PAUSE_MILLISECONDS);
 }
 
-/** Kept apart from its input, which a browser may empty when the user cancels a second choice. */
-function setPicture(file) {
-  picture = file;
-  byId("picture").value = "";
-  byId("picture-name").textContent = file?.name;
-  byId("chosen-picture").hidden = !file;
-  follow();
+async function choosePicture(file) {
+  const own = draft;
+  try {
+    own.picture = file && (await pictureOf(file));
+    complain(byId("picture"));
+  } catch ({ message }) {
+    complain(byId("picture"), `${file.name} is not used: ${message}.`);
+    return byId("picture-trouble").scrollIntoView({ block: "nearest" });
+  }
+  showPicture();
+  if (own === draft) changed();
 }
 
 /** Shows this profile in the form, and in a new card. */
-export function describe(profile) {
-  form.reset();
-  for (const [name, value] of Object.entries(profile)) form.elements[name].value = value;
+export function describe(values) {
   byId("describe").open = true;
+  replaceDraft({ values });
   form.requestSubmit();
 }
 
-byId("picture").onchange = ({ target }) => setPicture(target.files[0] ?? picture);
+byId("picture").onchange = ({ target }) => {
+  const [file] = target.files;
+  target.value = ""; // Or choosing the same file again would do nothing.
+  if (file) choosing = choosing.then(() => choosePicture(file));
+};
 byId("remove-picture").onclick = () => {
-  setPicture(null);
+  choosePicture(null);
   byId("picture").focus();
 };
-form.oninput = follow;
-form.onreset = () => {
-  card = null;
-  setPicture(null);
+byId("start-another").onclick = () => replaceDraft({});
+byId("bring-back").onclick = () => {
+  replaceDraft(putAside);
+  form.elements.name.focus();
 };
+byId("describe").ontoggle = save;
+form.oninput = ({ target }) => target.name && changed();
 form.onsubmit = async (event) => {
   event.preventDefault();
-  reveal(await classify());
+  await choosing;
+  const shown = await classify();
+  if (shown?.name) shown.focus();
+  else if (shown) reveal(shown);
 };
+
+const earlier = remembered("profile") ?? {};
+putAside = earlier.putAside ?? null;
+if (earlier.isOpen) byId("describe").open = true;
+showDraft(earlier.draft ?? {});

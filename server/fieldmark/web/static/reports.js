@@ -1,9 +1,9 @@
 // The list of reports. The server keeps it, so a reload or another tab shows the same.
-import { button, dismissButton, failureAlert, heading, note, removeCard, reveal, spinner } from "./cards.js";
+import { button, dismissButton, failureAlert, heading, note, redraw, removeCard, reveal, spinner } from "./cards.js";
 import { MAPPING, mappingForm } from "./mapping.js";
 import { graphql } from "./requests.js";
 
-const REPORT = `id name createdAt stage recordsRead recordsSkipped accounts notes leftOut url files canRemake needsChoices
+const REPORT = `id name createdAt stage recordsRead recordsSkipped accounts onlyReshared notes leftOut url files canRemake needsChoices
   failure { code message }`;
 const POLL_MILLISECONDS = 400;
 const RETRY_MILLISECONDS = 3000;
@@ -25,20 +25,22 @@ async function change(mutation, id) {
   await refresh();
 }
 
+/** "Keep" takes the place of "Delete", and neither answers the second click of a double-click. */
 function deleteButton({ id }) {
+  const deliberate = (act) => (event) => event.detail > 1 || act();
   const confirm = element("span.actions", {},
-    button("primary", "Delete for good", () => {
+    button("plain", "Keep", deliberate(() => swap(confirm, first))),
+    button("primary", "Delete for good", deliberate(() => {
       cards.get(id).isDeleted = true;
       change("deleteReport(id: $id)", id);
-    }),
-    button("plain", "Keep", () => swap(confirm, first)));
+    })));
   const first = button("plain", "Delete", () => swap(first, confirm));
   return first;
 }
 
 function swap(old, replacement) {
   old.replaceWith(replacement);
-  (replacement.lastElementChild ?? replacement).focus();
+  (replacement.firstElementChild ?? replacement).focus();
 }
 
 function notesOf({ notes }) {
@@ -50,8 +52,8 @@ function notesOf({ notes }) {
 }
 
 /** Filled when it is first opened, since a wide table has hundreds of columns. */
-function mappingOf({ id, stage, needsChoices }) {
-  const details = element("details.mapping", { open: needsChoices || stage === "CANCELLED" }, element("summary", {}, "Correct how it is read, or compare groups"));
+function mappingOf({ id, stage, url, needsChoices }) {
+  const details = element("details.mapping", { open: needsChoices || stage === "CANCELLED" || (stage === "FAILED" && Boolean(url)) }, element("summary", {}, "Correct how it is read, or compare groups"));
   details.ontoggle = async () => {
     if (details.children.length > 1) return;
     const holder = details.appendChild(element("div"));
@@ -71,12 +73,17 @@ async function remade(id) {
   revealReport(id);
 }
 
+function openLink({ stage, url }) {
+  return url && element("a.primary", { href: url, target: "_blank" }, stage === "DONE" ? "Open the report" : "Open the earlier report");
+}
+
 function endedContent(report) {
-  const { name, stage, url, files, canRemake } = report;
+  const { name, stage, url, files, canRemake, accounts, onlyReshared } = report;
+  const who = counted(accounts - onlyReshared, "account") + (onlyReshared ? `, and ${whole(onlyReshared)} only reshared` : "");
   const time = new Date(report.createdAt).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
   const outcome = {
-    DONE: `${counted(report.accounts, "account")} · ${counted(report.recordsRead, "record")} read, ${whole(report.recordsSkipped)} skipped`,
-    FAILED: "No report",
+    DONE: `${who} · ${counted(report.recordsRead, "record")} read, ${whole(report.recordsSkipped)} skipped`,
+    FAILED: url ? "No new report" : "No report",
     CANCELLED: canRemake ? "Cancelled" : "The upload stopped before its end; drop it again",
   }[stage];
   const link = (file) => element("a", { href: url.replace(/[^/]*$/, encodeURI(file)), download: "" }, file);
@@ -85,7 +92,7 @@ function endedContent(report) {
     report.failure && failureAlert(report.failure),
     report.leftOut.map((why) => element("p.small.alarm", {}, `Missing from the report: ${why}`)),
     notesOf(report),
-    element("div.actions", {}, url && element("a.primary", { href: url, target: "_blank" }, "Open the report"), deleteButton(report)),
+    element("div.actions", {}, openLink(report), deleteButton(report)),
     url && element("p.files.small", {}, element("span.soft", {}, "Save:"), files.map(link)),
     canRemake && mappingOf(report),
   ];
@@ -104,7 +111,8 @@ function show(report) {
     // Redrawn only then, so that the focus and a half-made correction stay.
     card.status = element("span");
     const cancel = button("plain", "Cancel", () => change("cancelReport(id: $id) { id }", id));
-    card.node.replaceChildren(element("div", {}, ...(progress ? [heading(name, card.status, spinner(), cancel)] : endedContent(report))));
+    const running = [heading(name, card.status, spinner(), cancel), report.url && element("div.actions", {}, openLink(report))];
+    redraw(card.node, element("div", {}, ...(progress ? running : endedContent(report))));
     card.node.classList.toggle("failed", stage === "FAILED");
     card.node.ariaBusy = Boolean(progress);
     card.state = state;
@@ -117,7 +125,7 @@ function showGone(id) {
   cards.delete(id);
   if (isDeleted) return removeCard(node);
   node.ariaBusy = "false";
-  node.replaceChildren(dismissButton(name), heading(name, "It is gone: it was deleted elsewhere, or the app was restarted."));
+  redraw(node, dismissButton(name), heading(name, "It is gone: it was deleted elsewhere, or the app was restarted."));
 }
 
 export async function refresh() {
@@ -137,8 +145,10 @@ export async function refresh() {
   if (reports.some(({ stage }) => stage in PROGRESS)) timer = setTimeout(refresh, POLL_MILLISECONDS);
 }
 
-export function revealReport(id) {
-  if (cards.has(id)) reveal(cards.get(id).node);
+export function revealReport(id, takesFocus) {
+  const node = cards.get(id)?.node;
+  if (node) reveal(node);
+  if (node && takesFocus) Object.assign(node, { tabIndex: -1 }).focus({ preventScroll: true });
 }
 
 window.addEventListener("focus", refresh);

@@ -2,7 +2,7 @@
 
 const MAX_UPLOAD_BYTES = 8 * 2 ** 30;
 
-export const failure = (code, message) => Object.assign(new Error(message), { code });
+export const failure = (code, message, field) => Object.assign(new Error(message), { code, field });
 const appIsDown = () => failure("SERVER_DOWN", "the app does not answer. Is “fieldmark web” still running?");
 
 /** The query's one field must have the alias `answer`. */
@@ -11,7 +11,7 @@ export async function graphql(query, variables) {
   const response = await fetch("/graphql", request).catch(() => Promise.reject(appIsDown()));
   if (!response.ok) throw failure("BAD_INPUT", await response.text());
   const { data, errors } = await response.json();
-  if (errors) throw failure(errors[0].extensions?.code, errors[0].message);
+  if (errors) throw failure(errors[0].extensions?.code, errors[0].message, errors[0].extensions?.field);
   return data.answer;
 }
 
