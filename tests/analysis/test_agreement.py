@@ -112,7 +112,7 @@ def check_accounts(counted, shown, tables, paragraphs, made):
     expected = [len({each["user"]["id_str"] for each in counted}), len(counted)]
     assert numbers("N accounts? and N posts?", shown["text"]) == expected
     assert numbers("held N accounts? and N post", paragraphs["results"]) == expected
-    assert numbers("analysed N accounts? and their N post", paragraphs["methods"]) == expected
+    assert numbers("analysed N accounts? and N post", paragraphs["methods"]) == expected
     assert [made["accounts"], made["posts"]] == expected
     assert [(accounts.posts > 0).sum(), accounts.posts.sum()] == expected
     assert set(shares[shares.of == "accounts"].accounts) == {expected[0]}

@@ -92,6 +92,47 @@ def test_the_time_of_counting_gives_a_young_count_its_growth(sample, dump):
     assert f"after the last counted post, at {last.isoformat()}" in said
 
 
+def flat(sample, **changed):
+    """The sample as a table, which holds no reshare's original."""
+    rows = []
+    for each in sample.tweets:
+        first = each.get("retweeted_status", each)
+        prefix = f"RT @{first['user']['screen_name']}: " * (first is not each)
+        own = {"text": f"{prefix}{first['id_str']} {first['text']}", "is_retweet": bool(prefix)}
+        own |= {name: each["user"][name] for name in ("screen_name", "name", "description")}
+        rows.append(
+            own | {"created_at": each["created_at"], "retweet_count": first["retweet_count"]}
+        )
+    return pd.DataFrame(rows).assign(**changed)
+
+
+def test_authors_who_are_only_named_are_ranked_and_leave_the_reshares_shares_blank(
+    sample, tmp_path
+):
+    shares = fieldmark.analyze(flat(sample), tmp_path, counted_at=LATER).shares["role"].figures
+    for measure in ("reshares_received", "total_influence"):
+        assert shares["brand"][measure] == (None, "authors_missing")
+    first = next(fieldmark.influence(sample.tweets))
+    named = f"highest for @{first['screen_name'].lower()} ({first['total_influence']:,.0f})"
+    assert named in (tmp_path / "results.txt").read_text()
+    assert "unknown" not in (tmp_path / "methods.txt").read_text()
+
+
+def test_reshares_that_name_no_original_are_said_to_be_left_out(sample, tmp_path):
+    fieldmark.analyze(flat(sample, text=lambda t: t.text.str.replace("RT @", "")), tmp_path)
+    count = sum("retweeted_status" in each for each in sample.tweets)
+    for name in ("results.txt", "methods.txt", "report.html"):
+        assert f"{count:,} had no time or did not name" in (tmp_path / name).read_text()
+
+
+def test_a_hashtag_counts_if_either_cut_text_has_it_whole(sample):
+    reshare = next(each for each in sample.tweets if "retweeted_status" in each)
+    first = reshare["retweeted_status"] | {"text": "Hi #rye… https://t.co/x"}
+    reshare = reshare | {"text": "RT @ann: Hi #rye #spelt #barl…"}
+    for record in (reshare | {"retweeted_status": first}, reshare | {"retweeted_status": None}):
+        assert [row["hashtag"] for row in fieldmark.forecast([record])] == ["rye", "spelt"]
+
+
 def test_no_hashtag_has_a_forecast(folder):
     rows = table(folder / "hashtags.csv")
     assert {(row["predicted"], row["note"]) for row in rows} == {("", "collection_gap")}
@@ -178,8 +219,11 @@ def test_a_frame_of_any_networks_records(name):
     )
 
 
-def test_a_frame_of_events_has_its_handles():
-    events = {"cascade_id": 1, "time": [0, 5], "user_id": [7, 8], "screen_name": ["ann", "bob"]}
+@pytest.mark.parametrize(
+    "times", [[0, 5], pd.to_timedelta([0, 5], "s"), [17 * 10**11, 18 * 10**11]]
+)
+def test_a_frame_of_events_has_its_handles(times):
+    events = {"cascade_id": 1, "time": times, "user_id": [7, 8], "screen_name": ["ann", "bob"]}
     first, _ = fieldmark.influence(pd.DataFrame(events))
     assert list(first.values()) == ["7", "ann", 2, 2, 1]
 

@@ -140,6 +140,19 @@ def test_a_searchs_counts_are_not_taken_for_those_at_each_reshare(rows, options)
     assert sizes == {"10": (412_909, 412_909), "11": (51, 51), "12": (4, 4)}
 
 
+@pytest.mark.parametrize(
+    "dump",
+    [
+        v1([(600 * n, 1000 if n < 5 else 1400) for n in range(1, 10)]),
+        [*v1([(60, 204)]), tweet("11", 70, 0)],
+        v2([(60, 50), (90, 50)], retrieved=-START % 86_400 - 86_400),
+    ],
+    ids=["joined searches", "too few to show a stream", "the date of collection alone"],
+)
+def test_counts_that_only_seem_dated(rows, dump):
+    assert rows(dump)["10"]["basis"] == "undated_count"
+
+
 def test_a_later_count_of_nothing_predicts_nothing():
     (row,) = fieldmark.cascades(
         [tweet("10", 0, 0) | {"user": v1_user(ANN | {"fans": 10**7})}], counted_at=iso(400_000)

@@ -107,8 +107,11 @@ def test_counts_are_read_as_a_tables_cells_are(app):
     expect(app.locator("#followers-trouble")).to_be_in_viewport()
     expect(app.get_by_label("Followers")).to_be_focused()
     expect(card).to_contain_text("12,000 followers")
+    app.reload()
+    expect(app.locator("#followers-trouble")).to_contain_text("'12 cats' is not a count")
     describe(app, Followers="-1")
-    expect(card).to_contain_text("followers: '-1' is read as unknown")
+    expect(app.locator("#followers-trouble")).to_contain_text("'-1' is read as unknown")
+    describe(app, Followers="1")
     expect(app.locator("#followers-trouble")).to_be_empty()
 
 
@@ -163,12 +166,13 @@ def test_what_was_typed_can_be_brought_back_after_examples(app):
     expect(describe(app, Bio="A long bio")).to_contain_text("The picture: ")
     for example in ("A bakery", "A birder"):
         app.get_by_role("button", name=example).click()
+        app.get_by_label("Followers").fill("5")
     expect(app.locator("#chosen-picture")).to_be_hidden()
-    app.get_by_role("button", name="Bring back what you typed").click()
+    for name in ("Oak Street Bakery", ""):
+        app.get_by_role("button", name="Bring back what you typed").click()
+        expect(app.get_by_label("Name", exact=True)).to_have_value(name)
     expect(app.get_by_label("Bio")).to_have_value("A long bio")
-    expect(app.get_by_label("Name", exact=True)).to_have_value("")
     expect(app.locator("#picture-name")).to_be_visible()
-    expect(app.locator("#bring-back")).to_be_hidden()
 
 
 @chromium_only
@@ -189,6 +193,11 @@ def test_a_profiles_link_stands_for_its_handle(app):
         ("https://www.tiktok.com/@ann/video/12", "ann"),
         ("@ann@birds.example", "@ann@birds.example"),
         ("tea/books", "tea/books"),
+        ("<https://twitter.com/#!/Ann>", "Ann"),
+        ("https://x.com/intent/user?screen_name=ann", "ann"),
+        ("https://x.com/i/user/123", None),
+        ("https://bsky.app/profile/did:plc:abc", None),
+        ("https://example.org", None),
     ],
 )
 def test_the_handle_in_a_link(text, handle):

@@ -88,13 +88,22 @@ def test_a_report_outlives_a_double_click_and_a_typo_and_the_focus_stays(app, ur
 
 
 @chromium_only
-@pytest.mark.parametrize("names", [["wer", "was (bereinigt)"], [0, 1]])
-def test_a_pandas_header_with_unusual_names_is_no_account(app, url, table, names):
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["wer", "was (bereinigt)"], {}),
+        ([0, 1], {"index": False}),
+        (["Who?", 2024], {"index": False}),
+        (["V1", "V2"], {"index_label": False}),
+    ],
+)
+def test_a_pandas_header_with_unusual_names_is_no_account(app, url, table, names, options):
     frame = pd.DataFrame([["ann", "Guten Tag"], ["bob", "Ja, gut"]], columns=names)
-    card = upload(app, table(frame.to_csv()))
+    card = upload(app, table(frame.to_csv(**options)))
     for place, field in ((-2, "screen_name"), (-1, "text")):
-        expect(card.locator(".column")).to_have_count(3)
-        card.locator(".column select").nth(3 + place).select_option(field)
+        width = 2 + options.get("index", True)
+        expect(card.locator(".column")).to_have_count(width)
+        card.locator(".column select").nth(width + place).select_option(field)
     remake(card)
     expect(card).to_contain_text("2 accounts · 2 records read")
     assert [row["screen_name"] for row in accounts_of(card, url)] == ["ann", "bob"]
@@ -130,6 +139,20 @@ def test_each_file_has_its_own_choices(app, url, table):
     card.get_by_text("Correct how it is read").click()
     expect(form_for("east.csv").get_by_label("Encoding")).to_have_value("cp1251")
     expect(form_for("b.csv").get_by_label("Field for was")).to_have_value("screen_name")
+
+
+@chromium_only
+def test_a_sheet_that_is_not_read_is_named_and_has_its_own_choices(app, tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"username": ["ann"], "text": "Hi"}).to_excel(book, sheet_name="Jan")
+        pd.DataFrame({"wer": ["bob"], "was": "Tag"}).to_excel(book, sheet_name="Feb", index=False)
+    card = upload(app, tmp_path / "a.xlsx")
+    expect(card).to_contain_text("no accounts or posts: Feb")
+    card.get_by_text("Correct how it is read").click()
+    card.get_by_label("Field for wer").select_option("screen_name")
+    card.get_by_label("Field for was").select_option("text")
+    remake(card)
+    expect(card).to_contain_text("2 accounts · 2 records read")
 
 
 def test_no_report_vanishes_silently(app, url):

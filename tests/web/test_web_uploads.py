@@ -192,6 +192,7 @@ def test_groups_by_file_have_the_users_names_and_a_wrong_column_is_named(api, sc
     report = api.ended(id)
     assert "south.csv" in api.file_of(report, "group_shares.csv").text
     assert not [name for name in report["files"] if str(scratch) in api.file_of(report, name).text]
+    id = api.report_on({"a.csv": CSV, "b.csv": b"wer\nann\n"})["id"]
     api.remake(id, by=["region"])
     message = api.ended(id)["failure"]["message"]
     assert ("region" in message, "--" in message) == (True, False)

@@ -28,7 +28,7 @@ from fieldmark_client import Account
 Summaries = dict[tuple[str, str], Summary]  # By file and format.
 
 MAX_FILES, MAX_LAYOUTS, MAX_IGNORED = 1000, 20, 300
-MAX_FAILED_APART = 10
+MAX_FILES_APART = 10
 UNREAD = "not read"  # In place of a format.
 MAX_RECORDS = 200  # Read for their values. A table counts as one.
 ROWS_SHOWN, CHARACTERS_SHOWN = 4, 200
@@ -93,8 +93,7 @@ class Column(NamedTuple):
 
 
 class Layout(NamedTuple):
-    tables: list[str]  # All that are read in this way: files, or their sheets.
-    files: list[str]  # Those that hold them, as `ReadOptions.by_file` names them.
+    files: list[str]  # All that are read in this way, or their sheets.
     format: str
     has_header: bool  # If not, the columns are numbered, and the first values may be their names.
     columns: list[Column]  # Empty for a network's own format.
@@ -129,28 +128,24 @@ class LayoutWatcher:
         read = {name for name, _ in self._summaries}
         unread = [Summary(name, rows.format) for name, rows in tables.items() if name not in read]
         failed = set(self._log.failed_files) - set(self._log.passed_over)
-        failed = {name for name in failed if not Path(name).is_dir()}
-        known = {file_of(name) for name in (*read, *tables)}
-        unread += [Summary(name, UNREAD) for name in sorted(failed - known)]
+        listed = {*read, *tables}
+        holders = {n[: end.start()] for n in failed | listed for end in re.finditer("[/[]", n)}
+        bare = failed - holders - listed
+        unread += [Summary(name, UNREAD) for name in sorted(bare) if not Path(name).is_dir()]
+        # These may each need another encoding or order of dates, however alike they look.
+        doubtful = (
+            (failed - holders) | {each.name for each in unread} | self._options.by_file.keys()
+        )
         found: dict[object, Layout] = {}
         for summary in (*unread, *self._summaries.values()):
-            rows = tables.get(summary.name)
+            rows = tables.get(name := summary.name)
             is_networks = rows and rows.format == "JSON" and not summary.fields
-            layout = layout_of(summary, None if is_networks and summary.name in read else rows)
-            file = file_of(summary.name)
-            # Files that failed may each need another encoding or order of dates, however alike.
-            apart = file in failed and (len(failed) > MAX_FAILED_APART or file)
+            layout = layout_of(summary, None if is_networks and name in read else rows)
+            apart = name in doubtful and (len(doubtful) > MAX_FILES_APART or name)
             columns = frozenset(column[:2] for column in layout.columns)
-            key = layout.format, columns, apart, repr(self._options.by_file.get(file))
-            layout = found.setdefault(key, layout)
-            layout.tables.append(summary.name)
-            layout.files.append(file)
+            key = layout.format, columns, apart, repr(self._options.by_file.get(name))
+            found.setdefault(key, layout).files.append(name)
         return list(found.values())[:MAX_LAYOUTS]
-
-
-def file_of(table: str) -> str:
-    """The name without that of a sheet, or of a database's table."""
-    return re.sub(r"\[[^[/]*\]$", "", table)
 
 
 def layout_of(summary: Summary, rows: FirstRows | None) -> Layout:
@@ -165,7 +160,7 @@ def layout_of(summary: Summary, rows: FirstRows | None) -> Layout:
         if name in shown
     ]
     has_header = not values or list(values) != numbered(len(values))
-    return Layout([], [], summary.format, has_header, columns, list(summary.remarks))
+    return Layout([], summary.format, has_header, columns, list(summary.remarks))
 
 
 class EnoughRead(Exception):

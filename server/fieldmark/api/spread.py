@@ -1,6 +1,6 @@
 """How far posts and hashtags spread: cascades, influence and forecasts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import combinations
@@ -17,6 +17,7 @@ from fieldmark.readers.observations.rows.times import parse_datetime
 from fieldmark.readers.reading import Reading
 
 if TYPE_CHECKING:
+    from fieldmark.analysis.spread.cascade_collector import CascadeCollector
     from fieldmark.diffusion import Cascade
 
 Time = str | date
@@ -75,7 +76,7 @@ def cascades(
     if not model and (plot or by != "cascade"):
         raise InvalidOption("--plot and --by need a Hawkes model")
     reading = open_for_rows(source, options)
-    found, _ = read_cascades(reading, observe, parse_counted_at(counted_at))
+    found, collector = read_cascades(reading, observe, parse_counted_at(counted_at))
     largest = sorted(found, key=known_size, reverse=True)
     if plot and model:
         from fieldmark.analysis.spread.cascade_plot import cascade_figure, figure_name
@@ -86,7 +87,7 @@ def cascades(
                 figure = cascade_figure(cascade, fit(cascade, model))
                 figure.savefig(file.buffer, format="png", dpi=130)
     if by == "cascade" or not model:
-        analysis.note_undated_counts(found, reading.log)
+        collector.note_undated_counts(found, reading.log)
         columns = analysis.cascade_columns(model)
         rows = analysis.cascade_rows(largest[:top] if top else found, model)
     elif not (owned := list(analysis.by_owner(found).items())):
@@ -118,7 +119,8 @@ def influence(
     from fieldmark.diffusion import account_influence, event_influence, pairwise_influence
 
     reading = open_for_rows(source, options)
-    found, handle_of = read_cascades(reading)
+    found, collector = read_cascades(reading)
+    handle_of = collector.handle_of
     if from_event:
         cascade_id, event = from_event
         if not (chosen := next((each for each in found if each.id == cascade_id), None)):
@@ -194,8 +196,7 @@ def open_for_rows(source: Source, options: dict[str, Any]) -> Reading:
 
 def read_cascades(
     reading: Reading, observe: float | None = None, counted_at: float | None = None
-) -> tuple[list["Cascade"], Callable[[str], str]]:
-    """The cascades, and a function that gives a user's handle."""
+) -> tuple[list["Cascade"], "CascadeCollector"]:
     from fieldmark.analysis.spread.cascade_collector import CascadeCollector
 
     collector = CascadeCollector(counted_at)
@@ -204,7 +205,7 @@ def read_cascades(
     reading.finish()
     if not (found := collector.cascades(reading.log, observe)):
         raise FieldmarkError(f"found no cascades: expected {collector.tables.expected}")
-    return found, collector.handle_of
+    return found, collector
 
 
 def parse_zone(name: str) -> tzinfo:

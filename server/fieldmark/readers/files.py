@@ -3,8 +3,10 @@
 import re
 import zipfile
 from codecs import BOM_UTF8
+from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Protocol
@@ -121,7 +123,7 @@ class FileReader:
             raise self.no_data_error(name)
 
     def _for_file(self, name: str) -> "FileReader":
-        if not (options := self.options.for_file(name)):
+        if (options := self.options.for_file(name)) is self.options:
             return self
         reader = copy(self)
         reader.options = options
@@ -146,7 +148,7 @@ class FileReader:
         elif start.startswith(stores.SQLITE_MAGIC):
             with (
                 source.on_disk() as file,
-                stores.sqlite_tables(Path(file.name), source.name, self._is_known) as tables,
+                stores.sqlite_tables(Path(file.name), source.name) as tables,
             ):
                 yield from self._tables(tables, source)
         elif kind := foreign_kind(start):
@@ -194,8 +196,10 @@ class FileReader:
             raise zipfile.BadZipFile(error) from None
         archive.filename = source.name
         if "xl/workbook.xml" in archive.namelist():
-            tables = list(workbook_tables(file, source.name, self._is_known, self.log))
-            return self._tables(tables, source)
+            is_known = partial(self._is_known, named=self.options.named_in(source.name))
+            tables = list(workbook_tables(file, source.name, is_known, self.log))
+            shows_all = self.table_reader is not None and self.table_reader.is_known("#1")
+            return self._tables(tables, source, shows_all)
         return self._folder(zipfile.Path(archive), depth)
 
     def _arrow(self, file: IO[bytes], source: Source, kind: str) -> ByRecord:
@@ -251,10 +255,13 @@ class FileReader:
                 return iter(())
         return self._good(self._reader(source, "JSON", convert=convert).read(objects))
 
-    def _tables(self, tables: list[Table], source: Source) -> ByRecord:
-        for table in main_tables(tables, self.options.named, self.log):
+    def _tables(self, tables: list[Table], source: Source, reads_all: bool = False) -> ByRecord:
+        is_named = self.options.named_in(source.name).__contains__
+        for table in (
+            tables if reads_all else main_tables(tables, self._is_known, is_named, self.log)
+        ):
             try:
-                yield from self._table(table, source)
+                yield from self._for_file(table.name)._table(table, source)
             except NotAccounts as error:  # Such as a sheet of notes.
                 self.log.note(str(error))
 
@@ -297,7 +304,9 @@ class FileReader:
     def _good(self, found: ByRecord) -> ByRecord:
         return islice(without_failures(found, self.log), self.limit)
 
-    def _is_known(self, column: str) -> bool:
+    def _is_known(self, column: str, named: Collection[str] = ()) -> bool:
         is_own = self.table_reader is not None and self.table_reader.is_known(column)
-        is_named = not column.isdecimal() and column.removeprefix("#") in self.options.named
+        is_named = not column.isdecimal() and column.removeprefix("#") in (
+            named or self.options.named
+        )
         return is_own or is_named or names.is_known(column)

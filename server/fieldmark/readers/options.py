@@ -29,9 +29,14 @@ class ReadOptions:
     # By a file's name, the options above that differ for it: its encoding, columns and so on.
     by_file: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def for_file(self, name: str) -> "ReadOptions | None":
-        """The options for one file, if it has its own."""
-        return replace(self, **self.by_file[name]) if name in self.by_file else None
+    def for_file(self, name: str) -> "ReadOptions":
+        """The options for one file, or for a sheet such as `a.xlsx[May]`."""
+        return replace(self, **self.by_file[name]) if name in self.by_file else self
+
+    def named_in(self, file: str) -> frozenset[str]:
+        """The columns that the user named for any of a file's sheets."""
+        sheets = (name for name in self.by_file if name.startswith(f"{file}["))
+        return self.named.union(*(self.for_file(name).named for name in sheets))
 
     @cached_property
     def given(self) -> dict[str, str]:

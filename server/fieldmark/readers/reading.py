@@ -202,17 +202,14 @@ class Reading:
         usual = {HASHTAG, DAY, FILE} if self.files else {HASHTAG, DAY}
         try:
             for options in (self.options, *map(self.options.for_file, self.options.by_file)):
-                check_named_columns(options or self.options, self.log.columns)
-        except FieldmarkError:
-            self.check()  # The column may be in a file that could not be read.
-            raise
-        for column in self.options.group_by:
-            if column not in self.log.group_columns.keys() | usual:
-                self.check()
-                found = ", ".join(filter(None, self.log.group_columns))[:600]
-                raise FieldmarkError(
-                    f'there is no "{column}" column to group by' + f"; found: {found}" * bool(found)
-                )
+                check_named_columns(options, self.log.columns)
+            for column in self.options.group_by:
+                if column not in self.log.group_columns.keys() | usual:
+                    found = ", ".join(filter(None, self.log.group_columns))[:600]
+                    beside = f"; found: {found}" * bool(found)
+                    raise FieldmarkError(f'there is no "{column}" column to group by{beside}')
+        except FieldmarkError as error:  # The column may be in a file that could not be read.
+            raise FieldmarkError("\n".join([str(error), *self.failures])) from None
 
     def _read_as_table(self, reader: TableReader) -> bool:
         """Give the dicts to `reader`, if the first has its table's columns. Returns whether so."""

@@ -112,7 +112,9 @@ def described_account(given: AccountInput) -> tuple[Account, list[str]]:
     """Read a described profile. A typed count that stands for an unknown one gets a note."""
     fields: dict[str, Any] = vars(given) | {"posts": [{"text": text} for text in given.posts or ()]}
     notes = []
-    fields["screen_name"] = given.screen_name and handle_in(given.screen_name)
+    if given.screen_name and not (handle := handle_in(given.screen_name)):
+        raise BadField("screenName", "that link does not show a handle; type the handle itself")
+    fields["screen_name"] = given.screen_name and handle
     for name in ("followers", "following"):
         if not (text := (fields.pop(f"{name}_text") or "").strip()):
             continue

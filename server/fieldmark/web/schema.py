@@ -201,8 +201,8 @@ def report_of(job: Job) -> Report:
 def layout_of(layout: inspection.Layout, job: Job) -> Layout:
     own = job.choices.get("by_file", {}).get(layout.files[0], {})
     return Layout(
-        files=job.shown(listed(layout.tables)),
-        paths=[name.removeprefix(f"{job.uploads}/") for name in dict.fromkeys(layout.files)],
+        files=job.shown(listed(layout.files)),
+        paths=[name.removeprefix(f"{job.uploads}/") for name in layout.files],
         format=layout.format,
         has_header=layout.has_header,
         columns=[Column(**each._asdict()) for each in layout.columns],
@@ -212,13 +212,12 @@ def layout_of(layout: inspection.Layout, job: Job) -> Layout:
 
 
 def options_of(choices: ChoicesInput, uploads: Path) -> dict[str, Any]:
-    """The choices as keyword arguments. Those for two sheets of one file are put together."""
-    by_file: dict[str, dict[str, Any]] = {}
-    for each in choices.by_file or ():
-        for name in (f"{uploads}/{path}" for path in each.paths):
-            earlier, own = by_file.get(name, {}), chosen_in(each, "paths")
-            columns = earlier.get("columns", {}) | own.get("columns", {})
-            by_file[name] = without_blanks(earlier | own | {"columns": columns})
+    """The choices as keyword arguments."""
+    by_file = {
+        f"{uploads}/{path}": chosen_in(each, "paths")
+        for each in choices.by_file or ()
+        for path in each.paths
+    }
     return without_blanks(chosen_in(choices, "by_file") | {"by_file": without_blanks(by_file)})
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from anyascii import anyascii
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.text import Text
 
 OWN_FONT = "DejaVu Sans"
@@ -33,9 +33,9 @@ def spelled(text: str) -> str:
 @cache
 def family_with(letter: str) -> str:
     """The first font that has this character, or ""."""
-    installed = sorted({font.name for font in fontManager.ttflist if PLACEHOLDERS not in font.name})
-    for family in (OWN_FONT, *installed):
-        with suppress(OSError, RuntimeError, ValueError):  # A font that was removed, or is damaged.
-            if get_font(findfont(FontProperties(family=[family]))).get_char_index(ord(letter)):
-                return family
+    fonts = (font for font in fontManager.ttflist if (font.weight, font.style) == (400, "normal"))
+    for font in sorted(fonts, key=lambda font: (font.name != OWN_FONT, font.name)):
+        with suppress(OSError, RuntimeError):  # A font that was removed, or is damaged.
+            if PLACEHOLDERS not in font.name and get_font(font.fname).get_char_index(ord(letter)):
+                return font.name
     return ""

@@ -22,13 +22,14 @@ from fieldmark.analysis.report.wording import MEASURES, shown_classes
 from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS
 from fieldmark.analysis.shares.populations import RESHARED_ACCOUNTS
 from fieldmark.analysis.shares.score_shares import Share
-from fieldmark.analysis.spread.hashtags import NO_FORECAST
+from fieldmark.analysis.spread.hashtags import NO_FORECAST, QUIET_TAIL, Series
 from fieldmark.output.rows import printable
 from fieldmark.readers.observations.groups import DAY, HASHTAG
 from fieldmark.readers.observations.spacing import HOUR
 
 WIDTH, ROW_HEIGHT, DOTS_PER_INCH = 6.5, 0.24, 300  # Inches: a page's text is as wide.
 GROUPS_DRAWN, ACCOUNTS_DRAWN, HASHTAGS_DRAWN, PANELS_DRAWN, MAX_LABEL = 12, 20, 5, 5, 32
+MIN_POSTS_DRAWN, SHARE_DRAWN = 10, 0.98
 MAX_HOURS_DRAWN = 14 * 24  # A longer time is drawn by the day.
 # Okabe and Ito's, as on the page.
 COLOURS = {"brand": "#e69f00", "female": "#009e73", "male": "#0072b2", "bot": "#d55e00"}
@@ -99,7 +100,8 @@ def interval_chart(
 
 
 def reshares_chart(analysis: DumpAnalysis) -> Figure | None:
-    if not (counts := analysis.reshares_by_class.get("role")):
+    counts = analysis.reshares_by_class.get("role")
+    if not counts or 2 * counts.total() < analysis.network.made.total():  # Most name no author.
         return None
     resharers, authors = wording.reshare_classes(counts)
     table = np.array([[counts[own, author] for author in authors] for own in resharers])
@@ -134,10 +136,11 @@ def influence_chart(analysis: DumpAnalysis) -> Figure | None:
 
 def hashtags_chart(analysis: DumpAnalysis) -> Figure | None:
     """The busiest hashtags over time. Where the collection has gaps, no line joins the counts."""
-    if not (series := analysis.hashtags[:HASHTAGS_DRAWN]):
+    series = analysis.hashtags[:HASHTAGS_DRAWN]
+    if not series or series[0].total < MIN_POSTS_DRAWN:
         return None
     zone, first, note = analysis.settings.zone or UTC, series[0].began, series[0].note
-    last = max(start for each in series for start in each.hours.rows)
+    last = last_hour_drawn(series)
     is_hourly = last - first <= MAX_HOURS_DRAWN * HOUR and note != "dates_only"
     step = timedelta(hours=1) if is_hourly else timedelta(days=1)
 
@@ -163,6 +166,17 @@ def hashtags_chart(analysis: DumpAnalysis) -> Figure | None:
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     figure.legend(loc="outside upper center", ncols=3)
     return figure
+
+
+def last_hour_drawn(series: Sequence[Series]) -> float:
+    """The last whole hour, or where activity ended if only stragglers follow it."""
+    rows = sorted(
+        (start, row["tweets"]) for each in series for start, row in each.hours.rows.items()
+    )
+    starts, counts = np.transpose(rows)
+    if series[0].note == QUIET_TAIL:
+        return float(starts[counts.cumsum().searchsorted(SHARE_DRAWN * counts.sum())])
+    return float(starts[-1]) if series[0].note in NO_FORECAST else series[0].last
 
 
 def label(text: str) -> str:

@@ -1,6 +1,6 @@
 """A dump's classifications, shares, reshares, cascades and hashtags, from one pass over it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import cached_property
@@ -110,7 +110,7 @@ class DumpAnalysis:
         )
         self.network.link()
         self.cascades = sorted(self.collector.cascades(log), key=known_size, reverse=True)
-        cascades.note_undated_counts(self.cascades, log)
+        self.collector.note_undated_counts(self.cascades, log)
         self.hashtags = volumes.series(log)
         self.hashtags.sort(key=lambda each: -self.hashtag_posts[each.hours.name])
         self.reach = reach_by_user(self.cascades)
@@ -134,11 +134,11 @@ class DumpAnalysis:
     def populations(self) -> dict[str, dict[str, ModelShares]]:
         """The shares by population and then by model. The chosen population is first."""
         only_reshared = np.array([each.only_reshared for each in self.accounts], dtype=bool)
-        amounts, found = self._amounts(), dict[str, dict[str, ModelShares]]()
+        (amounts, outside), found = self._amounts(), dict[str, dict[str, ModelShares]]()
         for name, model in self.models.items():
             results, samples = self.results[name], self._samples.get(name, {})
             own = shares_by_population(
-                self.population, model, results, only_reshared, amounts, samples
+                self.population, model, results, only_reshared, amounts, outside, samples
             )
             for population, shares in own.items():
                 found.setdefault(population, {})[name] = shares
@@ -154,25 +154,30 @@ class DumpAnalysis:
         parts = self.populations.values()
         return {name: estimates.joined([each[name] for each in parts]) for name in self.models}
 
-    def _amounts(self) -> dict[str, Floats]:
-        """What the shares are of, by account: posts, and any reshares and influence."""
+    def _amounts(self) -> tuple[dict[str, Floats], dict[str, float]]:
+        """What the shares are of, by account, and how much of each went to no account here."""
         network, rows = self.network, range(len(self.accounts))
         amounts: dict[str, Sequence[float]] = {"posts": [each.posts for each in self.accounts]}
         if network.made:
             amounts["reshares_made"] = [network.made[row] for row in rows]
             amounts["reshares_received"] = [network.received[row] for row in rows]
-        stated = Counter[str]()
+        outside: dict[str, float] = {}
+        outside["reshares_received"] = network.made.total() - sum(
+            map(network.received.__getitem__, rows)
+        )
+        by_user: dict[str, dict[str, float]] = {"stated_reshares": defaultdict(float)}
         for cascade in self.cascades:
-            if cascade.stated:
-                stated[cascades.owner_of(cascade)] += round(cascade.stated.counts[-1])
-        if stated.total():
-            amounts["stated_reshares"] = [stated[each.id] for each in self.accounts]
-        reach = [self.reach.get(each.id) for each in self.accounts]
+            by_user["stated_reshares"][cascades.owner_of(cascade)] += cascade.stated_reshares or 0
         if any(len(cascade) > 1 for cascade in self.cascades):
-            amounts["influence"] = [each.mean if each else 0 for each in reach]
+            by_user["influence"] = {user: each.mean for user, each in self.reach.items()}
         if self.has_spread:
-            amounts["total_influence"] = [each.total if each else 0 for each in reach]
-        return {name: np.array(own, dtype=np.float64) for name, own in amounts.items()}
+            by_user["total_influence"] = {user: each.total for user, each in self.reach.items()}
+        users = {each.id for each in self.accounts}
+        for measure, own in by_user.items():
+            if any(own.values()):
+                amounts[measure] = [own.get(each.id, 0) for each in self.accounts]
+                outside[measure] = sum(own[user] for user in own.keys() - users)
+        return {name: np.array(own, dtype=np.float64) for name, own in amounts.items()}, outside
 
     def influence_of(self, user: str) -> tuple[float, float] | tuple[None, None]:
         """Its mean and its total."""

@@ -70,10 +70,10 @@ function rowsInView() {
 }
 
 function listAccounts() {
-  const inView = rowsInView(), rows = inView ?? matching, absent = matching.length - plotted.length;
+  const inView = rowsInView(), rows = query && !inView?.length ? matching : inView ?? matching, absent = matching.length - plotted.length;
   const isRanked = !query || query.split(" ").every(isHashtag);
   const count = inView
-    ? `${counted(rows.length, "account")} in view, of ${whole(matching.length)}.`
+    ? `${counted(inView.length, "account")} in view, of ${whole(matching.length)}.`
     : `${counted(rows.length, "account")}${absent ? `, ${whole(absent)} with no place on this plot` : ""}.`;
   byId("matches").textContent = count + (rows.length < 2 ? "" : isRanked ? " The most influential first:" : " The best matches first:");
   const button = (row) => element(`button.key.${roles[row] || "human"}`,

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from fieldmark.analysis.report.dump import DumpAnalysis
 from fieldmark.analysis.report.provenance import Provenance
-from fieldmark.analysis.report.wording import counted, listed
+from fieldmark.analysis.report.wording import counted, listed, unplaced_sentence
 from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, UNANSWERED
 from fieldmark.analysis.shares.groups import GroupShares, compared
 from fieldmark.analysis.shares.sample import OWN
 from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, basis_of
 from fieldmark.analysis.spread.hashtags import NO_FORECAST
+from fieldmark.diffusion.sampled import known_size
 from fieldmark.diffusion.size import is_final
 
 TITLE = "Methods, written by Fieldmark"
@@ -57,8 +58,9 @@ def methods_of(analysis: DumpAnalysis, made: Provenance) -> Methods:
 
 
 def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
-    dated = ", dated {:.10} to {:.10} (UTC),".format(*made["period"]) if made["period"] else ""
-    posts = f" and their {counted(made['posts'], 'post')}{dated}" if made["posts"] else ""
+    days = dict.fromkeys(time[:10] for time in made["period"] or ())
+    dated = f", dated {' to '.join(days)} (UTC)," if days else ""
+    posts = f" and {counted(made['posts'], 'post')}{dated}" if made["posts"] else ""
     accounts = counted(made["accounts"], "account")
     yield f"We analysed {accounts}{posts} with Fieldmark {made['fieldmark']}."
     if reshared := made["only_reshared"]:
@@ -76,9 +78,10 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     for name, model in analysis.models.items():
         counts = made["answers"][name]
         unanswered = sum(counts[reason] for reason in UNANSWERED)
+        rest = f", and gave no answer for {unanswered:,}" if unanswered else ""
         yield (
             f'The model "{name}" (version {model.version}) classified accounts as '
-            f"{listed(model.labels, 'or')}, and gave no answer for {unanswered:,}."
+            f"{listed(model.labels, 'or')}{rest}."
         )
     yield "The models infer how an account presents, and only two genders."
     if any(counts["stated"] or counts[OTHER_PRONOUNS] for counts in made["answers"].values()):
@@ -86,13 +89,15 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 
 
 def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
-    corrected = {name: own.labelled for name, own in analysis.shares.items() if own.is_from_labels}
-    for name, labelled in corrected.items():
+    corrected = {name: own for name, own in analysis.shares.items() if own.is_from_labels}
+    for name, own in corrected.items():
         yield (
             f'We corrected the shares for "{name}" with labels for a simple random sample of '
-            f"{labelled:,} accounts, by prediction-powered inference with 95% intervals "
+            f"{own.labelled:,} accounts, by prediction-powered inference with 95% intervals "
             "(Angelopoulos et al., 2023; Angelopoulos, Duchi & Zrnic, 2023)."
         )
+        if own.open_labels:
+            yield f"The intervals allow any class for the {own.open_labels:,} that were left open."
     every = [*analysis.populations.values(), *(group.shares for group in analysis.groups)]
     if any(shares.is_from_scores for by_model in every for shares in by_model.values()):
         other = "Other shares" if corrected else "Class shares"
@@ -116,6 +121,7 @@ def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
             f"The data hold {reshares['in_cascades']:,} of the {reshares['stated']:,} reshares "
             "that they state, so counts of posts and reshares describe the sample."
         )
+    yield from filter(None, [unplaced_sentence(made)])
     if made["network"]["edges"]:
         yield "Reshares between classes were counted by each account's likeliest label."
     if analysis.has_spread:
@@ -138,7 +144,7 @@ def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 def size_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     if not analysis.has_spread:
         return
-    growing = {basis_of(each) for each in analysis.cascades if not is_final(each)}
+    growing = {basis_of(c) for c in analysis.cascades if known_size(c) > 1 and not is_final(c)}
     if time := made["options"].get("counted_at"):
         yield f"Counts of reshares were taken on {time:.10} (UTC)."
     if any(basis_of(each) == "undated_count" for each in analysis.cascades):
@@ -148,7 +154,7 @@ def size_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
             "Final sizes of sampled cascades were predicted from the stated counts, with 80% "
             "intervals, by boosted trees trained on thinned cascades."
         )
-    if "events" in growing and made["reshares"]["in_cascades"]:
+    if "events" in growing:
         yield (
             "Final sizes of complete cascades were predicted, with 80% intervals, by boosted trees "
             "over features from SEISMIC (Zhao et al., 2015) and marked Hawkes processes "

@@ -13,6 +13,7 @@ from fieldmark.analysis.report.wording import (
     percent,
     percent_range,
     shown_classes,
+    unplaced_sentence,
 )
 from fieldmark.analysis.shares.estimates import BLANK_REASONS, ModelShares
 from fieldmark.analysis.shares.populations import RESHARED_ACCOUNTS
@@ -42,7 +43,8 @@ def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         yield "Shares are estimates, with 95% intervals in brackets."
     yield from class_sentence(shares, "accounts", "Of the accounts", "made up")
     for reason, names in blank_classes(shares).items():
-        yield f"The share of {listed(names, 'and')} was not estimated, as {BLANK_REASONS[reason]}."
+        classes, because = listed(names, "and"), BLANK_REASONS[reason]
+        yield f"No share of the accounts is given for {classes}, as {because}."
     yield from class_sentence(shares, "posts", "Of the posts", "published")
     if reshared:
         which = "Besides these" if analysis.population == OWN else "Among the accounts"
@@ -91,6 +93,7 @@ def group_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 
 
 def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
+    yield from filter(None, [unplaced_sentence(made)])
     if ranked := analysis.most_influential(ACCOUNTS_NAMED):
         totals = [f"{each.name} ({each.reach.total:,.0f})" for each in ranked]
         yield f"Total influence was highest for {listed(totals, 'and')}."
@@ -98,6 +101,7 @@ def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         size = known_size(largest := analysis.cascades[0])
         held = f", with {len(largest) - 1:,} in the data" * (size > len(largest))
         yield f"The most reshared post had {counted(round(size) - 1, 'reshare')}{held}."
-    if busiest := [each.hours.name for each in analysis.hashtags[:HASHTAGS_NAMED]]:
-        uses = [f"#{name} ({counted(analysis.hashtag_posts[name], 'post')})" for name in busiest]
+    posts = analysis.hashtag_posts
+    busiest = (each.hours.name for each in analysis.hashtags[:HASHTAGS_NAMED])
+    if uses := [f"#{name} ({posts[name]:,} posts)" for name in busiest if posts[name] > 1]:
         yield f"The most used hashtag{'s were' if uses[1:] else ' was'} {listed(uses, 'and')}."

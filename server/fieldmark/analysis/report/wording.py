@@ -123,8 +123,14 @@ def widening_sentences(shares: ModelShares) -> str:
     """Why the labels gave wider intervals than the scores alone would, and what to do, if so."""
     if not (wider := shares.wider_than_scores):
         return ""
-    classes = listed(list(dict.fromkeys(PLURALS.get(label, label) for label, _ in wider)), "and")
-    measures = list(dict.fromkeys(MEASURES[measure].lower() for _, measure in wider))
+    measures: dict[str, list[str]] = {}  # By class.
+    for label, measure in wider:
+        measures.setdefault(PLURALS.get(label, label), []).append(MEASURES[measure].lower())
+    classes: dict[str, list[str]] = {}  # By their measures, in words.
+    for name, own in measures.items():
+        classes.setdefault(listed(own, "and"), []).append(name)
+    which = "; ".join(f"{listed(names, 'and')} in {own}" for own, names in classes.items())
+    is_weighted = all(measure != "accounts" for _, measure in wider)
     causes, advice = [], "label more accounts: four times as many about halve the width"
     if shares.open_labels:
         causes.append(
@@ -132,16 +138,27 @@ def widening_sentences(shares: ModelShares) -> str:
             "and the interval allows for any answer there"
         )
         advice = "settle those labels where you can, since more of the same kind would not help"
-    if not shares.open_labels or "accounts" not in measures:
+    if is_weighted or not shares.open_labels:
         few = "are too few to match the scores' precision"
-        if "accounts" not in measures:
+        if is_weighted:
             few = "include few of the accounts that weigh most"
         causes.append(f"the {counted(shares.labelled, 'label')} {few}")
     return (
-        f"With your labels, the intervals for {classes} are wider than from the scores alone, or "
-        f"too wide to give, in the shares of {listed(measures, 'and')}. That is because "
+        "With your labels, some intervals are wider than from the scores alone, or too wide to "
+        f"give: those for {which}. That is because "
         f"{', and '.join(causes)}. Unlike the scores' intervals, these hold even if the model does "
         f"not suit your data. To narrow them, {advice}."
+    )
+
+
+def unplaced_sentence(made: Mapping[str, Any]) -> str:
+    """What is missing from the cascades, if it is over one reshare in a hundred."""
+    count, held = made["reshares"]["all"], made["reshares"]["in_cascades"]
+    if count - held <= count / 100:
+        return ""
+    return (
+        f"Of the {counted(count, 'reshare')}, {count - held:,} had no time or did not name the "
+        "original, so cascades, stated counts and influence leave them out."
     )
 
 

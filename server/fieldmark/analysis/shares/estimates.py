@@ -35,6 +35,7 @@ BLANK_REASONS = {
     "unfamiliar_scores": "the scores fit no mix of the classes that the model knows",
     "too_uncertain": f"the interval would be over {100 * MAX_INTERVAL_WIDTH:.0f} points wide",
     "too_few_labels": "too few of the sample's labels settle it",
+    "authors_missing": "most went to authors who are not in the data",
     "too_few_accounts": f"fewer than {MIN_GROUP_SCORED} of its accounts have scores",
 }
 
@@ -103,7 +104,9 @@ class ModelShares(NamedTuple):
 
     @property
     def has_figure(self) -> bool:
-        return any(each.share for label in self.with_label for each in self.figures[label].values())
+        """Whether any class has one for the first measure, which is usually the accounts."""
+        firsts = (next(iter(self.figures[label].values()), None) for label in self.with_label)
+        return any(figure and figure.share for figure in firsts)
 
     @property
     def is_from_scores(self) -> bool:
@@ -259,6 +262,13 @@ def whole_dump_figure(
     if below + above > MAX_INTERVAL_WIDTH:
         return ShareFigure(None, "too_uncertain")
     return ShareFigure(Share(estimate, max(estimate - below, 0), min(estimate + above, 1)))
+
+
+def with_unknown_part(figure: ShareFigure, unknown: float) -> ShareFigure:
+    """Allow for a share of the whole that went to accounts of which nothing is known."""
+    if unknown > MAX_UNKNOWN:
+        return ShareFigure(None, "authors_missing")
+    return whole_dump_figure(0, figure.share, 1 - unknown, unknown) if figure.share else figure
 
 
 def figures_from_labels(

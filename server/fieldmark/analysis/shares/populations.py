@@ -11,6 +11,7 @@ from fieldmark.analysis.shares.estimates import (
     SampleLabels,
     shares_among,
     shares_within,
+    with_unknown_part,
 )
 from fieldmark.analysis.shares.sample import ALL, OWN
 from fieldmark.analysis.shares.score_shares import Floats
@@ -27,16 +28,24 @@ def shares_by_population(
     results: ModelResults,
     only_reshared: NDArray[np.bool_],
     amounts: Mapping[str, Floats],
+    outside: Mapping[str, float],
     samples: Mapping[str, SampleLabels],
 ) -> dict[str, ModelShares]:
     """One model's shares among the chosen population, and then among any others.
 
-    `amounts` has each account's posts and reshares. `samples` are by the population they cover.
+    `amounts` has each account's posts and reshares, and `outside` what went to none of them.
+    `samples` are by the population that they cover.
     """
 
     def among(name: str, rows: NDArray[np.intp], measures: Sequence[str]) -> ModelShares:
         others = {each: amounts[each][rows] for each in measures}
-        return shares_among(model, results, rows, amounts["posts"][rows], samples.get(name), others)
+        posts = amounts["posts"][rows]
+        shares = shares_among(model, results, rows, posts, samples.get(name), others)
+        for figures in shares.figures.values():
+            for measure in filter(outside.get, list(figures)):
+                unknown = outside[measure] / (outside[measure] + amounts[measure].sum())
+                figures[measure] = with_unknown_part(figures[measure], float(unknown))
+        return shares
 
     everyone, reshared = np.arange(len(only_reshared)), np.flatnonzero(only_reshared)
     spread = [each for each in amounts if each != "posts"]

@@ -22,15 +22,19 @@ from fieldmark.common.errors import InvalidOption
 from fieldmark.diffusion import Cascade, StatedCounts
 from fieldmark.diffusion.cascade import checked_counts
 from fieldmark.diffusion.sampled import is_sample, known_size
+from fieldmark.diffusion.size import MAX_HORIZON
 from fieldmark.readers.items import Record, postings_of
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations.diffusion_tables import CascadeTables
 from fieldmark.readers.observations.observation import UNLINKED, Posting
+from fieldmark.readers.observations.spacing import DAY
 
 SAMPLE_NOTE = (
     "the cascades hold {:,} of the {:,.0f} reshares that they state; sizes and total influence "
     "use the stated counts, and the mean influence describes only the sample"
 )
+UNTIMED = "the data does not say when they were taken; if you know that, give --counted-at"
+MAX_CLOCK_ERROR = 60  # Seconds.
 
 
 class CascadeCollector:
@@ -40,6 +44,7 @@ class CascadeCollector:
         self.tables = CascadeTables()
         self._counted_at = counted_at
         self._last_counted = -math.inf  # The latest post that `counted_at` is used for.
+        self._lacks_times = False  # Whether any count that is used has no time.
         self._roots: dict[str, Event] = {}
         self._texts: dict[str, str] = {}
         self._handles: dict[str, str] = {}  # By user.
@@ -75,7 +80,7 @@ class CascadeCollector:
                     self._typed_reshares.add(key)
 
     def _event(self, time: float, posting: Posting, user: str, stated: int | None) -> Event:
-        counted_at = max(posting.counted_at, time) if posting.counted_at else 0
+        counted_at = time_of_count(posting.counted_at, time)
         if self._counted_at and not counted_at and stated is not None:
             counted_at, self._last_counted = self._counted_at, max(self._last_counted, time)
         return Event(
@@ -106,6 +111,11 @@ class CascadeCollector:
             log.note(SAMPLE_NOTE.format(*reshare_totals(cascades)))
         return cascades
 
+    def note_undated_counts(self, cascades: Iterable[Cascade], log: ReadLog) -> None:
+        if any(each.stated and not each.stated.is_dated for each in cascades):
+            cause = UNTIMED if self._lacks_times else "their originals are not in the data"
+            log.note(f"no growth is predicted from some counts of reshares, since {cause}")
+
     def _check_counted_at(self, log: ReadLog) -> None:
         if self._counted_at is None:
             return
@@ -135,7 +145,9 @@ class CascadeCollector:
         cascades = cascades_of(self._roots, events, ends.tolist(), observe)
         for cascade, post in zip(cascades, counts, strict=True):
             if post and (found := timing.counts(post, post.began + observe)):
-                found = found._replace(is_dated=found.is_dated and cascade.id not in of_unknown_age)
+                self._lacks_times |= not found.is_dated
+                if cascade.id in of_unknown_age and max(found.times) < post.began + MAX_HORIZON:
+                    found = found._replace(is_dated=False)
                 cascade.stated = checked_counts(found, post.began, None)
             if not has_usable_count(cascade):
                 cascade.lacks_count = may_lack_reshares or cascade.id in of_unknown_age
@@ -182,6 +194,14 @@ class CascadeCollector:
             # Without the author's followers, the resharers' influence would be far too high.
             own[:] = [each._replace(user="") for each in own]
         return of_unknown_age
+
+
+def time_of_count(collected_at: float | None, posted_at: float) -> float:
+    """When a record's count was taken, or 0. A date alone does not tell a young post's age."""
+    if not collected_at:
+        return 0
+    least = posted_at + DAY if collected_at % DAY == 0 else posted_at - MAX_CLOCK_ERROR
+    return max(collected_at, posted_at) if collected_at >= least else 0
 
 
 def has_usable_count(cascade: Cascade) -> bool:

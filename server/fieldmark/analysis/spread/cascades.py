@@ -12,7 +12,6 @@ from fieldmark.diffusion.cascade import finite, per_cascade
 from fieldmark.diffusion.sampled import is_sample, plain_size
 from fieldmark.diffusion.seismic import seismic_rows
 from fieldmark.output.rows import Cell, Columns
-from fieldmark.readers.log import ReadLog
 
 Basis = Literal["events", "stated_counts", "undated_count", "none"]
 
@@ -41,10 +40,6 @@ INFLUENCE_COLUMNS: Columns = {"user_id": str, "screen_name": str, "total_influen
 INFLUENCE_COLUMNS |= {"influence": float, "events": int}
 EVENT_COLUMNS: Columns = {"cascade_id": str, "event": int, "time": float, "user_id": str}
 EVENT_COLUMNS |= {"screen_name": str, "influence": float}
-UNDATED_NOTE = (
-    "the data does not say when its reshares were counted, so no growth is predicted from those "
-    "counts; if you know when it was collected, give --counted-at"
-)
 
 
 def owner_of(cascade: Cascade) -> str:
@@ -70,11 +65,6 @@ def basis_of(cascade: Cascade) -> Basis:
     if cascade.stated and not cascade.stated.is_dated:
         return "undated_count"
     return "stated_counts" if is_sample(cascade) else "events"
-
-
-def note_undated_counts(cascades: Iterable[Cascade], log: ReadLog) -> None:
-    if "undated_count" in map(basis_of, cascades):
-        log.note(UNDATED_NOTE)
 
 
 def cascade_rows(cascades: Iterable[Cascade], model: str | None) -> Iterator[list[Cell]]:

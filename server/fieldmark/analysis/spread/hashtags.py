@@ -50,7 +50,7 @@ QUIET_TAIL = "quiet_tail"
 NO_FORECAST = {
     "no_history": "the posts span no whole hour before the last, and a forecast needs one",
     "collection_gap": "the collection was interrupted, and has no whole hour since its last gap",
-    "dates_only": "the posts have dates but no times of day",
+    "dates_only": "the posts have dates, and no times of day that differ",
 }
 
 
@@ -110,6 +110,8 @@ def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     if "#" not in text and "＃" not in text:
         return (), 0, 0
     words = normalize("NFKC", text).split()  # The pattern is slow, so it sees only likely words.
+    if text.endswith("…") and text.startswith("RT @"):
+        words.pop()  # X cuts a reshare's text in the middle of a word.
     likely = " ".join([word for word in words if "#" in word or "@" in word or "://" in word])
     found = TAGS.findall(likely, concurrent=False)  # Or each call waits to get the GIL back.
     starts = [tag[0] for tag in found]

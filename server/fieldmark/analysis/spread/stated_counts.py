@@ -14,6 +14,7 @@ from fieldmark.diffusion.sampled import log_time
 
 MIN_COVERAGE = 0.5  # Of all stated reshares. Below it, a post with no count may have any size.
 MAX_STRAY_COUNTS = 0.01  # The share of a stream's originals that may have a count above 0.
+MIN_NEW_POSTS = 20  # Fewer may all have a count of 0 by chance.
 MIN_RISE = 0.1  # Of what a count would rise by, if it grew evenly in the logarithm of time.
 
 by_count = attrgetter("stated")
@@ -47,11 +48,15 @@ class PostCounts(NamedTuple):
 
     @property
     def is_rising(self) -> bool:
-        """Whether its counts rise with its reshares, by more than a slow search's would drift."""
+        """Whether its counts rise with its reshares, by more than a slow search's would drift.
+
+        Searches that were joined have a few counts, each on many reshares.
+        """
         ages = (self.on_reshares[end].time - self.began for end in (0, -1))
         first, last = (log_time(max(age, 1)) for age in ages)
         least = MIN_RISE * (1 - first / last) * self.on_reshares[-1].stated
-        return self.rise >= max(self.steps / 2, least)
+        changes = len(set(map(by_count, self.on_reshares))) - 1
+        return self.rise >= least and 2 * changes >= self.steps
 
     @property
     def highest(self) -> int:
@@ -67,7 +72,8 @@ class CountTiming:
         rising = [post for post in repeated if post.is_rising]
         lone = [post.highest for post in posts if not post.on_reshares]
         are_new = len(lone) - lone.count(0) <= MAX_STRAY_COUNTS * len(lone)
-        self._is_stream = 2 * len(rising) > len(repeated) if repeated else bool(lone) and are_new
+        shows_new = are_new and len(lone) >= MIN_NEW_POSTS
+        self._is_stream = 2 * len(rising) > len(repeated) if repeated else shows_new
         self._are_originals_new = self._is_stream and are_new
         if self._is_stream and rising:  # Reshares from before it began are no sign of sampling.
             sampled, stated = sum(p.steps for p in rising), sum(p.rise for p in rising)

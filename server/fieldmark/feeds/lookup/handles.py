@@ -24,6 +24,8 @@ INNER_PAGE = re.compile(
 )
 # On another site, the name is the part that starts with @, or else the last.
 LINK = re.compile(rf"{WEB}{HOST}/(?:@(?P<marked>[^/\s]+)\S*|(?:\S*/)?(?P<last>[^/\s]+))", re.I)
+KNOWN_SITE = re.compile(r"(?:\w+\.)?(?:x\.com|twitter\.com|bsky\.app)", re.IGNORECASE)
+OLD_X_LINK = re.compile(r"/#!/|/intent/\w+\?screen_name=(?=\w+$)")
 DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # Copied with a handle.
 
 
@@ -47,13 +49,15 @@ def parse_handle(text: str) -> Handle:
     return Handle(handle.network, handle.name.lower(), handle.host.lower())
 
 
-def handle_in(text: str) -> str:
-    """The handle in a link to a profile, on any site, with its capitals. Other text is kept."""
-    if not (link := LINK.fullmatch(without_extras(text))):
-        return text
-    if not (handle := as_written(text)) or handle.host.startswith("www."):
-        return link["marked"] or link["last"]
-    return handle.address if handle.network == "mastodon" else handle.name
+def handle_in(text: str) -> str | None:
+    """The handle in a link to a profile, with its capitals, or None. Other text is kept."""
+    plain, handle = without_extras(text), as_written(text)
+    if not (link := LINK.fullmatch(plain)):
+        return None if "://" in plain else text
+    if handle and not handle.host.startswith("www."):
+        is_id = handle.name.startswith("did:")
+        return None if is_id else handle.address if handle.network == "mastodon" else handle.name
+    return None if KNOWN_SITE.fullmatch(link["host"]) else link["marked"] or link["last"]
 
 
 def as_written(text: str) -> Handle | None:
@@ -65,7 +69,8 @@ def as_written(text: str) -> Handle | None:
 
 
 def without_extras(text: str) -> str:
-    plain = DIRECTION_MARKS.sub("", text[:600]).strip().lstrip("'")
+    plain = DIRECTION_MARKS.sub("", text[:600]).strip().strip("<>").lstrip("'")
+    plain = OLD_X_LINK.sub("/", plain)
     plain = re.split("[?#]", plain)[0].rstrip("/")
     scheme, _, address = plain.rpartition("://")
     return f"{scheme}://" * bool(scheme) + INNER_PAGE.sub(r"\1", address)

@@ -192,6 +192,8 @@ class CascadeTables(NamedColumns):
 def parse_seconds(text: str, style: CellStyle) -> float:
     if text.isdecimal() and len(text) < 12:
         return int(text)
+    if text.isdecimal() and len(text) in (13, 16, 19):  # A Unix time in smaller units.
+        return times.from_epoch(int(text)) or 0
     if NUMERAL.fullmatch(cell.SPACING.sub("", text)):
         return style.number(text)
     if moment := times.parse_datetime(text, style.date_order):

@@ -6,6 +6,8 @@ from math import gcd, log
 from statistics import median
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
+MIN_DAY_HOURS = 20  # Clocks change, and a daily job may run late.
+YEARS = range(1990, 2100)
 MAX_CHANCE = 0.01  # That scattered hours would all lie a wider step apart.
 
 
@@ -16,16 +18,18 @@ def spacing_of(series: Collection[Collection[float]], are_dates: bool) -> float:
         return median(own_gaps)
     hours = sorted({int(time // HOUR) for time in chain(*series)})
     gaps = [later - earlier for earlier, later in pairwise(hours)]
+    if len(hours) > 1 and hours[0] in YEARS and hours[-1] in YEARS:  # They were read as hours.
+        return 365 * DAY * min(gaps)
     if not gaps:
         return DAY if hours and are_dates else HOUR
-    # Where clocks change, a day has 23 or 25 hours.
-    gaps = [24 * round(gap / 24) if gap > 1 and gap % 24 in (1, 23) else gap for gap in gaps]
-    is_regular = are_dates or len(gaps) * log(gcd(*gaps)) > -log(MAX_CHANCE)
+    if min(gaps) >= MIN_DAY_HOURS and (are_dates or len(gaps) > 1):
+        return DAY * round(min(gaps) / 24)
+    is_regular = len(gaps) * log(gcd(*gaps)) > -log(MAX_CHANCE)
     return HOUR * min(gaps) if is_regular else HOUR
 
 
 def in_words(seconds: float) -> str:
-    units = {"day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
+    units = {"year": 365 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": 1}
     unit = next((name for name, size in units.items() if seconds >= size), "second")
     count = round(seconds / units[unit])
     return f"a {unit}" if count == 1 else f"{count} {unit}s"

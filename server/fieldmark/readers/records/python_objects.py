@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Iterable, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from math import nan
 from typing import Any, NoReturn
@@ -148,4 +148,6 @@ def as_cell(value: Any) -> str:
         return f"{value:E}"
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
     return str(int(value) if is_whole_float(value) else value)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations.rows import names
+from fieldmark.readers.records.header import IsKnown
 from fieldmark.readers.records.table import Table
 
 OF_OTHERS = re.compile(
@@ -15,21 +16,25 @@ OF_POSTS = re.compile(r"(?i)post|tweet|status|toot|message|comment")
 RESULT_COLUMNS = {"id", "screen_name", "notes", "posts", "key", "deleted", "no_profile"}
 
 
-def main_tables(tables: list[Table], named: Collection[str], log: ReadLog) -> list[Table]:
-    """The tables that plainly hold accounts or posts, or all of them if none does."""
+def main_tables(
+    tables: list[Table], is_known: IsKnown, is_named: IsKnown, log: ReadLog
+) -> list[Table]:
+    """The tables that plainly hold accounts or posts, or else all that have a known column."""
 
     def is_main(table: Table) -> bool:
         signs = names.IDENTIFYING if OF_PEOPLE.search(title_of(table)) else names.TELLING
         if not OF_POSTS.search(title_of(table)):
             signs = signs - names.VAGUE_WORDS
-        has_sign = any(c in named or names.compact_name(c) in signs for c in table.columns)
+        has_sign = any(is_named(c) or names.compact_name(c) in signs for c in table.columns)
         return has_sign and not OF_OTHERS.search(title_of(table))
 
-    main = list(filter(is_main, tables))
-    if main and (others := [title_of(table) for table in tables if not is_main(table)]):
+    known = [each for each in tables if any(is_known(c) or is_named(c) for c in each.columns)]
+    main = list(filter(is_main, known)) or known
+    read = {table.name for table in main}
+    if main and (others := [title_of(table) for table in tables if table.name not in read]):
         file = main[0].name.rpartition("[")[0]
         log.note(f"{file}: these seem to hold no accounts or posts: {', '.join(others)[:500]}")
-    return main or tables
+    return main
 
 
 def are_results(columns: Collection[str]) -> bool:

@@ -11,7 +11,6 @@ from urllib.parse import unquote
 from fieldmark.common.errors import FieldmarkError, missing_extra
 from fieldmark.readers.items import Row
 from fieldmark.readers.options import column_key
-from fieldmark.readers.records.header import IsKnown
 from fieldmark.readers.records.python_objects import as_cell
 from fieldmark.readers.records.table import Table
 from fieldmark.readers.records.workbooks import damage_as_os_error
@@ -88,8 +87,7 @@ def values_of(column: Any) -> list[Any]:
 
 
 @contextmanager
-def sqlite_tables(path: Path, file_name: str, is_known: IsKnown) -> Iterator[list[Table]]:
-    """The tables that have a known column."""
+def sqlite_tables(path: Path, file_name: str) -> Iterator[list[Table]]:
     path = path.resolve()
     with ExitStack() as stack:
         # Unless a log of changes lies beside it, SQLite need not make one in the user's folder.
@@ -104,7 +102,7 @@ def sqlite_tables(path: Path, file_name: str, is_known: IsKnown) -> Iterator[lis
                 cursor = database.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
                 name, columns = f"{file_name}[{table}]", [c[0] for c in cursor.description]
                 tables.append(table_of_values(name, "SQLite", columns, fetched(cursor)))
-        yield [table for table in tables if any(map(is_known, table.columns))]
+        yield tables
 
 
 def fetched(cursor: sqlite3.Cursor) -> Iterator[Sequence[Any]]:

@@ -24,7 +24,7 @@ SMALL_PART_BYTES, MAX_EXPANSION = 2**24, 100
 
 
 def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog) -> Iterator[Table]:
-    """Each visible sheet that has a known column."""
+    """Each visible sheet that holds a table. If no column is known, they are numbered."""
     import openpyxl  # Slow to import, and seldom needed.
 
     check_size(file)
@@ -37,7 +37,8 @@ def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog)
         head = list(islice(rows, HEADER_SEARCH_LINES))
         candidates = (Header(line, "", list(map(column_key, cells))) for line, cells in head)
         by_position = Header(0, "", numbered(max((len(cells) for _, cells in head), default=0)))
-        if header := choose_header(candidates, is_known, by_position):
+        unnamed = by_position if len(head) > 1 and len(by_position.columns) > 1 else None
+        if header := choose_header(candidates, is_known, by_position) or unnamed:
             # Cells beside the table are notes, not a sign of a stray delimiter.
             width = len(header.columns)
             cut = ((line, cells[:width]) for line, cells in chain(head, rows))

@@ -74,13 +74,15 @@ function fieldSelect(field) {
   return select([new Option("Not read", ""), ...groups], field);
 }
 
-const isNumber = (cell) => /^-?[\d.,]+$/.test(cell.trim());
+const isNumber = (cell) => /^-?[\d.,]+$/.test(cell);
+const isData = (cell) => /^(@|https?:|\d{4}-\d|\d\d?[/.]\d\d?[/.]|\d{7})|(\S+\s+){6}/.test(cell);
 
-/** Only a first guess, which the user sees and can change: short distinct names, or words above numbers. */
+/** Only a first guess, which the user sees and can change. Most tables have a header. */
 function looksLikeHeader(columns) {
-  const cells = columns.map(({ values }) => values[0].trim());
-  const areNames = new Set(cells).size === cells.length && cells.every((cell, place) => /^[\p{L}_]\S*( \S+){0,2}$/u.test(cell) || !(cell || place));
-  return areNames || columns.some(({ values: [first, ...others] }) => !isNumber(first) && others.length && others.every(isNumber));
+  const rows = columns.map(({ values }) => values.map((cell) => cell.trim()));
+  if (rows.every(([first], place) => first === String(place))) return true; // pandas' own names.
+  if (rows.some(([first, ...others]) => !isNumber(first) && others.length && others.every(isNumber))) return true;
+  return !rows.some(([first, ...others]) => isData(first) || others.includes(first) || (isNumber(first) && others.every(isNumber)));
 }
 
 /** `rows()` gives each column's name, its field so far and its chosen one. */
@@ -91,7 +93,8 @@ function columnsEditor({ hasHeader, columns, choices }) {
   const list = element("div.columns");
   // A column whose heading is blank, a number, long or repeated goes by its position.
   const headings = columns.map(({ values }) => values[0]?.trim().toLowerCase());
-  const isClear = (text) => /^\p{L}.{0,99}$/u.test(text) && headings.filter((each) => each === text.toLowerCase()).length === 1;
+  // R gives its rows' names no heading, so each heading then stands one column too far to the left.
+  const isClear = (text) => headings.at(-1) !== "" && /^\p{L}.{0,99}$/u.test(text) && headings.filter((each) => each === text.toLowerCase()).length === 1;
   const nameOf = ({ name, values }) => (isHeader.checked && isClear(values[0].trim()) ? values[0].trim() : name);
 
   function draw() {

@@ -7,12 +7,14 @@ import { remember, remembered } from "./storage.js";
 
 const QUERY = `query ($account: AccountInput!) { answer: classify(account: $account) { ${CARD} } }`;
 const PAUSE_MILLISECONDS = 400; // In the typing, before the card follows.
-const COUNTS = ["followersText", "followingText"];
+const CHECKED = ["screenName", "followersText", "followingText"];
+const MAX_PUT_ASIDE = 20;
 
 const form = byId("profile");
-// A draft has the form's `values`, its `picture`, the id of its `card`, and whether the user `typed` any of it.
+// A draft has the form's `values`, its `picture`, the id of its `card`, whether the user `typed` any of it,
+// and whether it `isAhead` of its card.
 let draft = {};
-let putAside = null; // The last draft that the user typed, once something else has taken its place.
+let putAside = []; // The drafts that the user typed, once others have taken their place. The latest is first.
 let timer, latest = 0, choosing = Promise.resolve();
 
 function save() {
@@ -37,8 +39,9 @@ function showDraft(shown) {
   }
   for (const input of form.querySelectorAll("[aria-invalid=true]")) complain(input);
   showPicture();
-  byId("bring-back").hidden = !putAside;
+  byId("bring-back").hidden = !putAside.length;
   save();
+  if (draft.isAhead) follow();
 }
 
 function showPicture() {
@@ -46,10 +49,11 @@ function showPicture() {
   byId("chosen-picture").hidden = !draft.picture;
 }
 
-/** Puts another draft in the form. What the user typed can then be brought back. */
+/** The draft in a list, if it holds any of the user's work. */
+const ownWork = () => (draft.typed && (draft.picture || Object.values(draft.values).some(Boolean)) ? [draft] : []);
+
 function replaceDraft(other) {
-  if (draft.typed && (draft.picture || Object.values(draft.values).some(Boolean))) putAside = draft;
-  else if (other === putAside) putAside = null;
+  putAside = [...ownWork(), ...putAside].slice(0, MAX_PUT_ASIDE);
   showDraft(other);
 }
 
@@ -61,24 +65,35 @@ async function classify() {
   account.posts = account.posts.split(/\r?\n/).filter((line) => line.trim());
   const subject = account.name || account.screenName || "Your profile";
   const card = AccountCard.withId(own.card) ?? new AccountCard(subject, "Classifying…");
-  own.card = card.id;
+  Object.assign(own, { card: card.id, isAhead: true });
   save();
   if (card.node.previousElementSibling) byId("cards").prepend(card.node);
   Object.assign(card, { subject, awaited: number }).node.ariaBusy = "true";
   const outcome = await outcomeOf(graphql(QUERY, { account }));
   if (card.awaited !== number) return null; // A later call has overtaken it.
   const wrong = form.elements[outcome.failure?.field];
+  card.node.classList.toggle("stale", Boolean(wrong));
   if (!wrong) card.settle(outcome);
   else if (card.outcome) card.node.ariaBusy = "false";
   else card.node.remove();
   if (number !== latest) return null;
-  for (const name of COUNTS) complain(form.elements[name], form.elements[name] === wrong ? outcome.failure.message : "");
+  own.isAhead = Boolean(wrong);
+  save();
+  for (const name of CHECKED) {
+    const remark = outcome.account?.notes.find((note) => `${note.split(":")[0]}Text` === name);
+    complain(form.elements[name], form.elements[name] === wrong ? outcome.failure.message : remark);
+  }
   return wrong ?? card.node;
 }
 
 function changed() {
-  draft.typed = true;
+  latest++;
+  Object.assign(draft, { typed: true, isAhead: true });
   save();
+  follow();
+}
+
+function follow() {
   clearTimeout(timer);
   timer = setTimeout(() => AccountCard.withId(draft.card) && classify(), PAUSE_MILLISECONDS);
 }
@@ -114,7 +129,9 @@ byId("remove-picture").onclick = () => {
 };
 byId("start-another").onclick = () => replaceDraft({});
 byId("bring-back").onclick = () => {
-  replaceDraft(putAside);
+  const [first, ...others] = putAside;
+  putAside = [...others, ...ownWork()]; // So that each click goes further back.
+  showDraft(first);
   form.elements.name.focus();
 };
 byId("describe").ontoggle = save;
@@ -128,6 +145,6 @@ form.onsubmit = async (event) => {
 };
 
 const earlier = remembered("profile") ?? {};
-putAside = earlier.putAside ?? null;
+putAside = earlier.putAside ?? [];
 if (earlier.isOpen) byId("describe").open = true;
 showDraft(earlier.draft ?? {});

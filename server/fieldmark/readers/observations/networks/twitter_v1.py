@@ -11,6 +11,8 @@ from fieldmark.readers.observations.observation import (
     with_original,
 )
 
+CUT_MARK = "… https://t.co/"
+
 
 def page_items(record: Json) -> list[Any] | None:
     """The tweets of a search response, or a list of users."""
@@ -38,9 +40,19 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
     posting = posting_of(tweet)
     if original := tweet.get("retweeted_status"):
         first = profile_of(original.get("user") or {}), posting_of(original)
+        first[1].text = with_cut_words(first[1].text, posting.text)
         return with_original(author, posting, first)
     has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
     return [Observation(author, posting if has_post else None, posting.created_at)]
+
+
+def with_cut_words(original: str, reshare: str) -> str:
+    """An original that X cut to fit a link in, with the whole words that its reshare still has."""
+    kept, cut, link = original.rpartition(CUT_MARK)
+    if not cut or not (body := reshare.partition(": ")[2]).startswith(kept):
+        return original
+    whole = body.rsplit(maxsplit=1)[0] if body.endswith("…") else body
+    return max(kept, whole, key=len) + cut + link
 
 
 def is_user(record: Json) -> bool:
