@@ -151,7 +151,7 @@ def test_posts_within_one_hour_have_a_row_and_no_forecast(forecast):
 
 @pytest.mark.parametrize(("minutes", "expected"), [(30, approx(600, rel=0.25)), (5, None)])
 def test_a_partial_first_hour_is_not_taken_for_a_quiet_one(forecast, minutes, expected):
-    lines = dump([600, 10]).splitlines()[600 - 10 * minutes :]
+    lines = dump([600, 1]).splitlines()[600 - 10 * minutes :]
     assert forecast("\n".join(lines))[0]["predicted"] == expected
 
 
@@ -214,6 +214,21 @@ def test_the_hours_before_an_outage_are_not_history(forecast):
 def test_a_search_that_is_made_every_hour_has_a_forecast(forecast):
     (row,) = forecast(bursts(*range(9)))
     assert (row["predicted"], row["note"]) == (approx(30, abs=6), "")
+
+
+def test_an_hour_that_is_far_behind_is_forecast_from_its_pace(forecast):
+    (row,) = forecast(dump([600, 600, 600, 40]))
+    assert row["so_far"] == 40 <= row["low"] <= row["high"] < 60
+
+
+@pytest.mark.parametrize(
+    ("text", "tags"),
+    [("📽️#cine #️⃣", ["cine"]), ("#col·legi, #צה״ל·", ["col·legi", "צה״ל"])],
+)
+def test_hashtags_beside_marks(text, tags):
+    assert [
+        row["hashtag"] for row in fieldmark.forecast([tweet(0, START) | {"text": text}])
+    ] == tags
 
 
 def test_no_forecast_is_below_what_its_hour_holds(forecast):

@@ -9,12 +9,14 @@ import pandas as pd
 import pytest
 from invented_dumps import STORIES
 from keyword_samples import keyword_sample
+from matplotlib.figure import Figure
 from PIL import Image
 from playwright.sync_api import expect
 from support import run, written
 from web_support import chromium_only
 
 import fieldmark
+from fieldmark.analysis.report.chart_fonts import family_with, make_legible
 
 LATER = "2025-01-01"
 
@@ -123,6 +125,7 @@ def test_reshares_that_name_no_original_are_said_to_be_left_out(sample, tmp_path
     count = sum("retweeted_status" in each for each in sample.tweets)
     for name in ("results.txt", "methods.txt", "report.html"):
         assert f"{count:,} had no time or did not name" in (tmp_path / name).read_text()
+    assert "most reshared" not in (tmp_path / "results.txt").read_text()
 
 
 def test_a_hashtag_counts_if_either_cut_text_has_it_whole(sample):
@@ -195,11 +198,21 @@ def test_the_charts_are_written_and_none_is_left_from_another_dump(sample, folde
     fieldmark.analyze([each | {"kind": odd} for each in sample.tweets[:50]], tmp_path, by="kind")
     text = "".join(ElementTree.parse(tmp_path / "charts/groups.svg").getroot().itertext())
     assert odd.replace("\x0b", " ") in text
-    fieldmark.analyze([{"description": "she/her"}], tmp_path)
+    fieldmark.analyze([{"description": "she/her"}], tmp_path, format="jsonl")
+    assert not list(tmp_path.glob("*.csv"))
     assert sorted(path.name for path in tmp_path.glob("charts/*.??g")) == [
         "shares.png",
         "shares.svg",
     ]
+
+
+def test_a_png_spells_what_no_font_has():
+    axes = Figure().subplots()
+    axes.set_yticks([0], ["#\U00010530"])  # Caucasian Albanian.
+    assert make_legible(axes.figure)
+    (name,) = axes.get_yticklabels()
+    assert len(name.get_text()) > 1
+    assert all(map(family_with, name.get_text()))
 
 
 @pytest.mark.parametrize("frame_of", [pd.DataFrame, pd.json_normalize])

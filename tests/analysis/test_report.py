@@ -244,6 +244,13 @@ def test_a_burst_and_a_last_hour_long_after_it_are_both_in_view(page, tmp_path):
 
 
 @chromium_only
+def test_an_outage_is_not_drawn_as_quiet_hours(page, tmp_path):
+    minutes = [half / 2 for half in (*range(120), *range(480, 722))]
+    opened(page, tmp_path, tagged(*minutes))
+    assert page.locator("#volume").evaluate(PLOTTED)[0] == ["posts", [120, None, None, 120, 120]]
+
+
+@chromium_only
 def test_a_long_post_is_marked_and_whole_on_request(page, tmp_path):
     text = "Rye 🥖 " * 200 + "the end"
     first = {"id_str": "1", "created_at": V1[0], "text": text, "user": v1_user(ANN)}

@@ -153,6 +153,11 @@ def test_counts_that_only_seem_dated(rows, dump):
     assert rows(dump)["10"]["basis"] == "undated_count"
 
 
+def test_in_a_sampled_stream_silence_after_a_small_count_is_no_end(rows):
+    row = rows([*v1(RISING), *v1([(239, 1)], "11")])["11"]
+    assert (row["basis"], row["high"] > 3) == ("stated_counts", True)
+
+
 def test_a_later_count_of_nothing_predicts_nothing():
     (row,) = fieldmark.cascades(
         [tweet("10", 0, 0) | {"user": v1_user(ANN | {"fans": 10**7})}], counted_at=iso(400_000)

@@ -198,6 +198,7 @@ def test_a_profiles_link_stands_for_its_handle(app):
         ("https://x.com/i/user/123", None),
         ("https://bsky.app/profile/did:plc:abc", None),
         ("https://example.org", None),
+        ("facebook.com/profile.php?id=4", None),
     ],
 )
 def test_the_handle_in_a_link(text, handle):

@@ -142,7 +142,7 @@ def test_each_file_has_its_own_choices(app, url, table):
 
 
 @chromium_only
-def test_a_sheet_that_is_not_read_is_named_and_has_its_own_choices(app, tmp_path):
+def test_a_sheet_that_is_not_read_is_named_and_has_its_own_choices(app, url, tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"username": ["ann"], "text": "Hi"}).to_excel(book, sheet_name="Jan")
         pd.DataFrame({"wer": ["bob"], "was": "Tag"}).to_excel(book, sheet_name="Feb", index=False)
@@ -153,6 +153,21 @@ def test_a_sheet_that_is_not_read_is_named_and_has_its_own_choices(app, tmp_path
     card.get_by_label("Field for was").select_option("text")
     remake(card)
     expect(card).to_contain_text("2 accounts · 2 records read")
+    assert [row["posts"] for row in accounts_of(card, url)] == ["1", "1"]  # Jan is the wider.
+
+
+@chromium_only
+def test_a_guess_at_the_header_can_be_taken_back_and_other_fields_stay(app, url, table):
+    card = upload(app, table("alice,Alice,Tea\nbob,Bob,Rye\n"))
+    for place, field in enumerate(("screen_name", "name")):
+        card.get_by_label(f"Field for Column {place + 1}").select_option(field)
+    remake(card)
+    expect(card).to_contain_text("1 account ·")
+    card.get_by_text("Correct how it is read").click()
+    card.get_by_label("The first row names the columns").uncheck()
+    remake(card)
+    expect(card).to_contain_text("2 accounts ·")
+    assert [row["name"] for row in accounts_of(card, url)] == ["Alice", "Bob"]
 
 
 def test_no_report_vanishes_silently(app, url):

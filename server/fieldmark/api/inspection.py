@@ -127,7 +127,8 @@ class LayoutWatcher:
         tables |= FirstRowsReader(self._files, self._options, by_position=False).found
         read = {name for name, _ in self._summaries}
         unread = [Summary(name, rows.format) for name, rows in tables.items() if name not in read]
-        failed = set(self._log.failed_files) - set(self._log.passed_over)
+        passed_over = set(self._log.passed_over)
+        failed = set(self._log.failed_files) - passed_over
         listed = {*read, *tables}
         holders = {n[: end.start()] for n in failed | listed for end in re.finditer("[/[]", n)}
         bare = failed - holders - listed
@@ -137,7 +138,8 @@ class LayoutWatcher:
             (failed - holders) | {each.name for each in unread} | self._options.by_file.keys()
         )
         found: dict[object, Layout] = {}
-        for summary in (*unread, *self._summaries.values()):
+        summaries = (*unread, *self._summaries.values())
+        for summary in sorted(summaries, key=lambda each: each.name in passed_over):
             rows = tables.get(name := summary.name)
             is_networks = rows and rows.format == "JSON" and not summary.fields
             layout = layout_of(summary, None if is_networks and name in read else rows)
@@ -187,6 +189,7 @@ class FirstRowsReader:
         return self._by_position and column == "#1"
 
     def read_table(self, table: Table, log: ReadLog, options: ReadOptions) -> bool:
+        table = table.without_titles() if table.columns == numbered(len(table.columns)) else table
         rows = [cells_of(row, table, options) for row in islice(table.rows, ROWS_SHOWN)]
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {name: [row.get(name, "")[:CHARACTERS_SHOWN] for row in rows] for name in names}

@@ -31,7 +31,7 @@ class Cascade:
     With `stated` counts, whose times share the events' origin, the events may be only a sample.
     """
 
-    __slots__ = ("horizon", "id", "lacks_count", "marks", "stated", "times", "users")
+    __slots__ = ("horizon", "id", "is_thinned", "lacks_count", "marks", "stated", "times", "users")
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Cascade:
         self.id = id
         self.stated = stated and checked_counts(stated, origin, horizon)
         self.lacks_count = False  # It is known to be a sample, of an unknown number of reshares.
+        self.is_thinned = False  # It is a sample, even if it had all up to its last count.
 
     @classmethod
     def unchecked(
@@ -74,6 +75,7 @@ class Cascade:
         cascade = cls.__new__(cls)
         cascade.times, cascade.marks, cascade.horizon = times, marks, horizon
         cascade.users, cascade.id, cascade.stated, cascade.lacks_count = users, id, None, False
+        cascade.is_thinned = False
         return cascade
 
     def __len__(self) -> int:

@@ -20,7 +20,9 @@ TIME_SCALE = 60  # Growth is about linear in log(1 + seconds / this).
 
 
 def is_sample(cascade: Cascade) -> bool:
-    return bool(cascade.stated and len(cascade) - 1 < MIN_COVERAGE * cascade.stated.counts[-1])
+    if not cascade.stated:
+        return False
+    return cascade.is_thinned or len(cascade) - 1 < MIN_COVERAGE * cascade.stated.counts[-1]
 
 
 def known_size(cascade: Cascade) -> float:

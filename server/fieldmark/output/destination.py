@@ -114,14 +114,6 @@ class Destination:
                 file.append("")  # The header, which a reader may be waiting for.
                 yield file.append
 
-    def remove_earlier(self) -> None:
-        """Delete what an earlier run wrote here, unless it has been changed."""
-        if self.target.is_file():
-            with locked_record(self.target) as record:
-                if record.marks.output.matches(self.target):
-                    self.target.unlink()
-                    record.save(output=Mark())
-
     def check_finished(self, finished: Path, record: Record) -> None:
         """Raise unless this file may take the output's place.
 

@@ -120,6 +120,15 @@ def is_own_output(path: Path) -> bool:
     return marks.output.matches(target)
 
 
+def remove_own_output(path: Path) -> None:
+    """Delete what an earlier run wrote here, unless it has been changed since."""
+    if path.is_file() and not path.is_symlink():
+        with locked_record(path) as record:
+            if record.marks.output.matches(path):
+                path.unlink()
+                record.save(output=Mark())
+
+
 def parse_marks(content: bytes) -> Marks:
     """Read a record. One that is new or damaged vouches for nothing."""
     try:

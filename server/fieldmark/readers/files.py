@@ -198,8 +198,7 @@ class FileReader:
         if "xl/workbook.xml" in archive.namelist():
             is_known = partial(self._is_known, named=self.options.named_in(source.name))
             tables = list(workbook_tables(file, source.name, is_known, self.log))
-            shows_all = self.table_reader is not None and self.table_reader.is_known("#1")
-            return self._tables(tables, source, shows_all)
+            return self._tables(tables, source)
         return self._folder(zipfile.Path(archive), depth)
 
     def _arrow(self, file: IO[bytes], source: Source, kind: str) -> ByRecord:
@@ -255,7 +254,8 @@ class FileReader:
                 return iter(())
         return self._good(self._reader(source, "JSON", convert=convert).read(objects))
 
-    def _tables(self, tables: list[Table], source: Source, reads_all: bool = False) -> ByRecord:
+    def _tables(self, tables: list[Table], source: Source) -> ByRecord:
+        reads_all = self.table_reader is not None and self.table_reader.is_known("#1")
         is_named = self.options.named_in(source.name).__contains__
         for table in (
             tables if reads_all else main_tables(tables, self._is_known, is_named, self.log)

@@ -45,7 +45,7 @@ class ReadLog:
         self.group_columns: dict[str, None] = {}  # Those that could be grouped by.
         self.cut_off: list[str] = []  # Files that end in the middle of a record.
         self.failed_files: list[str] = []  # Those that gave an error, in a folder or not.
-        self.passed_over: list[str] = []  # Files in a folder that gave nothing, and may be notes.
+        self.passed_over: list[str] = []  # Files and sheets that gave nothing, and may be notes.
         self.gaps: list[int | None] = []  # In a feed: the most events that each lost, if known.
         self.warnings: list[str] = []  # All that were given.
         self._warn = warn

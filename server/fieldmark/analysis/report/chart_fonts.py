@@ -14,15 +14,18 @@ PLACEHOLDERS = "Last Resort"  # Matplotlib's font of boxes, which has every char
 
 def make_legible(figure: Figure) -> bool:
     """Use the machine's fonts, and spell in Latin what none has. Returns whether it had to."""
+    row_names = {axes: axes.get_yticklabels() for axes in figure.axes}
     texts = [each for each in figure.findobj(Text) if not each.get_text().isascii()]
     texts = [each for each in texts if set(map(family_with, each.get_text())) != {OWN_FONT}]
     for text in texts:
         families = filter(None, map(family_with, text.get_text()))
         text.set_fontfamily(list(dict.fromkeys((OWN_FONT, *families))))
         text.set_text(spelled(text.get_text()))
-    for axes in figure.axes:
-        if not set(texts).isdisjoint(names := axes.get_yticklabels()):
-            axes.set_yticklabels(names)  # Or the axis would write the old ones again.
+    for axes, names in row_names.items():
+        if not set(texts).isdisjoint(names):
+            axes.set_yticklabels(
+                [each.get_text() for each in names]
+            )  # Or the axis would write the old ones again.
     return bool(texts)
 
 

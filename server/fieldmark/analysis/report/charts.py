@@ -92,6 +92,8 @@ def interval_chart(
         shown = [colour for colour, share in zip(own, shares, strict=True) if share]
         axes.hlines(places, lows, highs, shown, linewidth=2.5, alpha=0.5)
         axes.scatter(estimates, places, 16, shown, zorder=3, clip_on=False)
+        for row in (row for row, share in enumerate(shares) if not share):
+            axes.text(0, row, " no figure", color=COLOURS["not_in_dump"], va="center", size=6)
         axes.set(title=title, xlim=(0, min(max(1.05 * top, 0.1), 1)))
         axes.xaxis.set(major_formatter=PercentFormatter(1, 0), major_locator=MaxNLocator(3))
         name_rows(axes, rows if axes is every_axes[0] else (), len(rows))
@@ -120,7 +122,7 @@ def reshares_chart(analysis: DumpAnalysis) -> Figure | None:
 
 
 def influence_chart(analysis: DumpAnalysis) -> Figure | None:
-    if not (ranked := analysis.most_influential(ACCOUNTS_DRAWN)):
+    if not (ranked := analysis.most_influential(ACCOUNTS_DRAWN)) or analysis.share_placed < 0.5:
         return None
     figure, classes = new_figure(len(ranked)), analysis.classes_of_ranked(ranked)
     axes, colours = figure.subplots(), {each: COLOURS.get(each, NO_COLOUR) for each in classes}
@@ -159,7 +161,11 @@ def hashtags_chart(analysis: DumpAnalysis) -> Figure | None:
             t for t in (counts if note in NO_FORECAST else near) if ends[0] <= t <= ends[1]
         )
         look, name = "." if note in NO_FORECAST else "-", f"#{label(each.hours.name)}"
-        axes.plot(date2num(times), [counts[t] for t in times], look, color=colour, lw=1, label=name)
+        heights = [
+            counts[t] or (np.nan if is_hourly and each.was_missed(t.timestamp()) else 0)
+            for t in times
+        ]
+        axes.plot(date2num(times), heights, look, color=colour, lw=1, label=name)
     locator = AutoDateLocator(zone, maxticks=8)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, zone))
     axes.set(ylabel=f"Posts per {'hour' if is_hourly else 'day'}", xlabel=str(zone), ylim=0)

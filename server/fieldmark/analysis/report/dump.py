@@ -19,10 +19,10 @@ from fieldmark.analysis.shares.sample import ALL
 from fieldmark.analysis.shares.sample_sheet import SampleSheet
 from fieldmark.analysis.shares.score_shares import Floats
 from fieldmark.analysis.spread import cascades, hashtags
-from fieldmark.analysis.spread.cascade_collector import CascadeCollector
-from fieldmark.analysis.spread.hashtags import HashtagCollector, find_tags
+from fieldmark.analysis.spread.cascade_collector import CascadeCollector, reshare_totals
+from fieldmark.analysis.spread.hashtags import HashtagCollector, tags_of
 from fieldmark.analysis.spread.ranking import Reach, reach_by_user
-from fieldmark.diffusion.sampled import known_size
+from fieldmark.diffusion.sampled import MIN_COVERAGE, known_size
 from fieldmark.engine.classifier import SHIPPED, Classifier
 from fieldmark.output.results import columns_of, row_of
 from fieldmark.output.rows import Cell
@@ -57,7 +57,7 @@ class AccountSummary:
         self.only_reshared, self.posts = record.is_only_reshared, len(counted)
         latest = sorted(postings_of(record), key=lambda post: -(post.created_at or 0))[:POSTS_KEPT]
         self.recent = [(post.created_at, post.text, post.is_reshare) for post in latest]
-        self.hashtags = [hashtag for post in counted for hashtag in find_tags(post.text)[0]]
+        self.hashtags = [hashtag for post in counted for hashtag in tags_of(post)[0]]
         if len(self.hashtags) > 1:
             self.hashtags = [tag for tag, _ in Counter(self.hashtags).most_common(HASHTAGS_KEPT)]
 
@@ -176,12 +176,25 @@ class DumpAnalysis:
         for measure, own in by_user.items():
             if any(own.values()):
                 amounts[measure] = [own.get(each.id, 0) for each in self.accounts]
-                outside[measure] = sum(own[user] for user in own.keys() - users)
+                unplaced = sum(own.values()) * (1 / max(self.share_placed, 1e-9) - 1)
+                outside[measure] = unplaced + sum(own[user] for user in own.keys() - users)
         return {name: np.array(own, dtype=np.float64) for name, own in amounts.items()}, outside
 
     def influence_of(self, user: str) -> tuple[float, float] | tuple[None, None]:
         """Its mean and its total."""
         return (reach.mean, reach.total) if (reach := self.reach.get(user)) else (None, None)
+
+    @cached_property
+    def share_placed(self) -> float:
+        """The share of the reshares that are in a cascade."""
+        made = self.network.made.total()
+        return reshare_totals(self.cascades)[0] / made if made else 1
+
+    @cached_property
+    def is_sample(self) -> bool:
+        """Whether many stated reshares are missing. Even a whole stream lacks the earliest."""
+        held, known = reshare_totals(self.cascades)
+        return held < MIN_COVERAGE * known
 
     @property
     def has_spread(self) -> bool:

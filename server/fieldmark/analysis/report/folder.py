@@ -19,13 +19,14 @@ from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS
 from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS
 from fieldmark.output.destination import Destination, Source, open_together
 from fieldmark.output.formats import choose_format
+from fieldmark.output.record import remove_own_output
 from fieldmark.output.results import distinct_columns
 from fieldmark.output.rows import Cell, Columns, write_rows
 
 Table = tuple[Columns, Iterable[Sequence[Cell]]]
 
-REPORT = "report.html"
-OTHER_FILES = ("reshares.gexf", "results.txt", "methods.txt", "provenance.json", REPORT)
+REPORT, PROVENANCE, FORMATS = "report.html", "provenance.json", ("csv", "jsonl", "parquet")
+OTHER_FILES = ("reshares.gexf", "results.txt", "methods.txt", PROVENANCE, REPORT)
 COUNT_COLUMNS = {name: name for name in ("scored", "stated", OTHER_PRONOUNS)}
 COUNT_COLUMNS |= {reason: f"unanswered_{reason}" for reason in UNANSWERED}
 SHARE_COLUMNS: Columns = {"class": str, "of": str, "share": float, "low": float, "high": float}
@@ -47,7 +48,8 @@ class ReportFolder:
     """The places of a report's files. They are checked at once, before the dump is read."""
 
     def __init__(self, path: Path, table_format: str, source: Source, sample: Path | None) -> None:
-        self._format = choose_format(table_format, path / REPORT, ("csv", "jsonl", "parquet"))
+        self._format = choose_format(table_format, path / REPORT, FORMATS)
+        self._path = path
         self._names = [*(f"{name}.{table_format}" for name in TABLES), *OTHER_FILES]
         self._files = {
             name: Destination(path / name, source, [sample], named_by_user=False)
@@ -56,7 +58,13 @@ class ReportFolder:
 
     def write(self, analysis: DumpAnalysis, made: Provenance) -> None:
         methods, findings = methods_of(analysis, made), results.results_of(analysis, made)
-        drawn = charts.draw_charts(analysis)
+        drawn, provenance = charts.draw_charts(analysis), json.dumps(made, indent=2) + "\n"
+        stale = set(charts.FILE_NAMES) - drawn.keys()
+        earlier = self._path / PROVENANCE
+        if not (earlier.is_file() and earlier.read_bytes() == provenance.encode()):
+            stale |= {
+                f"{name}.{each}" for name in TABLES for each in FORMATS if each != self._format
+            }
         with open_together([self._files[name] for name in (*drawn, *self._names)]) as files:
             for file, content in zip(files, drawn.values(), strict=False):
                 file.buffer.write(content)
@@ -66,11 +74,11 @@ class ReportFolder:
             write_gexf(network, analysis)
             results_file.write(f"{results.TITLE}\n\n{findings}\n")
             methods_file.write(str(methods))
-            record.write(json.dumps(made, indent=2) + "\n")
+            record.write(provenance)
             beside = [*self._names[:-1], *drawn]
             write_report(page.buffer, analysis, made, methods, findings, beside)
-        for name in set(charts.FILE_NAMES) - drawn.keys():  # They would pass for this dump's.
-            self._files[name].remove_earlier()
+        for name in stale:  # They would pass for this report's.
+            remove_own_output(self._path / name)
 
 
 def account_table(analysis: DumpAnalysis) -> Table:

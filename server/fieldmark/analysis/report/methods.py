@@ -63,6 +63,8 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     posts = f" and {counted(made['posts'], 'post')}{dated}" if made["posts"] else ""
     accounts = counted(made["accounts"], "account")
     yield f"We analysed {accounts}{posts} with Fieldmark {made['fieldmark']}."
+    if (zone := made["options"].get("timezone")) and made["period"]:
+        yield f"Days and hours were those of {zone}."
     if reshared := made["only_reshared"]:
         treated = "were left out of" if analysis.population == OWN else "are included in"
         yield (
@@ -72,7 +74,7 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     if made["cut_off"] or made["failures"]:
         yield "Part of the input was cut off or could not be read."
     if files := len(made["passed_over"]):
-        yield f"We found nothing to read in {counted(files, 'file')} of the input."
+        yield f"We found nothing to read in {files:,} of the input's files and sheets."
     if skipped := made["records_skipped"]:
         yield f"We skipped {counted(skipped, 'record')} that could not be read."
     for name, model in analysis.models.items():
@@ -96,8 +98,8 @@ def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
             f"{own.labelled:,} accounts, by prediction-powered inference with 95% intervals "
             "(Angelopoulos et al., 2023; Angelopoulos, Duchi & Zrnic, 2023)."
         )
-        if own.open_labels:
-            yield f"The intervals allow any class for the {own.open_labels:,} that were left open."
+        if count := max(own.open_labels.values(), default=0):
+            yield f"The intervals allow any class for the {count:,} that were left open."
     every = [*analysis.populations.values(), *(group.shares for group in analysis.groups)]
     if any(shares.is_from_scores for by_model in every for shares in by_model.values()):
         other = "Other shares" if corrected else "Class shares"
@@ -146,7 +148,7 @@ def size_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         return
     growing = {basis_of(c) for c in analysis.cascades if known_size(c) > 1 and not is_final(c)}
     if time := made["options"].get("counted_at"):
-        yield f"Counts of reshares were taken on {time:.10} (UTC)."
+        yield f"Counts of reshares were taken at {time[:10]} {time[11:16]} (UTC)."
     if any(basis_of(each) == "undated_count" for each in analysis.cascades):
         yield "No growth was predicted from counts of reshares whose age is unknown."
     if "stated_counts" in growing:

@@ -25,7 +25,7 @@ from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS, ow
 from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS, NO_FORECAST, QUIET_TAIL, Series
 from fieldmark.common.unicode import repair_surrogates
 from fieldmark.diffusion import Cascade
-from fieldmark.diffusion.sampled import is_sample, known_size
+from fieldmark.diffusion.sampled import known_size
 from fieldmark.output.rows import Cell
 from fieldmark.readers.observations.spacing import HOUR
 
@@ -169,10 +169,13 @@ def account_columns(
         name: [getattr(account, name) for account in accounts] for name in SUMMARY_FIELDS
     }
     reach = [analysis.reach.get(each.id) for each in accounts]
-    for name in ("total", "mean", "events", "originals", "reshares", "unseen"):
+    for name in ("total", "events", "originals", "reshares", "unseen"):
         columns[name] = [each and rounded_cell(getattr(each, name)) for each in reach]
-    if any(map(is_sample, analysis.cascades)):  # There the mean says little, and would mislead.
-        columns["mean"] = [None] * len(accounts)
+    # The mean credits a resharer in a sampled cascade, as the total does not, and so would mislead.
+    columns["mean"] = [
+        rounded_cell(each.mean) if each and each.adds_up and not analysis.is_sample else None
+        for each in reach
+    ]
     owners = [analysis.owners.get(account.id) for account in accounts]
     columns["viral_score"] = [rounded_cell(row[VIRAL_SCORE]) if row else None for row in owners]
     columns["only_reshared"] = [+account.only_reshared for account in accounts]
@@ -250,7 +253,7 @@ def hashtag_entry(series: Series, row: Sequence[Cell]) -> dict[str, Any]:
     cells = dict(zip([*FORECAST_COLUMNS, "total"], row, strict=True))
     return cells | {
         "times": hours,  # The last is the hour in which the data ends.
-        "counts": [counts.get(start, 0) for start in hours],
+        "counts": [counts.get(start, None if series.was_missed(start) else 0) for start in hours],
     }
 
 

@@ -14,7 +14,6 @@ from typing import Any
 from fieldmark.analysis.report.dump import DumpAnalysis
 from fieldmark.analysis.spread.cascade_collector import reshare_totals
 from fieldmark.diffusion.learned import GRAPHS
-from fieldmark.diffusion.sampled import is_sample
 from fieldmark.output.overlap import DASH, visible_files
 from fieldmark.readers.reading import Reading
 from fieldmark.readers.sources.locations import name_of
@@ -78,7 +77,7 @@ def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) ->
             "all": network.made.total(),
             "in_cascades": held,
             "stated": round(stated),
-            "is_sample": any(map(is_sample, analysis.cascades)),
+            "is_sample": analysis.is_sample,
         },
         "network": {
             "nodes": len(network.nodes),

@@ -47,7 +47,7 @@ def share_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         yield f"No share of the accounts is given for {classes}, as {because}."
     yield from class_sentence(shares, "posts", "Of the posts", "published")
     if reshared:
-        which = "Besides these" if analysis.population == OWN else "Among the accounts"
+        which = "Besides these" if analysis.population == OWN else "In all"
         yield f"{which}, {counted(reshared, 'account')} appeared only through others' reshares."
         yield from class_sentence(shares, RESHARED_ACCOUNTS, "Of those", "made up")
     yield from class_sentence(
@@ -60,14 +60,19 @@ def class_sentence(
 ) -> Iterator[str]:
     """The classes' shares of one measure, if any has a figure."""
     clauses: dict[str, list[str]] = {}  # By model, since only one model's classes add up.
+    blank = []
     for each in shown_classes(shares):
         if share := shares[each.model].share(each.label, measure):
             span = "counted" if share.low == share.high else percent_range(share)
             parts = clauses.setdefault(each.model, [])
             subject = plural_of(each) if parts else f"{plural_of(each)} {verb}"
             parts.append(f"{subject} {percent(share.estimate)} ({span})")
+        elif measure in shares[each.model].figures[each.label] and measure != "accounts":
+            blank.append(plural_of(each))
     if clauses:
-        yield f"{whole}, {'; '.join(listed(parts, 'and') for parts in clauses.values())}."
+        said = [listed(parts, "and") for parts in clauses.values()]
+        said += [f"there is no figure for {listed(blank, 'or')}"] if blank else []
+        yield f"{whole}, {'; '.join(said)}."
 
 
 def blank_classes(shares: dict[str, ModelShares]) -> dict[str, list[str]]:
@@ -94,6 +99,15 @@ def group_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 
 def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     yield from filter(None, [unplaced_sentence(made)])
+    if analysis.share_placed >= 0.5:
+        yield from cascade_sentences(analysis)
+    posts = analysis.hashtag_posts
+    busiest = (each.hours.name for each in analysis.hashtags[:HASHTAGS_NAMED])
+    if uses := [f"#{name} ({posts[name]:,} posts)" for name in busiest if posts[name] > 1]:
+        yield f"The most used hashtag{'s were' if uses[1:] else ' was'} {listed(uses, 'and')}."
+
+
+def cascade_sentences(analysis: DumpAnalysis) -> Iterator[str]:
     if ranked := analysis.most_influential(ACCOUNTS_NAMED):
         totals = [f"{each.name} ({each.reach.total:,.0f})" for each in ranked]
         yield f"Total influence was highest for {listed(totals, 'and')}."
@@ -101,7 +115,3 @@ def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         size = known_size(largest := analysis.cascades[0])
         held = f", with {len(largest) - 1:,} in the data" * (size > len(largest))
         yield f"The most reshared post had {counted(round(size) - 1, 'reshare')}{held}."
-    posts = analysis.hashtag_posts
-    busiest = (each.hours.name for each in analysis.hashtags[:HASHTAGS_NAMED])
-    if uses := [f"#{name} ({posts[name]:,} posts)" for name in busiest if posts[name] > 1]:
-        yield f"The most used hashtag{'s were' if uses[1:] else ' was'} {listed(uses, 'and')}."

@@ -91,7 +91,7 @@ def percent(share: float) -> str:
 
 
 def percent_range(share: Share) -> str:
-    return f"{100 * share.low:.0f}–{share.high:.0%}"
+    return "under 1%" if share.high < 0.005 else f"{100 * share.low:.0f}–{share.high:.0%}"
 
 
 def counts_sentence(model: str, shares: ModelShares) -> str:
@@ -121,33 +121,36 @@ def method_sentence(shares: ModelShares) -> str:
 
 def widening_sentences(shares: ModelShares) -> str:
     """Why the labels gave wider intervals than the scores alone would, and what to do, if so."""
-    if not (wider := shares.wider_than_scores):
-        return ""
     measures: dict[str, list[str]] = {}  # By class.
-    for label, measure in wider:
-        measures.setdefault(PLURALS.get(label, label), []).append(MEASURES[measure].lower())
-    classes: dict[str, list[str]] = {}  # By their measures, in words.
-    for name, own in measures.items():
-        classes.setdefault(listed(own, "and"), []).append(name)
-    which = "; ".join(f"{listed(names, 'and')} in {own}" for own, names in classes.items())
-    is_weighted = all(measure != "accounts" for _, measure in wider)
-    causes, advice = [], "label more accounts: four times as many about halve the width"
-    if shares.open_labels:
-        causes.append(
-            f"{shares.open_labels:,} of the {shares.labelled:,} labels say “person” or “unsure”, "
-            "and the interval allows for any answer there"
+    for label, measure in shares.wider_than_scores:
+        measures.setdefault(label, []).append(measure)
+    classes: dict[tuple[str, str], list[str]] = {}  # By their measures and the cause, in words.
+    for label, own in measures.items():
+        names = listed([MEASURES[each].lower() for each in own], "and")
+        classes.setdefault((names, widening_cause(shares, label, own)), []).append(
+            PLURALS.get(label, label)
         )
-        advice = "settle those labels where you can, since more of the same kind would not help"
-    if is_weighted or not shares.open_labels:
-        few = "are too few to match the scores' precision"
-        if is_weighted:
-            few = "include few of the accounts that weigh most"
-        causes.append(f"the {counted(shares.labelled, 'label')} {few}")
+    sentences = [
+        f"For {listed(names, 'and')}, your labels give wider intervals than the scores alone, or "
+        f"none, in the shares of {own}. That is because {cause}."
+        for (own, cause), names in classes.items()
+    ]
+    reassurance = (
+        "Unlike the scores' intervals, these hold even if the model does not suit the data."
+    )
+    return " ".join([*sentences, reassurance]) if sentences else ""
+
+
+def widening_cause(shares: ModelShares, label: str, measures: Sequence[str]) -> str:
+    if count := shares.open_labels.get(label):
+        return (
+            f"{count:,} of the {shares.labelled:,} labels say “person” or “unsure”, and the "
+            "interval allows for any answer there. To narrow them, settle those labels where you can"
+        )
+    few = "are few" if "accounts" in measures else "include few of the accounts that weigh most"
     return (
-        "With your labels, some intervals are wider than from the scores alone, or too wide to "
-        f"give: those for {which}. That is because "
-        f"{', and '.join(causes)}. Unlike the scores' intervals, these hold even if the model does "
-        f"not suit your data. To narrow them, {advice}."
+        f"the {counted(shares.labelled, 'label')} {few}. To narrow them, label more accounts: "
+        "four times as many about halve the width"
     )
 
 

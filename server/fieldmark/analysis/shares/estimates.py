@@ -85,7 +85,7 @@ class ModelShares(NamedTuple):
     with_label: dict[str, int]  # How many accounts have each.
     labelled: int  # The size of the sample that corrected the figures, or 0.
     widened: bool  # Whether the scores' misfit widened any interval that is given.
-    open_labels: int = 0  # Of the sample's, those that allow more than one class.
+    open_labels: Mapping[str, int] = {}  # By class, the labels that allow it and another too.
     # Each class and measure for which the scores alone would have given a narrower interval.
     wider_than_scores: Sequence[tuple[str, str]] = ()
 
@@ -151,7 +151,7 @@ def estimate_shares(
     if not sample:
         return shares
     wider = wider_figures(shares, estimate_shares(model, results, posts, None, others))
-    open_labels = sum(len(each) > 1 for each in sample.possible)
+    open_labels = Counter(label for each in sample.possible if len(each) > 1 for label in each)
     return shares._replace(
         labelled=len(sample.rows), open_labels=open_labels, wider_than_scores=wider
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from fieldmark.analysis.shares.estimates import ModelShares
 from fieldmark.analysis.shares.score_shares import Floats, Integers, Share
-from fieldmark.analysis.spread.hashtags import EARLIEST, LATEST, find_tags
+from fieldmark.analysis.spread.hashtags import EARLIEST, LATEST, tags_of
 from fieldmark.common.unicode import normalize
 from fieldmark.readers.observations.groups import DAY, FILE, HASHTAG
 from fieldmark.readers.observations.observation import Groups, Posting
@@ -48,7 +48,7 @@ class GroupCollector:
     def add(self, row: int, own: Groups, postings: Sequence[Posting]) -> None:
         posts: dict[tuple[str, str, bool], int] = defaultdict(int)
         for posting in postings:
-            for tag in find_tags(posting.text)[0]:
+            for tag in tags_of(posting)[0]:
                 posts[HASHTAG, tag, False] += 1
             if posting.created_at is not None and EARLIEST < posting.created_at < LATEST:
                 posts[DAY, day_of(posting.created_at // QUARTER_HOUR, self._zone), False] += 1

@@ -33,9 +33,18 @@ def collected_until(times: Floats, moments: Floats) -> Floats:
     return ends.take(ends.searchsorted(moments), mode="clip")
 
 
+def abrupt_gaps(times: Floats) -> NDArray[np.bool_]:
+    """For each gap between sorted `times`, whether it starts or ends abruptly."""
+    return abrupt_stops(times) | abrupt_stops(-times[::-1])[::-1]
+
+
+def break_spans(times: Floats) -> list[tuple[float, float]]:
+    is_break = abrupt_gaps(times)
+    return list(zip(times[:-1][is_break].tolist(), times[1:][is_break].tolist(), strict=True))
+
+
 def seconds_missed(times: Floats, edges: Floats) -> Floats:
-    """How much of each span between `edges` lies in a gap that starts or ends abruptly."""
-    is_break = abrupt_stops(times) | abrupt_stops(-times[::-1])[::-1]
-    missed = np.cumsum(np.append(0, np.diff(times) * is_break))
+    """How much of each span between `edges` lies in an abrupt gap."""
+    missed = np.cumsum(np.append(0, np.diff(times) * abrupt_gaps(times)))
     spans: Floats = np.diff(np.interp(edges, times, missed))
     return spans

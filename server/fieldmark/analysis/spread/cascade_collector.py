@@ -149,6 +149,8 @@ class CascadeCollector:
                 if cascade.id in of_unknown_age and max(found.times) < post.began + MAX_HORIZON:
                     found = found._replace(is_dated=False)
                 cascade.stated = checked_counts(found, post.began, None)
+            if (stated := cascade.stated) and timing.is_sampled and len(cascade) > 1:
+                cascade.is_thinned = stated.times[-1] < cascade.horizon
             if not has_usable_count(cascade):
                 cascade.lacks_count = may_lack_reshares or cascade.id in of_unknown_age
         return cascades

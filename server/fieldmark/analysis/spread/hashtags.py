@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
@@ -11,7 +12,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from fieldmark.analysis.spread.breaks import seconds_missed
+from fieldmark.analysis.spread.breaks import break_spans, seconds_missed
 from fieldmark.common.errors import InvalidOption
 from fieldmark.common.unicode import normalize
 from fieldmark.diffusion import forecast_volumes
@@ -23,6 +24,7 @@ from fieldmark.readers.items import Record, postings_of
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations import diffusion_tables
 from fieldmark.readers.observations.diffusion_tables import WALL_CLOCK, HashtagTables, HourlyCounts
+from fieldmark.readers.observations.observation import Posting
 from fieldmark.readers.observations.spacing import DAY, HOUR
 
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.
@@ -32,7 +34,7 @@ MIN_TAIL_HOURS = 12  # Longer than a night.
 MAX_TAIL_SHARE = 0.1  # Of the posts. With more, the dump is sparse throughout.
 MAX_MISSED = HOUR / 4  # An hour that lost this much more to gaps than is usual is not whole.
 # Not within a link or an HTML entity, and not digits alone. `regex` counts accents as \w.
-TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+)")
+TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+(?:[·・׳״־]\w+)*)")
 FIGURES = (*diffusion_tables.BASIC_COUNTS, *diffusion_tables.EXTRA_COUNTS)
 NO_POSTS = dict.fromkeys(FIGURES, 0)
 FORECAST_COLUMNS: Columns = {
@@ -65,6 +67,7 @@ class Series:
     note: str = ""  # `QUIET_TAIL`, or a key of `NO_FORECAST`.
     share_seen: float | None = None  # Of the hour to forecast, if a dump ends within it.
     resumed: float = -math.inf  # The first whole hour after the collection's last gap.
+    breaks: Sequence[tuple[float, float]] = ()  # When the dump was not being collected, in order.
 
     def column(self, name: str, length: int) -> Floats:
         """One figure, such as tweets, for each of the last `length` hours."""
@@ -82,6 +85,11 @@ class Series:
             return counts
         counts[:1] /= max(self.first_share, MIN_FIRST_SHARE)
         return counts[self.first_share < MIN_FIRST_SHARE :]
+
+    def was_missed(self, start: float) -> bool:
+        """Whether an hour lies wholly in a break, so that its count is unknown."""
+        before = bisect_left(self.breaks, (start,))
+        return bool(before) and start + HOUR <= self.breaks[before - 1][1]
 
     @property
     def so_far(self) -> float | None:
@@ -104,12 +112,17 @@ class Series:
         return (moment.replace(tzinfo=None) if moment.tzinfo is WALL_CLOCK else moment).isoformat()
 
 
+def tags_of(posting: Posting) -> tuple[tuple[str, ...], int, int]:
+    return find_tags(f"{posting.text} {posting.cut_words}" if posting.cut_words else posting.text)
+
+
 @lru_cache(maxsize=4096)  # Reshares repeat their originals.
 def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
     """A text's distinct hashtags in lower case, and how many links and mentions it has."""
     if "#" not in text and "＃" not in text:
         return (), 0, 0
-    words = normalize("NFKC", text).split()  # The pattern is slow, so it sees only likely words.
+    # The pattern is slow, so it sees only likely words. It would take an emoji's mark for a letter.
+    words = normalize("NFKC", text).replace("\ufe0f", " ").split()
     if text.endswith("…") and text.startswith("RT @"):
         words.pop()  # X cuts a reshare's text in the middle of a word.
     likely = " ".join([word for word in words if "#" in word or "@" in word or "://" in word])
@@ -145,7 +158,7 @@ class HashtagCollector:
             self._ids.append(hash(posting.id))
             if posting.reshare_of:
                 self._reshared.append(hash(posting.reshare_of))
-            hashtags, urls, mentions = find_tags(posting.text)
+            hashtags, urls, mentions = tags_of(posting)
             start = self._hour_of(time) if hashtags else 0
             for hashtag in hashtags:
                 if hashtag not in self._counted:
@@ -219,6 +232,7 @@ class HashtagCollector:
         elif len(cut):
             whole.resumed = float(edges[cut[-1] + 1])
             whole.note = "collection_gap" * (whole.resumed > whole.last)
+        whole.breaks = break_spans(times) if whole.note != QUIET_TAIL else ()
         if whole.note in NO_FORECAST:
             log.note(f"no hashtag has a forecast, since {NO_FORECAST[whole.note]}")
         known = hours_before(self._counted.values(), None if is_last else at)
@@ -242,6 +256,8 @@ class HashtagCollector:
         hours, posts = int(to_end[active[0]]) - 1, int(counts[: active[0]].sum())
         if hours < MIN_TAIL_HOURS or posts >= min(hours, MAX_TAIL_SHARE * counts.sum()):
             return None
+        if posts / hours >= counts.sum() / to_end[-1]:
+            return None  # It is no quieter than the rest.
         stopped = end - HOUR * hours
         if seconds_missed(times, np.array([stopped - HOUR, stopped]))[0] > HOUR / 2:
             return None  # It is the collection that stopped.
@@ -305,19 +321,27 @@ def forecast_rows(series: Sequence[Series]) -> Iterator[list[Cell]]:
 def forecasts(series: Sequence[Series]) -> list[Estimate]:
     """Forecast from the whole hours, but never below what the last hour already holds.
 
-    Where it holds more than was forecast, its own pace shows how much the rest of it will add.
+    Where it holds more than was forecast, or is far behind, its own pace shows what the rest adds.
     """
     histories = [each.history() for each in series]
     hours_of_day = [each.hour_of_day(each.last + HOUR) for each in series]
     estimates = forecast_volumes(histories, hours_of_day)
     seen = [(each.so_far or 0, each.share_seen or 0) for each in series]
-    ahead = [place for place, (count, _) in enumerate(seen) if count > estimates[place].predicted]
-    # One post shows no pace.
-    paces = [1 + (seen[p][0] - 1) / max(seen[p][1], MIN_FIRST_SHARE) for p in ahead]
-    with_pace = [np.append(histories[p], pace) for p, pace in zip(ahead, paces, strict=True)]
-    for place, hourly in zip(ahead, forecast_volumes(with_pace), strict=True):
+    off_course = [
+        place
+        for place, ((count, share), each) in enumerate(zip(seen, estimates, strict=True))
+        if count > each.predicted or (share >= MIN_FIRST_SHARE and count < share * each.low)
+    ]
+    paces = [pace_of(*seen[p]) for p in off_course]
+    with_pace = [np.append(histories[p], pace) for p, pace in zip(off_course, paces, strict=True)]
+    for place, hourly in zip(off_course, forecast_volumes(with_pace), strict=True):
         count, share = seen[place]
         median, low, high = (count + (1 - share) * each for each in hourly)
         estimates[place] = Estimate(*map(float, (round(median), math.floor(low), math.ceil(high))))
     pairs = zip(estimates, seen, strict=True)
     return [each._replace(low=max(each.low, count)) for each, (count, _) in pairs]
+
+
+def pace_of(count: float, share: float) -> float:
+    """Posts an hour, from those in a share of one. A single post shows no pace."""
+    return min(count, 1) + max(count - 1, 0) / max(share, MIN_FIRST_SHARE)

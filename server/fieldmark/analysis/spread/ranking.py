@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isclose
 
 from fieldmark.analysis.spread.cascades import owner_of
 from fieldmark.diffusion import Cascade, account_influence
@@ -18,6 +19,11 @@ class Reach:
     originals: int = 0
     reshares: int = 0  # Of its originals, in the data.
     unseen: int = 0  # Those that the network states besides.
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the total is the mean over all events, with the unseen reshares."""
+        return isclose(self.mean * self.events + self.unseen, self.total)
 
 
 def reach_by_user(cascades: Sequence[Cascade]) -> dict[str, Reach]:

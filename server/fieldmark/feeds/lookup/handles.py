@@ -24,7 +24,8 @@ INNER_PAGE = re.compile(
 )
 # On another site, the name is the part that starts with @, or else the last.
 LINK = re.compile(rf"{WEB}{HOST}/(?:@(?P<marked>[^/\s]+)\S*|(?:\S*/)?(?P<last>[^/\s]+))", re.I)
-KNOWN_SITE = re.compile(r"(?:\w+\.)?(?:x\.com|twitter\.com|bsky\.app)", re.IGNORECASE)
+KNOWN_SITE = re.compile(r"(?:\w+\.)?(?:x\.com|twitter\.com|t\.co|bsky\.app)", re.IGNORECASE)
+NOT_PROFILES = ("home", "explore", "search", "watch", "profile.php")
 OLD_X_LINK = re.compile(r"/#!/|/intent/\w+\?screen_name=(?=\w+$)")
 DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # Copied with a handle.
 
@@ -54,6 +55,8 @@ def handle_in(text: str) -> str | None:
     plain, handle = without_extras(text), as_written(text)
     if not (link := LINK.fullmatch(plain)):
         return None if "://" in plain else text
+    if link["last"] in NOT_PROFILES:
+        return None
     if handle and not handle.host.startswith("www."):
         is_id = handle.name.startswith("did:")
         return None if is_id else handle.address if handle.network == "mastodon" else handle.name

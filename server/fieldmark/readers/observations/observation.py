@@ -64,6 +64,7 @@ class Posting(Struct, array_like=True, gc=False):
     counted_at: float | None = None  # When it was collected, if its record says.
     groups: Groups = ()
     is_embedded: bool = False  # It came only with reshares of it, so it was not itself collected.
+    cut_words: str = ""  # Of its original's text, which may hold hashtags that `text` lacks.
 
     @property
     def is_reshare(self) -> bool:

@@ -34,6 +34,7 @@ def main_tables(
     if main and (others := [title_of(table) for table in tables if table.name not in read]):
         file = main[0].name.rpartition("[")[0]
         log.note(f"{file}: these seem to hold no accounts or posts: {', '.join(others)[:500]}")
+        log.passed_over += [table.name for table in tables if not any(table is k for k in known)]
     return main
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice, repeat
+from itertools import chain, dropwhile, islice, repeat
 from typing import NamedTuple
 
 from fieldmark.common.errors import FieldmarkError
@@ -14,6 +14,7 @@ from fieldmark.readers.records.header import Header, numbered
 
 Cells = Iterator[tuple[int, Sequence[str]]]  # Each row's line, and its cells.
 
+MIN_TITLED_WIDTH = 3
 TOTALS = ("total", "totals", "sum", "grand total")
 RULE = re.compile(r"[-:+|= ]*---[-:+|= ]*|```|")  # Under a header, around a table, or blank.
 
@@ -41,22 +42,30 @@ class Table(NamedTuple):
         )
         return self._replace(columns=columns, rows=rows)
 
+    def without_titles(self) -> "Table":
+        """Drop the first rows of a wide table, while they have only one cell."""
+        if len(self.columns) < MIN_TITLED_WIDTH:
+            return self
+        rows = dropwhile(lambda row: sum(map(bool, row.cells.values())) < 2, self.rows)
+        return self._replace(rows=rows)
+
     def with_header(self, is_stated: bool) -> "Table":
         """Name numbered columns by the first row, if that is a header that had no known name."""
         if self.columns != numbered(len(self.columns)):
             return self
-        top = list(islice(self.rows, 1))
+        rows = self.without_titles().rows if is_stated else self.rows
+        top = list(islice(rows, 1))
         if top and top[0] is not PAUSE and not top[0].cells["1"]:
-            top += islice(self.rows, 1)
+            top += islice(rows, 1)
         starts = [row.cells["1"] for row in top if row is not PAUSE]
         if not starts or not (is_stated or starts == ["", "0"]):  # As pandas writes its index.
-            return self._replace(rows=chain(top, self.rows))
+            return self._replace(rows=chain(top, rows))
         names = list(map(column_key, top[0].cells.values()))
         is_clear = [name and not name.isdecimal() and names.count(name) == 1 for name in names]
         columns = [
             name if ok else n for name, ok, n in zip(names, is_clear, self.columns, strict=True)
         ]
-        return self._replace(rows=chain(top[1:], self.rows))._renamed(columns)
+        return self._replace(rows=chain(top[1:], rows))._renamed(columns)
 
 
 def table_under(header: Header, rows: Cells, name: str, kind: str, log: ReadLog) -> Table:

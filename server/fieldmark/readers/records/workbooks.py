@@ -17,9 +17,10 @@ from fieldmark.readers.records.header import (
     choose_header,
     numbered,
 )
-from fieldmark.readers.records.table import Table, table_under
+from fieldmark.readers.records.table import Cells, Table, table_under
 
 DIGITS_KEPT = 15  # By a spreadsheet's numbers.
+MIN_LIST_ROWS = 10  # A sheet of one column with fewer is a note.
 SMALL_PART_BYTES, MAX_EXPANSION = 2**24, 100
 
 
@@ -37,12 +38,16 @@ def workbook_tables(file: IO[bytes], name: str, is_known: IsKnown, log: ReadLog)
         head = list(islice(rows, HEADER_SEARCH_LINES))
         candidates = (Header(line, "", list(map(column_key, cells))) for line, cells in head)
         by_position = Header(0, "", numbered(max((len(cells) for _, cells in head), default=0)))
-        unnamed = by_position if len(head) > 1 and len(by_position.columns) > 1 else None
+        least = 2 if by_position.columns[1:] else MIN_LIST_ROWS
+        unnamed = by_position if by_position.columns and len(head) >= least else None
         if header := choose_header(candidates, is_known, by_position) or unnamed:
             # Cells beside the table are notes, not a sign of a stray delimiter.
-            width = len(header.columns)
-            cut = ((line, cells[:width]) for line, cells in chain(head, rows))
+            cut = cut_to(len(header.columns), chain(head, rows))
             yield table_under(header, cut, f"{name}[{sheet.title}]", "xlsx", log)
+
+
+def cut_to(width: int, rows: Cells) -> Cells:
+    return ((line, cells[:width]) for line, cells in rows)
 
 
 def check_size(file: IO[bytes]) -> None:

@@ -88,19 +88,21 @@ function looksLikeHeader(columns) {
 /** `rows()` gives each column's name, its field so far and its chosen one. */
 function columnsEditor({ hasHeader, columns, choices }) {
   const isUnread = !columns.some(({ field }) => field);
-  const isHeader = element("input", { type: "checkbox", checked: !hasHeader && isUnread && looksLikeHeader(columns) });
+  const isHeader = element("input", { type: "checkbox", checked: choices.hasHeader || (!hasHeader && isUnread && looksLikeHeader(columns)) });
+  const hasBox = !hasHeader || choices.hasHeader;
+  const skipsFirst = () => !hasHeader && isHeader.checked;
+  const isTakenBack = () => choices.hasHeader && !isHeader.checked;
   const selects = columns.map(({ field }) => fieldSelect(field ?? ""));
   const list = element("div.columns");
-  // A column whose heading is blank, a number, long or repeated goes by its position.
+  // Columns go by position if a heading is repeated, or if the last is blank: R gives its rows' names none, which shifts them all.
   const headings = columns.map(({ values }) => values[0]?.trim().toLowerCase());
-  // R gives its rows' names no heading, so each heading then stands one column too far to the left.
-  const isClear = (text) => headings.at(-1) !== "" && /^\p{L}.{0,99}$/u.test(text) && headings.filter((each) => each === text.toLowerCase()).length === 1;
-  const nameOf = ({ name, values }) => (isHeader.checked && isClear(values[0].trim()) ? values[0].trim() : name);
+  const areClear = new Set(headings).size === headings.length && headings.at(-1) !== "";
+  const nameOf = ({ name, values }) => (skipsFirst() && areClear && /^\p{L}.{0,99}$/u.test(values[0].trim()) ? values[0].trim() : name);
 
   function draw() {
     list.replaceChildren(...columns.map((column, place) => {
       const title = /^\d+$/.test(nameOf(column)) ? `Column ${column.name}` : nameOf(column);
-      const values = column.values.slice(Number(isHeader.checked)).filter(Boolean).flatMap((value) => [" · ", isolated(value)]).slice(1);
+      const values = column.values.slice(Number(skipsFirst())).filter(Boolean).flatMap((value) => [" · ", isolated(value)]).slice(1);
       selects[place].ariaLabel = `Field for ${title}`;
       return element("div.column", {},
         element("div", {},
@@ -116,9 +118,13 @@ function columnsEditor({ hasHeader, columns, choices }) {
     for (const other of selects) if (other !== target && other.value === target.value) other.value = ""; // A field has one column.
   };
   return {
-    node: element("div", {}, !hasHeader && element("label.tick", {}, isHeader, "The first row names the columns"), list),
-    hasHeader: () => (isHeader.checked && selects.some(({ value }) => value)) || choices.hasHeader,
-    rows: () => columns.map((column, place) => ({ name: nameOf(column), before: column.field ?? "", after: selects[place].value })),
+    node: element("div", {}, hasBox && element("label.tick", {}, isHeader, "The first row names the columns"), list),
+    hasHeader: () => isHeader.checked && selects.some(({ value }) => value),
+    rows: () => columns.map((column, place) => ({
+      name: isTakenBack() ? String(place + 1) : nameOf(column),
+      before: isTakenBack() ? "" : column.field ?? "",
+      after: selects[place].value,
+    })),
   };
 }
 
@@ -133,10 +139,14 @@ function typedColumnEditor() {
   };
 }
 
-/** The earlier choices, with those of the rows that were changed. Other columns are still read by their names. */
+/** The earlier choices, with those of the rows that were changed. Any change fixes the other fields too, since some were guessed. */
 function chosenColumns(earlier, rows) {
   const changed = rows.filter(({ before, after }) => before !== after);
   const columns = new Map(earlier.map(({ field, column }) => [field, column]));
+  const isOffered = (field) => Object.values(FIELDS).some((fields) => field in fields);
+  for (const { name, after } of changed.length ? rows : []) {
+    if (isOffered(after) && rows.filter((row) => row.after === after).length === 1) columns.set(after, name);
+  }
   for (const { before } of changed) if (before) columns.set(before, rows.find(({ after }) => after === before)?.name ?? "");
   for (const { name, after } of changed) if (after) columns.set(after, name);
   return [...columns].map(([field, column]) => ({ field, column }));

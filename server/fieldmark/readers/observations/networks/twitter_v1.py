@@ -40,19 +40,18 @@ def observations_by(author: Profile, tweet: Json) -> list[Observation]:
     posting = posting_of(tweet)
     if original := tweet.get("retweeted_status"):
         first = profile_of(original.get("user") or {}), posting_of(original)
-        first[1].text = with_cut_words(first[1].text, posting.text)
+        posting.cut_words = cut_words(first[1].text, posting.text)
         return with_original(author, posting, first)
     has_post = "text" in tweet or "full_text" in tweet or "extended_tweet" in tweet
     return [Observation(author, posting if has_post else None, posting.created_at)]
 
 
-def with_cut_words(original: str, reshare: str) -> str:
-    """An original that X cut to fit a link in, with the whole words that its reshare still has."""
-    kept, cut, link = original.rpartition(CUT_MARK)
+def cut_words(original: str, reshare: str) -> str:
+    """The whole words that a reshare still has, of those that X cut from its original."""
+    kept, cut, _ = original.rpartition(CUT_MARK)
     if not cut or not (body := reshare.partition(": ")[2]).startswith(kept):
-        return original
-    whole = body.rsplit(maxsplit=1)[0] if body.endswith("…") else body
-    return max(kept, whole, key=len) + cut + link
+        return ""
+    return (body.rsplit(maxsplit=1)[0] if body.endswith("…") else body)[len(kept) :]
 
 
 def is_user(record: Json) -> bool:
