@@ -214,6 +214,24 @@ def test_accounts_of_two_servers_with_one_id_stay_two_nodes(tmp_path):
     assert [graph.nodes[node]["label"] for node in next(iter(graph.edges))] == ["a@one", "b@two"]
 
 
+def test_what_two_servers_both_hold_counts_once(tmp_path):
+    def status(server, name, **more):
+        account = {"id": f"{server}{name}", "acct": f"{name}@home", "url": f"https://home/@{name}"}
+        own = {"id": f"{server}-{name}", "uri": f"https://home/{name}/1", "content": "Hi"}
+        return own | {"created_at": "2024-05-01T10:00:00Z", "account": account} | more
+
+    boosts = [(1, "bob"), (2, "bob"), (2, "cat")]
+    dump = [status(server, name, reblog=status(server, "ann")) for server, name in boosts]
+    fieldmark.analyze(dump, tmp_path)
+    columns = ("screen_name", "posts", "reshares_received")
+    assert [tuple(map(row.get, columns)) for row in table(tmp_path / "accounts.csv")] == [
+        ("bob@home", "1", "0"),
+        ("ann@home", "0", "2"),
+        ("cat@home", "1", "0"),
+    ]
+    assert [row["observed_size"] for row in table(tmp_path / "cascades.csv")] == ["3"]
+
+
 def test_each_classes_share_of_reshares_and_influence(tmp_path):
     reshares = [post(n, MAN, 5, "RT", retweeted_status=POSTS[0]) for n in (2, 3, 4)]
     reshares.append(

@@ -145,7 +145,7 @@ def widening_cause(shares: ModelShares, label: str, measures: Sequence[str]) -> 
     if count := shares.open_labels.get(label):
         return (
             f"{count:,} of the {shares.labelled:,} labels say “person” or “unsure”, and the "
-            "interval allows for any answer there. To narrow them, settle those labels where you can"
+            "interval allows for any answer there. To narrow them, settle those labels if you can"
         )
     few = "are few" if "accounts" in measures else "include few of the accounts that weigh most"
     return (

@@ -33,7 +33,8 @@ class ReshareNetwork:
             if posting.is_reshare:
                 self._reshares.append((row, posting))
             if posting.id and not posting.reshare_of:  # A typed "RT @" may be reshared too.
-                self._authors.setdefault(posting.id, row)
+                for post_id in (posting.id, *posting.other_ids):
+                    self._authors.setdefault(post_id, row)
 
     def link(self) -> None:
         """Join each reshare to its author, who may have been added later than it."""

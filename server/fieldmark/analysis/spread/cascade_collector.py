@@ -51,6 +51,7 @@ class CascadeCollector:
         self._reshares: dict[str, list[Event]] = defaultdict(list)  # By `Original.key`.
         self._first_reshares: dict[str, Posting] = {}
         self._typed_reshares: set[str] = set()  # Roots only if they were themselves reshared.
+        self._other_ids: dict[str, str] = {}  # The root that each stands for.
         self._undated_authors: dict[str, str] = {}  # By the id of each post that has no time.
         self._collected = array("d")  # The times of the dump's own posts.
 
@@ -76,6 +77,8 @@ class CascadeCollector:
                     key = f"{user}/{key}"
                 self._roots[key] = self._event(time, posting, user, posting.reshares)
                 self._texts[key] = posting.text
+                if posting.other_ids:
+                    self._other_ids |= dict.fromkeys(posting.other_ids, key)
                 if posting.is_reshare:
                     self._typed_reshares.add(key)
 
@@ -126,6 +129,8 @@ class CascadeCollector:
             raise InvalidOption(f"--counted-at: it must be after the last counted post, at {last}")
 
     def _from_posts(self, observe: float) -> list[Cascade]:
+        for other in (self._other_ids.keys() & self._reshares.keys()) - self._roots.keys():
+            self._reshares[self._other_ids[other]] += self._reshares.pop(other)
         for key in self._typed_reshares - self._reshares.keys():
             del self._roots[key]
         self._link_by_text()

@@ -177,6 +177,9 @@ class Author(Struct, array_like=True, gc=False):
         if other.groups:
             posting.groups = union(posting.groups, other.groups)
         posting.is_embedded &= other.is_embedded
+        if other.id != posting.id or other.other_ids:
+            ids = {*posting.other_ids, other.id, *other.other_ids}
+            posting.other_ids = tuple(sorted(ids - {posting.id, ""}))
 
 
 def highest_count(posting: Posting) -> int:

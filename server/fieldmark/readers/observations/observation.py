@@ -65,6 +65,7 @@ class Posting(Struct, array_like=True, gc=False):
     groups: Groups = ()
     is_embedded: bool = False  # It came only with reshares of it, so it was not itself collected.
     cut_words: str = ""  # Of its original's text, which may hold hashtags that `text` lacks.
+    other_ids: tuple[str, ...] = ()  # Those that other servers gave it.
 
     @property
     def is_reshare(self) -> bool:

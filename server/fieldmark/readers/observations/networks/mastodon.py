@@ -68,7 +68,8 @@ def is_account(record: Json) -> bool:
 
 
 def account_observations(account: Json) -> list[Observation]:
-    return with_author_keys([Observation(profile_of(account), fields=values.plain_fields(account))])
+    seen = Observation(profile_of(account), fields=values.plain_fields(account))
+    return with_keys([seen], [{"account": account}])
 
 
 def is_status(record: Json) -> bool:
@@ -79,14 +80,17 @@ def status_observations(status: Json) -> list[Observation]:
     if status.get("visibility") == "direct":  # A private message.
         return []
     original = profile_and_posting(status["reblog"]) if status.get("reblog") else None
-    return with_author_keys(with_original(*profile_and_posting(status), original))
+    observations = with_original(*profile_and_posting(status), original)
+    return with_keys(observations, [status, status.get("reblog")])
 
 
-def with_author_keys(observations: list[Observation]) -> list[Observation]:
-    """Key each author by id and handle, since an id is unique only on its own server."""
-    for observation in observations:
+def with_keys(observations: list[Observation], statuses: list[Any]) -> list[Observation]:
+    """Key authors and posts by their addresses, since each server gives them ids of its own."""
+    for observation, status in zip(observations, statuses, strict=False):
+        profile, address = observation.profile, values.text_of(dig(status, "account", "url"))
         observation.network = MASTODON
-        observation.key = f"{observation.profile.id} {observation.profile.screen_name}"
+        observation.key = address or f"{profile.id} {profile.screen_name}"
+        observation.post_key = values.text_of(status.get("uri")) or observation.post_key
     return observations
 
 
