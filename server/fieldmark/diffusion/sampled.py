@@ -29,7 +29,7 @@ def known_size(cascade: Cascade) -> float:
     """The least size that a cascade can have: its last count, and any reshares seen since."""
     if not (stated := cascade.stated):
         return len(cascade)
-    if cascade.times[-1] <= stated.times[-1]:
+    if len(cascade.times) == 1 or cascade.times[-1] <= stated.times[-1]:
         return max(stated.counts[-1] + 1, len(cascade))
     since = len(cascade) - int(cascade.times.searchsorted(stated.times[-1], side="right"))
     return max(stated.counts[-1] + 1 + since, len(cascade))

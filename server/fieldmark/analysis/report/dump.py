@@ -113,6 +113,7 @@ class DumpAnalysis:
         self.collector.note_undated_counts(self.cascades, log)
         self.hashtags = volumes.series(log)
         self.hashtags.sort(key=lambda each: -self.hashtag_posts[each.hours.name])
+        self.reshares_held, self.reshares_known = reshare_totals(self.cascades)
         self.reach = reach_by_user(self.cascades)
 
     def _read_results(self) -> None:
@@ -184,17 +185,16 @@ class DumpAnalysis:
         """Its mean and its total."""
         return (reach.mean, reach.total) if (reach := self.reach.get(user)) else (None, None)
 
-    @cached_property
+    @property
     def share_placed(self) -> float:
         """The share of the reshares that are in a cascade."""
         made = self.network.made.total()
-        return reshare_totals(self.cascades)[0] / made if made else 1
+        return self.reshares_held / made if made else 1
 
-    @cached_property
+    @property
     def is_sample(self) -> bool:
         """Whether many stated reshares are missing. Even a whole stream lacks the earliest."""
-        held, known = reshare_totals(self.cascades)
-        return held < MIN_COVERAGE * known
+        return self.reshares_held < MIN_COVERAGE * self.reshares_known
 
     @property
     def has_spread(self) -> bool:

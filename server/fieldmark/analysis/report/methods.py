@@ -1,6 +1,7 @@
 """A paragraph for a paper's methods section, and the works that it cites."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from fieldmark.analysis.report.dump import DumpAnalysis
@@ -146,7 +147,8 @@ def spread_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
 def size_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
     if not analysis.has_spread:
         return
-    growing = {basis_of(c) for c in analysis.cascades if known_size(c) > 1 and not is_final(c)}
+    reshared = takewhile(lambda each: known_size(each) > 1, analysis.cascades)
+    growing = {basis_of(each) for each in reshared if not is_final(each)}
     if time := made["options"].get("counted_at"):
         yield f"Counts of reshares were taken at {time[:10]} {time[11:16]} (UTC)."
     if any(basis_of(each) == "undated_count" for each in analysis.cascades):

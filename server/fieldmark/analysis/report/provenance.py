@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from fieldmark.analysis.report.dump import DumpAnalysis
-from fieldmark.analysis.spread.cascade_collector import reshare_totals
 from fieldmark.diffusion.learned import GRAPHS
 from fieldmark.output.overlap import DASH, visible_files
 from fieldmark.readers.reading import Reading
@@ -46,7 +45,7 @@ def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) ->
     output, avatars = reading.options.output, reading.options.avatars
     with ThreadPoolExecutor(1) as pool:  # Hashing needs no GIL, so it runs beside the estimates.
         digests = pool.map(partial(digest_of, output=output), reading.files)
-        by_model, (held, stated) = analysis.shares, reshare_totals(analysis.cascades)
+        by_model = analysis.shares
     chosen = {name: getattr(reading.options, name) for name in READING_OPTIONS}
     chosen |= {"by": reading.options.group_by, "timezone": zone and str(zone)}
     chosen |= {"population": population, "counted_at": counted_at and utc_text(counted_at)}
@@ -75,8 +74,8 @@ def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) ->
         "groups_left_out": dict(analysis.groups_left_out),
         "reshares": {
             "all": network.made.total(),
-            "in_cascades": held,
-            "stated": round(stated),
+            "in_cascades": analysis.reshares_held,
+            "stated": round(analysis.reshares_known),
             "is_sample": analysis.is_sample,
         },
         "network": {
