@@ -155,7 +155,8 @@ def forecast(
 
     `study` is a folder for a regression study.
     """
-    from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS, HashtagCollector, forecast_rows
+    from fieldmark.analysis.spread.forecasts import FORECAST_COLUMNS, forecast_rows
+    from fieldmark.analysis.spread.hashtags import HashtagCollector
 
     if study:  # A missing extra raises before the files are read.
         from fieldmark.analysis.spread.study import STUDY_FILES, write_study

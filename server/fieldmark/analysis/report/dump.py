@@ -18,10 +18,11 @@ from fieldmark.analysis.shares.reshare_network import ReshareNetwork
 from fieldmark.analysis.shares.sample import ALL
 from fieldmark.analysis.shares.sample_sheet import SampleSheet
 from fieldmark.analysis.shares.score_shares import Floats
-from fieldmark.analysis.spread import cascades, hashtags
+from fieldmark.analysis.spread import cascades, forecasts
 from fieldmark.analysis.spread.cascade_collector import CascadeCollector, reshare_totals
-from fieldmark.analysis.spread.hashtags import HashtagCollector, tags_of
+from fieldmark.analysis.spread.hashtags import HashtagCollector
 from fieldmark.analysis.spread.ranking import Reach, reach_by_user
+from fieldmark.analysis.spread.tags import tags_of
 from fieldmark.diffusion.sampled import MIN_COVERAGE, known_size
 from fieldmark.engine.classifier import SHIPPED, Classifier
 from fieldmark.output.results import columns_of, row_of
@@ -251,5 +252,5 @@ class DumpAnalysis:
 
     @cached_property
     def hashtag_rows(self) -> list[list[Cell]]:
-        rows = zip(hashtags.forecast_rows(self.hashtags), self.hashtags, strict=True)
+        rows = zip(forecasts.forecast_rows(self.hashtags), self.hashtags, strict=True)
         return [[*row, self.hashtag_posts[series.hours.name]] for row, series in rows]

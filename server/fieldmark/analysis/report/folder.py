@@ -16,7 +16,7 @@ from fieldmark.analysis.shares.estimates import OTHER_PRONOUNS, UNANSWERED, Mode
 from fieldmark.analysis.shares.groups import compared, difference
 from fieldmark.analysis.shares.score_shares import Share
 from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS
-from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS
+from fieldmark.analysis.spread.forecasts import FORECAST_COLUMNS
 from fieldmark.output.destination import Destination, Source, open_together
 from fieldmark.output.formats import choose_format
 from fieldmark.output.record import remove_own_output

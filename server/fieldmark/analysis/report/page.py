@@ -22,7 +22,8 @@ from fieldmark.analysis.report.wording import ShownClass, shown_classes
 from fieldmark.analysis.shares.estimates import BLANK_REASONS
 from fieldmark.analysis.shares.groups import GroupShares
 from fieldmark.analysis.spread.cascades import ACCOUNT_COLUMNS, SIZE_COLUMNS, owner_of
-from fieldmark.analysis.spread.hashtags import FORECAST_COLUMNS, NO_FORECAST, QUIET_TAIL, Series
+from fieldmark.analysis.spread.forecasts import FORECAST_COLUMNS
+from fieldmark.analysis.spread.hashtags import NO_FORECAST, QUIET_TAIL, Series
 from fieldmark.common.unicode import repair_surrogates
 from fieldmark.diffusion import Cascade
 from fieldmark.diffusion.sampled import known_size

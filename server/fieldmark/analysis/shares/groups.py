@@ -13,7 +13,8 @@ import numpy as np
 
 from fieldmark.analysis.shares.estimates import ModelShares
 from fieldmark.analysis.shares.score_shares import Floats, Integers, Share
-from fieldmark.analysis.spread.hashtags import EARLIEST, LATEST, tags_of
+from fieldmark.analysis.spread.hashtags import EARLIEST, LATEST
+from fieldmark.analysis.spread.tags import tags_of
 from fieldmark.common.unicode import normalize
 from fieldmark.readers.observations.groups import DAY, FILE, HASHTAG
 from fieldmark.readers.observations.observation import Groups, Posting

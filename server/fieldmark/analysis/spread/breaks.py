@@ -9,10 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fieldmark.diffusion.cascade import Floats
+from fieldmark.readers.observations.spacing import DAY, HOUR
 
 # A break is a gap of this many times the median of so many beside it. Interest changes more slowly.
 MIN_GAP_RATIO, GAPS_COMPARED = 150, 20
 MIN_BREAK = 600  # Seconds.
+MAX_MISSED = HOUR / 4  # An hour that lost this much more to gaps than is usual is not whole.
 
 
 def abrupt_stops(times: Floats) -> NDArray[np.bool_]:
@@ -48,3 +50,22 @@ def seconds_missed(times: Floats, edges: Floats) -> Floats:
     missed = np.cumsum(np.append(0, np.diff(times) * abrupt_gaps(times)))
     spans: Floats = np.diff(np.interp(edges, times, missed))
     return spans
+
+
+def has_only_dates(times: Floats) -> bool:
+    """Whether all are whole days apart, give or take a change of the clocks, and on the hour."""
+    gaps = np.diff(np.unique(times))
+    is_daily = len(gaps) and gaps.min() >= DAY - HOUR and ((gaps + HOUR) % DAY <= 2 * HOUR).all()
+    return bool(is_daily) and not (times % (HOUR / 4)).any()
+
+
+def hours_cut_short(times: Floats, edges: Floats) -> tuple[NDArray[np.intp], float]:
+    """The places of the hours that gaps emptied or cut, and the seconds collected in a usual one.
+
+    A search that is made every hour has a gap in each, and its hours can still be compared.
+    """
+    has_posts = np.diff(times.searchsorted(edges)) > 0
+    missed = seconds_missed(times, edges) if len(times) else np.zeros(len(has_posts))
+    usual = float(np.median(missed[has_posts])) if has_posts.any() else 0
+    cut = np.flatnonzero(missed > np.where(has_posts, usual + MAX_MISSED, 0))
+    return cut, max(HOUR - usual, 1)

@@ -1,52 +1,37 @@
-"""Hashtags' hourly figures from dumps and tables, and their forecasts."""
+"""Hashtags' hourly figures from dumps and tables, and whether they can support a forecast."""
 
 import math
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from functools import lru_cache
 
 import numpy as np
-import regex
-from numpy.typing import NDArray
 
-from fieldmark.analysis.spread.breaks import break_spans, seconds_missed
+from fieldmark.analysis.spread.breaks import (
+    break_spans,
+    has_only_dates,
+    hours_cut_short,
+    seconds_missed,
+)
+from fieldmark.analysis.spread.tags import tags_of
 from fieldmark.common.errors import InvalidOption
-from fieldmark.common.unicode import normalize
-from fieldmark.diffusion import forecast_volumes
 from fieldmark.diffusion.cascade import Floats
-from fieldmark.diffusion.learned import Estimate
-from fieldmark.diffusion.volume import BATCH, HOURS
-from fieldmark.output.rows import Cell, Columns
+from fieldmark.diffusion.volume import HOURS
 from fieldmark.readers.items import Record, postings_of
 from fieldmark.readers.log import ReadLog
 from fieldmark.readers.observations import diffusion_tables
 from fieldmark.readers.observations.diffusion_tables import WALL_CLOCK, HashtagTables, HourlyCounts
-from fieldmark.readers.observations.observation import Posting
-from fieldmark.readers.observations.spacing import DAY, HOUR
+from fieldmark.readers.observations.spacing import HOUR
 
 EARLIEST, LATEST = 0, 2**33  # Seconds. A time outside these is a placeholder or a mistake.
 MIN_FIRST_SHARE = 0.25  # With less of a dump's first hour than this, its count says too little.
 ACTIVE_POSTS = (2, 10)  # An active hour has a tenth of the busiest's posts, within these bounds.
 MIN_TAIL_HOURS = 12  # Longer than a night.
 MAX_TAIL_SHARE = 0.1  # Of the posts. With more, the dump is sparse throughout.
-MAX_MISSED = HOUR / 4  # An hour that lost this much more to gaps than is usual is not whole.
-# Not within a link or an HTML entity, and not digits alone. `regex` counts accents as \w.
-TAGS = regex.compile(r"https?://\S+|(?<![\w&])(?:@\w|#(?=\d*+\w)\w+(?:[·・׳״־]\w+)*)")
 FIGURES = (*diffusion_tables.BASIC_COUNTS, *diffusion_tables.EXTRA_COUNTS)
 NO_POSTS = dict.fromkeys(FIGURES, 0)
-FORECAST_COLUMNS: Columns = {
-    "hashtag": str,
-    "hour": str,
-    "last_hour": float,
-    "predicted": float,
-    "low": float,
-    "high": float,
-    "note": str,
-    "so_far": float,
-}
 QUIET_TAIL = "quiet_tail"
 # Each note that stands in place of a forecast, with its words.
 NO_FORECAST = {
@@ -110,26 +95,6 @@ class Series:
             return str(round(start / HOUR))
         moment = datetime.fromtimestamp(start, self.hours.zone)
         return (moment.replace(tzinfo=None) if moment.tzinfo is WALL_CLOCK else moment).isoformat()
-
-
-def tags_of(posting: Posting) -> tuple[tuple[str, ...], int, int]:
-    return find_tags(f"{posting.text} {posting.cut_words}" if posting.cut_words else posting.text)
-
-
-@lru_cache(maxsize=4096)  # Reshares repeat their originals.
-def find_tags(text: str) -> tuple[tuple[str, ...], int, int]:
-    """A text's distinct hashtags in lower case, and how many links and mentions it has."""
-    if "#" not in text and "＃" not in text:
-        return (), 0, 0
-    # The pattern is slow, so it sees only likely words. It would take an emoji's mark for a letter.
-    words = normalize("NFKC", text).replace("\ufe0f", " ").split()
-    if text.endswith("…") and text.startswith("RT @"):
-        words.pop()  # X cuts a reshare's text in the middle of a word.
-    likely = " ".join([word for word in words if "#" in word or "@" in word or "://" in word])
-    found = TAGS.findall(likely, concurrent=False)  # Or each call waits to get the GIL back.
-    starts = [tag[0] for tag in found]
-    hashtags = dict.fromkeys(tag[1:].replace("İ", "i").lower() for tag in found if tag[0] == "#")
-    return tuple(hashtags), starts.count("h"), starts.count("@")
 
 
 class HashtagCollector:
@@ -286,62 +251,3 @@ def hours_before(hashtags: Iterable[HourlyCounts], at: float | None) -> list[Hou
         for hours in hashtags
     )
     return [hours for hours in cut if hours.rows]
-
-
-def has_only_dates(times: Floats) -> bool:
-    """Whether all are whole days apart, give or take a change of the clocks, and on the hour."""
-    gaps = np.diff(np.unique(times))
-    is_daily = len(gaps) and gaps.min() >= DAY - HOUR and ((gaps + HOUR) % DAY <= 2 * HOUR).all()
-    return bool(is_daily) and not (times % (HOUR / 4)).any()
-
-
-def hours_cut_short(times: Floats, edges: Floats) -> tuple[NDArray[np.intp], float]:
-    """The places of the hours that gaps emptied or cut, and the seconds collected in a usual one.
-
-    A search that is made every hour has a gap in each, and its hours can still be compared.
-    """
-    has_posts = np.diff(times.searchsorted(edges)) > 0
-    missed = seconds_missed(times, edges) if len(times) else np.zeros(len(has_posts))
-    usual = float(np.median(missed[has_posts])) if has_posts.any() else 0
-    cut = np.flatnonzero(missed > np.where(has_posts, usual + MAX_MISSED, 0))
-    return cut, max(HOUR - usual, 1)
-
-
-def forecast_rows(series: Sequence[Series]) -> Iterator[list[Cell]]:
-    for start in range(0, len(series), BATCH):
-        batch = series[start : start + BATCH]
-        estimates = iter(forecasts([each for each in batch if each.note not in NO_FORECAST]))
-        for each in batch:
-            figures: list[Cell] = [None] * 4
-            if each.note not in NO_FORECAST:
-                figures = [float(each.column("tweets", 1)[0]), *next(estimates)]
-            yield [each.hours.name, each.label(each.last + HOUR), *figures, each.note, each.so_far]
-
-
-def forecasts(series: Sequence[Series]) -> list[Estimate]:
-    """Forecast from the whole hours, but never below what the last hour already holds.
-
-    Where it holds more than was forecast, or is far behind, its own pace shows what the rest adds.
-    """
-    histories = [each.history() for each in series]
-    hours_of_day = [each.hour_of_day(each.last + HOUR) for each in series]
-    estimates = forecast_volumes(histories, hours_of_day)
-    seen = [(each.so_far or 0, each.share_seen or 0) for each in series]
-    off_course = [
-        place
-        for place, ((count, share), each) in enumerate(zip(seen, estimates, strict=True))
-        if count > each.predicted or (share >= MIN_FIRST_SHARE and count < share * each.low)
-    ]
-    paces = [pace_of(*seen[p]) for p in off_course]
-    with_pace = [np.append(histories[p], pace) for p, pace in zip(off_course, paces, strict=True)]
-    for place, hourly in zip(off_course, forecast_volumes(with_pace), strict=True):
-        count, share = seen[place]
-        median, low, high = (count + (1 - share) * each for each in hourly)
-        estimates[place] = Estimate(*map(float, (round(median), math.floor(low), math.ceil(high))))
-    pairs = zip(estimates, seen, strict=True)
-    return [each._replace(low=max(each.low, count)) for each, (count, _) in pairs]
-
-
-def pace_of(count: float, share: float) -> float:
-    """Posts an hour, from those in a share of one. A single post shows no pace."""
-    return min(count, 1) + max(count - 1, 0) / max(share, MIN_FIRST_SHARE)
