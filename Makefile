@@ -7,12 +7,16 @@ RUNTIME := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 SCALING := build/peers/scaling-$(RUNTIME)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint stubs models reference reference-quick benchmark scaling soak check-install need-data
+.PHONY: demo test pytest lint stubs models reference reference-quick benchmark scaling soak check-install need-data
 
 demo: .venv/serving
 	@$(BIN)/python examples/demo.py
 
-test: lint
+# Side by side, since the tests often wait on their servers.
+test: .venv/everything
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+pytest: .venv/everything
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: .venv/everything

@@ -119,6 +119,12 @@ def data(request):
 
 
 @pytest.fixture
+def no_charts(monkeypatch):
+    """For tests that make many reports and look at no chart. Drawing is most of their time."""
+    monkeypatch.setattr("fieldmark.analysis.report.charts.CHARTS", {})
+
+
+@pytest.fixture
 def table(tmp_path):
     def write(content, name="t.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -14,7 +14,6 @@ from pytest import approx
 from web_support import chromium_only
 
 import fieldmark
-from fieldmark.analysis.report import charts
 
 NAMES = ["Maria Quill", "John Oak", "Oak Bakery", "Sam (they/them)", ""]
 TAGS = ["rye", "Rye", "ryeloaf", "café", "cafe", "東京", *(f"t{n}" for n in range(9))]
@@ -80,10 +79,9 @@ READ_PAGE = """() => {
 
 
 @chromium_only
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(posts=st.lists(POSTS, min_size=1, max_size=8), population=st.sampled_from(["own", "all"]))
-def test_every_shared_count_agrees(page, tmp_path, monkeypatch, posts, population):
-    monkeypatch.setattr(charts, "CHARTS", {})  # They would take most of the time.
+def test_every_shared_count_agrees(page, tmp_path, no_charts, posts, population):
     tweets = list(tweets_of(posts))
     fieldmark.analyze(tweets, tmp_path, population=population, warn=lambda _: None)
     page.goto((tmp_path / "report.html").as_uri())

@@ -12,6 +12,8 @@ from invented_dumps import ANN, V1, v1_user
 from playwright.sync_api import expect
 from support import run, written
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 LINES = "".join(json.dumps(tweet) + "\n" for tweet in invent_dump(150)).encode()
 TABLE = b"username,text,followers\nann,Hello,1\nbob,Hi,2\n"
 

@@ -9,6 +9,8 @@ from support import run, written
 
 from fieldmark.analysis.shares.sample import draw_sample
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 NAMES = {"brand": "Hollow Oak Bakery", "female": "Maria Quill", "male": "John Fernby"}
 ROLES = ["brand", "female", "female", "male", "male"]
 FIRST_ID, TOTAL, SIZE = 10**18 + 1, 600, 100

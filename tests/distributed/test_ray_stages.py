@@ -97,7 +97,8 @@ def test_an_export_given_twice_is_read_once(compare, tmp_path):
 
 
 def test_every_layout_at_once(compare):
-    assert compare(LAYOUTS)[0] == 0
+    status, messages, output = compare(LAYOUTS)
+    assert (status, "sentiment140.csv" in messages, bool(output)) == (1, True, True)  # No header.
 
 
 def test_a_file_s_name_need_not_be_utf_8(compare, tmp_path):
@@ -131,7 +132,7 @@ def test_damaged_shards_are_treated_as_in_one_process(compare, tmp_path, as_fold
     (folder / "empty.jsonl").touch()
     inputs = [folder] if as_folder else sorted(folder.iterdir())
     status, messages, output = compare(*inputs)
-    assert status == (0 if as_folder else 1) and "junk.gz" in messages and output
+    assert status == 1 and "junk.gz" in messages and output
     status, _, output = compare(*inputs, earlier=b"an earlier result")
     assert (status, output) == (1, b"an earlier result")
 

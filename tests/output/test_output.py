@@ -19,6 +19,8 @@ from fieldmark.common.errors import FieldmarkError
 from fieldmark.output.destination import Destination
 from fieldmark.output.record import is_own_output
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 EARLIER = b"an earlier result\n"
 LABELLED = b'{"name": "Maria Quill", "label": "female"}\n'
 COMMANDS = {

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from support import written
 from web_support import PHONE, Api, chromium_only
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 PEOPLE = "name,bio\nMaria Quill,Mum of two\nJohn Oak,Dad\n"
 
 
