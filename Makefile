@@ -6,6 +6,8 @@ KSERVE_STUBS := server/fieldmark/serving/codecs/kserve/generated
 RUNTIME := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo cpu)
 SCALING := build/peers/scaling-$(RUNTIME)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Most packages are installed uncompiled, and each process that a test starts would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test pytest lint stubs models reference reference-quick benchmark scaling soak check-install need-data
 
