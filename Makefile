@@ -74,7 +74,7 @@ need-data:
 
 # Most modules of these packages are never imported, and compiling them all takes minutes.
 .venv/everything: .venv/serving
-	$(BIN)/pip install --quiet --no-compile --editable ".[cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[build,cpu,jetstream,kafka,otel,parquet,plot,ray,train,web,dev]"
 	@touch $@
 
 # An environment of its own, since the `gpu` extra cannot share one with `cpu`.

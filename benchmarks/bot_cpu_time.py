@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from fieldmark.engine.engine import load_engine
-from fieldmark.engine.workload import split_by_cost
+from fieldmark.engine.workload import Workload
 from fieldmark.readers.options import ReadOptions
 from fieldmark.readers.reading import Reading
 from fieldmark_client import Account
@@ -45,7 +45,7 @@ def main(path: Path) -> None:
 
     def milliseconds(classify: Callable[[list[Account]], object]) -> float:
         started = time.process_time()
-        for batch in split_by_cost(accounts):
+        for batch in Workload().split(accounts):
             classify(batch)
         return (time.process_time() - started) / len(accounts) * 1e3
 

@@ -23,6 +23,7 @@ import uvicorn
 import uvloop
 from servers import START_SECONDS, free_port
 
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.codecs.request import ParsedRequest
 from fieldmark.serving.core.calls import Reservation
 from fieldmark.serving.core.core import Core
@@ -40,7 +41,7 @@ RESULT = bytes(400)  # About a profile's.
 
 class CoreWithoutModels(Core):
     async def answer(self, request: ParsedRequest, message: bytes, _: float | None) -> bytes:
-        await request.parse(message, "cpu")
+        await request.parse(message, lambda _: Workload())
         return request.response([RESULT] * len(request.items))
 
 

@@ -10,7 +10,7 @@ from servers import Running, fieldmark_server, started
 from tables import print_table, with_spread
 
 from fieldmark.engine.engine import Engine, load_engine
-from fieldmark.engine.workload import split_by_cost
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.loadtest.accounts import KINDS, AccountMaker, as_messages, generate
 from fieldmark.serving.loadtest.load import Measurement, Run
 from fieldmark_client import Account
@@ -40,7 +40,7 @@ async def saturate(
 def in_process_rate(engine: Engine, accounts: Sequence[Account], seconds: float) -> float:
     begun, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - begun) < seconds or not count:
-        for batch in split_by_cost(accounts):
+        for batch in Workload().split(accounts):
             engine.classify(batch, engine.select(()))
         count += len(accounts)
     return count / elapsed

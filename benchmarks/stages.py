@@ -15,7 +15,7 @@ from fieldmark.engine.fusion.graph_join import FusedBranches
 from fieldmark.engine.fusion.plan import Plan
 from fieldmark.engine.fusion.sums import SparseScorer, TreeScorer
 from fieldmark.engine.model import Model
-from fieldmark.engine.workload import split_by_cost
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.loadtest.accounts import KINDS, generate
 from fieldmark_client import Account
 
@@ -66,7 +66,7 @@ def stages(engine: Engine, batches: Sequence[Sequence[Account]]) -> dict[str, fl
 
 def main() -> None:
     engine = load_engine(None, "cpu")
-    work = {f"`{kind}`": list(split_by_cost(generate(kind, DISTINCT[kind]))) for kind in KINDS}
+    work = {f"`{kind}`": list(Workload().split(generate(kind, DISTINCT[kind]))) for kind in KINDS}
     work["A lone `profile`"] = [[account] for account in generate("profile", LONE_ACCOUNTS)]
     spent = [stages(engine, batches) for batches in work.values()]
     rows = [

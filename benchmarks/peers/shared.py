@@ -11,7 +11,7 @@ from typing import Any
 from google.protobuf.wrappers_pb2 import BytesValue
 
 from fieldmark.engine.engine import load_engine, warm_up_accounts
-from fieldmark.engine.workload import split_by_cost
+from fieldmark.engine.workload import Workload
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
 
 PORT = int(os.environ["PEER_PORT"])
@@ -31,7 +31,7 @@ class Answerer:
         accounts = (account for request in requests for account in request.accounts)
         results = (
             BytesValue(value=result).SerializeToString()  # Field 1, as a response's results are.
-            for batch in split_by_cost(accounts, self._engine.device)
+            for batch in Workload(self._engine.device).split(accounts)
             for result in self._engine.classify(batch, self._engine.select(())).serialised
         )
         return [b"".join(islice(results, len(request.accounts))) for request in requests]

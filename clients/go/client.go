@@ -26,6 +26,7 @@ type Options struct {
 	Models        []string
 	ModelVersions map[string]string // By name. A server that has another refuses the call.
 	OmitBranches  bool
+	Explain       bool
 	RetryFor      time.Duration // The longest outage for a stream to wait out. Zero is a minute; negative, none.
 }
 
@@ -35,6 +36,7 @@ func (o Options) request(accounts batch) *fieldmarkv1.ClassifyRequest {
 		Models:        o.Models,
 		ModelVersions: o.ModelVersions,
 		OmitBranches:  o.OmitBranches,
+		Explain:       o.Explain,
 	}
 }
 

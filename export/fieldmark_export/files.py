@@ -5,16 +5,18 @@ import json
 import os
 import pickle
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from fieldmark.common.errors import FieldmarkError
+from fieldmark.engine.features.text.alphabet import LATEST
 from fieldmark.engine.folders import MANIFEST
-from fieldmark.engine.manifest import checksum
+from fieldmark.engine.manifest import Manifest, checksum, file_checksum, manifest_text, with_version
 from fieldmark.output.hidden_files import copy_permissions
 
-MANIFEST_KEYS = {"format_version", "labels", "branches", "combiner", "checksums"}
+MANIFEST_KEYS = {"format_version", "labels", "branches", "checksums"}
 
 Value = TypeVar("Value")
 
@@ -65,20 +67,27 @@ def model_file_names(folder: Path) -> set[str]:
 
 
 def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """The earlier model stays until the new one is whole. A link to the folder stays a link."""
+    with new_folder(folder) as new:
+        for name, content in files.items():
+            (new / name).write_bytes(content)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which replaces `folder` once it is whole. A link stays one."""
     check_replaceable(folder)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
-        for name, content in files.items():
-            with (new / name).open("wb") as file:
-                file.write(content)
-                file.flush()
+        yield new
+        for path in new.iterdir():
+            with path.open("ab") as file:
                 os.fsync(file.fileno())
-            copy_permissions(folder / name, new / name)
+            copy_permissions(folder / path.name, path)
         copy_permissions(folder, new)
+        check_replaceable(folder)
         try:
             if folder.exists():
                 folder.rename(old)
@@ -86,3 +95,11 @@ def replace_folder(folder: Path, files: Mapping[str, bytes]) -> None:
         finally:
             if old.exists() and not folder.exists():
                 old.rename(folder)
+
+
+def write_manifest(folder: Path, **settings: Any) -> Manifest:
+    """Write the manifest of all the files in a folder."""
+    checksums = {path.name: file_checksum(path) for path in sorted(folder.iterdir())}
+    manifest = with_version(Manifest(**{"alphabet": LATEST, **settings, "checksums": checksums}))
+    (folder / MANIFEST).write_bytes(manifest_text(manifest))
+    return manifest

@@ -5,7 +5,7 @@ from typing import Any
 
 from fieldmark.engine.features.text.alphabet import LATEST
 from fieldmark.engine.folders import MANIFEST
-from fieldmark.engine.manifest import CombinerSpec, Manifest, checksum, with_version
+from fieldmark.engine.manifest import CombinerSpec, Manifest, checksum, manifest_text
 from fieldmark_export.stacking import TrainedBranch, TrainedCombiner
 
 COMBINER_FILE = "combiner.onnx"
@@ -26,5 +26,4 @@ def model_files(
         checksums=checksums,
         **about,
     )
-    content = with_version(manifest).model_dump_json(indent=2, exclude_none=True)
-    return files | {MANIFEST: content.encode() + b"\n"}
+    return files | {MANIFEST: manifest_text(manifest)}

@@ -27,7 +27,7 @@ class Simulation:
 
     def __init__(self, seed):
         self.random = random = Random(seed)
-        self.state = ClassifyState(pack_options(["role"], False, None))
+        self.state = ClassifyState(pack_options(["role"], False, None, False))
         self.total = random.randrange(120)
         self.source_error = random.choice([None, None, SourceError()])
         self.reading, self.closed, self.finished = True, False, False

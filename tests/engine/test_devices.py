@@ -23,9 +23,7 @@ from fieldmark.engine.engine import load_engine
 from fieldmark.engine.features.pictures.decoding import SIDE
 from fieldmark.engine.folders import SHIPPED_MODELS
 
-HALF, INT8 = (
-    (SHIPPED_MODELS / f"role/picture.{kind}.onnx").read_bytes() for kind in ("fp16", "int8")
-)
+HALF, INT8 = (SHIPPED_MODELS / f"role/picture.{kind}.onnx" for kind in ("fp16", "int8"))
 PIXELS = np.stack([invented_picture(Random(n)).resize((SIDE, SIDE)) for n in range(11)])
 
 without_cuda = pytest.mark.skipif(runtime.cuda_is_installed(), reason="needs no CUDA")

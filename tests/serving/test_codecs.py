@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.codecs import json as json_codec
 from fieldmark.serving.codecs.protobuf import ProtobufRequest
 from fieldmark.serving.errors import RequestRefused
@@ -106,5 +107,5 @@ def test_a_full_queue_refuses_a_request_after_one_account():
     request = ProtobufRequest()
     message = ClassifyRequest(accounts=[{"description": "a" * 2000}] * 9).SerializeToString()
     with pytest.raises(RequestRefused):
-        asyncio.run(request.parse(message, "cpu", refuse))
+        asyncio.run(request.parse(message, lambda _: Workload(), refuse))
     assert len(request.items) == 1

@@ -68,7 +68,8 @@ def connect(server):
 def test_json_gives_the_engines_results(post, classify, snake_case):
     accounts = invented_accounts(40, pictures=0.2)
     request = ClassifyRequest(accounts=accounts, request_id="é")
-    body = MessageToDict(request, preserving_proto_field_name=snake_case) | {"unknown": [1]}
+    body = MessageToDict(request, preserving_proto_field_name=snake_case)
+    body["accounts"][0]["unknown"] = [1]
     response = post(body, f"{JSON}; charset=utf-8")
     assert response.headers["content-type"] == JSON
     assert response.json() == {
@@ -207,7 +208,7 @@ def test_a_bad_account_spares_its_neighbours(post, classify, bad, hint):
         ({}, {"fieldmark-timeout": "soon"}, 400, "must be seconds"),
         ({}, {"media_type": "text/plain"}, 415, JSON),
         ({}, {"content-encoding": "gzip"}, 415, "compressed"),
-        ({}, {"path": "/v1/models"}, 404, PATH),
+        ({}, {"path": "/v1/other"}, 404, PATH),
         ({}, {"path": "/health"}, 405, PATH),
         ({}, {"host": "rebound.test"}, 403, "127.0.0.1"),
         ({}, {"origin": "http://127.0.0.1:1"}, 403, "other sites"),

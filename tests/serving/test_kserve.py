@@ -460,7 +460,7 @@ def test_http_guards(http):
         assert (response.status_code, type(response.json()["error"])) == (status, str), headers
     assert http.post(INFER, json=json.loads(body), headers=own_page).status_code == 200
     assert http.get(INFER).headers["allow"] == "POST"
-    assert "the routes are" in http.get("/v2/models/role/config").json()["error"]
+    assert "the routes are" in http.get("/v2/models/role/stats").json()["error"]
 
 
 def test_deadlines_and_overload_are_the_native_ones(server, triton):
@@ -525,9 +525,9 @@ def test_the_fields_are_tritonclients_though_both_are_imported():
         found = {(f.full_name, f.number, f.type, f.is_repeated) for f in kind.fields}
         return found.union(*map(fields, kind.nested_types))
 
-    theirs = service_pb2.DESCRIPTOR.message_types_by_name
-    for name, kind in inference_pb2.DESCRIPTOR.message_types_by_name.items():
-        assert fields(kind) <= fields(theirs[name])
+    theirs = service_pb2.DESCRIPTOR.pool.FindMessageTypeByName
+    for kind in inference_pb2.DESCRIPTOR.message_types_by_name.values():
+        assert fields(kind) <= fields(theirs(kind.full_name))
 
 
 def test_calls_are_in_the_metrics(server, triton):

@@ -275,6 +275,19 @@ async def test_the_gpu_lane_has_two_batches_for_each_core():
     assert [len(batch.payloads) for batch in workers.running] == [8, 8, 8, 8, 1]
 
 
+@run_async
+async def test_a_slow_models_accounts_share_batches_and_cores_and_hold_up_no_others():
+    workers, slow = Workers(slots=2), ISOLATED_COST + PROFILE
+    for count, sizes in ((6, [3, 1]), (40, [6, 6])):
+        items = [Item(b"text", slow, graph_cost=ISOLATED_COST)] * count
+        await workers.scheduler.submit(items, Route(workers.run, "large"), Caller())
+        await workers.submit("profile", [PROFILE])
+        assert [len(batch.payloads) for batch in workers.running] == [*sizes, 1]
+        assert not any(batch.isolated for batch in workers.running)
+        while workers.running:
+            await workers.finish()
+
+
 class Simulation:
     """Random callers, sizes, cancellations and worker failures. Each step checks the rules."""
 

@@ -27,7 +27,9 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(models):
-    with ServerProcess("--models", models, "--http-port", 0, "--workers", 1) as running:
+    with ServerProcess(
+        "--models", models, "--http-port", 0, "--workers", 1, "--allow-label-changes"
+    ) as running:
         yield running
 
 

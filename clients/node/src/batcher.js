@@ -21,11 +21,11 @@ const batchers = new WeakMap(); // By client.
  * Resolves to the account's result. No models means all of them. Calls made on one client at the
  * same time share messages, which costs the server far less.
  *
- * `options` are `omitBranches` and `modelVersions`, as for `classify`, and a `signal` and
+ * `options` are `omitBranches`, `explain` and `modelVersions`, as for `classify`, and a `signal` and
  * `timeoutMs`, which end this call alone.
  */
 export async function classifyOne(client, account, models = [], options = {}) {
-  const { omitBranches, modelVersions, signal, timeoutMs, ...others } = options;
+  const { omitBranches, explain, modelVersions, signal, timeoutMs, ...others } = options;
   const [unknown] = Object.keys(others); // Such as headers, which would go with other callers' accounts.
   if (unknown) throw new TypeError(`classifyOne has no option "${unknown}"`);
   if (signal?.aborted) throw ConnectError.from(signal.reason, Code.Canceled);
@@ -33,7 +33,7 @@ export async function classifyOne(client, account, models = [], options = {}) {
   const hasTimeout = isTimeout(timeoutMs);
   const call = new Call(entryFor(account), hasTimeout ? timeoutMs : Infinity);
   if (!batchers.has(client)) batchers.set(client, new Batcher(client));
-  const group = batchers.get(client).groupFor(call, requestFields(models, { omitBranches, modelVersions }));
+  const group = batchers.get(client).groupFor(call, requestFields(models, { omitBranches, explain, modelVersions }));
 
   const abort = () => call.reject(ConnectError.from(signal.reason, Code.Canceled));
   const expire = () => call.reject(new ConnectError("the call timed out", Code.DeadlineExceeded));

@@ -8,12 +8,12 @@ import { Queue } from "./queue.js";
  * Yields one result per account, in order. No models means all of them. If the stream is lost,
  * what it left unanswered is sent again on a new one.
  *
- * `options` are the call's, and: `omitBranches`; `modelVersions`, by name, which a server that has
+ * `options` are the call's, and: `omitBranches`; `explain`; `modelVersions`, by name, which a server that has
  * others refuses; and `retryMs`, the longest outage to wait out.
  */
 export async function* classify(client, accounts, models = [], options = {}) {
-  const { omitBranches, modelVersions, retryMs = 60_000, timeoutMs, ...callOptions } = options;
-  const fields = requestFields(models, { omitBranches, modelVersions });
+  const { omitBranches, explain, modelVersions, retryMs = 60_000, timeoutMs, ...callOptions } = options;
+  const fields = requestFields(models, { omitBranches, explain, modelVersions });
   const call = linkedController(options.signal);
   // The deadline is the whole call's, so no one stream is given it.
   const expire = () => call.abort(new ConnectError("the call timed out", Code.DeadlineExceeded));

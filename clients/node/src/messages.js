@@ -31,11 +31,12 @@ export function accountsOf(entries) {
 }
 
 /** A copy of a request's fields other than its accounts. Equal options give equal JSON. */
-export function requestFields(models, { omitBranches, modelVersions }) {
+export function requestFields(models, { omitBranches, explain, modelVersions }) {
   const pins = modelVersions instanceof Map ? [...modelVersions] : Object.entries(modelVersions ?? {});
   return {
     models: [models ?? []].flat().map(String),
     omitBranches: Boolean(omitBranches),
+    explain: Boolean(explain),
     modelVersions: Object.fromEntries(pins.map((pin) => pin.map(String)).sort()),
   };
 }

@@ -71,6 +71,7 @@ class AsyncClient:
         *,
         omit_branches: bool = False,
         model_versions: Mapping[str, str] | None = None,
+        explain: bool = False,
     ) -> AsyncGenerator[Result, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
@@ -79,7 +80,7 @@ class AsyncClient:
         `model_versions` given, by name, refuses the call.
         """
         # Not itself a generator, so that `models` is read now.
-        options = pack_options(models, omit_branches, model_versions)
+        options = pack_options(models, omit_branches, model_versions, explain)
         state = ClassifyState(options, self._retry_seconds)
         return self._results(AsyncDriver(state, self._classify_stream), accounts)
 
@@ -91,10 +92,11 @@ class AsyncClient:
         *,
         omit_branches: bool = False,
         model_versions: Mapping[str, str] | None = None,
+        explain: bool = False,
     ) -> Coroutine[Any, Any, Result]:
         """Classify one account. Calls made at the same time share messages."""
         # Not itself a coroutine, so that the arguments are read now and not when it is awaited.
-        options = pack_options(models, omit_branches, model_versions)
+        options = pack_options(models, omit_branches, model_versions, explain)
         return self._unary.classify(pack_account(account), options, timeout)
 
     async def list_models(self, timeout: float | None = None) -> list[ModelInfo]:

@@ -56,6 +56,7 @@ class Client:
         *,
         omit_branches: bool = False,
         model_versions: Mapping[str, str] | None = None,
+        explain: bool = False,
     ) -> Generator[Result, None, None]:
         """Stream the accounts to the server, and yield one result for each, in order.
 
@@ -64,7 +65,7 @@ class Client:
         `model_versions` given, by name, refuses the call.
         """
         # Not itself a generator, so that `models` is read now.
-        options = pack_options(models, omit_branches, model_versions)
+        options = pack_options(models, omit_branches, model_versions, explain)
         state = ClassifyState(options, self._retry_seconds)
         return self._results(Driver(state, self._classify_stream), accounts)
 
@@ -76,9 +77,10 @@ class Client:
         *,
         omit_branches: bool = False,
         model_versions: Mapping[str, str] | None = None,
+        explain: bool = False,
     ) -> Result:
         """Classify one account. Calls made at the same time share messages."""
-        options = pack_options(models, omit_branches, model_versions)
+        options = pack_options(models, omit_branches, model_versions, explain)
         return self._unary.classify(pack_account(account), options, timeout)
 
     def list_models(self, timeout: float | None = None) -> list[ModelInfo]:

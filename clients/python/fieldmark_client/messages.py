@@ -11,7 +11,7 @@ import grpc
 from google.protobuf import json_format
 
 from fieldmark_client.aliases import check_aliases
-from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
+from fieldmark_client.v1.classifier_pb2 import Account, Error, ModelInfo, Post, Result
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 MAX_ACCOUNTS = 1024
@@ -115,6 +115,12 @@ def by_key(entries: Mapping[str, Any]) -> dict[str, Any]:
     return {key: entries[key] for key in sorted(entries)}
 
 
+def model_to_dict(model: ModelInfo) -> dict[str, Any]:
+    return json_format.MessageToDict(
+        model, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+
+
 def to_dict(result: Result) -> dict[str, Any]:
     """A result in its JSON form, with keys in a stable order."""
     record: dict[str, Any] = {"id": result.id, "predictions": {}}
@@ -129,6 +135,11 @@ def to_dict(result: Result) -> dict[str, Any]:
                 for branch, scores in by_key(prediction.branches).items()
             },
         }
+        if prediction.explanation:
+            record["predictions"][name]["explanation"] = [
+                {"kind": each.kind, "text": each.text, "weight": each.weight}
+                for each in prediction.explanation
+            ]
     if result.warnings:
         record["warnings"] = list(result.warnings)
     if result.HasField("error"):

@@ -42,12 +42,15 @@ def pack_account(record: AccountLike) -> PackedAccount:
 
 
 def pack_options(
-    models: Sequence[str], omit_branches: bool, model_versions: Mapping[str, str] | None
+    models: Sequence[str],
+    omit_branches: bool,
+    model_versions: Mapping[str, str] | None,
+    explain: bool,
 ) -> bytes:
     """The fields of a request other than its accounts. Equal options give equal bytes."""
     names = [models] if isinstance(models, str) else models
     options = ClassifyRequest(
-        models=names, omit_branches=omit_branches, model_versions=model_versions
+        models=names, omit_branches=omit_branches, model_versions=model_versions, explain=explain
     )
     return options.SerializeToString(deterministic=True)
 

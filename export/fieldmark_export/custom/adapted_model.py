@@ -20,7 +20,7 @@ from fieldmark.engine.decision import NO_LABEL, REASONS, decide
 from fieldmark.engine.features.batch import AccountBatch
 from fieldmark.engine.features.input_table import table_for
 from fieldmark.engine.features.statements import find_statements
-from fieldmark.engine.manifest import BranchSpec, read_graph, read_manifest
+from fieldmark.engine.manifest import BranchSpec, read_manifest
 from fieldmark_export.custom.base_languages import AdaptedLanguages
 from fieldmark_export.custom.correction import Columns, Correction
 from fieldmark_export.custom.dataset import MIN_FOLDS, Dataset, plain_task
@@ -140,7 +140,7 @@ class AdaptedModel:
 
     def _graphs_of(self, spec: BranchSpec) -> dict[str, bytes]:
         names = filter(None, (spec.graph, spec.cuda_graph))
-        return {name: read_graph(self._folder, self._base, name) for name in names}
+        return {name: (self._folder / name).read_bytes() for name in names}
 
     def _agreeing(self, labels: Sequence[str]) -> NDArray[np.bool_]:
         agreeing = [self.other_labels.get(label, [label]) for label in labels]
@@ -154,7 +154,7 @@ class AdaptedModel:
             for branch in branches
             for rows, probabilities in [branch.out_of_fold]
         ]
-        table = stacker.evidence([*self._base_branches, *own], self._base.combiner.context)
+        table = stacker.evidence([*self._base_branches, *own], self._base.context)
         if len(set(table.folds.tolist())) < MIN_FOLDS:
             raise FieldmarkError(
                 "nothing to learn from: too few unrelated rows have text, names, counts or "
@@ -164,11 +164,12 @@ class AdaptedModel:
 
     def _correction(self, branches: Sequence[TrainedBranch]) -> Correction:
         one_account = AccountBatch([self.plan.combiner_set[0].account])
-        context = context_features(self._base.combiner.context, one_account)
+        context = context_features(self._base.context, one_account)
         columns = Columns(
             len(self.labels), len(self._base_branches), len(branches), context.shape[1]
         )
-        graph = read_graph(self._folder, self._base, self._base.combiner.graph)
+        assert self._base.combiner
+        graph = (self._folder / self._base.combiner.graph).read_bytes()
         prior = np.array(self._dataset.task.subtasks[0].prior)
         return Correction(graph, columns, prior @ self._spread)
 

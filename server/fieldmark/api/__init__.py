@@ -15,6 +15,10 @@ from fieldmark.api.labelling import evaluate as evaluate
 from fieldmark.api.labelling import labels as labels
 from fieldmark.api.labelling import train as train
 from fieldmark.api.lookups import read_handles as read_handles
+from fieldmark.api.model_folders import build_model as build_model
+from fieldmark.api.model_folders import compare_models as compare_models
+from fieldmark.api.model_folders import import_model as import_model
+from fieldmark.api.models import list_models as list_models
 from fieldmark.api.models import open_models as open_models
 from fieldmark.api.reports import analyze as analyze
 from fieldmark.api.spread import cascades as cascades

@@ -69,8 +69,9 @@ class BatchClassifier:
         **options: Any,
     ) -> None:
         self._options = open_input((), **options).options
-        self._engine = engine_for(as_tuple(models), own_models, device)
-        self._models = [model.describe() for model in self._engine.select(())]
+        engine = engine_for(names := as_tuple(models), own_models, device)
+        self._classifier = engine.on_one_thread(engine.select(names))
+        self._models = self._classifier.models
         folder = self._options.avatars
         self._log = ReadLog(options.get("warn", logger.warning))
         self._avatars = Avatars(folder, self._log) if folder else None
@@ -79,7 +80,6 @@ class BatchClassifier:
         """Classify a batch in any of Ray's formats, and give it back in the same one."""
         import pyarrow
 
-        from fieldmark.distributed.classifying import on_one_thread
         from fieldmark.output.parquet import table_of_rows
 
         is_arrow = isinstance(batch, pyarrow.Table)
@@ -89,7 +89,7 @@ class BatchClassifier:
         records = with_options(
             read_lone_rows(rows, self._options, self._log), self._options, self._avatars
         )
-        results = on_one_thread(self._engine, self._models).with_records(records)
+        results = self._classifier.with_records(records)
         # Without the result's id and screen name, since the row has its own.
         cells = [row_of(result, "", self._models)[2:] for result, _ in results]
         wanted = list(columns_of(self._models).items())[2:]

@@ -1,6 +1,5 @@
 """A user's own labels: list accounts to label, score a model on them, and train on them."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from fieldmark.api.inputs import FilePath, Source, check_number, open_input, opt
 from fieldmark.api.models import engine_for
 from fieldmark.common.errors import FieldmarkError, InvalidOption, check_choice
 from fieldmark.engine.classifier import SHIPPED
-from fieldmark.engine.folders import MANIFEST, SHIPPED_MODELS
+from fieldmark.engine.folders import MANIFEST, SHIPPED_MODELS, check_name
 from fieldmark.output.destination import PARTIAL_ADVICE, Destination
 from fieldmark.output.formats import choose_format
 from fieldmark.output.overlap import DASH
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from fieldmark.engine.devices.accelerator import Device
     from fieldmark_export.custom.shipped import ShippedScores
 
-MODEL_NAME = re.compile(r"\w[\w.-]{0,63}")
 MAX_SEED = 2**32 - 1
 
 
@@ -110,7 +108,7 @@ def evaluate(
                 reading.log.skip(f"{record.place}: expected {expected}")
 
     predictions = []
-    for result in engine.classify_all(labelled_accounts(), omit_branches=True):
+    for result in engine.classify_all(labelled_accounts(), [model], omit_branches=True):
         truth, group = waiting.popleft()
         predictions.append(LabelledPrediction.of(truth, result, model, group))
     if not predictions:
@@ -141,8 +139,7 @@ def train(
     The report quotes the data, so it goes beside that folder.
     `on_read` is given the number of labelled rows, before training starts.
     """
-    if not MODEL_NAME.fullmatch(name):
-        raise InvalidOption("--name: use letters, digits, _, . and - only")
+    check_name(name)
     check_choice("--base", base, (None, *SHIPPED))
     check_number("--trials", trials, 1)
     check_number("--seed", seed, 0, MAX_SEED)

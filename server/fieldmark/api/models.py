@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -40,8 +41,7 @@ def open_models(
     if not server:
         yield cache(partial(local_classifier, names, own_models, device, omit_branches))
         return
-    if own_models or device != "auto":
-        raise InvalidOption("with --server, give --models and --device to `fieldmark serve`")
+    check_nothing_local(own_models, device)
     with Client(server, credentials or Credentials(), retry_seconds) as client:
         yield partial(remote_classifier, client, server, names, omit_branches)
 
@@ -54,20 +54,47 @@ def take_connection(options: dict[str, Any]) -> dict[str, Any]:
 def remote_classifier(
     client: Client, address: str, names: Sequence[str], omit_branches: bool = False
 ) -> Classifier:
-    try:
-        served = {model.name: model for model in client.list_models(CONNECT_SECONDS)}
-    except RequestError as error:
-        raise ServerDown(f"cannot use the Fieldmark server at {address} ({error})") from error
+    served = {model.name: model for model in served_models(client, address)}
     chosen = [served[name] for name in errors.chosen_models(names, served)]
     return Classifier(chosen, partial(client.classify, models=names, omit_branches=omit_branches))
+
+
+def served_models(client: Client, address: str) -> list[ModelInfo]:
+    try:
+        return client.list_models(CONNECT_SECONDS)
+    except RequestError as error:
+        raise ServerDown(f"cannot use the Fieldmark server at {address} ({error})") from error
+
+
+def list_models(
+    own_models: FilePath | None = None,
+    *,
+    server: str | None = None,
+    credentials: Credentials | None = None,
+) -> list[ModelInfo]:
+    """Describe the shipped models and those in a folder, or a server's, with their versions."""
+    if server:
+        check_nothing_local(own_models, "auto")
+        with Client(server, credentials or Credentials()) as client:
+            return sorted(served_models(client, server), key=attrgetter("name"))
+    from fieldmark.engine.manifest import read_manifest
+
+    folders = find_models(checked_folder(own_models, ()))
+    return [read_manifest(folders[name]).describe(name) for name in sorted(folders)]
+
+
+def check_nothing_local(own_models: FilePath | None, device: "Device") -> None:
+    if own_models or device != "auto":
+        raise InvalidOption("with --server, give --models and --device to `fieldmark serve`")
 
 
 def local_classifier(
     names: Sequence[str], own_models: FilePath | None, device: "Device", omit_branches: bool = False
 ) -> Classifier:
     engine = engine_for(names, own_models, device)
-    models = [model.describe() for model in engine.select(())]
-    return Classifier(models, partial(engine.classify_all, omit_branches=omit_branches))
+    models = [model.describe() for model in engine.select(names)]
+    classify = partial(engine.classify_all, names=names, omit_branches=omit_branches)
+    return Classifier(models, classify)
 
 
 def engine_for(names: Sequence[str], own_models: FilePath | None, device: "Device") -> "Engine":

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fieldmark.analysis.shares.sample import POPULATIONS
 from fieldmark.api.inputs import FilePath, Names, Source, as_tuple, open_input, optional_path
-from fieldmark.api.models import open_models, take_connection
+from fieldmark.api.models import list_models, open_models, take_connection
 from fieldmark.api.spread import Time, parse_counted_at, parse_zone
-from fieldmark.common.errors import FieldmarkError, check_choice
+from fieldmark.common.errors import FieldmarkError, InvalidOption, check_choice, chosen_models
 from fieldmark.engine.classifier import Classifier
 from fieldmark.output.overlap import visible_files
 from fieldmark.output.record import is_own_output
@@ -19,6 +19,7 @@ from fieldmark.readers.reading import Reading
 if TYPE_CHECKING:
     from fieldmark.analysis.shares.estimates import ModelShares
 
+ROLES = ["brand", "female", "male"]
 NEW_OBJECTS_PER_COLLECTION = 10_000_000
 
 
@@ -54,6 +55,7 @@ def analyze(
     population: str = "own",
     counted_at: Time | None = None,
     own_models: FilePath | None = None,
+    role: str = "role",
     classifier: Classifier | None = None,
     on_classified: Callable[[], object] = lambda: None,
     **options: Any,
@@ -64,6 +66,7 @@ def analyze(
     by hashtag, by day in `timezone`, and by each column of the input in `by`.
     They are of the dump's "own" accounts and posts, or with `population="all"`, also of those that
     came inside its reshares. `counted_at` is as for `cascades`, in `timezone`.
+    `role` names the model that tells brands, women and men apart, such as "role-large".
     `classifier` is for a caller that keeps its models open, as the web app does.
     `on_classified` is called when only the fitting and writing remain.
     `options` are `device`, or `server` with `credentials`, and those of `open_input`.
@@ -77,14 +80,16 @@ def analyze(
 
     zone = parse_zone(timezone) if timezone else None
     check_choice("--population", population, POPULATIONS)
-    settings = dump.Settings(sample, zone, population, parse_counted_at(counted_at, zone))
+    settings = dump.Settings(sample, zone, population, parse_counted_at(counted_at, zone), role)
     check_paths(reading, out, sample)
     files = folder.ReportFolder(out, format, reading, sample)
     named = provenance.PathNames(reading.files, sample, reading.options.avatars, out)
     reading.exclude(out)
     reading.group_by(as_tuple(by), named)
-    with open_models((), own_models, omit_branches=True, **where) as connect:
-        analysis = dump.DumpAnalysis(reading, classifier or connect(), settings)
+    names = () if role == "role" else models_with_role(role, own_models, where)
+    with open_models(names, own_models, omit_branches=True, **where) as connect:
+        chosen = connect().renamed(role, "role") if names else classifier or connect()
+        analysis = dump.DumpAnalysis(reading, chosen, settings)
     reading.finish()
     if not analysis.accounts:
         raise FieldmarkError("there are no accounts to report on")
@@ -99,6 +104,16 @@ def analyze(
         summary,
         made["only_reshared"],
     )
+
+
+def models_with_role(role: str, own_models: FilePath | None, where: dict[str, Any]) -> list[str]:
+    """The usual models, with this one in the place of `role`."""
+    remote = {name: value for name, value in where.items() if name != "device"}
+    models = {model.name: model for model in list_models(own_models, **remote)}
+    (name,) = chosen_models([role], models)
+    if sorted(models[name].labels) != ROLES:
+        raise InvalidOption(f"--role needs a model whose labels are {', '.join(ROLES)}")
+    return [name, *(other for other in chosen_models((), models) if other not in (name, "role"))]
 
 
 def check_paths(reading: Reading, out: Path, sample: Path | None) -> None:

@@ -22,9 +22,10 @@ def main() -> None:
     configure_logging()
 
 
-def add_command(command: click.Command) -> None:
-    """Add a subcommand. An option such as --metrics-port also comes from FIELDMARK_METRICS_PORT."""
-    main.add_command(command)
+def name_variables(command: click.Command) -> None:
+    """Let an option such as --metrics-port also come from FIELDMARK_METRICS_PORT."""
+    for subcommand in getattr(command, "commands", {}).values():
+        name_variables(subcommand)
     for option in command.params:
         if isinstance(option, click.Option):
             name = max(option.opts, key=len).removeprefix("--")
@@ -32,6 +33,7 @@ def add_command(command: click.Command) -> None:
 
 
 for module in iter_modules(commands.__path__, f"{commands.__name__}."):
-    for value in vars(import_module(module.name)).values():
-        if isinstance(value, click.Command):
-            add_command(value)
+    found = [v for v in vars(import_module(module.name)).values() if isinstance(v, click.Command)]
+    for command in [each for each in found if isinstance(each, click.Group)] or found:
+        name_variables(command)
+        main.add_command(command)

@@ -51,7 +51,16 @@ device_option = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda"]),
     default="auto",
-    help="Where the picture branch runs. auto takes CUDA if it works.",
+    help="Where the picture and token graphs run. auto takes CUDA if it works.",
+)
+label_column_option = click.option(
+    "--label-column", default="label", metavar="NAME", help="The column or field that holds labels."
+)
+labels_option = click.option(
+    "--labels",
+    type=EXISTING_FILE,
+    metavar="CSV",
+    help="Take labels from this table of ids and labels. `fieldmark labels` writes a blank one.",
 )
 output_option = click.option(
     "-o",

@@ -1,8 +1,10 @@
 """Errors and warnings that are shown to users."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
+from pathlib import Path
 
 from fieldmark.common.terminal import escape_controls, escape_log_record
 
@@ -19,6 +21,9 @@ EXTRAS = {
     "confluent_kafka": "kafka",
     "websockets": "jetstream",
     "opentelemetry": "otel",
+    "tokenizers": "tokenizers",
+    **dict.fromkeys(("huggingface_hub", "onnxscript", "safetensors", "torch"), "build"),
+    "transformers": "build",
 }
 
 
@@ -72,6 +77,17 @@ class UnknownModel(FieldmarkError):
     pass
 
 
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Turn a library's error into a message that names the file or folder at fault."""
+    try:
+        yield
+    except (FieldmarkError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        raise FieldmarkError(f"{path} cannot be run: {' '.join(str(error).split())}") from error
+
+
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         named = ", ".join(str(choice) for choice in choices if choice is not None)
@@ -79,11 +95,11 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
 
 
 def chosen_models(names: Collection[str], known: Collection[str]) -> list[str]:
-    """The known models that are named, or all of them if none is."""
+    """The known models that are named. If none is, all but the other versions, NAME@TAG."""
     for name in names:
         if name not in known:
             raise UnknownModel(f"no model named {name[:80]!r}; the models are {', '.join(known)}")
-    return [name for name in known if not names or name in names]
+    return [name for name in known if (name in names if names else "@" not in name)]
 
 
 def missing_extra(error: ModuleNotFoundError) -> str:

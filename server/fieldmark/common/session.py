@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 OPSETS, IR_VERSION = {"": 20, "ai.onnx.ml": 3}, 10
 
 
-def open_session(graph: bytes, provider: Any = CPU, plans_memory: bool = False) -> Any:
+def open_session(graph: bytes | Path, provider: Any = CPU, plans_memory: bool = False) -> Any:
     """Open a session on one thread, which never falls back to another provider in `run`."""
     options = onnxruntime.SessionOptions()
     # Cores are filled by running batches side by side. ONNX Runtime's own pools would
@@ -37,15 +38,33 @@ def open_session(graph: bytes, provider: Any = CPU, plans_memory: bool = False) 
 
 
 class Session:
-    """A graph with one output, on the CPU."""
+    """A graph with one output, on the CPU. A graph of a fixed batch size is run in parts."""
 
-    def __init__(self, graph: bytes, is_small: bool = False) -> None:
+    def __init__(self, graph: bytes | Path, is_small: bool = False) -> None:
         self._session = open_session(graph, CPU, is_small)
         self._outputs = [self._session.get_outputs()[0].name]
+        self.fixed_rows = fixed_rows(self._session)
 
     def run(self, inputs: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
+        if not (size := self.fixed_rows):
+            return self._run(inputs)
+        rows = len(next(iter(inputs.values())))
+        parts = np.arange(rows + -rows % size).reshape(-1, size)  # The last is filled with copies.
+        outputs = [
+            self._run({name: each.take(part, axis=0, mode="clip") for name, each in inputs.items()})
+            for part in parts
+        ]
+        return np.concatenate(outputs)[:rows]
+
+    def _run(self, inputs: dict[str, NDArray[Any]]) -> NDArray[np.float32]:
         output: NDArray[np.float32] = self._session.run(self._outputs, inputs)[0]
         return output
+
+
+def fixed_rows(session: Any) -> int | None:
+    """The only batch size that a graph takes, if it was exported with one."""
+    size, *others = {(each.shape or [None])[0] for each in session.get_inputs()}
+    return size if isinstance(size, int) and not others else None
 
 
 def cuda_is_installed() -> bool:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,10 +15,8 @@ from fieldmark.common.errors import FieldmarkError
 from fieldmark.distributed.gathering import author_records
 from fieldmark.distributed.task_log import TaskLog
 from fieldmark.distributed.workspace import Workspace, check_shared
-from fieldmark.engine.classifier import Classifier
 from fieldmark.engine.devices.accelerator import Device
 from fieldmark.engine.engine import Engine, load_engine
-from fieldmark.engine.workload import split_by_cost
 from fieldmark.output.parquet import table_of_rows
 from fieldmark.output.results import columns_of, row_of
 from fieldmark.output.rows import Cell
@@ -26,7 +24,7 @@ from fieldmark.readers.accounts.authors import Tally
 from fieldmark.readers.accounts.avatars import Avatars
 from fieldmark.readers.items import Record
 from fieldmark.readers.reading import with_options
-from fieldmark_client import Account, ModelInfo, Result
+from fieldmark_client import Account, ModelInfo
 
 POSITION = "input position"  # The column that results are sorted by. No model's name has a space.
 AUTHORS_START = 2**62  # Whole accounts come before all authors.
@@ -83,7 +81,8 @@ class PartitionClassifier:
                 yield record
 
         chosen = with_options(records(), self._space.options, self._avatars)
-        for result, record in on_one_thread(engine, self._choice.models).with_records(chosen):
+        classifier = engine.on_one_thread(tuple(engine.models.values()))
+        for result, record in classifier.with_records(chosen):
             row = row_of(result, record.account.screen_name, self._choice.models)
             yield [*row, positions.popleft()]
         if self._choice.device == "auto" and engine.device == "cpu":
@@ -96,13 +95,3 @@ class PartitionClassifier:
             yield position, Record("", account, {}, is_text, has_default_avatar=is_default)
         for position, record in author_records(self._space, self._tally, partition, self._log):
             yield AUTHORS_START + position, record
-
-
-def on_one_thread(engine: Engine, models: Sequence[ModelInfo]) -> Classifier:
-    """The engine as a classifier that starts no threads, since Ray gives each actor one core."""
-
-    def classify(accounts: Iterable[Account]) -> Iterator[Result]:
-        for batch in split_by_cost(accounts, engine.device):
-            yield from engine.classify(batch, engine.select(()), omit_branches=True).results
-
-    return Classifier(models, classify)

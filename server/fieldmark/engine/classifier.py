@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from typing import NamedTuple, Protocol, TypeVar
 
 from fieldmark.common.errors import Code
@@ -24,6 +25,21 @@ Record = TypeVar("Record", bound=HasAccount)
 class Classifier(NamedTuple):
     models: Sequence[ModelInfo]
     classify: Callable[[Iterable[Account]], Iterator[Result]]
+
+    def renamed(self, old: str, new: str) -> "Classifier":
+        """The same models, with one of them under another name."""
+
+        def classify(accounts: Iterable[Account]) -> Iterator[Result]:
+            for result in self.classify(accounts):
+                if old in result.predictions:
+                    result.predictions[new].CopyFrom(result.predictions[old])
+                    del result.predictions[old]
+                yield result
+
+        models = deepcopy(list(self.models))
+        for model in models:
+            model.name = new if model.name == old else model.name
+        return Classifier(models, classify)
 
     def with_records(self, records: Iterable[Record]) -> Iterator[tuple[Result, Record]]:
         """Classify each record's account, and yield each result with its record."""

@@ -2,13 +2,13 @@
 reason why there is none. Training and serving share it.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fieldmark.common.jit import inner_kernel, kernel
 from fieldmark.engine.arrays import Doubles, Floats, Mask, Offsets
+from fieldmark.engine.folders import base_name
 from fieldmark.engine.manifest import Manifest
 
 SMOOTHING = 1e-3  # Added to probabilities, which caps a branch's odds at about a thousand to one.
@@ -32,8 +32,8 @@ REASON_BY_STATEMENT = {
     "bot": DECLARED_BOT,
 }
 
-# A model's name, a label, the reason if there is no label, and how many accounts got that answer.
-AnswerCount = tuple[str, str, str, int]
+# A model's name and version, a label, the reason if there is no label, and how many got them.
+AnswerCount = tuple[str, str, str, str, int]
 
 
 class BranchScores(NamedTuple):
@@ -103,12 +103,13 @@ def decide(
     return decisions
 
 
-def count_answers(model: str, names: Sequence[str], decisions: Decisions) -> list[AnswerCount]:
+def count_answers(name: str, manifest: Manifest, decisions: Decisions) -> list[AnswerCount]:
+    model, names = (base_name(name), manifest.version), manifest.labels
     labels = decisions.labels.tolist()  # A `Counter` would cost a lone account microseconds.
-    counts = [(model, names[label], "", labels.count(label)) for label in set(labels) - {NO_LABEL}]
+    counts = [(*model, names[label], "", labels.count(label)) for label in set(labels) - {NO_LABEL}]
     if NO_LABEL in labels:
         reasons = decisions.reasons[decisions.labels == NO_LABEL].tolist()
-        counts += [(model, "", REASONS[reason], reasons.count(reason)) for reason in set(reasons)]
+        counts += [(*model, "", REASONS[reason], reasons.count(reason)) for reason in set(reasons)]
     return counts
 
 

@@ -7,15 +7,16 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from loky import cpu_count
 from PIL import Image
 
-from fieldmark.common.errors import Code, DeviceFailed, chosen_models
+from fieldmark.common.errors import Code, DeviceFailed, blaming, chosen_models
 from fieldmark.common.session import CUDA
+from fieldmark.engine.classifier import Classifier
 from fieldmark.engine.decision import AnswerCount, count_answers
 from fieldmark.engine.devices.accelerator import Accelerator, Device, LazyCuda, accelerator_for
 from fieldmark.engine.features.batch import AccountBatch, serialised
@@ -23,7 +24,7 @@ from fieldmark.engine.folders import find_models
 from fieldmark.engine.fusion.plan import make_plans
 from fieldmark.engine.fusion.sums import SparseSum, store_weights
 from fieldmark.engine.model import Model
-from fieldmark.engine.workload import split_by_cost
+from fieldmark.engine.workload import Workload
 from fieldmark_client.limits import limit_exceeded
 from fieldmark_client.v1.classifier_pb2 import Account, Error, Post, Result
 
@@ -52,13 +53,24 @@ class Engine:
     """Classifies accounts with a set of loaded models."""
 
     def __init__(self, folders: Mapping[str, Path], accelerator: Accelerator | None = None) -> None:
-        self.models = {name: Model(name, folder, accelerator) for name, folder in folders.items()}
-        sums = (source.sum for model in self.models.values() for _, source in model.fused.sources)
+        loaded: dict[Path, Model] = {}  # A folder may have two names, as through a link.
+        self.models: dict[str, Model] = {}
+        for name, folder in folders.items():
+            if same := loaded.get(folder.resolve()):
+                self.models[name] = same.named(name)
+            else:
+                self.models[name] = loaded[folder.resolve()] = Model(name, folder, accelerator)
+        sums = (source.sum for model in loaded.values() for _, source in model.fused.sources)
         store = store_weights(each for each in sums if isinstance(each, SparseSum))
         self._plans = lru_cache(MAX_PLANS)(partial(make_plans, store=store))
+        self._renamed = cache(Model.named)
         # Compiles the kernels and runs every graph, so that the first caller waits for neither.
         # A picture would start CUDA, which most commands never need.
-        self._run(warm_up_accounts(not isinstance(accelerator, LazyCuda)), self.select(()), False)
+        accounts = warm_up_accounts(not isinstance(accelerator, LazyCuda))
+        for model in loaded.values():
+            with blaming(model.folder):
+                self._run(accounts, [model], False)
+        self._plans(self.select(()))
 
     @property
     def device(self) -> Device:
@@ -68,6 +80,25 @@ class Engine:
     def select(self, names: Sequence[str]) -> tuple[Model, ...]:
         """The named models, or all of them."""
         return tuple(self.models[name] for name in chosen_models(names, self.models))
+
+    def under_names(self, chosen: Iterable[tuple[str, str]]) -> tuple[Model, ...]:
+        """For each name to answer under, the model to answer with, which may be another version."""
+        return tuple(
+            self.models[own] if own == name else self._renamed(self.models[own], name)
+            for name, own in chosen
+        )
+
+    def workload(self, models: Sequence[Model]) -> Workload:
+        return Workload(self.device, tuple(cost for model in models for cost in model.graph_costs))
+
+    def on_one_thread(self, models: Sequence[Model]) -> Classifier:
+        """The models as a classifier that starts no threads, and leaves out their branches."""
+
+        def classify(accounts: Iterable[Account]) -> Iterator[Result]:
+            for batch in self.workload(models).split(accounts):
+                yield from self.classify(batch, models, omit_branches=True).results
+
+        return Classifier([model.describe() for model in models], classify)
 
     def classify(
         self, accounts: Sequence[Account], models: Sequence[Model], omit_branches: bool = False
@@ -109,7 +140,7 @@ class Engine:
 
         running: deque[Future[Outcome]] = deque()
         with ThreadPoolExecutor(workers) as pool:
-            for batch in split_by_cost(until_error(), self.device):
+            for batch in self.workload(models).split(until_error()):
                 running.append(pool.submit(self.classify, batch, models, omit_branches))
                 if len(running) > workers:
                     yield from running.popleft().result().results
@@ -139,7 +170,7 @@ class Engine:
         for model, own in inputs:
             written, decisions = model.predict(own, omit_branches)
             predictions.append(written)
-            answer_counts += tuple(count_answers(model.name, model.manifest.labels, decisions))
+            answer_counts += tuple(count_answers(model.name, model.manifest, decisions))
         # Serialised messages merge when they are joined.
         results = list(map(b"".join, zip(heads, *predictions, strict=True)))
         seconds = (featurised - started, time.perf_counter() - featurised)
@@ -175,10 +206,13 @@ def warm_up_accounts(has_avatar: bool = True) -> list[Account]:
             name="Ada Example",
             screen_name="ada",
             description="She/her. A bot that warms up",
+            avatar=avatar.getvalue() if has_avatar and posts == 1 else b"",
+            posts=[Post(text="Hello there")] * posts,
             followers=1,
             following=1,
-            avatar=avatar.getvalue() if has_avatar else b"",
-            posts=[Post(text="Hello there")] * posts,
+            post_count=1,
+            like_count=1,
+            listed_count=1,
         )
         for posts in (1, 5, 20, 100)
     ]

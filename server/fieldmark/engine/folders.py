@@ -1,10 +1,12 @@
 """Find model folders."""
 
+import re
 from pathlib import Path
 
-from fieldmark.common.errors import FieldmarkError
+from fieldmark.common.errors import FieldmarkError, InvalidOption
 
 MANIFEST = "manifest.json"
+MODEL_NAME = re.compile(r"\w[\w.-]{0,63}(@\w[\w.-]{0,63})?")
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
 DIFFUSION_GRAPHS = "diffusion"  # Written beside the models, with no manifest.
 
@@ -23,7 +25,7 @@ def folders_in(root: Path) -> dict[str, Path]:
     """`root` if it is a model, or else the models in it. A damaged one raises."""
     try:
         if is_model(root):
-            return {root.resolve().name: root}
+            return {base_name(root.resolve().name): root}
         return {
             path.name: path
             for path in visible_entries(root)
@@ -31,6 +33,16 @@ def folders_in(root: Path) -> dict[str, Path]:
         }
     except OSError as error:
         raise FieldmarkError(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def check_name(name: str) -> None:
+    if not MODEL_NAME.fullmatch(name):
+        raise InvalidOption("--name: use letters, digits, _, . and - only, and perhaps one @TAG")
+
+
+def base_name(name: str) -> str:
+    """The model of which NAME@TAG is another version."""
+    return name.partition("@")[0]
 
 
 def is_model(folder: Path) -> bool:

@@ -4,22 +4,29 @@ import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from fieldmark.common.errors import FieldmarkError
-from fieldmark.engine.features.featurisers import MeasureFeaturiser, NgramFeaturiser, Settings
+from fieldmark.engine.features.featurisers import MeasureFeaturiser, NgramFeaturiser
 from fieldmark.engine.features.input_table import BranchInput
+from fieldmark.engine.features.settings import Settings
 from fieldmark.engine.features.text.alphabet import AlphabetVersion
 from fieldmark.engine.features.text.ngrams import Ngrams
 from fieldmark.engine.folders import MANIFEST
+from fieldmark.engine.workload import GraphCost
+from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 FORMAT_VERSION = 3
 # Each version only added keys, whose defaults are what the earlier ones meant.
 READABLE_VERSIONS = (1, 2, FORMAT_VERSION)
 # The keys that change no prediction, and so are left out of a model's version.
-UNVERSIONED = {"format_version", "version", "description", "credits", "scores", "share_calibration"}
+UNVERSIONED: dict[str, Any] = {
+    **dict.fromkeys(("format_version", "version", "description", "credits", "scores"), True),
+    "share_calibration": True,
+    "branches": {"__all__": {"cost"}},
+}
 
 
 class BranchSpec(Settings):
@@ -28,6 +35,10 @@ class BranchSpec(Settings):
     classes: tuple[str, ...]  # The model's labels, then "nothing" if the branch can abstain.
     graph: str
     cuda_graph: str | None = None
+    cost: GraphCost | None = None  # For a graph that the usual estimates do not cover.
+
+    def graph_for(self, is_cuda: bool) -> str:
+        return self.cuda_graph if is_cuda and self.cuda_graph else self.graph
 
 
 class CombinerSpec(Settings):
@@ -62,7 +73,7 @@ class Manifest(Settings):
     other_labels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     alphabet: AlphabetVersion = 1
     branches: tuple[BranchSpec, ...]
-    combiner: CombinerSpec
+    combiner: CombinerSpec | None = None  # Without one, the only branch decides.
     # Which of an account's statements about itself decide the label, whatever the branches say.
     statements: Literal["pronouns", "automation"] | None = None
     # The probability that a label needs, if the account is in an unfamiliar language.
@@ -73,6 +84,30 @@ class Manifest(Settings):
     checksums: dict[str, str]
     credits: tuple[Credit, ...] = ()
     scores: dict[str, float] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def is_whole(self) -> Self:
+        if not self.combiner and len(self.branches) != 1:
+            raise ValueError("it needs a combiner, unless it has one branch")
+        named = {self.combiner.graph} if self.combiner else set()
+        for branch in self.branches:
+            feeds = getattr(branch.input.featuriser, "feeds", ())
+            named |= {feed.tokens.tokenizer for feed in feeds if getattr(feed, "tokens", None)}
+            named |= {branch.graph, branch.graph_for(is_cuda=True)}
+        if unchecked := named - self.checksums.keys():
+            raise ValueError(f"{min(unchecked)} has no checksum")
+        return self
+
+    @property
+    def context(self) -> MeasureFeaturiser | None:
+        return self.combiner.context if self.combiner else None
+
+    def describe(self, name: str) -> ModelInfo:
+        return ModelInfo(
+            name=name,
+            branches=[branch.name for branch in self.branches],
+            **self.model_dump(include={"version", "description", "labels", "share_calibration"}),
+        )
 
     @cached_property
     def familiar_inputs(self) -> tuple[BranchInput, ...]:
@@ -113,20 +148,28 @@ def read_manifest(folder: Path) -> Manifest:
         return with_version(Manifest.model_validate(content))
     except ValidationError as error:
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise FieldmarkError(f"{path} is not valid: {place}: {first['msg']}") from error
+        fault = filter(None, [".".join(map(str, first["loc"])), first["msg"]])
+        raise FieldmarkError(f"{path} is not valid: {': '.join(fault)}") from error
     except (OSError, ValueError) as error:
         raise FieldmarkError(f"cannot read {path}: {error}") from error
 
 
-def read_graph(folder: Path, manifest: Manifest, name: str) -> bytes:
-    try:
-        graph = (folder / name).read_bytes()
-    except OSError as error:
-        raise FieldmarkError(f"cannot read {folder / name}: {error.strerror}") from error
-    if checksum(graph) != manifest.checksums.get(name):
-        raise FieldmarkError(f"{folder / name} does not match its checksum in {MANIFEST}")
-    return graph
+def manifest_text(manifest: Manifest) -> bytes:
+    return with_version(manifest).model_dump_json(indent=2, exclude_none=True).encode() + b"\n"
+
+
+def check_files(folder: Path, manifest: Manifest) -> None:
+    for name, expected in manifest.checksums.items():
+        try:
+            if file_checksum(folder / name) != expected:
+                raise FieldmarkError(f"{folder / name} does not match its checksum in {MANIFEST}")
+        except OSError as error:
+            raise FieldmarkError(f"cannot read {folder / name}: {error.strerror}") from error
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def checksum(content: bytes) -> str:

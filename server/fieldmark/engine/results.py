@@ -21,31 +21,33 @@ from fieldmark.engine.manifest import Manifest
 from fieldmark_client.v1.classifier_pb2 import BranchPrediction, Prediction, Result
 
 MAX_HEADERS = 1024  # That are kept for a model, one for each size of prediction.
-FIRST_LABEL = len(REASONS)  # The pieces' order: each reason, each label, each branch.
+REASON_COUNT = len(REASONS)
 
 ShallowResult = shallow(Result, "predictions")
-# The pieces end to end, and their offsets. Then per piece and class, where its probability goes, or
-# 0 if it has none.
+# The pieces end to end, and their offsets: the probabilities, each branch's, each reason and each
+# label. Then for those with probabilities, where each class's goes, or 0 if it has none.
 Pieces = tuple[Bytes, Offsets, Offsets]
 
 
 class PredictionWriter:
     def __init__(self, name: str, manifest: Manifest) -> None:
         self._header, labels = lru_cache(MAX_HEADERS)(partial(header, name)), manifest.labels
-        pieces = [Prediction(model_version=manifest.version, reason=each) for each in REASONS]
-        pieces += [Prediction(label=label, probabilities=placeholders(labels)) for label in labels]
+        pieces = [Prediction(probabilities=placeholders(labels))]
         for branch in manifest.branches:
             own = BranchPrediction(probabilities=placeholders(branch.classes))
             pieces.append(Prediction(branches={branch.name: own}))
+        scored = len(pieces)
+        pieces += [Prediction(model_version=manifest.version, reason=each) for each in REASONS]
+        pieces += [Prediction(label=label) for label in labels]
         contents = [piece.SerializeToString(deterministic=True) for piece in pieces]
         marks = [struct.pack("<d", placeholder(column)) for column in range(len(labels) + 1)]
         self._pieces = (
             np.frombuffer(b"".join(contents), np.uint8),
             np.cumsum([0, *map(len, contents)]),
-            np.array([[max(content.find(mark), 0) for mark in marks] for content in contents]),
+            np.array([[max(own.find(mark), 0) for mark in marks] for own in contents[:scored]]),
         )
-        sizes, first_branch = list(map(len, contents)), FIRST_LABEL + len(labels)
-        self._most_bytes = 2 * max(sizes[:first_branch]) + sum(sizes[first_branch:])
+        sizes = list(map(len, contents))
+        self._most_bytes = sum(sizes[:scored]) + 2 * max(sizes[scored:])
 
     def write(self, scores: BranchScores, decisions: Decisions, omit_branches: bool) -> list[bytes]:
         """Per account, a serialised `Result` that holds only this model's prediction."""
@@ -83,15 +85,16 @@ def write_predictions(
     output: Bytes,
 ) -> list[int]:
     """Write each account's prediction after the one before, and return their offsets."""
-    first_branch, ends = FIRST_LABEL + combined.shape[1], [0]
+    first_reason, ends = len(pieces[2]), [0]
     for account, label in enumerate(labels):
-        end = write_piece(pieces, reasons[account], combined[account], output, ends[-1])
+        end = copy_piece(pieces, first_reason + reasons[account], output, ends[-1])
         if label != NO_LABEL:
-            end = write_piece(pieces, FIRST_LABEL + label, combined[account], output, end)
+            end = copy_piece(pieces, first_reason + REASON_COUNT + label, output, end)
+            end = write_piece(pieces, 0, combined[account], output, end)
         for branch in range(len(shown)):
             if shown[branch, account]:
                 own = by_branch[account, branch]
-                end = write_piece(pieces, first_branch + branch, own, output, end)
+                end = write_piece(pieces, 1 + branch, own, output, end)
         ends.append(end)
     return ends
 
@@ -100,12 +103,17 @@ def write_predictions(
 def write_piece(
     pieces: Pieces, piece: int, probabilities: Floats | Doubles, output: Bytes, start: int
 ) -> int:
-    content, offsets, places = pieces
-    end = copy_into(output, start, content[offsets[piece] : offsets[piece + 1]])
+    end, places = copy_piece(pieces, piece, output, start), pieces[2]
     for column in range(len(probabilities)):
         if places[piece, column]:
             write_double(output, start + places[piece, column], rounded(probabilities[column]))
     return end
+
+
+@inner_kernel
+def copy_piece(pieces: Pieces, piece: int, output: Bytes, start: int) -> int:
+    content, offsets, _ = pieces
+    return copy_into(output, start, content[offsets[piece] : offsets[piece + 1]])
 
 
 @inner_kernel

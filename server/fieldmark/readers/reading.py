@@ -155,6 +155,18 @@ class Reading:
                 "Name the column with --label-column, or give ids and labels with --labels"
             )
 
+    def labelled_or_not(self, column: str, label_file: Path | None) -> Iterator[Record]:
+        """Every record, with its label or "" under `column`. With a table, only those in it."""
+        key = column_key(column)
+        if label_file:
+            pairs: Iterable[tuple[Record, str]] = self.labelled(column, label_file)
+        else:
+            pairs = ((record, cell_text(record.fields.get(key))) for record in self.records())
+        for record, label in pairs:
+            if label and not label_file and may_hold_flag(key, record.fields):
+                record.account.ClearField("declared_bot")
+            yield record._replace(fields=record.fields | {column: label})
+
     def check(self) -> None:
         if self.failures:
             raise FieldmarkError("\n".join(self.failures))

@@ -21,6 +21,7 @@ class Settings:
     http_port: int | None = None
     health_port: int | None = None
     own_models: Path | None = None
+    allow_label_changes: bool = False
     device: str = "auto"
     workers: int = field(default_factory=cpu_count)
     queue_accounts: int | None = None

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66ieldmark/v1/classifier.proto\x12\x0c\x66ieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x01\n\x0f\x43lassifyRequest\x12\'\n\x08\x61\x63\x63ounts\x18\x01 \x03(\x0b\x32\x15.fieldmark.v1.Account\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x15\n\romit_branches\x18\x04 \x01(\x08\x12H\n\x0emodel_versions\x18\x05 \x03(\x0b\x32\x30.fieldmark.v1.ClassifyRequest.ModelVersionsEntry\x1a\x34\n\x12ModelVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"q\n\x10\x43lassifyResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.fieldmark.v1.Result\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.fieldmark.v1.Error\"\xd5\x03\n\x07\x41\x63\x63ount\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bscreen_name\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x16\n\tfollowers\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\x16\n\tfollowing\x18\x06 \x01(\rH\x01\x88\x01\x01\x12\x17\n\npost_count\x18\x07 \x01(\rH\x02\x88\x01\x01\x12\x17\n\nlike_count\x18\x08 \x01(\rH\x03\x88\x01\x01\x12\x19\n\x0clisted_count\x18\t \x01(\rH\x04\x88\x01\x01\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bobserved_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61vatar\x18\x0c \x01(\x0c\x12!\n\x05posts\x18\r \x03(\x0b\x32\x12.fieldmark.v1.Post\x12\x19\n\x0c\x64\x65\x63lared_bot\x18\x0e \x01(\x08H\x05\x88\x01\x01\x42\x0c\n\n_followersB\x0c\n\n_followingB\r\n\x0b_post_countB\r\n\x0b_like_countB\x0f\n\r_listed_countB\x0f\n\r_declared_bot\"d\n\x04Post\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\n\n\x02id\x18\x03 \x01(\t\x12\x12\n\nreshare_of\x18\x04 \x01(\t\"\xd4\x01\n\x06Result\x12\n\n\x02id\x18\x01 \x01(\t\x12:\n\x0bpredictions\x18\x02 \x03(\x0b\x32%.fieldmark.v1.Result.PredictionsEntry\x12\x10\n\x08warnings\x18\x03 \x03(\t\x12\"\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x13.fieldmark.v1.Error\x1aL\n\x10PredictionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.fieldmark.v1.Prediction:\x02\x38\x01\"\xc7\x02\n\nPrediction\x12\r\n\x05label\x18\x01 \x01(\t\x12\x42\n\rprobabilities\x18\x02 \x03(\x0b\x32+.fieldmark.v1.Prediction.ProbabilitiesEntry\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x38\n\x08\x62ranches\x18\x04 \x03(\x0b\x32&.fieldmark.v1.Prediction.BranchesEntry\x12\x0e\n\x06reason\x18\x05 \x01(\t\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1aO\n\rBranchesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.fieldmark.v1.BranchPrediction:\x02\x38\x01\"\x92\x01\n\x10\x42ranchPrediction\x12H\n\rprobabilities\x18\x01 \x03(\x0b\x32\x31.fieldmark.v1.BranchPrediction.ProbabilitiesEntry\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"&\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x13\n\x11ListModelsRequest\"=\n\x12ListModelsResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.fieldmark.v1.ModelInfo\"\x9c\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x10\n\x08\x62ranches\x18\x05 \x03(\t\x12\x39\n\x11share_calibration\x18\x06 \x01(\x0b\x32\x1e.fieldmark.v1.ShareCalibration\"\xac\x01\n\x10ShareCalibration\x12\x12\n\nbase_rates\x18\x01 \x03(\x01\x12\x0f\n\x07\x64\x61mping\x18\x02 \x01(\x01\x12\x11\n\tsharpness\x18\x03 \x01(\x01\x12\x17\n\x0fshift_allowance\x18\x04 \x01(\x01\x12\x17\n\x0f\x66ixed_allowance\x18\x05 \x01(\x01\x12\x18\n\x10score_histograms\x18\x06 \x03(\x01\x12\x14\n\x0cusual_misfit\x18\x07 \x01(\x01\x32\x84\x02\n\x11\x43lassifierService\x12I\n\x08\x43lassify\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse\x12S\n\x0e\x43lassifyStream\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse(\x01\x30\x01\x12O\n\nListModels\x12\x1f.fieldmark.v1.ListModelsRequest\x1a .fieldmark.v1.ListModelsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66ieldmark/v1/classifier.proto\x12\x0c\x66ieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x02\n\x0f\x43lassifyRequest\x12\'\n\x08\x61\x63\x63ounts\x18\x01 \x03(\x0b\x32\x15.fieldmark.v1.Account\x12\x0e\n\x06models\x18\x02 \x03(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x15\n\romit_branches\x18\x04 \x01(\x08\x12H\n\x0emodel_versions\x18\x05 \x03(\x0b\x32\x30.fieldmark.v1.ClassifyRequest.ModelVersionsEntry\x12\x0f\n\x07\x65xplain\x18\x06 \x01(\x08\x1a\x34\n\x12ModelVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"q\n\x10\x43lassifyResponse\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.fieldmark.v1.Result\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.fieldmark.v1.Error\"\xd5\x03\n\x07\x41\x63\x63ount\x12\n\n\x02id\x18\x01 \x01(\t\x12\x13\n\x0bscreen_name\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x16\n\tfollowers\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\x16\n\tfollowing\x18\x06 \x01(\rH\x01\x88\x01\x01\x12\x17\n\npost_count\x18\x07 \x01(\rH\x02\x88\x01\x01\x12\x17\n\nlike_count\x18\x08 \x01(\rH\x03\x88\x01\x01\x12\x19\n\x0clisted_count\x18\t \x01(\rH\x04\x88\x01\x01\x12.\n\ncreated_at\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0bobserved_at\x18\x0b \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06\x61vatar\x18\x0c \x01(\x0c\x12!\n\x05posts\x18\r \x03(\x0b\x32\x12.fieldmark.v1.Post\x12\x19\n\x0c\x64\x65\x63lared_bot\x18\x0e \x01(\x08H\x05\x88\x01\x01\x42\x0c\n\n_followersB\x0c\n\n_followingB\r\n\x0b_post_countB\r\n\x0b_like_countB\x0f\n\r_listed_countB\x0f\n\r_declared_bot\"d\n\x04Post\x12\x0c\n\x04text\x18\x01 \x01(\t\x12.\n\ncreated_at\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\n\n\x02id\x18\x03 \x01(\t\x12\x12\n\nreshare_of\x18\x04 \x01(\t\"\xd4\x01\n\x06Result\x12\n\n\x02id\x18\x01 \x01(\t\x12:\n\x0bpredictions\x18\x02 \x03(\x0b\x32%.fieldmark.v1.Result.PredictionsEntry\x12\x10\n\x08warnings\x18\x03 \x03(\t\x12\"\n\x05\x65rror\x18\x04 \x01(\x0b\x32\x13.fieldmark.v1.Error\x1aL\n\x10PredictionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\'\n\x05value\x18\x02 \x01(\x0b\x32\x18.fieldmark.v1.Prediction:\x02\x38\x01\"\xf7\x02\n\nPrediction\x12\r\n\x05label\x18\x01 \x01(\t\x12\x42\n\rprobabilities\x18\x02 \x03(\x0b\x32+.fieldmark.v1.Prediction.ProbabilitiesEntry\x12\x15\n\rmodel_version\x18\x03 \x01(\t\x12\x38\n\x08\x62ranches\x18\x04 \x03(\x0b\x32&.fieldmark.v1.Prediction.BranchesEntry\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12.\n\x0b\x65xplanation\x18\x06 \x03(\x0b\x32\x19.fieldmark.v1.Attribution\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1aO\n\rBranchesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12-\n\x05value\x18\x02 \x01(\x0b\x32\x1e.fieldmark.v1.BranchPrediction:\x02\x38\x01\"9\n\x0b\x41ttribution\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x01\"\x92\x01\n\x10\x42ranchPrediction\x12H\n\rprobabilities\x18\x01 \x03(\x0b\x32\x31.fieldmark.v1.BranchPrediction.ProbabilitiesEntry\x1a\x34\n\x12ProbabilitiesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"&\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x13\n\x11ListModelsRequest\"=\n\x12ListModelsResponse\x12\'\n\x06models\x18\x01 \x03(\x0b\x32\x17.fieldmark.v1.ModelInfo\"\x9c\x01\n\tModelInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\x12\x10\n\x08\x62ranches\x18\x05 \x03(\t\x12\x39\n\x11share_calibration\x18\x06 \x01(\x0b\x32\x1e.fieldmark.v1.ShareCalibration\"\xac\x01\n\x10ShareCalibration\x12\x12\n\nbase_rates\x18\x01 \x03(\x01\x12\x0f\n\x07\x64\x61mping\x18\x02 \x01(\x01\x12\x11\n\tsharpness\x18\x03 \x01(\x01\x12\x17\n\x0fshift_allowance\x18\x04 \x01(\x01\x12\x17\n\x0f\x66ixed_allowance\x18\x05 \x01(\x01\x12\x18\n\x10score_histograms\x18\x06 \x03(\x01\x12\x14\n\x0cusual_misfit\x18\x07 \x01(\x01\x32\x84\x02\n\x11\x43lassifierService\x12I\n\x08\x43lassify\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse\x12S\n\x0e\x43lassifyStream\x12\x1d.fieldmark.v1.ClassifyRequest\x1a\x1e.fieldmark.v1.ClassifyResponse(\x01\x30\x01\x12O\n\nListModels\x12\x1f.fieldmark.v1.ListModelsRequest\x1a .fieldmark.v1.ListModelsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,39 +43,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._loaded_options = None
   _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._serialized_options = b'8\001'
   _globals['_CLASSIFYREQUEST']._serialized_start=81
-  _globals['_CLASSIFYREQUEST']._serialized_end=326
-  _globals['_CLASSIFYREQUEST_MODELVERSIONSENTRY']._serialized_start=274
-  _globals['_CLASSIFYREQUEST_MODELVERSIONSENTRY']._serialized_end=326
-  _globals['_CLASSIFYRESPONSE']._serialized_start=328
-  _globals['_CLASSIFYRESPONSE']._serialized_end=441
-  _globals['_ACCOUNT']._serialized_start=444
-  _globals['_ACCOUNT']._serialized_end=913
-  _globals['_POST']._serialized_start=915
-  _globals['_POST']._serialized_end=1015
-  _globals['_RESULT']._serialized_start=1018
-  _globals['_RESULT']._serialized_end=1230
-  _globals['_RESULT_PREDICTIONSENTRY']._serialized_start=1154
-  _globals['_RESULT_PREDICTIONSENTRY']._serialized_end=1230
-  _globals['_PREDICTION']._serialized_start=1233
-  _globals['_PREDICTION']._serialized_end=1560
-  _globals['_PREDICTION_PROBABILITIESENTRY']._serialized_start=1427
-  _globals['_PREDICTION_PROBABILITIESENTRY']._serialized_end=1479
-  _globals['_PREDICTION_BRANCHESENTRY']._serialized_start=1481
-  _globals['_PREDICTION_BRANCHESENTRY']._serialized_end=1560
-  _globals['_BRANCHPREDICTION']._serialized_start=1563
-  _globals['_BRANCHPREDICTION']._serialized_end=1709
-  _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._serialized_start=1427
-  _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._serialized_end=1479
-  _globals['_ERROR']._serialized_start=1711
-  _globals['_ERROR']._serialized_end=1749
-  _globals['_LISTMODELSREQUEST']._serialized_start=1751
-  _globals['_LISTMODELSREQUEST']._serialized_end=1770
-  _globals['_LISTMODELSRESPONSE']._serialized_start=1772
-  _globals['_LISTMODELSRESPONSE']._serialized_end=1833
-  _globals['_MODELINFO']._serialized_start=1836
-  _globals['_MODELINFO']._serialized_end=1992
-  _globals['_SHARECALIBRATION']._serialized_start=1995
-  _globals['_SHARECALIBRATION']._serialized_end=2167
-  _globals['_CLASSIFIERSERVICE']._serialized_start=2170
-  _globals['_CLASSIFIERSERVICE']._serialized_end=2430
+  _globals['_CLASSIFYREQUEST']._serialized_end=343
+  _globals['_CLASSIFYREQUEST_MODELVERSIONSENTRY']._serialized_start=291
+  _globals['_CLASSIFYREQUEST_MODELVERSIONSENTRY']._serialized_end=343
+  _globals['_CLASSIFYRESPONSE']._serialized_start=345
+  _globals['_CLASSIFYRESPONSE']._serialized_end=458
+  _globals['_ACCOUNT']._serialized_start=461
+  _globals['_ACCOUNT']._serialized_end=930
+  _globals['_POST']._serialized_start=932
+  _globals['_POST']._serialized_end=1032
+  _globals['_RESULT']._serialized_start=1035
+  _globals['_RESULT']._serialized_end=1247
+  _globals['_RESULT_PREDICTIONSENTRY']._serialized_start=1171
+  _globals['_RESULT_PREDICTIONSENTRY']._serialized_end=1247
+  _globals['_PREDICTION']._serialized_start=1250
+  _globals['_PREDICTION']._serialized_end=1625
+  _globals['_PREDICTION_PROBABILITIESENTRY']._serialized_start=1492
+  _globals['_PREDICTION_PROBABILITIESENTRY']._serialized_end=1544
+  _globals['_PREDICTION_BRANCHESENTRY']._serialized_start=1546
+  _globals['_PREDICTION_BRANCHESENTRY']._serialized_end=1625
+  _globals['_ATTRIBUTION']._serialized_start=1627
+  _globals['_ATTRIBUTION']._serialized_end=1684
+  _globals['_BRANCHPREDICTION']._serialized_start=1687
+  _globals['_BRANCHPREDICTION']._serialized_end=1833
+  _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._serialized_start=1492
+  _globals['_BRANCHPREDICTION_PROBABILITIESENTRY']._serialized_end=1544
+  _globals['_ERROR']._serialized_start=1835
+  _globals['_ERROR']._serialized_end=1873
+  _globals['_LISTMODELSREQUEST']._serialized_start=1875
+  _globals['_LISTMODELSREQUEST']._serialized_end=1894
+  _globals['_LISTMODELSRESPONSE']._serialized_start=1896
+  _globals['_LISTMODELSRESPONSE']._serialized_end=1957
+  _globals['_MODELINFO']._serialized_start=1960
+  _globals['_MODELINFO']._serialized_end=2116
+  _globals['_SHARECALIBRATION']._serialized_start=2119
+  _globals['_SHARECALIBRATION']._serialized_end=2291
+  _globals['_CLASSIFIERSERVICE']._serialized_start=2294
+  _globals['_CLASSIFIERSERVICE']._serialized_end=2554
 # @@protoc_insertion_point(module_scope)

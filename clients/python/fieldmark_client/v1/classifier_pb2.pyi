@@ -48,22 +48,25 @@ class ClassifyRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     OMIT_BRANCHES_FIELD_NUMBER: _builtins.int
     MODEL_VERSIONS_FIELD_NUMBER: _builtins.int
+    EXPLAIN_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Echoed in the response."""
     omit_branches: _builtins.bool
     """Leave out each prediction's `branches`, which are most of a result's bytes."""
+    explain: _builtins.bool
+    """Give each prediction its `explanation`. This classifies an account up to 200 times more."""
     @_builtins.property
     def accounts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Account]:
         """At most 1,024. Many accounts per request cost far less than one each."""
 
     @_builtins.property
     def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The models to run. None means all."""
+        """The models to run. None means all, except other versions, which are named NAME@TAG."""
 
     @_builtins.property
     def model_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The version that each of these models must have, by its name. A server that has another
-        refuses the request with FAILED_PRECONDITION.
+        """The version that each of these models must have, by its name: a `version`, or the TAG of a
+        NAME@TAG. A server that does not have it refuses the request with FAILED_PRECONDITION.
         """
 
     def __init__(
@@ -74,10 +77,11 @@ class ClassifyRequest(_message.Message):
         request_id: _builtins.str = ...,
         omit_branches: _builtins.bool = ...,
         model_versions: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        explain: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "model_versions", b"model_versions", "models", b"models", "omit_branches", b"omit_branches", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts", b"accounts", "explain", b"explain", "model_versions", b"model_versions", "models", b"models", "omit_branches", b"omit_branches", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -358,6 +362,7 @@ class Prediction(_message.Message):
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
     label: _builtins.str
     """The likeliest class. Empty if the model should not guess; `reason` then says why."""
     model_version: _builtins.str
@@ -374,6 +379,12 @@ class Prediction(_message.Message):
     def branches(self) -> _containers.MessageMap[_builtins.str, Global___BranchPrediction]:
         """What each branch that had its input made of it alone, by branch name."""
 
+    @_builtins.property
+    def explanation(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attribution]:
+        """If the request has `explain`: up to six parts of the account that most support the label,
+        weightiest first. Empty if `reason` is set.
+        """
+
     def __init__(
         self,
         *,
@@ -382,14 +393,42 @@ class Prediction(_message.Message):
         model_version: _builtins.str = ...,
         branches: _abc.Mapping[_builtins.str, Global___BranchPrediction] | None = ...,
         reason: _builtins.str = ...,
+        explanation: _abc.Iterable[Global___Attribution] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "label", b"label", "model_version", b"model_version", "probabilities", b"probabilities", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "explanation", b"explanation", "label", b"label", "model_version", b"model_version", "probabilities", b"probabilities", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Prediction: _TypeAlias = Prediction  # noqa: Y015
+
+@_typing.final
+class Attribution(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    WEIGHT_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """"name", "word", "emoji" or "picture"."""
+    text: _builtins.str
+    weight: _builtins.float
+    """How far the label's log odds fall when this part is left out."""
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        text: _builtins.str = ...,
+        weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "text", b"text", "weight", b"weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attribution: _TypeAlias = Attribution  # noqa: Y015
 
 @_typing.final
 class BranchPrediction(_message.Message):
@@ -502,6 +541,7 @@ class ModelInfo(_message.Message):
     BRANCHES_FIELD_NUMBER: _builtins.int
     SHARE_CALIBRATION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """NAME@TAG for another version of NAME, which runs only if a request names it or pins it."""
     version: _builtins.str
     """As in `Prediction.model_version`."""
     description: _builtins.str

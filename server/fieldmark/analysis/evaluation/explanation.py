@@ -10,11 +10,12 @@ import regex
 
 from fieldmark.common.errors import InvalidInput
 from fieldmark.engine.classifier import Classifier
+from fieldmark.engine.workload import MAX_WORDS_TRIED
 from fieldmark_client import Account, Prediction, Result
 
 Kind = Literal["name", "word", "emoji", "picture"]
 
-MAX_TRIED, MAX_SHOWN = 200, 6
+MAX_SHOWN = 6
 MAX_POSTS_SEARCHED, MAX_CHARACTERS = 100, 1000  # Only this much is explained.
 MIN_WEIGHT = 0.05  # In log odds.
 EMOJI = regex.compile(r"(?=\p{Extended_Pictographic}|\p{Regional_Indicator})\X")
@@ -32,16 +33,23 @@ Attributions = dict[str, list[Attribution]]  # By model.
 
 
 def explain(account: Account, classifier: Classifier) -> tuple[Result, Attributions]:
-    """Classify an account, and find what most supports each label, by leaving each part out.
-
-    A model that gave a reason has nothing: it has no label, or the account's statement decided it.
-    """
+    """Classify an account, and find what most supports each label."""
     (result,) = classifier.classify([account])
     if result.HasField("error"):
         raise InvalidInput(result.error.message)
-    found = text_attributions(account, result, classifier)
+    return result, attributions(account, result, classifier, MAX_WORDS_TRIED)
+
+
+def attributions(
+    account: Account, result: Result, classifier: Classifier, words: int
+) -> Attributions:
+    """Leave out the picture, the name and so many of the commonest `words`, each in turn.
+
+    A model that gave a reason has nothing: it has no label, or the account's statement decided it.
+    """
+    found = text_attributions(account, result, classifier, words)
     if not account.avatar:
-        return result, found
+        return found
     (plain,) = classifier.classify([without(account, "picture", "")])
     for model, before in result.predictions.items():
         if not before.reason:
@@ -49,34 +57,37 @@ def explain(account: Account, classifier: Classifier) -> tuple[Result, Attributi
             picture = Attribution("picture", "the picture", weight_of(before, after, before.label))
             decides = after.label != before.label  # Then it comes first, whatever its weight.
             found[model] = [picture, *texts][:MAX_SHOWN] if decides else heaviest([picture, *texts])
-    return result, found
+    return found
 
 
-def text_attributions(account: Account, result: Result, classifier: Classifier) -> Attributions:
+def text_attributions(
+    account: Account, result: Result, classifier: Classifier, words: int
+) -> Attributions:
     """Weigh the name, and the commonest words and emojis."""
     whole = without(account, "picture", "")  # Or it would be sent and decoded for each word.
     del whole.posts[MAX_POSTS_SEARCHED:]
     for post in whole.posts:
         post.text = post.text[:MAX_CHARACTERS]
     whole.description = whole.description[:MAX_CHARACTERS]
-    whole.name = whole.name[:MAX_CHARACTERS]
+    whole.name, whole.screen_name = whole.name[:MAX_CHARACTERS], whole.screen_name[:MAX_CHARACTERS]
+    whole.id = ""
     texts = [whole.description, *(post.text for post in whole.posts)]
     pieces = Counter(m[0].lower() for text in texts for m in PIECES.finditer(text) if not m[1])
     name = whole.name or whole.screen_name
     tried: list[tuple[Kind, str]] = [("name", name)] if name else []
-    tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(MAX_TRIED)]
+    tried += [("emoji" if EMOJI.match(p) else "word", p) for p, _ in pieces.most_common(words)]
     base, *others = classifier.classify([whole, *(without(whole, *each) for each in tried)])
-    attributions: Attributions = {model: [] for model in result.predictions}
+    found: Attributions = {model: [] for model in result.predictions}
     for model, prediction in result.predictions.items():
         if prediction.reason or base.predictions[model].reason:
             continue
         before = base.predictions[model]
-        attributions[model] = heaviest(
+        found[model] = heaviest(
             Attribution(kind, piece, weight_of(before, other.predictions[model], prediction.label))
             for (kind, piece), other in zip(tried, others, strict=True)
             if is_comparable(other.predictions[model], kind)
         )
-    return attributions
+    return found
 
 
 def heaviest(found: Iterable[Attribution]) -> list[Attribution]:

@@ -43,6 +43,7 @@ class Settings(NamedTuple):
     zone: tzinfo | None
     population: str
     counted_at: float | None
+    role: str  # The model that is used as `role`.
 
 
 class AccountSummary:

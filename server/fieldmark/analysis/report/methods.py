@@ -82,8 +82,9 @@ def data_sentences(analysis: DumpAnalysis, made: Provenance) -> Iterator[str]:
         counts = made["answers"][name]
         unanswered = sum(counts[reason] for reason in UNANSWERED)
         rest = f", and gave no answer for {unanswered:,}" if unanswered else ""
+        own_name = analysis.settings.role if name == "role" else name
         yield (
-            f'The model "{name}" (version {model.version}) classified accounts as '
+            f'The model "{own_name}" (version {model.version}) classified accounts as '
             f"{listed(model.labels, 'or')}{rest}."
         )
     yield "The models infer how an account presents, and only two genders."

@@ -41,7 +41,7 @@ class PathNames:
 def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) -> Provenance:
     """The contents of provenance.json."""
     log, network = reading.log, analysis.network
-    sample, zone, population, counted_at = analysis.settings
+    sample, zone, population, counted_at, role = analysis.settings
     output, avatars = reading.options.output, reading.options.avatars
     with ThreadPoolExecutor(1) as pool:  # Hashing needs no GIL, so it runs beside the estimates.
         digests = pool.map(partial(digest_of, output=output), reading.files)
@@ -49,6 +49,7 @@ def provenance_of(analysis: DumpAnalysis, reading: Reading, named: PathNames) ->
     chosen = {name: getattr(reading.options, name) for name in READING_OPTIONS}
     chosen |= {"by": reading.options.group_by, "timezone": zone and str(zone)}
     chosen |= {"population": population, "counted_at": counted_at and utc_text(counted_at)}
+    chosen |= {"role": role != "role" and role}
     chosen |= {f"for {named(name)}": own for name, own in reading.options.by_file.items()}
     chosen |= {"avatars": avatars and avatars.name, "labels": sample and sample.name}
     return {

@@ -58,6 +58,9 @@ counted_at_option = click.option(
 @options.population_option
 @counted_at_option
 @options.models_option
+@click.option(
+    "--role", default="role", metavar="NAME", help="Use this model, such as role-large, as role."
+)
 @options.server_option
 @options.device_option
 @input_options()

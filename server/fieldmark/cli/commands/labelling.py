@@ -34,16 +34,6 @@ INSTRUCTIONS = (
     "Then give the file to analyze --labels.",
 )
 
-label_column_option = click.option(
-    "--label-column", default="label", metavar="NAME", help="The column or field that holds labels."
-)
-labels_option = click.option(
-    "--labels",
-    type=options.EXISTING_FILE,
-    metavar="CSV",
-    help="Take labels from this table of ids and labels. `fieldmark labels` writes a blank one.",
-)
-
 
 def group_column_option(use: str) -> options.Decorator:
     default = '"none" turns off the default, which is any column named like group, author or user.'
@@ -80,8 +70,8 @@ def labels(files: tuple[Path, ...], read_options: ReadOptions, **settings: Any) 
     help="With two labels, give the first in alphabetical order above this probability, and not "
     "the likelier. An account's own statement still decides.",
 )
-@labels_option
-@label_column_option
+@options.labels_option
+@options.label_column_option
 @group_column_option("The intervals take rows that agree in this column as related.")
 @options.models_option
 @options.device_option
@@ -111,8 +101,8 @@ def evaluate(file: Path, model: str, output: Path, read_options: ReadOptions, **
     type=click.Choice(["role", "bot"]),
     help="Adapt this shipped model. Its labels are kept, and yours must be among them.",
 )
-@labels_option
-@label_column_option
+@options.labels_option
+@options.label_column_option
 @group_column_option("Rows that agree in this column stay on one side of validation.")
 @click.option("--plain-text", is_flag=True, help="Ignore links and non-ASCII characters in posts.")
 @click.option("--tune", is_flag=True, help="Search classifier settings and n-gram ranges.")

@@ -25,10 +25,13 @@ COUNT = click.IntRange(1, 10**9)
 @click.option("--health-port", type=PORT, help="Also answer health checks here, without TLS.")
 @options.models_option
 @click.option(
+    "--allow-label-changes", is_flag=True, help="Let a reload change a served model's labels."
+)
+@click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda", "cpu-process"]),
     default=Settings.device,
-    help="Where the picture branch runs. auto takes CUDA if it works. "
+    help="Where the picture and token graphs run. auto takes CUDA if it works. "
     "cpu-process runs a GPU's path on the CPU, to test it.",
 )
 @click.option(

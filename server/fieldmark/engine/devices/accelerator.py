@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Protocol
 
@@ -12,11 +13,10 @@ from fieldmark.common.errors import CudaUnavailable
 from fieldmark.common.session import CPU, CUDA, Session, cuda_is_installed
 from fieldmark.engine.devices.batcher import Batcher
 from fieldmark.engine.devices.cuda import Tensors
-from fieldmark.engine.manifest import BranchSpec, checksum
+from fieldmark.engine.manifest import BranchSpec, Manifest
 
 Device = Literal["auto", "cpu", "cuda"]
 RunGraph = Callable[[Tensors], NDArray[Any]]
-ReadGraph = Callable[[str], bytes]  # By its file's name in the model's folder.
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 class Accelerator(Protocol):
     provider: str
 
-    def open(self, branch: BranchSpec, read_graph: ReadGraph) -> RunGraph: ...
+    def open(self, folder: Path, manifest: Manifest, branch: BranchSpec) -> RunGraph: ...
 
 
 class LazyCuda:
@@ -33,12 +33,12 @@ class LazyCuda:
     def __init__(self, may_use_cpu: bool) -> None:
         self.provider = CUDA
         self._may_use_cpu, self._batcher, self._lock = may_use_cpu, Batcher(CUDA), Lock()
-        self._graphs: dict[str, tuple[bytes, bytes]] = {}  # For CUDA and for the CPU.
+        self._graphs: dict[str, tuple[Path, Path]] = {}  # For CUDA and for the CPU.
         self._started: dict[str, RunGraph] = {}
 
-    def open(self, branch: BranchSpec, read_graph: ReadGraph) -> RunGraph:
-        graph = device_graph(branch, read_graph, CUDA)
-        self._graphs[name := checksum(graph)] = graph, read_graph(branch.graph)
+    def open(self, folder: Path, manifest: Manifest, branch: BranchSpec) -> RunGraph:
+        name = graph_key(manifest, branch)
+        self._graphs[name] = folder / branch.graph_for(is_cuda=True), folder / branch.graph
         return partial(self._run, name)
 
     def _run(self, name: str, inputs: Tensors) -> NDArray[Any]:
@@ -71,5 +71,7 @@ def require_cuda() -> None:
         raise CudaUnavailable("this ONNX Runtime has no CUDA provider; install the `gpu` extra")
 
 
-def device_graph(branch: BranchSpec, read_graph: ReadGraph, provider: str) -> bytes:
-    return read_graph(branch.cuda_graph if branch.cuda_graph and provider == CUDA else branch.graph)
+def graph_key(manifest: Manifest, branch: BranchSpec) -> str:
+    """What a device knows a branch's graph by. Models that have the same graph share it there."""
+    graph = branch.graph_for(is_cuda=True)  # Its weights may be beside it, in GRAPH.data.
+    return " ".join(own for name, own in manifest.checksums.items() if name.startswith(graph))

@@ -2,6 +2,7 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from time import perf_counter, thread_time
 from typing import Any, NamedTuple
 
@@ -33,13 +34,14 @@ class Batcher:
         # (microsoft/onnxruntime#29351), and a CUDA graph belongs to the thread that captured it.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="fieldmark-device")
 
-    def load(self, name: str, graph: bytes) -> None:
+    def load(self, name: str, graph: bytes | Path) -> None:
         if name not in self._sessions:
             self._sessions[name] = self._thread.submit(DeviceSession, graph, self.provider).result()
 
     def run(self, name: str, inputs: Tensors) -> NDArray[Any]:
         """Run the named graph, and wait for its output. Any thread may call this."""
-        key, most, calls = (name, cuda.layout_of(inputs)), cuda.BATCH_SIZES[-1], []
+        key, calls = (name, cuda.layout_of(inputs)), []
+        most = self._most_rows(*key)
         for start in range(0, cuda.row_count(inputs), most):
             part = {input_name: each[start : start + most] for input_name, each in inputs.items()}
             calls.append(call := Call(key, part, cuda.row_count(part), Future()))
@@ -47,12 +49,16 @@ class Batcher:
             self._thread.submit(self._run_next_batch)
         return np.concatenate([call.output.result() for call in calls])
 
+    def _most_rows(self, name: str, layout: Layout) -> int:
+        return self._sessions[name].sizes(layout)[-1]
+
     def _run_next_batch(self) -> None:
         """Run the oldest call, with every later one that can share its batch."""
         batch: list[Call] = []
-        passed, room = [], cuda.BATCH_SIZES[-1]
+        passed, room = [], 0
         while self._waiting:
             call = self._waiting.popleft()
+            room = room if batch else self._most_rows(*call.key)
             if not batch or (call.key == batch[0].key and call.rows <= room):
                 batch.append(call)
                 room -= call.rows

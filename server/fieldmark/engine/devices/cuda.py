@@ -4,16 +4,27 @@ CUDA plans every convolution again whenever a batch's size changes, and launchin
 one by one takes longer than running them. So each size is captured once, as a CUDA graph.
 """
 
+import math
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.common.errors import CudaUnavailable, DeviceFailed
-from fieldmark.common.session import CPU, CUDA, load_cuda_libraries, onnxruntime, open_session
+from fieldmark.common.session import (
+    CPU,
+    CUDA,
+    fixed_rows,
+    load_cuda_libraries,
+    onnxruntime,
+    open_session,
+)
 
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+# A graph's memory grows with its input, so larger pictures and longer texts get smaller batches.
+MAX_PIXEL_BYTES, MAX_TOKENS = 64 * 224 * 224 * 3, 256 * 64
 CUDA_OPTIONS = {
     "prefer_nhwc": "1",
     "cudnn_conv_algo_search": "HEURISTIC",  # A full search triples the start, to gain a tenth.
@@ -67,25 +78,36 @@ class Buffers:
 class DeviceSession:
     """Runs a graph for one thread. The graph has one output, and treats each row by itself."""
 
-    def __init__(self, graph: bytes, provider: str) -> None:
+    def __init__(self, graph: bytes | Path, provider: str) -> None:
         self._device = "cpu" if provider == CPU else "cuda"
         self._buffers: dict[tuple[int, Layout], Buffers] = {}
         try:
             self._session = open_session(graph) if provider == CPU else open_on_cuda(graph)
+            self._fixed_rows = fixed_rows(self._session)
             if layout := fixed_layout(self._session):
-                for size in reversed(BATCH_SIZES):  # Smaller ones then reuse the memory.
+                for size in reversed(self.sizes(layout)):  # Smaller ones then reuse the memory.
                     self._buffers_for(size, layout)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             if provider == CPU:
                 raise
             raise CudaUnavailable(str(error)) from error
 
+    def sizes(self, layout: Layout) -> Sequence[int]:
+        """The batch sizes at which inputs of this layout run, from the smallest."""
+        if self._fixed_rows:
+            return [self._fixed_rows]
+        most = min(
+            (MAX_PIXEL_BYTES if dtype == "|u1" else MAX_TOKENS) // math.prod(shape)
+            for _, shape, dtype in layout
+        )
+        return [size for size in BATCH_SIZES if size <= max(most, 1)]
+
     def run(self, parts: Sequence[Tensors]) -> NDArray[Any]:
         """The output for all the parts, which have one layout and fit the largest size together."""
-        rows = sum(map(row_count, parts))
-        size = next(size for size in BATCH_SIZES if size >= rows)
+        rows, layout = sum(map(row_count, parts)), layout_of(parts[0])
+        size = next(size for size in self.sizes(layout) if size >= rows)
         try:
-            return self._buffers_for(size, layout_of(parts[0])).run(parts, rows)
+            return self._buffers_for(size, layout).run(parts, rows)
         except Exception:
             self._check_device()
             raise
@@ -109,7 +131,7 @@ class DeviceSession:
             raise DeviceFailed(f"the GPU has failed; {advice}. It said: {error}") from error
 
 
-def open_on_cuda(graph: bytes) -> Any:
+def open_on_cuda(graph: bytes | Path) -> Any:
     load_cuda_libraries()
     try:
         session = open_session(

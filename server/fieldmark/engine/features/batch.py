@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self, TypeVar
 
 from fieldmark.engine.arrays import Bytes
-from fieldmark.engine.features.pictures.decoding import UnreadablePicture, decode_picture
+from fieldmark.engine.features.pictures.decoding import Frame, UnreadablePicture, decode_picture
 from fieldmark.engine.features.text.alphabet import LATEST, AlphabetVersion
 from fieldmark_client.v1.classifier_pb2 import Account
 
@@ -40,13 +40,13 @@ def serialised(batch: AccountBatch) -> list[bytes]:
     return [account.SerializeToString() for account in batch.accounts]
 
 
-def avatars(batch: AccountBatch, side: int) -> dict[int, Bytes]:
+def avatars(batch: AccountBatch, size: int | Frame) -> dict[int, Bytes]:
     """The pixels of each readable avatar, by row."""
     pixels = {}
     for row, account in enumerate(batch.accounts):
         if data := account.avatar:
             try:
-                pixels[row] = decode_picture(data, side)
+                pixels[row] = decode_picture(data, size)
             except UnreadablePicture as error:
                 batch.warnings[row] = f"avatar set aside: {error}"
     return pixels

@@ -8,15 +8,17 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from fieldmark.engine.arrays import Bytes, Doubles, Floats, Mask, Offsets
 from fieldmark.engine.features.batch import AccountBatch, avatars
 from fieldmark.engine.features.contents import TextField
+from fieldmark.engine.features.feeds import Feed
 from fieldmark.engine.features.measures import MEASURES, picture_column
 from fieldmark.engine.features.names.name_words import SLOTS, name_outline, name_words
 from fieldmark.engine.features.pictures.decoding import SIDE
 from fieldmark.engine.features.pictures.default_avatars import real_avatars
+from fieldmark.engine.features.settings import Settings
 from fieldmark.engine.features.text import ngrams
 from fieldmark.engine.features.text.ngrams import Family, Ngrams, SparseRows
 from fieldmark.engine.features.text.word_lists import Lists, phrase_counts, term_shares
@@ -33,10 +35,6 @@ class Needs(NamedTuple):
     fields: tuple[TextField, ...] = ()
     parts: tuple[Part, ...] = ()
     extras: tuple[Part, ...] = ()
-
-
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class NgramFeaturiser(Settings):
@@ -142,7 +140,26 @@ class PictureFeaturiser(Settings):
         return picture_column(batch.size, self._pixels(batch), lambda _: 1)
 
 
+class FeedFeaturiser(Settings):
+    """An imported graph's inputs. It runs if any is present, and no required one is absent."""
+
+    kind: Literal["feeds"] = "feeds"
+    feeds: tuple[Feed, ...]
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(parts=((self._has_input,),))
+
+    def inputs(self, batch: AccountBatch, runs: Mask, dense: Floats) -> Inputs:
+        return {feed.input: feed.values(batch, np.flatnonzero(runs)) for feed in self.feeds}
+
+    def _has_input(self, batch: AccountBatch) -> Doubles:
+        present = np.array([feed.present(batch) for feed in self.feeds])
+        required = present[[feed.is_required for feed in self.feeds]]
+        return np.where(present.any(axis=0) & required.all(axis=0), 1, np.nan)[:, None]
+
+
 Featuriser = Annotated[
-    NgramFeaturiser | NameWordsFeaturiser | MeasureFeaturiser | PictureFeaturiser,
+    NgramFeaturiser | NameWordsFeaturiser | MeasureFeaturiser | PictureFeaturiser | FeedFeaturiser,
     Field(discriminator="kind"),
 ]

@@ -13,8 +13,9 @@ from fieldmark.common.jit import kernel
 from fieldmark.engine.arrays import Floats, Mask, Offsets
 from fieldmark.engine.features.batch import AccountBatch
 from fieldmark.engine.features.contents import FIELDS, Field
-from fieldmark.engine.features.featurisers import Featuriser, Inputs, Part, Settings
+from fieldmark.engine.features.featurisers import Featuriser, Inputs, Part
 from fieldmark.engine.features.fields import token_table
+from fieldmark.engine.features.settings import Settings
 from fieldmark.engine.features.text.alphabet import AlphabetVersion
 from fieldmark.engine.features.text.languages import LanguageCheck, Languages
 from fieldmark_client.v1.classifier_pb2 import Account

@@ -109,7 +109,7 @@ class Plan:
 
 def inputs_of(manifest: Manifest) -> list[BranchInput]:
     """Each branch's input, the combiner's context, and those that tell a familiar language."""
-    context = BranchInput(featuriser=manifest.combiner.context or MeasureFeaturiser())
+    context = BranchInput(featuriser=manifest.context or MeasureFeaturiser())
     return [*(branch.input for branch in manifest.branches), context, *manifest.familiar_inputs]
 
 

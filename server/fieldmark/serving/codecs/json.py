@@ -13,7 +13,7 @@ from msgspec.json import Decoder, decode, encode
 from msgspec.structs import astuple
 
 from fieldmark.common.errors import Code
-from fieldmark.engine.workload import cost_of, uses_gpu
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.codecs.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.errors import AccountRefused, malformed
 from fieldmark.serving.scheduler.scheduler import ISOLATED_COST, Item
@@ -24,7 +24,10 @@ Read = TypeVar("Read")
 NULL = Raw(b"null")
 MAX_DECODED = 4 * 2**20  # Characters. Decoding a larger avatar here would hold up other callers.
 FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
-FORM_ADVICE = 'One looks like {"accounts": [{"name": "Ann"}]}'
+FORM_ADVICE = (
+    'One looks like {"accounts": [{"name": "Ann"}]}, and may also have models, model_versions, '
+    "request_id, omit_branches and explain"
+)
 JSON_ERRORS = (DecodeError, UnicodeError, RecursionError)
 # JSON never has this byte. After it comes an object of fields that replace the account's own.
 OVERRIDES_FOLLOW = b"\0"
@@ -34,7 +37,7 @@ NAME_BYTES = 64 * MAX_POSTS
 STEP_BYTES = 2**16
 
 
-class ShallowRequest(Struct):
+class ShallowRequest(Struct, forbid_unknown_fields=True):
     """A request with its arrays unparsed. Protobuf's JSON also allows camelCase names."""
 
     accounts: Raw = NULL
@@ -42,13 +45,10 @@ class ShallowRequest(Struct):
     model_versions: Raw = NULL
     request_id: str | int | None = None
     omit_branches: bool | None = None
+    explain: bool | None = None
     camel_model_versions: Raw = field(default=NULL, name="modelVersions")
     camel_request_id: str | int | None = field(default=None, name="requestId")
     camel_omit_branches: bool | None = field(default=None, name="omitBranches")
-
-
-class StrictRequest(ShallowRequest, forbid_unknown_fields=True):
-    pass
 
 
 class ShallowAccount(Struct):
@@ -117,11 +117,10 @@ class JsonRequest(ParsedRequest):
 
     async def _split_valid(self, message: bytes, is_masked: bool) -> list[bytes]:
         request = decode_request(message)
-        if request.accounts is NULL:  # A lone account, say, would pass for an empty request.
-            decode(message, type=StrictRequest)
         request_id = request.camel_request_id or request.request_id
         self.id = "" if request_id is None else str(request_id)
         self.omit_branches = bool(request.omit_branches or request.camel_omit_branches)
+        self.explain = bool(request.explain)
         if len(message) > SAFE_TO_PARSE:
             await self._pause()
         names = items_of("models", request.models, MAX_ACCOUNTS)
@@ -155,7 +154,7 @@ class JsonRequest(ParsedRequest):
                 raise AccountRefused("text_too_long", f"too many posts or values; {most}")
             await self._pause_if_due()
 
-    def _item(self, account: bytes, device: str) -> Item:
+    def _item(self, account: bytes, workload: Workload) -> Item:
         try:
             fields = decode_account(account)
             posts = items_of("posts", fields.posts, MAX_POSTS)
@@ -168,7 +167,7 @@ class JsonRequest(ParsedRequest):
         avatar = decode_avatar(encoded)
         outline = Outline(avatar, posts, range(len(account) - len(encoded) - len(fields.posts)))
         size = len(account) - len(encoded) + len(avatar)
-        return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
+        return Item(account, *workload.estimate(outline, size))
 
 
 def decode_avatar(encoded: str) -> bytes:
@@ -253,4 +252,4 @@ def unmask_surrogates(text: bytes) -> bytes:
 def explain(error: Exception) -> str:
     if isinstance(error, UnicodeError):
         return "some text in it is not UTF-8"
-    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]

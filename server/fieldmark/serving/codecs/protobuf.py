@@ -10,7 +10,7 @@ from google.protobuf.wrappers_pb2 import StringValue
 
 from fieldmark.common.errors import Code
 from fieldmark.common.wire import FIRST_FIELD_TAG, MAX_FIELDS, fields, nested_search, shallow
-from fieldmark.engine.workload import cost_of, uses_gpu
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.codecs.request import SAFE_TO_PARSE, ParsedRequest
 from fieldmark.serving.errors import AccountRefused, malformed
 from fieldmark.serving.scheduler.scheduler import Item
@@ -62,7 +62,7 @@ class ProtobufRequest(ParsedRequest):
             raise malformed(f"not a ClassifyRequest: {DAMAGED}") from None
         # A slice is a copy, and so does not keep the whole message in memory.
         self.id, self.models = request.request_id, request.models[:]
-        self.omit_branches = request.omit_branches
+        self.omit_branches, self.explain = request.omit_branches, request.explain
         return accounts
 
     async def _split_large(self, message: bytes) -> tuple[list[bytes], bytes]:
@@ -99,7 +99,7 @@ class ProtobufRequest(ParsedRequest):
         except DecodeError:
             raise AccountRefused("malformed_account", NOT_AN_ACCOUNT) from None
 
-    def _item(self, account: bytes, device: str) -> Item:
+    def _item(self, account: bytes, workload: Workload) -> Item:
         size = len(account)
         try:
             outline = Outline.FromString(account)
@@ -110,7 +110,7 @@ class ProtobufRequest(ParsedRequest):
                     raise AccountRefused("text_too_long", reason)
         except DecodeError:
             raise AccountRefused("malformed_account", NOT_AN_ACCOUNT) from None
-        return Item(account, cost_of(outline, size, device), uses_gpu(outline, device))
+        return Item(account, *workload.estimate(outline, size))
 
 
 def read_account(account: bytes, _warn: object) -> Account:

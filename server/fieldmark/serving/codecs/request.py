@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import ClassVar
 
 from fieldmark.common.errors import Code
-from fieldmark.engine.workload import PROFILE_BYTES, profile_cost
+from fieldmark.engine.workload import PROFILE_BYTES, Workload, profile_cost
 from fieldmark.serving.errors import AccountRefused, RequestRefused
 from fieldmark.serving.scheduler.scheduler import Item, Results
 from fieldmark_client.messages import MAX_ACCOUNTS
@@ -18,6 +18,7 @@ SAFE_TO_PARSE = 2**19
 # Parsing pauses, so that others are served: first after longer than an ordinary request takes.
 FIRST_PAUSE_SECONDS, PAUSE_SECONDS = 0.002, 0.0005
 
+WorkloadOf = Callable[["ParsedRequest"], Workload]  # Raises if its models are not served.
 RoomCheck = Callable[[list[Item]], None] | None  # Raises if there is no room for the items.
 
 
@@ -29,7 +30,7 @@ class ParsedRequest(ABC):
     size = 0
     models: Sequence[str] = ()
     model_versions: Mapping[str, str] = {}
-    omit_branches = False
+    omit_branches = explain = False
     results: asyncio.Future[Results] | None = None  # Once it is submitted.
     error: Error | None = None  # If it is refused as a whole.
 
@@ -38,16 +39,19 @@ class ParsedRequest(ABC):
         self.refused: list[tuple[int, str, bytes]] = []  # Each one's position, cause and result.
         self._pause_at = perf_counter() + FIRST_PAUSE_SECONDS
 
-    async def parse(self, message: bytes, device: str, check_room: RoomCheck = None) -> None:
+    async def parse(
+        self, message: bytes, workload_of: WorkloadOf, check_room: RoomCheck = None
+    ) -> None:
         """Fill `items` and `refused`. Room is checked early too, so that a refusal costs little."""
         self.size = len(message)
         accounts = await self._split(message)
         check_account_count(len(accounts))
-        sizes = list(map(len, accounts))
-        if sizes and max(sizes) <= PROFILE_BYTES and not self._may_have_pictures(message):
+        sizes, workload = list(map(len, accounts)), workload_of(self)
+        is_usual = sizes and max(sizes) <= PROFILE_BYTES and not (workload.graphs or self.explain)
+        if is_usual and not self._may_have_pictures(message):
             self.items = list(map(Item, accounts, map(profile_cost, sizes)))
         else:
-            await self._add_each(accounts, device, check_room)
+            await self._add_each(accounts, workload, check_room)
         if check_room:
             check_room(self.items)
 
@@ -69,11 +73,11 @@ class ParsedRequest(ABC):
         """Raise `AccountRefused` if the account has too many parts to be parsed."""
 
     @abstractmethod
-    def _item(self, account: bytes, device: str) -> Item:
+    def _item(self, account: bytes, workload: Workload) -> Item:
         """Find an account's cost, or raise `AccountRefused`."""
 
     async def _add_each(
-        self, accounts: Sequence[bytes], device: str, check_room: RoomCheck
+        self, accounts: Sequence[bytes], workload: Workload, check_room: RoomCheck
     ) -> None:
         for position, account in enumerate(accounts):
             if check_room and position == 1:
@@ -83,7 +87,7 @@ class ParsedRequest(ABC):
             try:
                 if len(account) > SAFE_TO_PARSE:
                     await self._check_large(account)
-                self.items.append(self._item(account, device))
+                self.items.append(self._item(account, workload))
             except AccountRefused as refusal:
                 result = self.error_result(account, Code.INVALID_ARGUMENT, str(refusal))
                 self.refused.append((position, refusal.cause, result))

@@ -1,13 +1,16 @@
 """What a front does with a request, whether it came by gRPC or by HTTP."""
 
 import asyncio
-from collections.abc import Sequence
+from typing import Any
 
-from fieldmark.common.errors import Code, UnknownModel, chosen_models
+from fieldmark.common.errors import Code
+from fieldmark.engine.folders import base_name
 from fieldmark.engine.workload import BATCH_COST
+from fieldmark.serving.codecs.kserve import signature
 from fieldmark.serving.codecs.request import ParsedRequest
 from fieldmark.serving.core.calls import SMALL_BYTES, OpenCalls, last_reads
-from fieldmark.serving.core.state import FrontReport, GenerationState, ServerState, Wiring
+from fieldmark.serving.core.models import ServedModels
+from fieldmark.serving.core.state import FrontReport, ServerState, Wiring
 from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.queue import Caller
 from fieldmark.serving.scheduler.scheduler import (
@@ -23,7 +26,7 @@ from fieldmark.serving.security import Secrets
 from fieldmark.serving.telemetry.recorder import Recorder
 from fieldmark.serving.workers.dispatch import Dispatcher
 from fieldmark.serving.workers.protocol import Heartbeat
-from fieldmark_client.v1.classifier_pb2 import Error, ModelInfo
+from fieldmark_client.v1.classifier_pb2 import Error
 
 GATHER_SECONDS = 0.004  # Several times a batch's fixed cost.
 ACCOUNTS_PER_DIFFUSION_CALL = 64  # Scales --queue-accounts to the bound on diffusion calls.
@@ -54,7 +57,7 @@ class Core:
         with self.calls:
             await request.parse(
                 message,
-                self.models.device,
+                self.models.workload,
                 lambda items: self._scheduler.check_room(items, seconds_left),
             )
             await self.submit(request, Caller())
@@ -95,6 +98,14 @@ class Core:
         cause = "internal" if isinstance(result, WorkerLost) else "malformed_request"
         raise RequestRefused(cause, str(result))
 
+    def describe(self, method: str, name: str, version: str) -> dict[str, Any]:
+        """Answer one of KServe's methods other than ModelInfer, in JSON's form."""
+        if not method.startswith("Model"):
+            return signature.describe_server(method, self.is_serving)
+        model = self.models.find(name, version or None)
+        versions = [model] if version else self.models.versions(name)
+        return signature.describe_model(method, name, model, versions, self.is_serving)
+
     def _report_lost(self, request: ParsedRequest, results: Results) -> None:
         for position, (item, result) in enumerate(zip(request.items, results, strict=True)):
             if isinstance(result, WorkerLost):
@@ -110,7 +121,7 @@ class Core:
         self.calls.check_streams()
         self.models.update(state.generations)
         for info in self.models.infos.values():
-            self.recorder.declare_model(info.name, info.labels)
+            self.recorder.declare_model(base_name(info.name), info.version, info.labels)
 
     def heartbeat(self) -> Heartbeat:
         calls, scheduler = self.calls, self._scheduler
@@ -132,50 +143,3 @@ def free_accounts(request: ParsedRequest, results: asyncio.Future[Results]) -> N
     """Drop an answered request's accounts, unless one was lost and has yet to be reported."""
     if results.cancelled() or WorkerLost not in map(type, results.result()):
         request.items = []
-
-
-class ServedModels:
-    """The models that a front serves, and the workers that it routes their requests to."""
-
-    device: str
-    infos: dict[str, ModelInfo]
-
-    def __init__(self, processes: int, counts: SharedCounts, scheduler: Scheduler) -> None:
-        self.dispatchers: dict[int, Dispatcher] = {}  # By generation.
-        self._loads = [counts.new() for _ in range(processes)]
-        self._home, self._scheduler = counts.row, scheduler
-
-    def route(self, request: ParsedRequest) -> Route:
-        """Check the request's models, and choose the workers that hold those very versions."""
-        models = tuple(self._chosen(request.models) if request.models else self.infos)
-        for name in request.model_versions:
-            self.find(name, request.model_versions[name])
-        return Route(self._latest.run, (models, request.omit_branches, request.form))
-
-    def find(self, name: str, version: str | None) -> ModelInfo:
-        """The model, unless it is not served, or is not at `version` if that is given."""
-        self._chosen([name])
-        if version not in (None, served := self.infos[name].version):
-            reason = f"the request needs version {str(version)[:80]!r} of {name}"
-            raise RequestRefused("other_version", f"{reason}, and this server has {served!r}")
-        return self.infos[name]
-
-    def update(self, generations: Sequence[GenerationState]) -> None:
-        """Switch to the latest generation, and let an old one go once its requests are answered."""
-        if (latest := generations[-1]).number not in self.dispatchers:
-            isolated, *shared = latest.doors
-            self._latest = Dispatcher(isolated, shared, self._loads, self._home)
-            self.dispatchers[latest.number] = self._latest
-            self.device, self.infos = latest.device, {info.name: info for info in latest.models}
-        for generation in generations:
-            if dispatcher := self.dispatchers.get(generation.number):
-                dispatcher.set_up(generation.up)
-        for number, dispatcher in list(self.dispatchers.items()):
-            if number != latest.number and not self._scheduler.is_routing_to(dispatcher.run):
-                self.dispatchers.pop(number).close()
-
-    def _chosen(self, names: Sequence[str]) -> list[str]:
-        try:
-            return chosen_models(names, self.infos)
-        except UnknownModel as error:
-            raise RequestRefused("unknown_model", str(error)) from None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from fieldmark.engine.workload import GraphCost
 from fieldmark.serving.security import Secrets
 from fieldmark.serving.settings import Settings
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
@@ -20,13 +21,21 @@ class Wiring(NamedTuple):
     diffusion_door: int
 
 
+class ServedModel(NamedTuple):
+    """A model, as the worker that loaded it describes it."""
+
+    info: ModelInfo
+    provider: str
+    costs: tuple[GraphCost, ...]
+
+
 class GenerationState(NamedTuple):
     """One load of the models, and the workers that hold it."""
 
     number: int
     doors: Sequence[int]  # The isolated workers' door, then each shared worker's.
-    models: Sequence[ModelInfo]
-    device: str  # "cuda" if pictures go to a device process, and otherwise "cpu".
+    models: Sequence[ServedModel]
+    device: str  # "cuda" if there is a device process, and otherwise "cpu".
     up: Sequence[int]  # The shared workers that are ready for calls.
 
 

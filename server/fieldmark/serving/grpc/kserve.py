@@ -21,9 +21,9 @@ class GrpcInferRequest(InferRequest):
         """Answer with raw tensors if the request had them. tritonclient reads no other kind."""
         model = self.model
         response = inference_pb2.ModelInferResponse(
-            model_name=model.name, model_version=model.version, id=self.id
+            model_name=self.model_name, model_version=model.version, id=self.id
         )
-        for output in signature.outputs_of(results, model, self.output_names):
+        for output in signature.outputs_of(results, self.model_name, model, self.output_names):
             name, datatype, shape, elements = output
             tensor = response.outputs.add(name=name, datatype=datatype, shape=shape)
             if datatype == "BYTES":
@@ -45,6 +45,7 @@ class GrpcInferRequest(InferRequest):
         self.model_name, self.model_version = request.model_name, request.model_version
         self.id, self._is_raw = request.id, bool(request.raw_input_contents)
         self.omit_branches = request.parameters["omit_branches"].bool_param
+        self.explain = request.parameters["explain"].bool_param
         signature.check_counts(len(request.inputs), len(request.outputs))
         for output in request.outputs:
             signature.check_output(output.name, "classification" in output.parameters)

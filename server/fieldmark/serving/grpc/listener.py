@@ -1,17 +1,15 @@
 """The gRPC ports, with TLS, health checks and reflection."""
 
 import logging
-from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
 import grpc
-from google.protobuf import descriptor_pool
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
 
 from fieldmark.serving.core.core import Core
-from fieldmark.serving.grpc.services import KSERVE, SERVICES, Services
+from fieldmark.serving.grpc.reflection import add_reflection
+from fieldmark.serving.grpc.services import SERVICES, Services
 from fieldmark.serving.security import Certificates
 from fieldmark_client.messages import MAX_MESSAGE_BYTES
 
@@ -66,8 +64,7 @@ async def listen_for_grpc(core: Core, checks: Health, cleanup: AsyncExitStack) -
         options.append(("grpc.max_connection_age_ms", int(1000 * age)))
     token_checks = [services] if core.secrets.tokens else []
     server = grpc.aio.server(None, services.handlers(), token_checks, options)
-    listed = (*SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME)
-    reflection.enable_server_reflection(listed, server, ReflectionPool())
+    add_reflection(server)
     await start(server, settings.port, credentials_for(core))
     if settings.health_port is not None:
         await start(grpc.aio.server(options=sharing), settings.health_port, None)
@@ -94,19 +91,6 @@ def credentials_for(core: Core) -> grpc.ServerCredentials | None:
 
 def configuration(files: Certificates) -> grpc.ServerCertificateConfiguration:
     return grpc.ssl_server_certificate_configuration([(files.key, files.cert)], files.client_ca)
-
-
-class ReflectionPool:
-    """Looks in KServe's own descriptor pool, and then in the default one."""
-
-    def __getattr__(self, lookup: str) -> Callable[..., Any]:
-        def find(*arguments: object) -> Any:
-            try:
-                return getattr(KSERVE.file.pool, lookup)(*arguments)
-            except KeyError:
-                return getattr(descriptor_pool.Default(), lookup)(*arguments)
-
-        return find
 
 
 def is_not_a_disconnect(record: logging.LogRecord) -> bool:

@@ -12,7 +12,6 @@ from grpc_health.v1 import health
 
 from fieldmark.common.errors import Code
 from fieldmark.serving.codecs.kserve.generated import inference_pb2
-from fieldmark.serving.codecs.kserve.signature import describe
 from fieldmark.serving.codecs.protobuf import DAMAGED, ProtobufRequest
 from fieldmark.serving.core.core import Core
 from fieldmark.serving.errors import RequestRefused, malformed
@@ -114,22 +113,22 @@ class Services(grpc.aio.ServerInterceptor):
 
     async def _describe(self, method: str, message: bytes, _context: Context) -> bytes:
         """Answer any of KServe's methods but ModelInfer."""
-        core, model = self._core, None
         if method == "ServerReady":
-            core.calls.note_probe()
-        elif method.startswith("Model"):
-            try:
-                request = getattr(inference_pb2, f"{method}Request").FromString(message)
-                model = core.models.find(request.name, request.version or None)
-            except DecodeError:
-                raise malformed(f"not a {method}Request: {DAMAGED}") from None
-            except RequestRefused:
-                if method != "ModelReady":
-                    raise
-                return inference_pb2.ModelReadyResponse(ready=False).SerializeToString()
+            self._core.calls.note_probe()
+        try:
+            # Each request about a model has these two fields, and the others have none.
+            asked = inference_pb2.ModelReadyRequest()
+            asked.ParseFromString(message if method.startswith("Model") else b"")
+            answer = self._core.describe(method, asked.name, asked.version)
+        except DecodeError:
+            raise malformed(f"not a {method}Request: {DAMAGED}") from None
+        except RequestRefused:
+            if method != "ModelReady":
+                raise
+            answer = {"ready": False}
         response: Message = getattr(inference_pb2, f"{method}Response")()
-        ParseDict(describe(method, model, core.is_serving), response, ignore_unknown_fields=True)
-        return response.SerializeToString()
+        answer = {"config": answer} if method == "ModelConfig" else answer
+        return ParseDict(answer, response, ignore_unknown_fields=True).SerializeToString()
 
     async def _recorded(
         self, method: Method, answer: Answer, message: bytes, context: Context

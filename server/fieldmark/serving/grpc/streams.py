@@ -67,7 +67,7 @@ class Stream:
                     self._started.append(core.recorder.start(call_trace))
                     request = ProtobufRequest()
                     try:
-                        await request.parse(message, core.models.device)
+                        await request.parse(message, core.models.workload)
                         del message  # The request has its own copy, and may now wait a long time.
                         await core.submit(request, caller)
                     except RequestRefused as refusal:

@@ -11,18 +11,18 @@ from typing import Any
 from numpy.typing import NDArray
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from fieldmark.common.errors import DeviceFailed
+from fieldmark.common.errors import DeviceFailed, blaming
 from fieldmark.common.session import CUDA
-from fieldmark.engine.devices.accelerator import device_graph, require_cuda
+from fieldmark.engine.devices.accelerator import graph_key, require_cuda
 from fieldmark.engine.devices.batcher import Batcher
 from fieldmark.engine.devices.cuda import Layout
-from fieldmark.engine.manifest import checksum, read_graph, read_manifest
+from fieldmark.engine.manifest import check_files, read_manifest
 from fieldmark.serving.handlers.device_client import tensors_in
 from fieldmark.serving.workers.protocol import Loaded
 
 COUNTERS = {
     "batches": "Batches run on the device.",
-    "rows": "Pictures in those batches.",
+    "rows": "Pictures and texts in those batches.",
     "busy_seconds": "Time spent on those batches.",
     "graph_cpu_seconds": "CPU time spent on them, which on CUDA is mostly waiting.",
 }
@@ -38,10 +38,10 @@ def load(folders: Mapping[str, Path], provider: str) -> Loaded:
         require_cuda()
     batcher = Batcher(provider)
     for folder in folders.values():
-        manifest = read_manifest(folder)
+        check_files(folder, manifest := read_manifest(folder))
         for branch in filter(lambda branch: branch.cuda_graph, manifest.branches):
-            graph = device_graph(branch, partial(read_graph, folder, manifest), provider)
-            batcher.load(checksum(graph), graph)
+            with blaming(graph := folder / branch.graph_for(provider == CUDA)):
+                batcher.load(graph_key(manifest, branch), graph)
     read_gauges = gpu_gauges() if provider == CUDA else dict
     return Loaded(None, partial(run, batcher), partial(metrics, batcher, read_gauges))
 

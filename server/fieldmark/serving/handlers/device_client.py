@@ -2,15 +2,16 @@
 
 import mmap
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fieldmark.common.errors import DeviceFailed
-from fieldmark.engine.devices.accelerator import ReadGraph, RunGraph, device_graph
+from fieldmark.engine.devices.accelerator import RunGraph, graph_key
 from fieldmark.engine.devices.cuda import Layout, Tensors, layout_of, row_count
-from fieldmark.engine.manifest import BranchSpec, checksum
+from fieldmark.engine.manifest import BranchSpec, Manifest
 from fieldmark.serving.workers.links import CLOSED, BlockingLink
 from fieldmark.serving.workers.protocol import unwatched
 
@@ -26,8 +27,8 @@ class DeviceClient:
         self.provider, self._door = provider, door
         self._idle: list[BlockingLink] = []
 
-    def open(self, branch: BranchSpec, read_graph: ReadGraph) -> RunGraph:
-        return partial(self._run, checksum(device_graph(branch, read_graph, self.provider)))
+    def open(self, folder: Path, manifest: Manifest, branch: BranchSpec) -> RunGraph:
+        return partial(self._run, graph_key(manifest, branch))
 
     @unwatched()  # The device process has a watchdog of its own.
     def _run(self, graph: str, inputs: Tensors) -> NDArray[Any]:

@@ -35,6 +35,7 @@ class Parameters(Struct):
     """The parameters of a request, an input or an output. Unknown ones are ignored."""
 
     omit_branches: bool | None = None
+    explain: bool | None = None
     binary_data_output: bool | None = None
     binary_data_size: Annotated[int, Meta(ge=0)] | None = None
     binary_data: bool | None = None
@@ -44,8 +45,9 @@ class Parameters(Struct):
 NO_PARAMETERS = Parameters()
 
 
-class ShallowRequest(Struct):
+class ShallowRequest(Struct, forbid_unknown_fields=True):
     inputs: Raw
+    model_name: str | None = None  # KServe's own client repeats it from the path.
     outputs: Raw = NULL
     id: str | int | None = None
     parameters: Parameters | None = None
@@ -76,7 +78,7 @@ class HttpInferRequest(InferRequest):
         if self.error:
             return encode({"error": self.error.message})
         tensors, binaries = [], []
-        for output in signature.outputs_of(results, self.model, self.output_names):
+        for output in signature.outputs_of(results, self.model_name, self.model, self.output_names):
             name, datatype, shape, elements = output
             tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": shape}
             if name in self._binary_outputs:
@@ -88,7 +90,7 @@ class HttpInferRequest(InferRequest):
             else:
                 tensor["data"] = elements
             tensors.append(tensor)
-        model = {"model_name": self.model.name, "model_version": self.model.version}
+        model = {"model_name": self.model_name, "model_version": self.model.version}
         text = encode({**model, "id": self.id, "outputs": tensors})
         self._response_json_size = len(text) if binaries else 0
         return b"".join([text, *binaries])
@@ -116,6 +118,8 @@ class HttpInferRequest(InferRequest):
     async def _read_valid(self, binary: memoryview, text: bytes, is_masked: bool) -> list[Input]:
         await self._pause_if_due()
         request = decode(text, type=ShallowRequest)
+        if request.model_name not in (None, "", self.model_name):
+            raise malformed('"model_name" differs from the model in the path')
         await self._pause_if_due()
         tensors = items_of("inputs", request.inputs, len(signature.INPUTS))
         outputs = items_of("outputs", request.outputs, len(signature.OUTPUTS))
@@ -141,7 +145,7 @@ class HttpInferRequest(InferRequest):
     def _set_options(self, request: ShallowRequest, outputs: list[RequestedOutput]) -> None:
         options = request.parameters or NO_PARAMETERS
         self.id = "" if request.id is None else str(request.id)
-        self.omit_branches = bool(options.omit_branches)
+        self.omit_branches, self.explain = bool(options.omit_branches), bool(options.explain)
         self.output_names = [output.name for output in outputs]
         is_binary = dict.fromkeys(signature.OUTPUTS, options.binary_data_output)
         for output in outputs:

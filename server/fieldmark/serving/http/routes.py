@@ -1,26 +1,27 @@
-"""The HTTP routes: `POST /v1/classify`, `GET /health`, and KServe's under `/v2`."""
+"""The HTTP routes: Fieldmark's under `/v1`, KServe's under `/v2`, health and OpenAPI."""
 
 import asyncio
 import math
 import re
 from contextlib import suppress
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from msgspec.json import encode
 
 from fieldmark.common.origins import LOOPBACK_NAMES, origin_refusal
 from fieldmark.serving.codecs.json import JsonRequest
-from fieldmark.serving.codecs.kserve.signature import describe
 from fieldmark.serving.codecs.protobuf import ProtobufRequest
 from fieldmark.serving.codecs.request import ParsedRequest
 from fieldmark.serving.core.core import Core
 from fieldmark.serving.errors import RequestRefused, malformed
 from fieldmark.serving.http.kserve import WINDOW_BITS, HttpInferRequest
 from fieldmark.serving.http.messages import BINARY, JSON, Head, Request, Response
+from fieldmark.serving.http.openapi import openapi_document
 from fieldmark.serving.security import is_loopback
 from fieldmark.serving.telemetry.recorder import Method, http_method
+from fieldmark_client.messages import model_to_dict
 
 
 class Route(NamedTuple):
@@ -41,15 +42,25 @@ PROBES = {  # They need no token, and are not recorded.
 }
 ROUTES = {
     CLASSIFY: Route("Classify"),
+    b"/v1/models": Route("ListModels"),
+    b"/openapi.json": Route("OpenApi"),
     **dict.fromkeys((b"/v2", b"/v2/"), Route("ServerMetadata")),
     **PROBES,
 }
-MODEL_PATH = re.compile(rb"/v2/models/([^/]+)(?:/versions/([^/]+))?(|/ready|/infer)")
-MODEL_METHODS = {b"": "ModelMetadata", b"/ready": "ModelReady", b"/infer": "ModelInfer"}
-ROUTE_ADVICE = "the routes are POST /v1/classify and GET /health, and those under /v2"
+MODEL_PATH = re.compile(rb"/v2/models/([^/]+)(?:/versions/([^/]+))?(|/ready|/config|/infer)")
+MODEL_METHODS = {
+    b"": "ModelMetadata",
+    b"/ready": "ModelReady",
+    b"/config": "ModelConfig",
+    b"/infer": "ModelInfer",
+}
+ROUTE_ADVICE = (
+    "the routes are POST /v1/classify, GET /v1/models, /openapi.json and /health, "
+    "and those under /v2"
+)
 KSERVE_ROUTE_ADVICE = (
-    "the routes are GET /v2, /v2/health/live, /v2/health/ready, /v2/models/NAME and "
-    "/v2/models/NAME/ready, and POST /v2/models/NAME/infer"
+    "the routes are GET /v2, /v2/health/live, /v2/health/ready, /v2/models/NAME, "
+    "/v2/models/NAME/ready and /v2/models/NAME/config, and POST /v2/models/NAME/infer"
 )
 OK = HTTPStatus.OK  # Looking up an enum's member is slow.
 FORMS: dict[bytes, type[ParsedRequest]] = {
@@ -124,14 +135,16 @@ class HttpService:
 
     def _describe(self, route: Route) -> Response:
         """Answer a GET: a health check, or a question about the server or a model."""
-        is_ready = self.core.is_serving
+        core, body = self.core, dict[str, Any]()
         if route.method == "Health":
-            body = {"status": "SERVING" if is_ready else "NOT_SERVING"}
+            body["status"] = "SERVING" if core.is_serving else "NOT_SERVING"
+        elif route.method == "ListModels":
+            body["models"] = list(map(model_to_dict, core.models.infos.values()))
+        elif route.method == "OpenApi":
+            body = openapi_document(bool(core.secrets.tokens))
         else:
-            name, version = route.model, route.version or None
-            model = self.core.models.find(name, version) if name else None
-            body = describe(route.method, model, is_ready)
-            is_ready = is_ready or "ready" not in body
+            body = core.describe(*route)
+        is_ready = core.is_serving or not body.keys() & {"status", "ready"}
         return Response(OK if is_ready else HTTPStatus.SERVICE_UNAVAILABLE, JSON, encode(body))
 
     async def _answer_within(self, seconds: float, parsed: ParsedRequest, message: bytes) -> bytes:
@@ -176,6 +189,8 @@ def recorded_as(verb: bytes, path: bytes) -> Method | None:
         return None
     if verb == b"GET" and path.startswith(KSERVE):
         return http_method("GET", "/v2/*")
+    if verb == b"GET" and path in ROUTES and path != CLASSIFY:
+        return http_method("GET", path.decode())
     return http_method(verb.decode())
 
 

@@ -29,6 +29,8 @@ class BatchRule(NamedTuple):
     parallel_item_cost: float = math.inf  # Unless its items cost this much each.
     # While fewer batches than this run, a worker process is idle, and `SPREAD_COST` is enough.
     processes: int = 1
+    # If it is set, a batch takes only one slot's share of what waits, but at least this much.
+    min_cost: int | None = None
 
 
 class Caller(Struct):
@@ -116,6 +118,8 @@ class Lane:
         key, heap = min(self._heaps.items(), key=lambda pair: pair[1][0])
         batch: list[Entry] = []
         spare_cost, spare_items = self.rule.max_cost, self.rule.max_items
+        if self.rule.min_cost:
+            spare_cost = min(spare_cost, max(self._cost // self.rule.slots, self.rule.min_cost))
         now = oldest = perf_counter()
         while heap:
             start, _, entry = heap[0]

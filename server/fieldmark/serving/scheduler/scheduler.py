@@ -3,6 +3,7 @@
 A batch is formed at the moment that a worker is free for it. So batches grow with load, and a lone
 request leaves at once. Items run in lanes by cost, so that cheap ones never wait for costly ones.
 The GPU lane has twice the slots, so that a worker decodes one batch while another is on the device.
+The large lane is for models so slow that a usual batch would hold only one or two items.
 The isolated lane runs one item at a time per process.
 
 Each front has a scheduler. They keep their bounds and slots together, in shared counts.
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from fieldmark.engine.workload import LARGE_BATCH_COST, LARGE_GRAPH_COST
 from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.bounds import Bounds, Group
 from fieldmark.serving.scheduler.queue import BatchRule, BusyTime, Caller, Entry, Lane
@@ -41,6 +43,7 @@ class Item(Struct, gc=False):
     payload: bytes
     cost: int
     uses_gpu: bool = False
+    graph_cost: int = 0  # The part of the cost that is its models' and not of its own making.
 
 
 class Route(Struct, frozen=True):
@@ -107,8 +110,10 @@ class Scheduler:
         self._light = Lane("light", light, counts)
         self._heavy = Lane("heavy", light._replace(parallel_item_cost=PARALLEL_COST), counts)
         self._gpu = Lane("gpu", light._replace(slots=2 * slots, parallel_cost=cost // 4), counts)
+        large = light._replace(max_cost=LARGE_BATCH_COST, min_cost=cost, parallel_cost=1)
+        self._large = Lane("large", large, counts)
         self._isolated = Lane("isolated", BatchRule(processes, cost, 1, 1), counts)
-        self._lanes = self._light, self._heavy, self._gpu, self._isolated
+        self._lanes = self._light, self._heavy, self._gpu, self._large, self._isolated
         self._requests: dict[asyncio.Future[Results], Request] = {}
         self._tasks: dict[Entry, asyncio.Task[None]] = {}  # By each running batch's first entry.
 
@@ -174,10 +179,12 @@ class Scheduler:
             await asyncio.wait(self._requests)
 
     def _lane_for(self, item: Item) -> Lane:
-        if item.cost >= ISOLATED_COST:
+        if item.cost - item.graph_cost >= ISOLATED_COST:
             return self._isolated
         if item.uses_gpu:
             return self._gpu
+        if item.graph_cost >= LARGE_GRAPH_COST:
+            return self._large
         return self._light if item.cost < HEAVY_COST else self._heavy
 
     def _split(self, request: Request) -> list[Entry]:

@@ -4,23 +4,24 @@ import fcntl
 import logging
 import os
 import shutil
+from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fieldmark.common.errors import CudaUnavailable, FieldmarkError
-from fieldmark.engine.folders import MANIFEST, SHIPPED_MODELS, find_models
-from fieldmark.serving.core.state import GenerationState
+from fieldmark.engine.folders import MANIFEST, SHIPPED_MODELS, base_name, find_models
+from fieldmark.serving.core.state import GenerationState, ServedModel
 from fieldmark.serving.errors import WorkerLost
 from fieldmark.serving.settings import Settings
 from fieldmark.serving.telemetry.endpoint import ServerMetrics
 from fieldmark.serving.workers.links import Door
 from fieldmark.serving.workers.pool import Pool, PoolListener, worker_spec
 from fieldmark.serving.workers.process import ProcessSpec
-from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 CLASSIFY = "fieldmark.serving.handlers.classify:load"
 DEVICE = "fieldmark.serving.handlers.device:load"
@@ -49,13 +50,15 @@ class LoadedModels:
         generation = Generation(number, folders, self.doors[number % 2], self._listener)
         try:
             await generation.start(self._settings)
+            if self.in_use and not self._settings.allow_label_changes:
+                check_labels(self.in_use[-1], generation)
         except BaseException:
             await generation.close()
             raise
         self.in_use.append(generation)
         self._settings = replace(self._settings, device=generation.device)  # "auto" is settled.
         self._metrics.model_info.clear()
-        for info, provider in generation.models:
+        for info, provider, _ in generation.models:
             self._metrics.model_info.labels(info.name, info.version, provider).set(1)
             logger.info("model %s %s on %s", info.name, info.version, provider)
 
@@ -70,6 +73,9 @@ class LoadedModels:
         old, new = self.in_use
         for name in old.folders.keys() - new.folders.keys():
             logger.warning("model %s is no longer served: its folder has gone", name)
+        for name, version in old.versions - new.versions:
+            advice = f"to keep it, serve its folder as {name}@TAG"
+            logger.warning("requests that pin %s at %s are now refused; %s", name, version, advice)
         await retired(old.number)
         await old.close()
         self.in_use.remove(old)
@@ -85,7 +91,7 @@ class Generation:
     """One load of the models, with the workers and the device process that hold it."""
 
     device: str
-    models: list[tuple[ModelInfo, str]]  # With each one's provider.
+    models: list[ServedModel]
 
     def __init__(
         self, number: int, folders: Mapping[str, Path], doors: list[Door], listener: PoolListener
@@ -96,16 +102,22 @@ class Generation:
 
     @property
     def state(self) -> GenerationState:
-        infos, device = [info for info, _ in self.models], "cpu" if self.device == "cpu" else "cuda"
+        device = "cpu" if self.device == "cpu" else "cuda"
         doors = [door.outside for door in self._doors]
-        return GenerationState(self.number, doors, infos, device, self._shared.up)
+        return GenerationState(self.number, doors, self.models, device, self._shared.up)
+
+    @property
+    def versions(self) -> set[tuple[str, str]]:
+        return {(base_name(info.name), info.version) for info, *_ in self.models}
 
     async def start(self, settings: Settings) -> None:
         """Start the processes, and wait until they are warm."""
         # Workers read copies, so that a replacement loads what the others did, whatever has
         # become of the user's folder since.
         own = {name: path for name, path in self.folders.items() if path.parent != SHIPPED_MODELS}
-        copies = {name: copy_of(folder, self._cleanup) for name, folder in own.items()}
+        copy_once = cache(partial(copy_of, cleanup=self._cleanup))  # A link shares its target's.
+        # On a thread, since a large model takes seconds, in which the children must be watched.
+        copies = {name: await to_thread(copy_once, path.resolve()) for name, path in own.items()}
         folders = {**self.folders, **copies}
         try:
             device = await self._start_device(folders, settings)
@@ -159,6 +171,17 @@ class Generation:
         await self._shared.start(dict(enumerate(others, start=1)))
         isolated = spec(isolated_door, ISOLATED_SECONDS, IDLE_SECONDS)
         self._isolated.start_on_demand(isolated, isolated_door, len(shared_doors))
+
+
+def check_labels(old: Generation, new: Generation) -> None:
+    """Refuse a change of labels, or of their order, which is that of KServe's `probabilities`."""
+    before = {info.name: list(info.labels) for info, *_ in old.models}
+    for info, *_ in new.models:
+        if (labels := list(info.labels)) != before.get(info.name, labels):
+            raise FieldmarkError(
+                f"{info.name}'s labels would change from {before[info.name]} to {labels}. "
+                "Give the new model another name, or start the server with --allow-label-changes"
+            )
 
 
 def has_cuda_provider() -> bool:

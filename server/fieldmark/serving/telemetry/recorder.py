@@ -33,8 +33,6 @@ UNANSWERED_REASONS = ("no_input", "unfamiliar_language", "other_pronouns")
 REQUEST_SECONDS = (*SECONDS[2:-2], 0.5, 1, 2.5, 5, 10, 30)
 OTHER = "_OTHER"  # What OpenTelemetry's conventions call a method that is not known.
 
-# The models, `omit_branches` and the form. A plain tuple, since a named one is slow to pickle.
-BatchOptions = tuple[tuple[str, ...], bool, str]
 Headers = Callable[[], Iterable[tuple[Any, Any]] | None]  # Called only if traces are on.
 Started = tuple[float, "CallTrace | None", list[BatchRun]]
 
@@ -82,9 +80,11 @@ class Recorder:
         self.registry.register(self.request_seconds)
         # Cached, since finding a series takes longer than adding to it.
         self._accounts = cache(counter("accounts", "Accounts classified.", ["model"]).labels)
-        self._labelled = cache(counter("labels", "Accounts by label.", ["model", "label"]).labels)
+        self._labelled = cache(
+            counter("labels", "Accounts by label.", ["model", "version", "label"]).labels
+        )
         self._unanswered = cache(
-            counter("unanswered", "Accounts given no label.", ["model", "reason"]).labels
+            counter("unanswered", "Accounts given no label.", ["model", "version", "reason"]).labels
         )
         self.errors = counter("errors", "Refusals, failed accounts and bad avatars.", ["cause"])
         self.batch_size = histogram("batch_size", "Accounts per batch.", buckets=BATCH_SIZES)
@@ -131,27 +131,25 @@ class Recorder:
             GaugeMetricFamily("fieldmark_queue_depth", "Accounts waiting for a worker.", depth),
         ]
 
-    def declare_model(self, name: str, labels: Iterable[str]) -> None:
+    def declare_model(self, name: str, version: str, labels: Iterable[str]) -> None:
         self._accounts(name)
         for label in labels:
-            self._labelled(name, label)
+            self._labelled(name, version, label)
         for reason in UNANSWERED_REASONS:
-            self._unanswered(name, reason)
+            self._unanswered(name, version, reason)
 
-    def record_batch(self, options: BatchOptions, waited: float, statistics: Any) -> None:
+    def record_batch(self, _options: object, waited: float, statistics: Any) -> None:
         size, error_counts, featurise_seconds, inference_seconds, answers = statistics
         self.batch_size.observe(size)
         self.queue_seconds.observe(waited)
         self.featurise_seconds.observe(featurise_seconds)
         self.inference_seconds.observe(inference_seconds)
-        classified = size
         for cause, count in error_counts.items():
             self.errors.labels(cause).inc(count)
-            classified -= count if cause != "unreadable_avatar" else 0
-        for model in options[0]:
-            self._accounts(model).inc(classified)
-        for model, label, reason, count in answers:
-            (self._unanswered(model, reason) if reason else self._labelled(model, label)).inc(count)
+        for model, version, label, reason, count in answers:
+            self._accounts(model).inc(count)
+            counter = self._unanswered if reason else self._labelled
+            counter(model, version, reason or label).inc(count)
 
     def record_diffusion(self, method: str, _waited: float, seconds: float) -> None:
         self.diffusion_seconds.labels(method).observe(seconds)

@@ -22,8 +22,8 @@ from fieldmark.serving.workers.protocol import Heartbeat
 STALL_SECONDS = 5  # With no progress, while it has a call or does not answer.
 PROGRESS_SECONDS = 0.015  # Of CPU time. Heartbeats alone can add one tick of 0.01.
 ABANDONED_SECONDS = 1  # For a call whose caller has left to end by itself, which saves a restart.
-# Cores are filled by workers. BLAS's own threads would only spin beside them.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Cores are filled by workers. Libraries' own threads would only spin beside them.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "0"}
 # A terminal or systemd signals every process, and the server needs its children to finish.
 BLOCKED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -26,15 +26,17 @@ type ClassifyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// At most 1,024. Many accounts per request cost far less than one each.
 	Accounts []*Account `protobuf:"bytes,1,rep,name=accounts,proto3" json:"accounts,omitempty"`
-	// The models to run. None means all.
+	// The models to run. None means all, except other versions, which are named NAME@TAG.
 	Models []string `protobuf:"bytes,2,rep,name=models,proto3" json:"models,omitempty"`
 	// Echoed in the response.
 	RequestId string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// Leave out each prediction's `branches`, which are most of a result's bytes.
 	OmitBranches bool `protobuf:"varint,4,opt,name=omit_branches,json=omitBranches,proto3" json:"omit_branches,omitempty"`
-	// The version that each of these models must have, by its name. A server that has another
-	// refuses the request with FAILED_PRECONDITION.
+	// The version that each of these models must have, by its name: a `version`, or the TAG of a
+	// NAME@TAG. A server that does not have it refuses the request with FAILED_PRECONDITION.
 	ModelVersions map[string]string `protobuf:"bytes,5,rep,name=model_versions,json=modelVersions,proto3" json:"model_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Give each prediction its `explanation`. This classifies an account up to 200 times more.
+	Explain       bool `protobuf:"varint,6,opt,name=explain,proto3" json:"explain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +104,13 @@ func (x *ClassifyRequest) GetModelVersions() map[string]string {
 		return x.ModelVersions
 	}
 	return nil
+}
+
+func (x *ClassifyRequest) GetExplain() bool {
+	if x != nil {
+		return x.Explain
+	}
+	return false
 }
 
 type ClassifyResponse struct {
@@ -483,7 +492,10 @@ type Prediction struct {
 	Branches map[string]*BranchPrediction `protobuf:"bytes,4,rep,name=branches,proto3" json:"branches,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// With no label: "no_input", "unfamiliar_language" or "other_pronouns". Beside a label that the
 	// account's own statement decided: "stated_pronouns" or "declared_bot". Otherwise empty.
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	// If the request has `explain`: up to six parts of the account that most support the label,
+	// weightiest first. Empty if `reason` is set.
+	Explanation   []*Attribution `protobuf:"bytes,6,rep,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +565,75 @@ func (x *Prediction) GetReason() string {
 	return ""
 }
 
+func (x *Prediction) GetExplanation() []*Attribution {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
+}
+
+type Attribution struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "name", "word", "emoji" or "picture".
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// How far the label's log odds fall when this part is left out.
+	Weight        float64 `protobuf:"fixed64,3,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attribution) Reset() {
+	*x = Attribution{}
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attribution) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attribution) ProtoMessage() {}
+
+func (x *Attribution) ProtoReflect() protoreflect.Message {
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attribution.ProtoReflect.Descriptor instead.
+func (*Attribution) Descriptor() ([]byte, []int) {
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Attribution) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Attribution) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Attribution) GetWeight() float64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
 type BranchPrediction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By class. A branch may have the extra class "nothing": its input says nothing.
@@ -563,7 +644,7 @@ type BranchPrediction struct {
 
 func (x *BranchPrediction) Reset() {
 	*x = BranchPrediction{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[6]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +656,7 @@ func (x *BranchPrediction) String() string {
 func (*BranchPrediction) ProtoMessage() {}
 
 func (x *BranchPrediction) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[6]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +669,7 @@ func (x *BranchPrediction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchPrediction.ProtoReflect.Descriptor instead.
 func (*BranchPrediction) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{6}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *BranchPrediction) GetProbabilities() map[string]float64 {
@@ -609,7 +690,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[7]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +702,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[7]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +715,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{7}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Error) GetCode() int32 {
@@ -659,7 +740,7 @@ type ListModelsRequest struct {
 
 func (x *ListModelsRequest) Reset() {
 	*x = ListModelsRequest{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[8]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +752,7 @@ func (x *ListModelsRequest) String() string {
 func (*ListModelsRequest) ProtoMessage() {}
 
 func (x *ListModelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[8]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +765,7 @@ func (x *ListModelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListModelsRequest.ProtoReflect.Descriptor instead.
 func (*ListModelsRequest) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{8}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{9}
 }
 
 type ListModelsResponse struct {
@@ -696,7 +777,7 @@ type ListModelsResponse struct {
 
 func (x *ListModelsResponse) Reset() {
 	*x = ListModelsResponse{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[9]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +789,7 @@ func (x *ListModelsResponse) String() string {
 func (*ListModelsResponse) ProtoMessage() {}
 
 func (x *ListModelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[9]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +802,7 @@ func (x *ListModelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListModelsResponse.ProtoReflect.Descriptor instead.
 func (*ListModelsResponse) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{9}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListModelsResponse) GetModels() []*ModelInfo {
@@ -733,7 +814,8 @@ func (x *ListModelsResponse) GetModels() []*ModelInfo {
 
 type ModelInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// NAME@TAG for another version of NAME, which runs only if a request names it or pins it.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// As in `Prediction.model_version`.
 	Version     string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
@@ -749,7 +831,7 @@ type ModelInfo struct {
 
 func (x *ModelInfo) Reset() {
 	*x = ModelInfo{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[10]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +843,7 @@ func (x *ModelInfo) String() string {
 func (*ModelInfo) ProtoMessage() {}
 
 func (x *ModelInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[10]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +856,7 @@ func (x *ModelInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ModelInfo.ProtoReflect.Descriptor instead.
 func (*ModelInfo) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{10}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ModelInfo) GetName() string {
@@ -843,7 +925,7 @@ type ShareCalibration struct {
 
 func (x *ShareCalibration) Reset() {
 	*x = ShareCalibration{}
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +937,7 @@ func (x *ShareCalibration) String() string {
 func (*ShareCalibration) ProtoMessage() {}
 
 func (x *ShareCalibration) ProtoReflect() protoreflect.Message {
-	mi := &file_fieldmark_v1_classifier_proto_msgTypes[11]
+	mi := &file_fieldmark_v1_classifier_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +950,7 @@ func (x *ShareCalibration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShareCalibration.ProtoReflect.Descriptor instead.
 func (*ShareCalibration) Descriptor() ([]byte, []int) {
-	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{11}
+	return file_fieldmark_v1_classifier_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShareCalibration) GetBaseRates() []float64 {
@@ -924,14 +1006,15 @@ var File_fieldmark_v1_classifier_proto protoreflect.FileDescriptor
 
 const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbb\x02\n" +
+	"\x1dfieldmark/v1/classifier.proto\x12\ffieldmark.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\x02\n" +
 	"\x0fClassifyRequest\x121\n" +
 	"\baccounts\x18\x01 \x03(\v2\x15.fieldmark.v1.AccountR\baccounts\x12\x16\n" +
 	"\x06models\x18\x02 \x03(\tR\x06models\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x03 \x01(\tR\trequestId\x12#\n" +
 	"\romit_branches\x18\x04 \x01(\bR\fomitBranches\x12W\n" +
-	"\x0emodel_versions\x18\x05 \x03(\v20.fieldmark.v1.ClassifyRequest.ModelVersionsEntryR\rmodelVersions\x1a@\n" +
+	"\x0emodel_versions\x18\x05 \x03(\v20.fieldmark.v1.ClassifyRequest.ModelVersionsEntryR\rmodelVersions\x12\x18\n" +
+	"\aexplain\x18\x06 \x01(\bR\aexplain\x1a@\n" +
 	"\x12ModelVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +
@@ -983,20 +1066,25 @@ const file_fieldmark_v1_classifier_proto_rawDesc = "" +
 	"\x05error\x18\x04 \x01(\v2\x13.fieldmark.v1.ErrorR\x05error\x1aX\n" +
 	"\x10PredictionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.fieldmark.v1.PredictionR\x05value:\x028\x01\"\x95\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.fieldmark.v1.PredictionR\x05value:\x028\x01\"\xd2\x03\n" +
 	"\n" +
 	"Prediction\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12Q\n" +
 	"\rprobabilities\x18\x02 \x03(\v2+.fieldmark.v1.Prediction.ProbabilitiesEntryR\rprobabilities\x12#\n" +
 	"\rmodel_version\x18\x03 \x01(\tR\fmodelVersion\x12B\n" +
 	"\bbranches\x18\x04 \x03(\v2&.fieldmark.v1.Prediction.BranchesEntryR\bbranches\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\tR\x06reason\x1a@\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12;\n" +
+	"\vexplanation\x18\x06 \x03(\v2\x19.fieldmark.v1.AttributionR\vexplanation\x1a@\n" +
 	"\x12ProbabilitiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a[\n" +
 	"\rBranchesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x124\n" +
-	"\x05value\x18\x02 \x01(\v2\x1e.fieldmark.v1.BranchPredictionR\x05value:\x028\x01\"\xad\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x1e.fieldmark.v1.BranchPredictionR\x05value:\x028\x01\"M\n" +
+	"\vAttribution\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
+	"\x06weight\x18\x03 \x01(\x01R\x06weight\"\xad\x01\n" +
 	"\x10BranchPrediction\x12W\n" +
 	"\rprobabilities\x18\x01 \x03(\v21.fieldmark.v1.BranchPrediction.ProbabilitiesEntryR\rprobabilities\x1a@\n" +
 	"\x12ProbabilitiesEntry\x12\x10\n" +
@@ -1043,7 +1131,7 @@ func file_fieldmark_v1_classifier_proto_rawDescGZIP() []byte {
 	return file_fieldmark_v1_classifier_proto_rawDescData
 }
 
-var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_fieldmark_v1_classifier_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*ClassifyRequest)(nil),       // 0: fieldmark.v1.ClassifyRequest
 	(*ClassifyResponse)(nil),      // 1: fieldmark.v1.ClassifyResponse
@@ -1051,48 +1139,50 @@ var file_fieldmark_v1_classifier_proto_goTypes = []any{
 	(*Post)(nil),                  // 3: fieldmark.v1.Post
 	(*Result)(nil),                // 4: fieldmark.v1.Result
 	(*Prediction)(nil),            // 5: fieldmark.v1.Prediction
-	(*BranchPrediction)(nil),      // 6: fieldmark.v1.BranchPrediction
-	(*Error)(nil),                 // 7: fieldmark.v1.Error
-	(*ListModelsRequest)(nil),     // 8: fieldmark.v1.ListModelsRequest
-	(*ListModelsResponse)(nil),    // 9: fieldmark.v1.ListModelsResponse
-	(*ModelInfo)(nil),             // 10: fieldmark.v1.ModelInfo
-	(*ShareCalibration)(nil),      // 11: fieldmark.v1.ShareCalibration
-	nil,                           // 12: fieldmark.v1.ClassifyRequest.ModelVersionsEntry
-	nil,                           // 13: fieldmark.v1.Result.PredictionsEntry
-	nil,                           // 14: fieldmark.v1.Prediction.ProbabilitiesEntry
-	nil,                           // 15: fieldmark.v1.Prediction.BranchesEntry
-	nil,                           // 16: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Attribution)(nil),           // 6: fieldmark.v1.Attribution
+	(*BranchPrediction)(nil),      // 7: fieldmark.v1.BranchPrediction
+	(*Error)(nil),                 // 8: fieldmark.v1.Error
+	(*ListModelsRequest)(nil),     // 9: fieldmark.v1.ListModelsRequest
+	(*ListModelsResponse)(nil),    // 10: fieldmark.v1.ListModelsResponse
+	(*ModelInfo)(nil),             // 11: fieldmark.v1.ModelInfo
+	(*ShareCalibration)(nil),      // 12: fieldmark.v1.ShareCalibration
+	nil,                           // 13: fieldmark.v1.ClassifyRequest.ModelVersionsEntry
+	nil,                           // 14: fieldmark.v1.Result.PredictionsEntry
+	nil,                           // 15: fieldmark.v1.Prediction.ProbabilitiesEntry
+	nil,                           // 16: fieldmark.v1.Prediction.BranchesEntry
+	nil,                           // 17: fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_fieldmark_v1_classifier_proto_depIdxs = []int32{
 	2,  // 0: fieldmark.v1.ClassifyRequest.accounts:type_name -> fieldmark.v1.Account
-	12, // 1: fieldmark.v1.ClassifyRequest.model_versions:type_name -> fieldmark.v1.ClassifyRequest.ModelVersionsEntry
+	13, // 1: fieldmark.v1.ClassifyRequest.model_versions:type_name -> fieldmark.v1.ClassifyRequest.ModelVersionsEntry
 	4,  // 2: fieldmark.v1.ClassifyResponse.results:type_name -> fieldmark.v1.Result
-	7,  // 3: fieldmark.v1.ClassifyResponse.error:type_name -> fieldmark.v1.Error
-	17, // 4: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
-	17, // 5: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
+	8,  // 3: fieldmark.v1.ClassifyResponse.error:type_name -> fieldmark.v1.Error
+	18, // 4: fieldmark.v1.Account.created_at:type_name -> google.protobuf.Timestamp
+	18, // 5: fieldmark.v1.Account.observed_at:type_name -> google.protobuf.Timestamp
 	3,  // 6: fieldmark.v1.Account.posts:type_name -> fieldmark.v1.Post
-	17, // 7: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
-	13, // 8: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
-	7,  // 9: fieldmark.v1.Result.error:type_name -> fieldmark.v1.Error
-	14, // 10: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
-	15, // 11: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
-	16, // 12: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
-	10, // 13: fieldmark.v1.ListModelsResponse.models:type_name -> fieldmark.v1.ModelInfo
-	11, // 14: fieldmark.v1.ModelInfo.share_calibration:type_name -> fieldmark.v1.ShareCalibration
-	5,  // 15: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
-	6,  // 16: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
-	0,  // 17: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
-	0,  // 18: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
-	8,  // 19: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
-	1,  // 20: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
-	1,  // 21: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
-	9,  // 22: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
-	20, // [20:23] is the sub-list for method output_type
-	17, // [17:20] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	18, // 7: fieldmark.v1.Post.created_at:type_name -> google.protobuf.Timestamp
+	14, // 8: fieldmark.v1.Result.predictions:type_name -> fieldmark.v1.Result.PredictionsEntry
+	8,  // 9: fieldmark.v1.Result.error:type_name -> fieldmark.v1.Error
+	15, // 10: fieldmark.v1.Prediction.probabilities:type_name -> fieldmark.v1.Prediction.ProbabilitiesEntry
+	16, // 11: fieldmark.v1.Prediction.branches:type_name -> fieldmark.v1.Prediction.BranchesEntry
+	6,  // 12: fieldmark.v1.Prediction.explanation:type_name -> fieldmark.v1.Attribution
+	17, // 13: fieldmark.v1.BranchPrediction.probabilities:type_name -> fieldmark.v1.BranchPrediction.ProbabilitiesEntry
+	11, // 14: fieldmark.v1.ListModelsResponse.models:type_name -> fieldmark.v1.ModelInfo
+	12, // 15: fieldmark.v1.ModelInfo.share_calibration:type_name -> fieldmark.v1.ShareCalibration
+	5,  // 16: fieldmark.v1.Result.PredictionsEntry.value:type_name -> fieldmark.v1.Prediction
+	7,  // 17: fieldmark.v1.Prediction.BranchesEntry.value:type_name -> fieldmark.v1.BranchPrediction
+	0,  // 18: fieldmark.v1.ClassifierService.Classify:input_type -> fieldmark.v1.ClassifyRequest
+	0,  // 19: fieldmark.v1.ClassifierService.ClassifyStream:input_type -> fieldmark.v1.ClassifyRequest
+	9,  // 20: fieldmark.v1.ClassifierService.ListModels:input_type -> fieldmark.v1.ListModelsRequest
+	1,  // 21: fieldmark.v1.ClassifierService.Classify:output_type -> fieldmark.v1.ClassifyResponse
+	1,  // 22: fieldmark.v1.ClassifierService.ClassifyStream:output_type -> fieldmark.v1.ClassifyResponse
+	10, // 23: fieldmark.v1.ClassifierService.ListModels:output_type -> fieldmark.v1.ListModelsResponse
+	21, // [21:24] is the sub-list for method output_type
+	18, // [18:21] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_fieldmark_v1_classifier_proto_init() }
@@ -1107,7 +1197,7 @@ func file_fieldmark_v1_classifier_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fieldmark_v1_classifier_proto_rawDesc), len(file_fieldmark_v1_classifier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

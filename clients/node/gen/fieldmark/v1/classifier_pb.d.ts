@@ -23,7 +23,7 @@ export declare type ClassifyRequest = Message<"fieldmark.v1.ClassifyRequest"> & 
   accounts: Account[];
 
   /**
-   * The models to run. None means all.
+   * The models to run. None means all, except other versions, which are named NAME@TAG.
    *
    * @generated from field: repeated string models = 2;
    */
@@ -44,12 +44,19 @@ export declare type ClassifyRequest = Message<"fieldmark.v1.ClassifyRequest"> & 
   omitBranches: boolean;
 
   /**
-   * The version that each of these models must have, by its name. A server that has another
-   * refuses the request with FAILED_PRECONDITION.
+   * The version that each of these models must have, by its name: a `version`, or the TAG of a
+   * NAME@TAG. A server that does not have it refuses the request with FAILED_PRECONDITION.
    *
    * @generated from field: map<string, string> model_versions = 5;
    */
   modelVersions: { [key: string]: string };
+
+  /**
+   * Give each prediction its `explanation`. This classifies an account up to 200 times more.
+   *
+   * @generated from field: bool explain = 6;
+   */
+  explain: boolean;
 };
 
 /**
@@ -311,6 +318,14 @@ export declare type Prediction = Message<"fieldmark.v1.Prediction"> & {
    * @generated from field: string reason = 5;
    */
   reason: string;
+
+  /**
+   * If the request has `explain`: up to six parts of the account that most support the label,
+   * weightiest first. Empty if `reason` is set.
+   *
+   * @generated from field: repeated fieldmark.v1.Attribution explanation = 6;
+   */
+  explanation: Attribution[];
 };
 
 /**
@@ -318,6 +333,36 @@ export declare type Prediction = Message<"fieldmark.v1.Prediction"> & {
  * Use `create(PredictionSchema)` to create a new message.
  */
 export declare const PredictionSchema: GenMessage<Prediction>;
+
+/**
+ * @generated from message fieldmark.v1.Attribution
+ */
+export declare type Attribution = Message<"fieldmark.v1.Attribution"> & {
+  /**
+   * "name", "word", "emoji" or "picture".
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+
+  /**
+   * How far the label's log odds fall when this part is left out.
+   *
+   * @generated from field: double weight = 3;
+   */
+  weight: number;
+};
+
+/**
+ * Describes the message fieldmark.v1.Attribution.
+ * Use `create(AttributionSchema)` to create a new message.
+ */
+export declare const AttributionSchema: GenMessage<Attribution>;
 
 /**
  * @generated from message fieldmark.v1.BranchPrediction
@@ -393,6 +438,8 @@ export declare const ListModelsResponseSchema: GenMessage<ListModelsResponse>;
  */
 export declare type ModelInfo = Message<"fieldmark.v1.ModelInfo"> & {
   /**
+   * NAME@TAG for another version of NAME, which runs only if a request names it or pins it.
+   *
    * @generated from field: string name = 1;
    */
   name: string;

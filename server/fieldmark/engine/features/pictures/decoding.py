@@ -3,6 +3,7 @@
 import io
 import math
 import re
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -22,6 +23,7 @@ MAX_SIDE = 30_000  # Memory also grows with the longer side, however thin the pi
 COSTLY_PARTS = {"JPEG": (b"\xff\xda\x00",), "PNG": (b"iCCP", b"zTXt", b"iTXt")}
 MAX_COSTLY_PARTS = 48
 MAX_READS = 30_000  # The largest allowed PNG, in the usual 8 kB chunks, takes 12,000.
+MAX_ASPECT = 8  # A thinner picture loses its ends before its short side is enlarged.
 LIGHT_INK = 190  # Mean luminance above which a see-through picture would vanish on white.
 
 PRECISION = 22  # Bits after the point in a weight, as in Pillow.
@@ -29,6 +31,19 @@ PRECISION = 22  # Bits after the point in a weight, as in Pillow.
 
 class UnreadablePicture(ValueError):
     """The bytes are not a picture that Fieldmark accepts."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """How the library that trained an imported graph prepares a picture."""
+
+    height: int
+    width: int
+    resample: int = Image.Resampling.BILINEAR.value
+    # The picture is first resized to this height and width, or to this shorter side, and then its
+    # centre is cropped. By default it is stretched to the frame.
+    resized: tuple[int, int] | int | None = None
+    is_grey: bool = False
 
 
 class LimitedReads(io.BytesIO):
@@ -43,16 +58,18 @@ class LimitedReads(io.BytesIO):
         return super().read(size)
 
 
-def decode_picture(data: bytes, side: int) -> Bytes:
-    """Return `side` x `side` x 3 pixels, upright and opaque."""
+def decode_picture(data: bytes, size: int | Frame) -> Bytes:
+    """Return rows of pixels, upright and opaque: a square with sides of `size`, or a frame."""
     try:
         declared = check_declared_cost(data)
-        if (pixels := decode_plain_jpeg(data, side)) is not None:
+        if isinstance(size, Frame):  # Decoding at a smaller scale would change the graph's answers.
+            return framed(ImageOps.exif_transpose(open_within_limits(data, declared)), size)
+        if (pixels := decode_plain_jpeg(data, size)) is not None:
             return pixels
         image = open_within_limits(data, declared)
-        image.draft("RGB", (side, side))
+        image.draft("RGB", (size, size))
         ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(to_square(image, side))
+        return np.asarray(to_square(image, size))
     except UnidentifiedImageError:
         raise UnreadablePicture("not a JPEG, PNG, GIF or WebP picture") from None
     except Image.DecompressionBombError:
@@ -104,12 +121,31 @@ def open_within_limits(data: bytes, declared: int) -> Image.Image:
 
 def to_square(image: Image.Image, side: int) -> Image.Image:
     """Make a picture an opaque square. It is stretched, as a crop could lose a face or a word."""
+    return resized_opaque(image, (side, side), Image.Resampling.BILINEAR)
+
+
+def framed(image: Image.Image, frame: Frame) -> Bytes:
+    resized = frame.resized or (frame.height, frame.width)
+    if isinstance(resized, int):
+        if (excess := max(image.size) - MAX_ASPECT * min(image.size)) > 0:
+            across, down = (excess // 2, 0) if image.width > image.height else (0, excess // 2)
+            image = ImageOps.crop(image, (across, down, across, down))
+        width, height = (resized * side // min(image.size) for side in image.size)
+    else:
+        height, width = resized
+    image = resized_opaque(image, (width, height), frame.resample)
+    left, top = (width - frame.width) // 2, (height - frame.height) // 2
+    image = image.crop((left, top, left + frame.width, top + frame.height))
+    return np.atleast_3d(np.asarray(image.convert("L") if frame.is_grey else image))
+
+
+def resized_opaque(image: Image.Image, size: tuple[int, int], resample: int) -> Image.Image:
     if image.mode == "I;16":  # Pillow would clip these to white rather than scale them.
         image = image.point(lambda value: value / 257)
     mode = "RGBA" if image.has_transparency_data else "RGB"
     if image.mode != mode:
         image = image.convert(mode)
-    image = image.resize((side, side), Image.Resampling.BILINEAR)
+    image = image.resize(size, resample)
     return on_contrasting_ground(image) if mode == "RGBA" else image
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import DecodeError, Raw
 from msgspec.json import decode, encode
 
+from fieldmark.engine.workload import Workload
 from fieldmark.serving.codecs import json
 from fieldmark.serving.codecs.kserve.signature import ACCOUNT, INPUTS, OUTPUTS, Input
-from fieldmark.serving.codecs.request import RoomCheck
+from fieldmark.serving.codecs.request import RoomCheck, WorkloadOf
 from fieldmark.serving.errors import AccountRefused, RequestRefused, malformed
 from fieldmark.serving.scheduler.scheduler import Item
 from fieldmark_client.messages import FIELD_NAMES, MAX_MESSAGE_BYTES, MAX_TEXT
@@ -42,11 +43,16 @@ class InferRequest(json.JsonRequest):
         super().__init__()
         self._find_model = find_model
 
-    async def parse(self, message: bytes, device: str, check_room: RoomCheck = None) -> None:
-        await super().parse(message, device, check_room)
-        # Last, so that no reload comes between this and the choice of workers.
+    async def parse(
+        self, message: bytes, workload_of: WorkloadOf, check_room: RoomCheck = None
+    ) -> None:
+        await super().parse(message, workload_of, check_room)
+        self._choose_model()  # Again, so that no reload comes before the choice of workers.
+
+    def _choose_model(self) -> None:
         self.model = self._find_model(self.model_name, self.model_version or None)
         self.models = [self.model_name]
+        self.model_versions = {self.model_name: self.model_version} if self.model_version else {}
 
     @abstractmethod
     async def _read(self, message: bytes) -> list[Input]:
@@ -54,9 +60,10 @@ class InferRequest(json.JsonRequest):
 
     async def _split(self, message: bytes) -> Sequence[bytes]:
         inputs = await self._read(message)
-        self._find_model(self.model_name, self.model_version or None)  # Refuse it early.
+        self._choose_model()  # Refuse it early.
         self.output_names = list(dict.fromkeys(self.output_names or OUTPUTS))
         self.omit_branches |= "result" not in self.output_names
+        self.explain &= "result" in self.output_names
         await self._pause_if_due()
         accounts = []
         for account in accounts_in(inputs):
@@ -70,11 +77,11 @@ class InferRequest(json.JsonRequest):
     async def _check_large(self, account: bytes) -> None:
         await super()._check_large(json.merged(account))
 
-    def _item(self, account: bytes, device: str) -> Item:
+    def _item(self, account: bytes, workload: Workload) -> Item:
         if isinstance(account, RefusedAccount):
             raise AccountRefused(account.refusal.cause, str(account.refusal))
         try:
-            item = super()._item(json.merged(account), device)
+            item = super()._item(json.merged(account), workload)
         except AccountRefused as refusal:
             if type(refusal.__context__) is DecodeError:
                 raise AccountRefused("malformed_account", NOT_JSON) from None

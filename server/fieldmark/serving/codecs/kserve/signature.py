@@ -15,7 +15,7 @@ from fieldmark.serving.errors import RequestRefused, malformed
 from fieldmark_client.v1.classifier_pb2 import ModelInfo
 
 LENGTH = struct.Struct("<I")  # Before each element of a BYTES tensor.
-ACCOUNT = "account"
+ACCOUNT, PLATFORM = "account", "onnx_onnxv1"
 # With the datatypes that the metadata gives. Numbers may come as any other.
 INPUTS = {
     ACCOUNT: "BYTES",
@@ -149,10 +149,12 @@ def output_shape(name: str, model: ModelInfo, accounts: int) -> list[int]:
     return [accounts, len(model.labels)] if name in PER_CLASS else [accounts]
 
 
-def outputs_of(results: list[bytes], model: ModelInfo, names: Sequence[str]) -> list[Output]:
-    """Turn results in the contract's JSON form into the named output tensors."""
+def outputs_of(
+    results: list[bytes], asked: str, model: ModelInfo, names: Sequence[str]
+) -> list[Output]:
+    """Turn results in the contract's JSON form into the named tensors. `asked` names the model."""
     parsed, labels = list(map(decode_result, results)), list(model.labels)
-    predictions = [result.predictions.get(model.name, FAILED) for result in parsed]
+    predictions = [result.predictions.get(asked, FAILED) for result in parsed]
     elements: dict[str, list[Any]] = {
         "label": [each.label.encode() for each in predictions],
         "probabilities": [
@@ -169,21 +171,25 @@ def outputs_of(results: list[bytes], model: ModelInfo, names: Sequence[str]) -> 
     ]
 
 
-def describe(method: str, model: ModelInfo | None, is_ready: bool) -> dict[str, Any]:
-    """The answer to any method but ModelInfer, in JSON's form. gRPC's has only some of its keys."""
+def describe_server(method: str, is_ready: bool) -> dict[str, Any]:
+    """The answer to a method, in JSON's form. gRPC's has only some of its keys."""
     if method == "ServerLive":
         return {"live": True}
-    if method == "ServerReady":
-        return {"live": True, "ready": is_ready}
-    if model is None:
-        return server_metadata()
+    return {"live": True, "ready": is_ready} if method == "ServerReady" else server_metadata()
+
+
+def describe_model(
+    method: str, name: str, model: ModelInfo, versions: Sequence[ModelInfo], is_ready: bool
+) -> dict[str, Any]:
     if method == "ModelReady":
-        return {"name": model.name, "ready": is_ready}
+        return {"name": name, "ready": is_ready}
+    if method == "ModelConfig":
+        return model_config(name, model)
     classes = encode(list(model.labels)).decode()
     return {
-        "name": model.name,
-        "versions": [model.version],
-        "platform": "onnx_onnxv1",
+        "name": name,
+        "versions": list(dict.fromkeys(each.version for each in versions)),
+        "platform": PLATFORM,
         "inputs": [
             {"name": name, "datatype": datatype, "shape": [-1]} for name, datatype in INPUTS.items()
         ],
@@ -192,6 +198,22 @@ def describe(method: str, model: ModelInfo | None, is_ready: bool) -> dict[str, 
             for name, datatype in OUTPUTS.items()
         ],
         "properties": {"description": model.description, "classes": classes, "usage": USAGE},
+    }
+
+
+def model_config(name: str, model: ModelInfo) -> dict[str, Any]:
+    """Triton's description of a model. With no `max_batch_size`, `dims` are whole shapes."""
+
+    def tensor(name: str, datatype: str) -> dict[str, Any]:
+        data_type = f"TYPE_{datatype.replace('BYTES', 'STRING')}"
+        return {"name": name, "data_type": data_type, "dims": output_shape(name, model, -1)}
+
+    return {
+        "name": name,
+        "platform": PLATFORM,
+        "max_batch_size": 0,
+        "input": [tensor(*each) | {"optional": True} for each in INPUTS.items()],
+        "output": [tensor(*each) for each in OUTPUTS.items()],
     }
 
 

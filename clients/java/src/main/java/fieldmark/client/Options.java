@@ -34,6 +34,10 @@ public final class Options {
     return new Options(request.toBuilder().setOmitBranches(omit), retryFor);
   }
 
+  public Options explain(boolean explain) {
+    return new Options(request.toBuilder().setExplain(explain), retryFor);
+  }
+
   /** The longest outage for a stream to wait out. */
   public Options retryFor(Duration limit) {
     return new Options(request.toBuilder(), limit);
