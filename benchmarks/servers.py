@@ -36,6 +36,7 @@ class Server:
     environment: Mapping[str, str] = field(default_factory=dict)
     workers: int | None = None
     connect_callers: Connect | None = None  # For callers with an account each, if that differs.
+    first_message: bytes | None = None  # To see if it has started. By default a profile.
 
     @property
     def title(self) -> str:
@@ -139,7 +140,7 @@ def free_port() -> int:
 async def answers(running: Running) -> bool:
     try:
         async with asyncio.timeout(30), running.connect() as send:
-            return bool(await send(FIRST_MESSAGE))
+            return bool(await send(running.server.first_message or FIRST_MESSAGE))
     except Exception:  # Each transport has its own way to say "not yet".
         return False
 

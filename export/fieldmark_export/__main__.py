@@ -10,8 +10,8 @@ from fieldmark.common.command_group import CommandGroup
 from fieldmark.common.errors import FieldmarkError
 from fieldmark_export.files import write_atomically
 
-MODELS = ("role", "bot", "diffusion")
-CHECKS = (*MODELS, "statements", "shares", "adaptation")  # The last two use the first two's work.
+MODELS = ("role", "role-large", "bot", "diffusion")
+CHECKS = (*MODELS, "statements", "shares", "adaptation")  # Later ones use earlier ones' work.
 BOUNDS = Path(__file__).with_name("reference") / "bounds.toml"
 
 data_argument = click.argument(
@@ -43,16 +43,29 @@ def main() -> None:
 @main.command()
 @data_argument
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--parts",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="export/fieldmark_export/large/parts",
+    help="Where role-large's heads and correction go, since it is built and not shipped.",
+)
 @model_option
 @work_option
 @seed_option
 @picture_option
 def train(
-    data: Path, out: Path, names: tuple[str, ...], work: Path, seed: int, picture_steps: int | None
+    data: Path,
+    out: Path,
+    parts: Path,
+    names: tuple[str, ...],
+    work: Path,
+    seed: int,
+    picture_steps: int | None,
 ) -> None:
     """Train on everything in DATA, and write the model folders into OUT. Run `reference` first."""
     from fieldmark_export.bot.train import train_bot
     from fieldmark_export.diffusion.train import train_diffusion
+    from fieldmark_export.large.train import train_role_large
     from fieldmark_export.reference.left_out import measured_fields
     from fieldmark_export.role.train import train_role
     from fieldmark_export.settings import Run
@@ -62,6 +75,8 @@ def train(
     for name in names:
         if name == "role":
             train_role(run, held_out=None).write(out / name, **found[name])
+        elif name == "role-large":
+            train_role_large(run, parts, **found[name])
         elif name == "bot":
             train_bot(run, out / name, held_out=None, **found[name])
         else:
@@ -83,6 +98,7 @@ def reference(
     from fieldmark_export.reference.bot import check_bot
     from fieldmark_export.reference.metrics import Metrics
     from fieldmark_export.reference.role import check_role
+    from fieldmark_export.reference.role_large import check_role_large
     from fieldmark_export.reference.shares import check_shares
     from fieldmark_export.reference.statements import check_statements
     from fieldmark_export.settings import Run
@@ -90,6 +106,7 @@ def reference(
     run = Run(data, work, seed, picture_steps)
     checks = {
         "role": check_role,
+        "role-large": check_role_large,
         "bot": check_bot,
         "diffusion": check_diffusion,
         "statements": check_statements,

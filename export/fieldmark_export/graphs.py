@@ -67,6 +67,17 @@ class GraphBuilder:
         self._graph.initializer.extend(part.initializer)
         return [prefix + output for output in outputs]
 
+    def call(self, model: onnx.ModelProto, *inputs: str) -> str:
+        """Copy in a model, give its inputs these values, and return its first output."""
+        prefix = f"part{len(self._graph.node)}_"
+        part = compose.add_prefix(model, prefix).graph
+        for declared, value in zip(part.input, inputs, strict=True):
+            self._graph.node.append(helper.make_node("Identity", [value], [declared.name]))
+        self._graph.node.extend(part.node)
+        self._graph.initializer.extend(part.initializer)
+        output: str = part.output[0].name
+        return output
+
     def finish(self, task: Task, probabilities: Sequence[str]) -> bytes:
         """End the graph with `Task.combine` of each subtask's probabilities."""
         factors = []

@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
@@ -21,7 +20,7 @@ from fieldmark.engine.features.text.alphabet import script_table
 from fieldmark.engine.features.text.tokens import tokenise
 from fieldmark_export.files import write_atomically
 from fieldmark_export.task import Floats
-from fieldmark_export.teachers.text import ENCODER
+from fieldmark_export.teachers.encoders import MINILM, tokenizer_file
 
 WORD_START = "▁"
 BATCH_SIZE = 512
@@ -35,7 +34,7 @@ def encoder_subwords() -> Iterator[tuple[str, int, float]]:
     `subwords.txt.gz` in the features holds these. Of entries that fold alike, one that starts a
     word is preferred, and then the commonest.
     """
-    entries = json.loads(Path(hf_hub_download(ENCODER, "tokenizer.json")).read_bytes())
+    entries = json.loads(tokenizer_file(MINILM).read_bytes())
     texts, scores = zip(*entries["model"]["vocab"], strict=True)
     tokens = tokenise([text.removeprefix(WORD_START) for text in texts])
     (whole,) = np.nonzero(np.diff(tokens.token_offsets) == 1)
@@ -72,7 +71,7 @@ def encode(ids: NDArray[np.int64]) -> Floats:
     import torch
     from transformers import AutoModel
 
-    encoder = AutoModel.from_pretrained(ENCODER).eval()
+    encoder = AutoModel.from_pretrained(MINILM[0], revision=MINILM[1]).eval()
     # 0 and 2 are the ids that open and close a sentence.
     sentences = torch.tensor(np.column_stack([np.zeros_like(ids), ids, np.full_like(ids, 2)]))
     with torch.inference_mode():

@@ -32,8 +32,10 @@ def test_the_table_of_calls_names_real_arguments():
 
 
 def test_commands_have_the_options_that_they_are_shown_with():
-    shown = re.findall(rf"\bfieldmark ({'|'.join(main.commands)})( [^`|&#;\n]*)", DOCS)
-    assert {command for command, _ in shown} == main.commands.keys()
+    commands = dict(main.commands)
+    commands |= {f"models {name}": own for name, own in commands.pop("models").commands.items()}
+    shown = re.findall(rf"\bfieldmark ({'|'.join(commands)})( [^`|&#;\n]*)", DOCS)
+    assert {command for command, _ in shown} == commands.keys()
     for command, rest in shown:
-        known = {name for option in main.commands[command].params for name in option.opts}
+        known = {name for option in commands[command].params for name in option.opts}
         assert set(re.findall(r"[ \[](--[\w-]+)", rest)) <= known | {"--help"}, command

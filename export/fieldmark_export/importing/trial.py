@@ -32,7 +32,7 @@ def sample_accounts(texts: Sequence[str] = TEXTS) -> list[Account]:
     accounts = []
     for number, text in enumerate(texts):
         avatar, posts = io.BytesIO(), [Post(text=text), Post(text=text, reshare_of="1")]
-        pixels = np.random.default_rng(number).integers(0, 64 * (number + 1), (8, 8, 3), np.uint8)
+        pixels = np.random.default_rng(number).integers(0, 256, (8, 8, 3), np.uint8)
         Image.fromarray(pixels).save(avatar, "PNG")
         fields: dict[str, Any] = dict.fromkeys(("name", "screen_name", "description"), text)
         fields |= {name: (at + 2) ** (number + 1) for at, name in enumerate(COUNT_NAMES)}
@@ -55,7 +55,7 @@ class Trial:
 
     def cost(self) -> GraphCost:
         """Time short accounts, and one with as much text as the graph reads."""
-        short = sample_accounts(TEXTS[-1:])[0]
+        short = sample_accounts(TEXTS[2:])[0]
         usual = self._microseconds(short)
         if not self._texts:
             return GraphCost("avatar" if self._reads_avatar else "counts", round(usual, 1))

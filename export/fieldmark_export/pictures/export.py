@@ -1,10 +1,8 @@
 """The network as two ONNX graphs: int8 for CPUs and fp16 for CUDA."""
 
 import copy
-import logging
 import sys
 import tempfile
-import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -13,11 +11,12 @@ import onnx
 import torch
 from numpy.typing import NDArray
 
-from fieldmark.common.session import IR_VERSION, OPSETS, Session
+from fieldmark.common.session import Session
 from fieldmark.engine.features.featurisers import Inputs
 from fieldmark_export.graphs import ParityError, check_parity
 from fieldmark_export.pictures.network import PictureNetwork
 from fieldmark_export.pictures.rounding import with_rounded_weights
+from fieldmark_export.torch_export import exported
 
 # isort: split
 # After `fieldmark.common.session`, which turns off the telemetry that this import would start.
@@ -66,25 +65,7 @@ def run(graph: bytes, pixels: Pixels) -> NDArray[np.float32]:
 
 
 def to_onnx(network: PictureNetwork, sample: Pixels) -> bytes:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)
-        program = torch.onnx.export(
-            network,
-            (torch.from_numpy(sample[:2]),),
-            input_names=["pixels"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "pictures"},),
-            opset_version=OPSETS[""],
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
-    model.ir_version = IR_VERSION
-    graph = model.graph
-    # The exporter's metadata holds stack traces, with the paths of the machine that ran it.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
-        part.ClearField("metadata_props")
+    model = exported(network, {"pixels": torch.from_numpy(sample[:2])}, "probabilities", "pictures")
     content: bytes = model.SerializeToString()
     return content
 

@@ -45,7 +45,7 @@ def measured_fields(run: Run, model: str) -> dict[str, Any]:
     """What `reference` measured for a model, as fields of its manifest."""
     if not run.scores_file(model).exists():
         raise FieldmarkError(f"{model} has not been measured in {run.work}; run `reference` first")
-    prior, sets = PRIORS[model], load_left_out(run.left_out_folder(model))
+    prior, sets = PRIORS[model.removesuffix("-large")], load_left_out(run.left_out_folder(model))
     return {
         "scores": json.loads(run.scores_file(model).read_bytes()),
         "share_calibration": fit_share_calibration(list(prior), list(prior.values()), sets),

@@ -108,20 +108,24 @@ def add_scores(
 
 
 def check_left_out(run: Run, metrics: Metrics) -> None:
-    everyone = load_role_sets(run.data, None).train + load_pan(run.data, hold_out_dev=False).train
-    everyone = [each for each in everyone if each.account.id not in disputed_ids(run.data)]
     for sources in LEFT_OUT:
         folder = run.work / f"without-{sources[0]}" / "role"
         train_role(run, held_out=0, without=sources).write(folder)
         model = LoadedModel(folder)
-        by_source = predict_by_source(model, scorable([e for e in everyone if e.source in sources]))
+        by_source = predict_by_source(model, left_out_examples(run, sources))
         for source, results in by_source.items():
             if source != LOOKALIKES:
                 save_left_out(run, "role", model.manifest, *map(list, zip(*results, strict=True)))
             add_scores(metrics, f"{source}, left out", model.manifest, results)
         if "mastodon" in sources:
-            others = in_other_languages(by_source["mastodon"], everyone)
+            others = in_other_languages(by_source["mastodon"], load_pan(run.data, False).train)
             add_scores(metrics, "mastodon, left out, bios not in English", model.manifest, others)
+
+
+def left_out_examples(run: Run, sources: Sequence[str]) -> list[Example]:
+    everyone = load_role_sets(run.data, None).train + load_pan(run.data, hold_out_dev=False).train
+    disputed = disputed_ids(run.data)
+    return scorable([e for e in everyone if e.source in sources and e.account.id not in disputed])
 
 
 def in_other_languages(

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from huggingface_hub import hf_hub_download
 from scipy.special import softmax
 from tqdm import tqdm
 
@@ -16,9 +15,15 @@ from fieldmark.engine.manifest import checksum
 from fieldmark_export.files import cached_on_disk, write_atomically
 from fieldmark_export.pictures.sets import CLASSES, NOTHING
 from fieldmark_export.task import Floats
+from fieldmark_export.teachers.encoders import (
+    SIDE,
+    SIGLIP,
+    picture_encoder,
+    pretrained,
+    tokenizer_file,
+)
 
-ENCODER, REVISION = "google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
-SIDE = 224
+REVISION = SIGLIP[1]
 BATCH_SIZE = 8
 PROMPT_TOKENS = 64  # SigLIP was trained with every text padded to this length.
 PROMPTS = {
@@ -92,15 +97,11 @@ def picture_embeddings(pictures: Sequence[bytes], work: Path) -> Floats:
 
 @torch.inference_mode()
 def encode_pictures(pictures: Sequence[bytes]) -> Floats:
-    from transformers import SiglipVisionModel
-
-    encoder = SiglipVisionModel.from_pretrained(ENCODER, revision=REVISION)
-    parts = []
+    encoder, parts = picture_encoder(), []
     for at in tqdm(range(0, len(pictures), BATCH_SIZE), desc="picture embeddings", mininterval=2):
         pixels = np.stack([decode_picture(data, SIDE) for data in pictures[at : at + BATCH_SIZE]])
-        planes = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1
-        parts.append(encoder(pixel_values=planes).pooler_output)
-    return torch.nn.functional.normalize(torch.cat(parts)).numpy()
+        parts.append(encoder(torch.from_numpy(pixels)))
+    return torch.cat(parts).numpy()
 
 
 @torch.inference_mode()
@@ -109,8 +110,8 @@ def encode_prompts(prompts: Sequence[str]) -> Floats:
     from tokenizers import Tokenizer
     from transformers import SiglipModel
 
-    model = SiglipModel.from_pretrained(ENCODER, revision=REVISION)
-    tokenizer = Tokenizer.from_file(hf_hub_download(ENCODER, "tokenizer.json", revision=REVISION))
+    model = pretrained(SiglipModel, SIGLIP)
+    tokenizer = Tokenizer.from_file(str(tokenizer_file(SIGLIP)))
     tokenizer.enable_padding(length=PROMPT_TOKENS, pad_id=tokenizer.token_to_id("</s>"))
     ids = torch.tensor([each.ids for each in tokenizer.encode_batch(list(prompts))])
     vectors = torch.nn.functional.normalize(model.text_model(ids).pooler_output)

@@ -1,7 +1,7 @@
 """Label real profiles as organisations or people, with a multilingual sentence encoder.
 
-The encoder is frozen, and a logistic regression reads two of its layers. It is far too slow to
-serve, so the fast branches learn from its labels.
+The encoder is frozen, and a logistic regression reads two of its layers. It is too slow for
+`role`, so the fast branches learn from its labels.
 """
 
 import io
@@ -10,9 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from tokenizers import Tokenizer
 from tqdm import trange
 
 from fieldmark.engine.manifest import checksum
@@ -20,12 +22,17 @@ from fieldmark_client import Account
 from fieldmark_export.examples import Example
 from fieldmark_export.files import write_atomically
 from fieldmark_export.task import Floats
+from fieldmark_export.teachers.encoders import (
+    MAX_TOKENS,
+    MINILM,
+    PAD_ID,
+    text_encoder,
+    tokenizer_file,
+)
 
 Encode = Callable[[Sequence[str]], Floats]
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LAYERS = (6, 12)
-MAX_TOKENS, BATCH_SIZE = 64, 64
+BATCH_SIZE = 64
 STRENGTH = 0.003  # scikit-learn's C.
 
 
@@ -33,30 +40,22 @@ def profile_text(account: Account) -> str:
     return f"{account.name or account.screen_name}: {account.description}"
 
 
+@torch.inference_mode()
 def encode_texts(texts: Sequence[str]) -> Floats:
-    """For each text, the means of its tokens in each of `LAYERS`, side by side."""
-    import torch
-    from transformers import AutoModel, AutoTokenizer
-
-    tokeniser = AutoTokenizer.from_pretrained(ENCODER)
-    encoder = AutoModel.from_pretrained(ENCODER).eval()
-    ids = tokeniser(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"]
-    order = np.argsort(list(map(len, ids)), kind="stable")  # So that batches need little padding.
-    vectors = np.empty((len(texts), len(LAYERS) * encoder.config.hidden_size), np.float16)
-    for start in trange(0, len(texts), BATCH_SIZE, desc="text teacher", mininterval=2):
-        rows = order[start : start + BATCH_SIZE]
-        batch = tokeniser.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt")
-        with torch.inference_mode():
-            layers = encoder(**batch, output_hidden_states=True).hidden_states
-        mask = batch["attention_mask"][..., None]
-        means = [(layers[layer] * mask).sum(dim=1) / mask.sum(dim=1) for layer in LAYERS]
-        vectors[rows] = torch.cat(means, dim=1).numpy()
-    return vectors
+    encoder, tokenizer = text_encoder(), Tokenizer.from_file(str(tokenizer_file(MINILM)))
+    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.enable_padding(pad_id=PAD_ID)
+    order = np.argsort([len(tokenizer.encode(text)) for text in texts])  # For little padding.
+    parts = []
+    for start in trange(0, len(texts), BATCH_SIZE, desc="text encoder", mininterval=2):
+        encoded = tokenizer.encode_batch([texts[row] for row in order[start : start + BATCH_SIZE]])
+        ids, mask = zip(*((each.ids, each.attention_mask) for each in encoded), strict=True)
+        parts.append(encoder(torch.tensor(ids), torch.tensor(mask)).half())
+    return torch.cat(parts).numpy()[np.argsort(order)]
 
 
-def profile_vectors(examples: Sequence[Example], encode: Encode, work: Path) -> Floats:
-    """Each profile is encoded once, and then read from the work folder."""
-    texts = [profile_text(example.account) for example in examples]
+def text_vectors(texts: Sequence[str], encode: Encode, work: Path) -> Floats:
+    """Each text is encoded once, and then read from the work folder."""
     keys = [checksum(text.encode())[:16] for text in texts]
     path, known = work / "text-teacher.npz", {}
     if path.exists():
@@ -82,7 +81,8 @@ def teach(
 
     It gives no gender, since the name tables know that better.
     """
-    vectors = profile_vectors([*labelled, *unlabelled], encode, work)
+    texts = [profile_text(each.account) for each in (*labelled, *unlabelled)]
+    vectors = text_vectors(texts, encode, work)
     head = fit_head(vectors[: len(labelled)], labelled)
     chances = head.predict_proba(vectors[len(labelled) :])[:, 1].round(2).tolist()
     return [

@@ -7,7 +7,7 @@ i's subtree with chance q, which leaves the subtree's expected share at q, and s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class AccountInfluence(NamedTuple):
     user_id: str
     influence: float  # The mean over its events.
     events: int
-    total_influence: float  # Their sum, with a sampled cascade at its stated size.
+    total_influence: float  # All that descends from any of them, with samples at their stated size.
 
 
 def descent_probabilities(stack: Stack, theta: float, beta: float) -> Floats:
@@ -57,6 +57,16 @@ def pairwise_influence(
     return probabilities
 
 
+def without_overlap(users: Iterable[str], sizes: list[float]) -> Iterator[float]:
+    """What each event's subtree adds to those of its user's earlier events, which may hold it."""
+    held: dict[str, float] = {}  # By user: the chance that the next event descends from it.
+    for event, (user, size) in enumerate(zip(users, sizes, strict=False)):
+        outside, later = 1 - held.get(user, 0), len(sizes) - 1 - event
+        own = (size - 1) / later if event and later else 1
+        held[user] = 1 - outside * (1 - own)
+        yield outside * size
+
+
 def account_influence(
     cascades: Iterable[Cascade], theta: float = THETA, beta: float = BETA
 ) -> list[AccountInfluence]:
@@ -71,7 +81,7 @@ def account_influence(
     for cascade, own in zip(cascades, scores, strict=True):
         influences = own.tolist()
         resharers = [1.0] * len(own) if is_sample(cascade) else influences
-        totals = [known_size(cascade), *resharers[1:]]
+        totals = without_overlap(cascade.users, [known_size(cascade), *resharers[1:]])
         for user, influence, total in zip(cascade.users, influences, totals, strict=False):
             summed = sums[user]
             summed[0] += influence
