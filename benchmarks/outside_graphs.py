@@ -46,4 +46,4 @@ def preparation(folder: Path) -> Callable[[Sequence[Account]], Tensors]:
 def planes(avatar: bytes) -> NDArray[np.float32]:
     image = Image.open(io.BytesIO(avatar)).convert("RGB")
     pixels = np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32) / 255
-    return np.asarray((pixels - np.float32(MEAN)) / np.float32(STD)).transpose(2, 0, 1)
+    return np.asarray((pixels - MEAN) / STD, np.float32).transpose(2, 0, 1)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.engine.features.text.alphabet import LATEST
-from fieldmark.engine.folders import MANIFEST
+from fieldmark.engine.folders import MANIFEST, base_name
 from fieldmark.engine.manifest import Manifest, checksum, file_checksum, manifest_text, with_version
 from fieldmark.output.hidden_files import copy_permissions
 
@@ -48,6 +48,9 @@ def check_replaceable(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise FieldmarkError(f"{folder} is a file, and not a model's folder")
+    if "@" in (target := folder.resolve().name) and target != folder.name:
+        advice = f"give the new model a tag of its own, as in {base_name(target)}@TAG"
+        raise FieldmarkError(f"{folder} is a link to {target}, which would be replaced; {advice}")
     own = model_file_names(folder)
     for path in sorted(folder.iterdir()):
         if not (path.is_file() and path.name in {*own, ".DS_Store"}):

@@ -17,6 +17,7 @@ from outside_models import written_graph
 from PIL import Image
 from scipy.special import expit, softmax
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -36,7 +37,12 @@ from fieldmark_client import Account, Client, Post
 FLOAT, INT64, UINT8 = TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT8
 COUNTS = ("following", "followers", "post_count")
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-TEXTS = [*outside.texts_and_labels(20, seed=1)[0], "nothing known", "bread goal " * 40]
+TEXTS = [
+    *outside.texts_and_labels(20, seed=1)[0],
+    "nothing known",
+    "İZMİR #ΟΔΟΣ",
+    "bread goal " * 40,
+]
 PICTURES = [
     saved(invented_picture(Random(n)).resize((150 + 40 * n, 200)), "PNG" if n % 2 else "JPEG")
     for n in range(6)
@@ -140,7 +146,11 @@ def test_an_import_and_training_load_no_library_that_they_do_not_need(four, tmp_
 
 @pytest.mark.parametrize(
     "settings",
-    [{"sublinear_tf": True}, {"lowercase": False}, {"token_pattern": "[a-zA-Z0-9_]+"}],
+    [
+        {"sublinear_tf": True},
+        {"lowercase": False},
+        *({"token_pattern": each} for each in ("[a-zA-Z0-9_]+", r"[#\d]?\w+", r"(?u)\b\w+\b")),
+    ],
     ids=str,
 )
 def test_tf_idf_settings(tmp_path, settings):
@@ -163,14 +173,14 @@ def test_fields_are_joined_in_order_and_a_reshare_is_the_same_in_both_forms(tmp_
 
 def test_a_data_frames_columns_are_found_by_name_and_an_imputer_gets_absent_counts(tmp_path):
     (texts, labels), counts = outside.texts_and_labels(60), outside.counts_and_labels(60)[0]
-    frame = pd.DataFrame({"followers": counts[:, 0], "bio": pd.Series(texts, dtype=object)})
+    frame = pd.DataFrame({"followers_count": counts[:, 0], "bio": pd.Series(texts, dtype=object)})
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
-    columns = make_column_transformer((numbers, ["followers"]), (TfidfVectorizer(), "bio"))
+    columns = make_column_transformer((numbers, ["followers_count"]), (TfidfVectorizer(), "bio"))
     model = make_pipeline(columns, LogisticRegression()).fit(frame, labels)
     outside.exported(model, frame, tmp_path / "m.onnx")
     accounts = [Account(description="rye", followers=0), Account(description="goal"), Account()]
     found = answers(tmp_path / "m.onnx", accounts, reads="description")
-    rows = pd.DataFrame({"followers": [0, np.nan], "bio": ["rye", "goal"]})
+    rows = pd.DataFrame({"followers_count": [0, np.nan], "bio": ["rye", "goal"]})
     assert found[:2] == pytest.approx(model.predict_proba(rows), abs=1e-4)
     assert np.isnan(found[2]).all()
 
@@ -192,6 +202,7 @@ ONE = WEIGHTS[:, :1]
         ([], {"rows": 2}),
         ([], {"element": INT64}),
         ([("Softmax", "z", "y")], {}),
+        ([("Squeeze", "z", "y")], {"rows": 1}),
         ([("LogSoftmax", "z", "y")], {}),
         ([("Neg", "z", "hidden"), ("Identity", "z", "logits")], {"outputs": ["hidden", "logits"]}),
         # It subtracts the batch's mean, which is only nothing for an account by itself.
@@ -200,7 +211,16 @@ ONE = WEIGHTS[:, :1]
             {},
         ),
     ],
-    ids=["logits", "fixed batch", "integers", "probabilities", "logs", "two outputs", "mixes rows"],
+    ids=[
+        "logits",
+        "fixed batch",
+        "integers",
+        "probabilities",
+        "squeezed",
+        "logs",
+        "two outputs",
+        "mixes rows",
+    ],
 )
 def test_forms_of_a_graph(tmp_path, nodes, settings):
     graph = linear(tmp_path / "m.onnx", *nodes, **settings)
@@ -227,7 +247,8 @@ def test_an_output_that_is_not_a_number_fails_its_account_alone(tmp_path):
     graph = linear(tmp_path / "m.onnx", ("Div", "z f", "y"))
     model = fieldmark.import_model(graph, "own", tmp_path, reads=COUNTS, labels="a,b,c")
     results = Engine({"own": model.folder}).classify_all(with_counts([[0, 0, 0], [1, 2, 3]]))
-    assert [result.HasField("error") for result in results] == [True, False]
+    failed = "own could not classify this account (ArithmeticError)"
+    assert [result.error.message for result in results] == [failed, ""]
 
 
 def corner(path, element, shape, is_last):
@@ -287,6 +308,29 @@ def test_a_graph_with_no_mask_is_padded_only_if_its_length_is_fixed(tmp_path, le
     assert found == pytest.approx(np.array(expected), abs=1e-5)
 
 
+def test_a_convolution_gets_enough_tokens_and_pytorchs_mask_marks_the_padding(tmp_path):
+    tokenizer = outside.word_tokenizer(tmp_path / "words.json")
+    table = np.random.default_rng(0).normal(size=(tokenizer.get_vocab_size(), 2)).astype(np.float32)
+    nodes = [
+        ("Where", "src_key_padding_mask zero x", "ids"),
+        ("Gather", "ids fifth", "id", {"axis": 1}),
+        ("Gather", "table id", "y"),
+    ]
+    inputs = [("x", INT64, [None, None]), ("src_key_padding_mask", TensorProto.BOOL, [None, None])]
+    graph = written_graph(tmp_path / "m.onnx", inputs, nodes, table=table, zero=0, fifth=4)
+    accounts = [Account(description=text) for text in ("rye", "rye rye rye soup")]
+    found = answers(graph, accounts, labels="a,b", tokenizer=tmp_path / "words.json")
+    assert found == pytest.approx(softmax(table[[0, tokenizer.token_to_id("soup")]], 1), abs=1e-5)
+
+
+def test_a_crop_is_torchvisions(tmp_path):
+    graph = corner(tmp_path / "m.onnx", FLOAT, [None, 3, 9, 9], False)
+    steps = [transforms.Resize(12), transforms.CenterCrop(9), transforms.ToTensor()]
+    pixels = [transforms.Compose(steps)(Image.open(io.BytesIO(each))) for each in PICTURES]
+    found = answers(graph, [Account(avatar=each) for each in PICTURES], labels="r,g,b", resize=12)
+    assert found == pytest.approx(softmax(np.array(pixels)[:, :, 0, 0], axis=1), abs=1e-4)
+
+
 def test_texts_run_in_groups_with_little_padding():
     groups = similar_lengths(np.array([5, 40, 9, 38, 100, 6, 31]), 12)
     assert [group.tolist() for group in groups] == [[4], [1, 3, 6], [2, 5, 0]]
@@ -326,7 +370,8 @@ def test_what_is_no_classifier_or_cannot_run_is_refused(tmp_path, four):
         return str(error.value)
 
     counts, labels = outside.counts_and_labels(50)
-    for model in (LinearSVC().fit(counts, labels), LinearRegression().fit(counts, counts)):
+    several = RandomForestClassifier(2).fit(counts, counts > 900)
+    for model in (LinearSVC().fit(counts, labels), LinearRegression().fit(counts, counts), several):
         outside.exported(model, counts, path := tmp_path / "m.onnx")
         assert "predict_proba" in refusal(path, reads=COUNTS, labels="high,low,middle")
     work = four[0].parent
@@ -334,7 +379,11 @@ def test_what_is_no_classifier_or_cannot_run_is_refused(tmp_path, four):
     assert "not an ONNX graph" in refusal(work / "bert/config.json")
     assert "holds no .onnx file" in refusal(tmp_path / "out")
     assert "is not a tokenizer.json" in refusal(work / "bert", tokenizer=work / "bert/config.json")
-    assert "up to 99 tokens. ONNX Runtime says" in refusal(work / "bert", max_tokens=99)
+    assert "99 token ids (--max-tokens)" in refusal(work / "bert", max_tokens=99)
+    (work / "bert/preprocessor_config.json").write_text('{"image_processor_type": "LevitImage"}')
+    assert "LevitImage, whose steps" in refusal(work / "bert")
+    (work / "bert/preprocessor_config.json").unlink()
+    assert "by 255" in refusal(work / "net.onnx", labels="a,b,c", mean=124, std=58)
     assert "give --size" in refusal(corner(path, FLOAT, [None] * 4, False), labels="a,b,c")
     path.write_bytes((work / "net.onnx").read_bytes())
     assert "net.onnx.data" in refusal(path, labels="a,b,c")

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
 WORDS = {
-    "food": "bread Café soup rye хлеб a daily I fresh",
+    "food": "bread Café soup rye хлеб a daily I fresh İzmir #Οδος",
     "sport": "match goal Fußball run футбол a daily I won",
 }
 

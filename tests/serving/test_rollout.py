@@ -12,6 +12,7 @@ import pytest
 from support import ServerProcess, run, wait_until, written
 
 import fieldmark
+from fieldmark.common.errors import FieldmarkError
 from fieldmark.engine.folders import find_models
 from fieldmark_client import Client, RequestError
 from fieldmark_client.v1.classifier_pb2 import ClassifyRequest
@@ -140,6 +141,11 @@ def test_compare_lists_the_changed_accounts_and_scores_those_with_labels(models,
     ]
     assert "2 of 4 labels change (50.0%)" in outcome.stderr
     assert '"music"' in outcome.stderr
+
+
+def test_a_version_is_not_replaced_through_a_link_to_it(models):
+    with pytest.raises(FieldmarkError, match="is a link to topic@v1, which would be replaced"):
+        fieldmark.import_model(models.parent / "2.onnx", "topic", models)
 
 
 def test_another_version_runs_only_when_it_is_named(models):

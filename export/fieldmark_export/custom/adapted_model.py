@@ -106,7 +106,7 @@ class AdaptedModel:
         base, rows = self._base, len(self._dataset.examples)
         return model_files(
             [*self._base_branches, *map(self._in_base_labels, branches)],
-            TrainedCombiner(base.combiner.context, graph),
+            TrainedCombiner(base.context, graph),
             description=f"{self._folder.name} {base.version}, adapted on {rows:,} labelled rows.",
             labels=base.labels,
             other_labels=base.other_labels,

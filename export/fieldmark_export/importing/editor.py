@@ -15,7 +15,9 @@ from onnx import TensorProto, helper, numpy_helper
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.common.session import OPSETS
 
+RESHAPES = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze")
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+OWN_PREFIX = "fieldmark_"
 
 
 class Tensor(NamedTuple):
@@ -51,7 +53,7 @@ class GraphEditor:
         """Declare a new input in the place of `old`, which `end_input` must then compute."""
         rows = old.shape[0] if old.shape else None
         value = next(each for each in self.graph.input if each.name == old.name)
-        name = f"fieldmark_{old.name}"
+        name = OWN_PREFIX + old.name
         value.CopyFrom(helper.make_tensor_value_info(name, element, [rows, *row_shape]))
         self._new_inputs.append(value)
         return name
@@ -80,6 +82,12 @@ class GraphEditor:
         tensor = numpy_helper.from_array(np.asarray(value, dtype))
         return self.before("Constant", value=tensor)
 
+    def by_account(self, value: str) -> str:
+        """Reshape a value to a row for each account, whatever axes it has added or squeezed."""
+        shape = self.after("Shape", self._new_inputs[0].name)
+        rows = self.after("Gather", shape, self.constant([0]))
+        return self.after("Reshape", value, self.after("Concat", rows, self.constant([-1]), axis=0))
+
     def set_output(self, value: str) -> None:
         del self.graph.output[:]
         self.graph.output.append(helper.make_tensor_value_info(value, TensorProto.FLOAT, None))
@@ -93,8 +101,17 @@ class GraphEditor:
     def nodes(self, *operators: str) -> list[onnx.NodeProto]:
         return [node for node in self.graph.node if node.op_type in operators]
 
-    def readers(self, value: str) -> list[onnx.NodeProto]:
-        return [node for node in self.graph.node if value in node.input]
+    def only_reaches(self, value: str, operator: str) -> bool:
+        """Whether nothing but such operators reads a value, once it is cast, joined or reshaped."""
+        readers = [node for node in self.graph.node if value in node.input]
+        return bool(readers) and all(
+            node.op_type == operator
+            or (
+                node.op_type in (*RESHAPES, "Concat")
+                and self.only_reaches(node.output[0], operator)
+            )
+            for node in readers
+        )
 
     def maker(self, value: str, passing: Sequence[str] = ()) -> onnx.NodeProto:
         """The node that computes a value, or its first input's if it is one of those `passing`."""
@@ -102,7 +119,7 @@ class GraphEditor:
         return self.maker(node.input[0], passing) if node.op_type in passing else node
 
     def _new_name(self) -> str:
-        return f"fieldmark_{next(self._numbers)}"
+        return f"{OWN_PREFIX}{next(self._numbers)}_"
 
 
 def load_graph(path: Path) -> onnx.ModelProto:

@@ -18,7 +18,9 @@ from fieldmark.engine.features.feeds import (
     Tokens,
 )
 from fieldmark.engine.features.pictures.decoding import Frame
-from fieldmark_export.importing.editor import FLOATS, GraphEditor, Tensor
+from fieldmark_client import Account
+from fieldmark_client.aliases import fields_for
+from fieldmark_export.importing.editor import FLOATS, GraphEditor, Tensor, attribute
 from fieldmark_export.importing.options import USUAL_MAX_TOKENS, ImportOptions
 
 TOKENIZER_FILE = "tokenizer.json"
@@ -26,7 +28,7 @@ FIELDS = (*TEXT_NAMES, *COUNT_NAMES, "avatar")
 USUAL_TEXT = ("description", "posts")
 # What a token input's name holds, in the order in which models usually take them.
 TOKEN_ROLES = {"ids": (), "mask": ("mask",), "type": ("type", "segment"), "position": ("pos",)}
-MAX_SIDE = 2048
+MAX_SIDE, MAX_SCALING = 2048, 10
 
 
 def feeds_for(editor: GraphEditor, options: ImportOptions) -> list[Feed]:
@@ -64,10 +66,12 @@ def kind_of(given: Tensor, options: ImportOptions) -> str:
     if len(given.shape) == 4:
         return "pixels"
     may_be_tokens = given.element not in FLOATS or "mask" in given.name.lower()
-    if not may_be_tokens or len(given.shape) == 1 or given.name in COUNT_NAMES:
+    if not may_be_tokens or count_named(given):
         return "counts"
+    if len(given.shape) == 1 and options.tokenizer:
+        raise mismatch(given, "must take token ids as a matrix, with a row for each account")
     if not options.tokenizer and set(options.reads or ()).isdisjoint(COUNT_NAMES):
-        raise mismatch(given, "takes token ids, given --tokenizer, or counts, named by --reads")
+        raise mismatch(given, "takes counts, named by --reads, or token ids, given --tokenizer")
     return "tokens" if options.tokenizer else "counts"
 
 
@@ -88,22 +92,32 @@ def string_feeds(editor: GraphEditor, inputs: list[Tensor], texts: list[str] | N
         if each.shape[1:] not in ((), (1,), (None,)):
             raise mismatch(each, "takes several strings an account; Fieldmark gives an input one")
         own = [each.name] if each not in others else rest if len(others) == 1 else [rest.pop(0)]
+        # Python's lower case is scikit-learn's. ONNX Runtime's differs for İ and a final Σ.
+        is_lowercase = editor.only_reaches(each.name, "StringNormalizer") and all(
+            attribute(node, "case_change_action") == b"LOWER"
+            for node in editor.nodes("StringNormalizer")
+        )
         value = name = editor.replace_input(each, TensorProto.STRING)
         if len(each.shape) == 2:
             value = editor.before("Reshape", name, editor.constant([-1, 1]))
         editor.end_input(each, value)
-        feeds.append(TextFeed.model_validate({"input": name, "fields": own}))
+        feeds.append(
+            TextFeed.model_validate({"input": name, "fields": own, "is_lowercase": is_lowercase})
+        )
     return feeds
 
 
 def count_feeds(editor: GraphEditor, inputs: list[Tensor], counts: list[str]) -> list[Feed]:
     """An input that is named as a count takes that. The others take the rest, in order."""
-    named = {each.name for each in inputs}
+    named = set(map(count_named, inputs))
     rest = [field for field in counts if field not in named]
     feeds: list[Feed] = []
     for each in inputs:
-        width, own = math.prod(size or len(rest) for size in each.shape[1:]), [each.name]
-        if each.name not in COUNT_NAMES:
+        width, own = (
+            math.prod(size or len(rest) for size in each.shape[1:]),
+            [count_named(each) or ""],
+        )
+        if not count_named(each):
             taken = len(rest) if each is inputs[-1] else width
             own, rest = rest[:taken], rest[taken:]
         if len(own) != width or not own:
@@ -112,7 +126,7 @@ def count_feeds(editor: GraphEditor, inputs: list[Tensor], counts: list[str]) ->
                 f"takes {width or 'some'} numbers an account, and --reads gives it {len(own)}. "
                 f"The counts are {', '.join(COUNT_NAMES)}",
             )
-        is_required = each.element not in FLOATS or not is_imputed(editor, each.name)
+        is_required = each.element not in FLOATS or not editor.only_reaches(each.name, "Imputer")
         value = name = editor.replace_input(each, TensorProto.DOUBLE, width)
         if len(each.shape) == 1:
             value = editor.before("Reshape", name, editor.constant([-1]))
@@ -122,14 +136,16 @@ def count_feeds(editor: GraphEditor, inputs: list[Tensor], counts: list[str]) ->
     return feeds
 
 
-def is_imputed(editor: GraphEditor, value: str) -> bool:
-    """Whether all that reads a value first replaces its NaNs, as a `SimpleImputer` does."""
-    readers = editor.readers(value)
-    return bool(readers) and all(
-        node.op_type == "Imputer"
-        or (node.op_type in ("Cast", "Concat", "Identity") and is_imputed(editor, node.output[0]))
-        for node in readers
-    )
+def count_named(given: Tensor) -> str | None:
+    """The count that an input is named for, by any of the names that files may give it."""
+    fields = [field.name for field in fields_for(Account.DESCRIPTOR, given.name)]
+    named = [name for name in COUNT_NAMES if name == given.name or [name] == fields]
+    return named[0] if named and given.shape[1:] in ((), (1,)) else None
+
+
+def marks_padding(mask: str) -> bool:
+    """PyTorch's attention layers take a `key_padding_mask`, which is the opposite of the usual."""
+    return "key_padding" in mask
 
 
 def token_feed(
@@ -140,14 +156,17 @@ def token_feed(
     names = {}
     for role, each in token_roles(inputs).items():
         names[role] = editor.replace_input(each, TensorProto.INT64, each.shape[1])
-        editor.end_input(each, names[role])
+        is_inverted = role == "mask" and marks_padding(each.name)
+        inverted = is_inverted and editor.before("Sub", editor.constant(1), names[role])
+        editor.end_input(each, inverted or names[role])
     assert options.tokenizer
     most, pad_id = tokenizer_defaults(options.tokenizer)
     tokens = Tokens(
         tokenizer=TOKENIZER_FILE,
         max_tokens=(length := inputs[0].shape[1]) or options.max_tokens or most,
         pad_id=pad_id if options.pad_id is None else options.pad_id,
-        is_fixed_length=bool(length),
+        min_tokens=length or 1,
+        keeps_end=bool(options.keeps_end),
         **{f"{role}_input": name for role, name in names.items() if role != "ids"},
     )
     settings = {"input": names["ids"], "fields": texts or USUAL_TEXT, "tokens": tokens}
@@ -202,6 +221,8 @@ def pixel_feed(editor: GraphEditor, given: Tensor, options: ImportOptions) -> Fe
             raise mismatch(
                 given, f"needs 1 or {channels} values of --mean and --std, and no std of 0"
             )
+        if max(mean) > MAX_SCALING or min(std) > MAX_SCALING:
+            raise mismatch(given, "is given pixels from 0 to 1, so divide --mean and --std by 255")
         value = editor.before("Cast", value, to=TensorProto.FLOAT)
         value = editor.before("Sub", value, editor.constant(np.multiply(mean, 255), np.float32))
         value = editor.before("Div", value, editor.constant(np.multiply(std, 255), np.float32))
@@ -229,4 +250,6 @@ def frame_for(
     if isinstance(options.resize, int) and not min(height, width) <= options.resize <= MAX_SIDE:
         raise mismatch(given, f"needs a --resize from {min(height, width)} to {MAX_SIDE:,}")
     resample = Frame.resample if options.resample is None else options.resample
-    return Frame(height, width, resample, options.resize, is_grey)
+    return Frame(
+        height, width, resample, options.resize, is_grey, rounds_margin=options.resample is None
+    )

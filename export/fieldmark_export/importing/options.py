@@ -1,6 +1,7 @@
 """What an import must know that a graph does not say, and what a Hugging Face export says of it."""
 
 import json
+import re
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,11 @@ from fieldmark.common.errors import FieldmarkError
 USUAL_MAX_TOKENS = 512  # A longer text would take a CPU many seconds.
 # ConvNeXt's preparation, which ResNet's exports share, crops only pictures smaller than this.
 MAX_CROPPED_SIDE = 384
-UNSUPPORTED_STEPS = ("do_pad", "include_top", "rescale_offset")
+# Others, such as LeViT's and EfficientNet's, have steps that their files do not state.
+KNOWN_PROCESSORS = re.compile(
+    r"(Beit|Bit|CLIP|ConvNext|DeiT|MobileNetV[12]|MobileViT|Siglip|ViT)(ImageProcessor|FeatureExt)"
+)
+POSITIONS_FROM_2 = ("camembert", "mpnet", "roberta", "xlm-roberta")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class ImportOptions:
     # Only an export's own files give these.
     own_labels: tuple[str, ...] | None = None
     pad_id: int | None = None
+    keeps_end: bool | None = None
     resample: int | None = None
 
 
@@ -70,28 +76,35 @@ def with_export_files(given: ImportOptions, graph: Path) -> ImportOptions:
 
 
 def text_settings(folder: Path, config: dict[str, Any]) -> dict[str, Any]:
+    own = read_json(folder / "tokenizer_config.json")
+    positions = config.get("max_position_embeddings") or config.get("n_positions")
     limits = (
-        read_json(folder / "tokenizer_config.json").get("model_max_length"),
-        config.get("max_position_embeddings"),
+        own.get("model_max_length"),
+        positions and positions - 2 * (config["model_type"] in POSITIONS_FROM_2),
         USUAL_MAX_TOKENS,
     )
-    found = {"max_tokens": int(min(filter(None, limits))), "pad_id": config.get("pad_token_id")}
+    found = {
+        "max_tokens": int(min(filter(None, limits))),
+        "pad_id": config.get("pad_token_id"),
+        "keeps_end": own.get("truncation_side") == "left",
+    }
     tokenizer = folder / "tokenizer.json"
     return found | {"tokenizer": tokenizer} if tokenizer.exists() else found
 
 
 def picture_settings(folder: Path, given: ImportOptions) -> dict[str, Any]:
     steps = read_json(path := folder / "preprocessor_config.json")
-    if "size" not in steps:
-        return {}
-    if (unsupported := list(filter(steps.get, UNSUPPORTED_STEPS))) and not given.mean:
+    kind = steps.get("image_processor_type") or steps.get("feature_extractor_type", "")
+    if steps and not KNOWN_PROCESSORS.match(kind) and not (given.size and given.mean):
         raise FieldmarkError(
-            f"{path} has {unsupported[0]}, which Fieldmark does not follow. "
-            "Give --mean and --std yourself, if they can do the same"
+            f"{path} is for {kind or 'a processor'}, whose steps Fieldmark does not know. "
+            "Give them yourself with --size, --mean and --std, and --resize if it crops"
         )
+    if not KNOWN_PROCESSORS.match(kind):
+        return {"resample": steps.get("resample")}
     # Fieldmark's own scale is from 0 to 1.
     scale = 255 * (steps.get("rescale_factor", 1 / 255) if steps.get("do_rescale", True) else 1)
-    is_normalised = steps.get("do_normalize", True)
+    is_normalised = steps.get("do_normalize", "image_mean" in steps)
     mean, std = (steps["image_mean"], steps["image_std"]) if is_normalised else ([0], [1])
     size, resize = sides_of(steps["size"]), None
     if steps.get("do_center_crop") and "crop_size" in steps:

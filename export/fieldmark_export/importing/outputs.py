@@ -8,13 +8,30 @@ from onnx import TensorProto
 
 from fieldmark.common.errors import FieldmarkError, InvalidOption
 from fieldmark.engine.arrays import Floats
-from fieldmark_export.importing.editor import FLOATS, GraphEditor, Tensor, attribute, tensor_of
+from fieldmark_export.importing.editor import (
+    FLOATS,
+    RESHAPES,
+    GraphEditor,
+    Tensor,
+    attribute,
+    tensor_of,
+)
 from fieldmark_export.importing.options import ImportOptions
 
 MAX_LABELS = 2000
-RESHAPES = ("Cast", "Flatten", "Identity", "Reshape", "Squeeze")
 CLASSIFIERS = ("ZipMap", "LinearClassifier", "SVMClassifier", "TreeEnsembleClassifier")
 SUM_TOLERANCE = 0.005  # Allows for half precision.
+
+
+def check_is_classifier(editor: GraphEditor) -> None:
+    """skl2onnx gives a classifier two outputs: one label an account, and the classes' scores."""
+    outputs = list(map(tensor_of, editor.graph.output))
+    is_one_label = outputs[0].element not in FLOATS and outputs[0].shape[1:] in ((), (1,))
+    if editor.model.producer_name == "skl2onnx" and not (is_one_label and len(outputs) == 2):
+        raise FieldmarkError(
+            f"the graph's outputs are {listed(outputs)}, and not a label with its probabilities. "
+            "Export a classifier of one label that has predict_proba, with skl2onnx's defaults"
+        )
 
 
 def labels_for(editor: GraphEditor, options: ImportOptions) -> tuple[str, ...]:
@@ -70,7 +87,7 @@ def keep_scores(editor: GraphEditor, wanted: str | None, labels: int) -> Tensor:
         fault = "several outputs of scores; choose one with --graph-output" if found else fault
         raise FieldmarkError(f"the graph has {fault}. Its outputs are {listed(outputs)}")
     scores = editor.after("Cast", found[0].name, to=TensorProto.FLOAT)
-    editor.set_output(editor.after("Flatten", scores, axis=1))
+    editor.set_output(editor.by_account(scores))
     return found[0]
 
 

@@ -1,12 +1,17 @@
 """Mend the text steps that skl2onnx writes, so that they compute what scikit-learn does."""
 
+import re
+
 import numpy as np
 from onnx import NodeProto, helper
 
 from fieldmark_export.importing.editor import GraphEditor, attribute
 
 # What it writes for scikit-learn's default of two or more letters or digits of any script.
-ASCII_WORDS, WORDS = b"[a-zA-Z0-9_]+", r"[\p{L}\p{N}_]{2,}"
+ASCII_WORDS, WORDS = b"[a-zA-Z0-9_]+", r"\w\w+"
+# In ONNX Runtime's patterns, these and \b know only ASCII.
+CLASSES = {r"\w": r"\p{L}\p{N}_", r"\d": r"\p{Nd}"}
+WHOLE_WORD = re.compile(r"\\b((?:\\w)+(?:\+|\{\d+,\}))\\b")  # It finds the same without the \b.
 
 
 def mend_text_steps(editor: GraphEditor) -> None:
@@ -19,11 +24,24 @@ def mend_text_steps(editor: GraphEditor) -> None:
         splitter = editor.maker(counter.input[0], ["Flatten"])
         # A word of one letter shows that the pattern was the user's own.
         is_default = min(len(word.decode()) for word in attribute(counter, "pool_strings")) > 1
-        if attribute(splitter, "tokenexp") == ASCII_WORDS and is_default:
-            set_attribute(splitter, "tokenexp", WORDS)
+        if pattern := attribute(splitter, "tokenexp"):
+            own = WORDS if pattern == ASCII_WORDS and is_default else pattern.decode()
+            set_attribute(splitter, "tokenexp", in_every_script(own))
     for log in editor.nodes("Log"):
         if log.output[0].startswith("plus1logged"):
             mend_sublinear_counts(editor, log)
+
+
+def in_every_script(pattern: str) -> str:
+    """Rewrite a pattern of Python's, so that ONNX Runtime finds the same words."""
+
+    def rewritten(found: re.Match[str]) -> str:
+        if found[0] in CLASSES:
+            return f"[{CLASSES[found[0]]}]"
+        return re.sub(r"\\.", lambda inner: CLASSES.get(inner[0], inner[0]), found[0])
+
+    pattern = WHOLE_WORD.sub(r"\1", pattern.removeprefix("(?u)"))
+    return re.sub(r"\[(?:\\.|[^\]])+\]|\\.", rewritten, pattern)
 
 
 def mend_sublinear_counts(editor: GraphEditor, log: NodeProto) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from fieldmark.common.errors import FieldmarkError
 from fieldmark.common.session import Session
 from fieldmark.engine.arrays import Floats
 from fieldmark.engine.features.batch import AccountBatch
@@ -51,7 +52,13 @@ class Trial:
         """The graph's output for each account alone if `padding` is "none", or else together."""
         run = with_text_batches(self._session.run, self._source, self._folder, padding)
         batches = [[each] for each in accounts] if padding == "none" else [accounts]
-        return np.concatenate([run(self._source.features(AccountBatch(b)).inputs) for b in batches])
+        outputs = [run(self._source.features(AccountBatch(batch)).inputs) for batch in batches]
+        if len({output.shape[1] for output in outputs}) > 1:
+            raise FieldmarkError(
+                "the graph gives more scores for a longer text. It must classify a whole text, "
+                "not its tokens, and its inputs' first axis must be the batch"
+            )
+        return np.concatenate(outputs)
 
     def cost(self) -> GraphCost:
         """Time short accounts, and one with as much text as the graph reads."""

@@ -67,7 +67,7 @@ def fit_network(
     network = nn.Sequential(first, nn.ReLU(), nn.Dropout(settings.dropout), last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.decay)
     orders = (torch.randperm(len(table)) for _ in range(settings.epochs))
-    batches = [rows for order in orders for rows in order.split(BATCH_SIZE)]
+    batches = [rows for order in orders for rows in torch.split(order, BATCH_SIZE)]
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, settings.learning_rate, len(batches), pct_start=0.1
     )
@@ -112,7 +112,8 @@ def head_graph(layers: Layers, features: Floats) -> bytes:
 def evidence_of(probabilities: Floats) -> Floats:
     """A branch's columns in a combiner's input, as `gather_evidence` makes them."""
     logs: Floats = np.log(probabilities + np.float32(SMOOTHING))
-    return logs - logs.mean(axis=1, keepdims=True)
+    logs -= logs.mean(axis=1, keepdims=True)
+    return logs
 
 
 def fit_correction(role: Floats, text: Floats, examples: Sequence[Example], seed: int) -> bytes:

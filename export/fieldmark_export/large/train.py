@@ -1,6 +1,7 @@
 """Train the parts of `role-large` that ship: a head for each encoder, and the correction."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +21,7 @@ from fieldmark_export.examples import FOLDS, Example
 from fieldmark_export.files import write_atomically
 from fieldmark_export.large import heads
 from fieldmark_export.large.build import CORRECTION, MEASURED, PROFILE, SAME_LANGUAGES
-from fieldmark_export.pictures.sets import CLASSES, REAL, load_pictures
+from fieldmark_export.pictures.sets import CLASSES, REAL, Picture, load_pictures
 from fieldmark_export.role.train import train_role
 from fieldmark_export.settings import Run
 from fieldmark_export.shared_recipe import COMBINER_CONTEXT
@@ -29,6 +30,7 @@ from fieldmark_export.statements import without_statements
 from fieldmark_export.teachers.text import text_vectors
 
 MADE_UP_STEP = 5  # The encoder is slow, so it reads only one in so many of the made-up profiles.
+OLDER, FACES_PER_GROUP = ("50-59", "60-69", "more than 70"), 60
 PICTURE_STRENGTH = 20  # scikit-learn's C.
 
 
@@ -52,7 +54,7 @@ class LargeTrainer:
         texts = map(text_of, table.examples)
         is_read = np.array([text in real or not bucket_of(text, MADE_UP_STEP) for text in texts])
         (rows,) = np.nonzero(is_read & np.isin(table.rows, gate.out_of_fold.rows))
-        self._examples = [table.examples[row] for row in rows]
+        self._examples = [table.examples[row] for row in rows.tolist()]
         self._role = Session(combiner).run({"features": table.features[rows]})
         self._vectors = vectors_of(run, self._examples)
 
@@ -96,15 +98,27 @@ def unstated(examples: Sequence[Example]) -> list[Example]:
 
 
 def picture_head(run: Run) -> bytes:
-    """The encoder is slow and needs few examples, so they are mostly the small `tune` part."""
-    tune = run.labelled_pictures("tune")
-    pictures = [each for each in tune if each.source in REAL]
-    pictures += [each for each in tune if each.source not in REAL][::2]
-    pictures += [p for p in load_pictures(run.data) if (p.source, p.part) == ("speakers", "train")]
+    pictures = head_pictures(run)
     vectors = run.embed_pictures([each.data for each in pictures], run.work).astype(np.float32)
     head = LogisticRegression(C=PICTURE_STRENGTH, max_iter=500, class_weight="balanced")
     head.fit(vectors, [CLASSES.index(each.label) for each in pictures])
     return heads.head_graph([(head.coef_.T, head.intercept_)], vectors)
+
+
+def head_pictures(run: Run) -> list[Picture]:
+    """The encoder is slow and needs few examples, so they are mostly the small `tune` part.
+
+    Faces of every group are added, since with few it takes Black and older women for men.
+    """
+    tune, faces = run.labelled_pictures("tune"), defaultdict(list)
+    pictures = [each for each in tune if each.source in REAL]
+    pictures += [each for each in tune if each.source not in REAL][::2]
+    for each in (each for each in load_pictures(run.data) if each.part == "train"):
+        if each.source == "speakers":
+            pictures.append(each)
+        elif each.source == "faces":
+            faces[each.race, each.label, each.age in OLDER].append(each)
+    return pictures + [face for group in faces.values() for face in group[:FACES_PER_GROUP]]
 
 
 def train_role_large(run: Run, folder: Path, **measured: Any) -> None:

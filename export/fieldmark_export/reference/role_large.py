@@ -15,13 +15,16 @@ from fieldmark_export.large.build import SAME_LANGUAGES, build_role_large
 from fieldmark_export.large.heads import evidence_of
 from fieldmark_export.large.train import LargeTrainer, vectors_of
 from fieldmark_export.pictures.sets import load_pictures
+from fieldmark_export.priors import PRIORS
 from fieldmark_export.reference import role
 from fieldmark_export.reference.left_out import save_left_out
 from fieldmark_export.reference.metrics import LoadedModel, Metrics
 from fieldmark_export.reference.names import check_businesses
 from fieldmark_export.reference.pictures import check_real_avatars, show_errors_by_group
 from fieldmark_export.reference.role import ExampleResult
+from fieldmark_export.reference.shares import outcomes_by_mixture, summary
 from fieldmark_export.settings import Run
+from fieldmark_export.share_calibration import load_left_out
 
 BySource = dict[str, list[ExampleResult]]
 
@@ -32,6 +35,7 @@ def check_role_large(run: Run, metrics: Metrics) -> None:
     trainer, folder = LargeTrainer(run), run.work / "held-out-0"
     trainer.write(folder / "role-large-parts", scores={}, share_calibration=None)
     check_left_out(run, trainer, metrics)
+    check_shares(run, metrics)
     build_role_large(folder / "role-large", folder / "role", folder / "role-large-parts")
     small, large = (LoadedModel(folder / name) for name in ("role", "role-large"))
     dev = role.scorable(load_role_sets(run.data, 0).dev + load_pan(run.data, True).dev)
@@ -79,6 +83,15 @@ def check_left_out(run: Run, trainer: LargeTrainer, metrics: Metrics) -> None:
             if source != role.LOOKALIKES:
                 save_left_out(run, "role-large", model.manifest, own, predictions)
     add_gains(metrics, ", left out", model, before, after)
+
+
+def check_shares(run: Run, metrics: Metrics) -> None:
+    sets = load_left_out(run.left_out_folder("role-large"))
+    outcomes = [
+        each for *_, own in outcomes_by_mixture(PRIORS["role"], sets, run.seed) for each in own
+    ]
+    for each in summary(outcomes):
+        metrics.add(f"shares: {each.name}", each.value, each.dumps)
 
 
 def corrected(

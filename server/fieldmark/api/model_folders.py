@@ -110,10 +110,12 @@ def compare_models(
         comparison = Comparison(models, [other_labels_of(model.labels) for model in models])
         records = reading.labelled_or_not(label_column, optional_path(labels))
         for result, record in classifier.with_records(records):
-            if (truth := record.fields[label_column]) and not comparison.knows(truth):
-                reading.log.note(f'some labels, such as "{truth[:40]}", are not both models\' own')
-            group = group_of(record, grouped_by)
+            truth, group = record.fields[label_column], group_of(record, grouped_by)
             comparison.add(result, record.account.screen_name, truth, group)
+    if unknown := comparison.unknown_labels:
+        example = f'such as "{unknown.most_common()[0][0][:40]}"'
+        fault = f"is not one that both models have, {example}"
+        reading.log.note(f"not scored, since their label {fault}: {unknown.total():,}")
     reading.finish()
     if not comparison.accounts:
         raise FieldmarkError("there are no accounts to compare the models on")

@@ -85,7 +85,8 @@ def blaming(path: Path) -> Iterator[None]:
     except (FieldmarkError, ModuleNotFoundError):
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-        raise FieldmarkError(f"{path} cannot be run: {' '.join(str(error).split())}") from error
+        said = " ".join(str(error.__cause__ or error).split())
+        raise FieldmarkError(f"{path} cannot be run: {said}") from error
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:

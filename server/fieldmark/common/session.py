@@ -27,7 +27,7 @@ def open_session(graph: bytes | Path, provider: Any = CPU, plans_memory: bool = 
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = plans_memory  # It keeps a plan for every shape ever seen.
     options.enable_cpu_mem_arena = False  # It would keep the memory of the largest batch.
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # Errors are raised too, and their text may quote an account.
     session = onnxruntime.InferenceSession(
         graph, options, providers=[provider], enable_fallback=False
     )

@@ -37,6 +37,10 @@ class LimitExceeded(ValueError):
     pass
 
 
+class ModelFailed(Exception):
+    """Its text is the name of the model whose graph raised the error that caused it."""
+
+
 class Outcome(NamedTuple):
     serialised: list[bytes]  # One `Result` per account.
     error_counts: Counter[str]  # Accounts failed and avatars set aside, by cause.
@@ -168,7 +172,12 @@ class Engine:
         predictions = []
         answer_counts: tuple[AnswerCount, ...] = ()
         for model, own in inputs:
-            written, decisions = model.predict(own, omit_branches)
+            try:
+                written, decisions = model.predict(own, omit_branches)
+            except DeviceFailed:
+                raise
+            except Exception as error:
+                raise ModelFailed(model.name) from error
             predictions.append(written)
             answer_counts += tuple(count_answers(model.name, model.manifest, decisions))
         # Serialised messages merge when they are joined.
@@ -184,7 +193,10 @@ def failure(account: Account, error: Exception) -> Outcome:
         cause, code, message = "text_too_long", Code.INVALID_ARGUMENT, str(error)
     else:
         # The type alone: an exception's message may quote the account.
-        message = f"could not classify this account ({type(error).__name__})"
+        who, cause_of = (
+            (f"{error} ", error.__cause__) if type(error) is ModelFailed else ("", error)
+        )
+        message = f"{who}could not classify this account ({type(cause_of).__name__})"
         cause, code = "internal", Code.INTERNAL
         logger.error(message)
     result = Result(id=account.id, error=Error(code=code, message=message))

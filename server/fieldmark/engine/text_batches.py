@@ -55,12 +55,15 @@ class TokenGraph:
         self._run, self._name, self._tokens, self._padding = run, name, tokens, padding
         self._tokenizer = Tokenizer.from_file(str(folder / tokens.tokenizer))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(tokens.max_tokens)
+        self._tokenizer.enable_truncation(
+            tokens.max_tokens, direction="left" if tokens.keeps_end else "right"
+        )
 
     def __call__(self, inputs: Tensors) -> Floats:
         most = CHARACTERS_PER_TOKEN * self._tokens.max_tokens
-        encoded = self._tokenizer.encode_batch_fast([text[:most] for text in inputs[self._name]])
-        lengths = self._padded_lengths(np.array([max(len(each), 1) for each in encoded]))
+        kept = slice(-most, None) if self._tokens.keeps_end else slice(most)
+        encoded = self._tokenizer.encode_batch_fast([text[kept] for text in inputs[self._name]])
+        lengths = self._padded_lengths(np.array(list(map(len, encoded))))
         groups = list(similar_lengths(lengths, SPARE_TOKENS if self._padding == "least" else 0))
         outputs = []
         for rows in groups:
@@ -69,8 +72,7 @@ class TokenGraph:
         return in_order(groups, outputs)
 
     def _padded_lengths(self, lengths: Offsets) -> Offsets:
-        if self._tokens.is_fixed_length:
-            return np.full_like(lengths, self._tokens.max_tokens)
+        lengths = np.maximum(lengths, self._tokens.min_tokens)
         if self._padding == "steps":  # A device captures a CUDA graph for each length.
             powers = 2 ** np.ceil(np.log2(lengths)).astype(np.int64)
             lengths = np.minimum(np.maximum(powers, SHORTEST_ON_DEVICE), self._tokens.max_tokens)

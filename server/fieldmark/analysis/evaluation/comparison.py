@@ -35,13 +35,11 @@ class Comparison:
     def __init__(self, models: Sequence[ModelInfo], other_labels: Sequence[OtherLabels]) -> None:
         self.models, self._other_labels = models, other_labels
         self.accounts = self.failed = 0
+        self.unknown_labels = Counter[str]()
         self.changes: list[Change] = []
         pairs = zip(models, other_labels, strict=True)
         self._spellings = [label_spellings(model.labels, others) for model, others in pairs]
         self._labelled: list[list[LabelledPrediction]] = [[] for _ in models]
-
-    def knows(self, label: str) -> bool:
-        return all(label.casefold() in spellings for spellings in self._spellings)
 
     def add(self, result: Result, screen_name: str, truth: str, group: Hashable) -> None:
         """Add an account. Both models are scored on it if both know its `truth`."""
@@ -53,10 +51,12 @@ class Comparison:
         if a.label != b.label:
             first, second = ((p.label or NO_ANSWER, p.probabilities.get(p.label)) for p in (a, b))
             self.changes.append(Change(result.id, screen_name, *first, *second, truth))
-        if self.knows(truth):
+        if all(truth.casefold() in spellings for spellings in self._spellings):
             for model, names, own in zip(self.models, self._spellings, self._labelled, strict=True):
                 label = names[truth.casefold()]
                 own.append(LabelledPrediction.of(label, result, model.name, group))
+        elif truth:
+            self.unknown_labels[truth] += 1
 
     @property
     def moves(self) -> Counter[tuple[str, str]]:

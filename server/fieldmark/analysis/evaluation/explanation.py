@@ -52,7 +52,7 @@ def attributions(
         return found
     (plain,) = classifier.classify([without(account, "picture", "")])
     for model, before in result.predictions.items():
-        if not before.reason:
+        if not before.reason and not plain.HasField("error"):
             after, texts = plain.predictions[model], found[model]
             picture = Attribution("picture", "the picture", weight_of(before, after, before.label))
             decides = after.label != before.label  # Then it comes first, whatever its weight.
@@ -79,7 +79,7 @@ def text_attributions(
     base, *others = classifier.classify([whole, *(without(whole, *each) for each in tried)])
     found: Attributions = {model: [] for model in result.predictions}
     for model, prediction in result.predictions.items():
-        if prediction.reason or base.predictions[model].reason:
+        if prediction.reason or not base.predictions[model].label or base.predictions[model].reason:
             continue
         before = base.predictions[model]
         found[model] = heaviest(
@@ -102,7 +102,8 @@ def is_comparable(changed: Prediction, kind: Kind) -> bool:
     But a name may be the only text in a known language.
     """
     lost_language = kind == "name" and changed.reason == "unfamiliar_language"
-    return lost_language or changed.reason in ("", "no_input")
+    has_failed = not changed.model_version
+    return lost_language or (changed.reason in ("", "no_input") and not has_failed)
 
 
 def without(account: Account, kind: Kind, piece: str) -> Account:

@@ -23,9 +23,10 @@ class Tokens(Settings):
     """How a text becomes token ids. The feed's own input takes the ids."""
 
     tokenizer: str  # A file of the `tokenizers` library, in the model's folder.
-    max_tokens: int
+    min_tokens: int = 1  # A shorter text is padded,
+    max_tokens: int  # and a longer one loses its end,
+    keeps_end: bool = False  # or else its start.
     pad_id: int
-    is_fixed_length: bool = False  # Whether every text is padded to `max_tokens`.
     mask_input: str | None = None
     type_input: str | None = None
     position_input: str | None = None
@@ -38,6 +39,7 @@ class TextFeed(Settings):
     input: str
     fields: tuple[TextName, ...]
     separator: str = " "
+    is_lowercase: bool = False
     tokens: Tokens | None = None
 
     @property
@@ -48,7 +50,8 @@ class TextFeed(Settings):
         return np.array(list(map(bool, batch.cached(joined_texts, self.fields, self.separator))))
 
     def values(self, batch: AccountBatch, rows: Offsets) -> NDArray[Any]:
-        return np.array(batch.cached(joined_texts, self.fields, self.separator), object)[rows]
+        texts = batch.cached(joined_texts, self.fields, self.separator)
+        return np.array(list(map(str.lower, texts)) if self.is_lowercase else texts, object)[rows]
 
 
 class CountFeed(Settings):

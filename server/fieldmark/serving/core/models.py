@@ -42,7 +42,7 @@ class ServedModels:
         for info in served:
             if version == info.version or info.name == f"{base_name(name)}@{version}":
                 return info
-        others = " and ".join(repr(info.version) for info in served)
+        others = ", ".join(f"{info.version!r} as {info.name}" for info in served)
         reason = f"the request needs version {version[:80]!r} of {name}"
         raise RequestRefused("other_version", f"{reason}, and this server has {others}")
 

@@ -44,6 +44,7 @@ class Frame:
     # centre is cropped. By default it is stretched to the frame.
     resized: tuple[int, int] | int | None = None
     is_grey: bool = False
+    rounds_margin: bool = False  # Of a crop, as torchvision does. Transformers takes its floor.
 
 
 class LimitedReads(io.BytesIO):
@@ -134,7 +135,8 @@ def framed(image: Image.Image, frame: Frame) -> Bytes:
     else:
         height, width = resized
     image = resized_opaque(image, (width, height), frame.resample)
-    left, top = (width - frame.width) // 2, (height - frame.height) // 2
+    margins = (width - frame.width) / 2, (height - frame.height) / 2
+    left, top = (round(each) if frame.rounds_margin else math.floor(each) for each in margins)
     image = image.crop((left, top, left + frame.width, top + frame.height))
     return np.atleast_3d(np.asarray(image.convert("L") if frame.is_grey else image))
 
