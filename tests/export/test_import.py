@@ -30,6 +30,7 @@ from torchvision import transforms
 import fieldmark
 from fieldmark.common.errors import FieldmarkError
 from fieldmark.engine.engine import Engine
+from fieldmark.engine.features.pictures.decoding import Frame, decode_plain_jpeg
 from fieldmark.engine.manifest import read_manifest
 from fieldmark.engine.text_batches import similar_lengths
 from fieldmark_client import Account, Client, Post
@@ -323,12 +324,21 @@ def test_a_convolution_gets_enough_tokens_and_pytorchs_mask_marks_the_padding(tm
     assert found == pytest.approx(softmax(table[[0, tokenizer.token_to_id("soup")]], 1), abs=1e-5)
 
 
-def test_a_crop_is_torchvisions(tmp_path):
+@pytest.mark.parametrize("resize", [None, 12])
+def test_a_stretch_and_a_crop_are_torchvisions(tmp_path, resize):
     graph = corner(tmp_path / "m.onnx", FLOAT, [None, 3, 9, 9], False)
-    steps = [transforms.Resize(12), transforms.CenterCrop(9), transforms.ToTensor()]
+    steps = [transforms.Resize(resize or (9, 9)), transforms.CenterCrop(9), transforms.ToTensor()]
     pixels = [transforms.Compose(steps)(Image.open(io.BytesIO(each))) for each in PICTURES]
-    found = answers(graph, [Account(avatar=each) for each in PICTURES], labels="r,g,b", resize=12)
+    found = answers(
+        graph, [Account(avatar=each) for each in PICTURES], labels="r,g,b", resize=resize
+    )
     assert found == pytest.approx(softmax(np.array(pixels)[:, :, 0, 0], axis=1), abs=1e-4)
+
+
+@pytest.mark.parametrize("side", [32, 300])
+def test_a_jpeg_is_decoded_whole_to_pillows_pixels(side):
+    expected = Image.open(io.BytesIO(PICTURES[4])).resize((side, side), Image.Resampling.BILINEAR)
+    assert np.array_equal(decode_plain_jpeg(PICTURES[4], Frame(side, side)), expected)
 
 
 def test_texts_run_in_groups_with_little_padding():

@@ -215,6 +215,10 @@ def pixel_feed(editor: GraphEditor, given: Tensor, options: ImportOptions) -> Fe
     value = name = editor.replace_input(
         given, TensorProto.UINT8, frame.height, frame.width, channels
     )
+    if options.bgr and channels == 3:
+        value = editor.before("Gather", value, editor.constant([2, 1, 0]), axis=3)
+    if not is_channels_last:
+        value = editor.before("Transpose", value, perm=[0, 3, 1, 2])
     if given.element in FLOATS:
         mean, std = options.mean or (0,), options.std or (1,)
         if {len(mean), len(std)} - {1, channels} or not all(std):
@@ -224,14 +228,12 @@ def pixel_feed(editor: GraphEditor, given: Tensor, options: ImportOptions) -> Fe
         if max(mean) > MAX_SCALING or min(std) > MAX_SCALING:
             raise mismatch(given, "is given pixels from 0 to 1, so divide --mean and --std by 255")
         value = editor.before("Cast", value, to=TensorProto.FLOAT)
-        value = editor.before("Sub", value, editor.constant(np.multiply(mean, 255), np.float32))
-        value = editor.before("Div", value, editor.constant(np.multiply(std, 255), np.float32))
+        for operator, values in (("Sub", mean), ("Div", std)):
+            scaled = np.multiply(values[::-1] if options.bgr else values, 255)
+            by_channel = scaled if is_channels_last else scaled[:, None, None]
+            value = editor.before(operator, value, editor.constant(by_channel, np.float32))
     elif options.mean and not options.own_labels:
         raise mismatch(given, "takes whole numbers from 0 to 255, so leave out --mean and --std")
-    if options.bgr and channels == 3:
-        value = editor.before("Gather", value, editor.constant([2, 1, 0]), axis=3)
-    if not is_channels_last:
-        value = editor.before("Transpose", value, perm=[0, 3, 1, 2])
     editor.end_input(given, value)
     return PixelFeed(input=name, frame=frame)
 

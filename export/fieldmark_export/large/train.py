@@ -31,7 +31,8 @@ from fieldmark_export.teachers.text import text_vectors
 
 MADE_UP_STEP = 5  # The encoder is slow, so it reads only one in so many of the made-up profiles.
 OLDER, FACES_PER_GROUP = ("50-59", "60-69", "more than 70"), 60
-PICTURE_STRENGTH = 20  # scikit-learn's C.
+FACE_WEIGHT = 0.4  # They are most of the pictures, and tight crops, which few avatars are.
+PICTURE_STRENGTH = 15  # scikit-learn's C.
 
 
 def text_of(example: Example) -> str:
@@ -101,7 +102,8 @@ def picture_head(run: Run) -> bytes:
     pictures = head_pictures(run)
     vectors = run.embed_pictures([each.data for each in pictures], run.work).astype(np.float32)
     head = LogisticRegression(C=PICTURE_STRENGTH, max_iter=500, class_weight="balanced")
-    head.fit(vectors, [CLASSES.index(each.label) for each in pictures])
+    weights = [FACE_WEIGHT if each.source == "faces" else 1 for each in pictures]
+    head.fit(vectors, [CLASSES.index(each.label) for each in pictures], sample_weight=weights)
     return heads.head_graph([(head.coef_.T, head.intercept_)], vectors)
 
 

@@ -46,6 +46,12 @@ class Frame:
     is_grey: bool = False
     rounds_margin: bool = False  # Of a crop, as torchvision does. Transformers takes its floor.
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a square in colour, to which a picture is stretched bilinearly."""
+        is_stretched = not self.resized and self.resample == Frame.resample
+        return is_stretched and self.height == self.width and not self.is_grey
+
 
 class LimitedReads(io.BytesIO):
     """A file that refuses too many reads, since Pillow walks chunks and padding in Python."""
@@ -63,14 +69,15 @@ def decode_picture(data: bytes, size: int | Frame) -> Bytes:
     """Return rows of pixels, upright and opaque: a square with sides of `size`, or a frame."""
     try:
         declared = check_declared_cost(data)
-        if isinstance(size, Frame):  # Decoding at a smaller scale would change the graph's answers.
-            return framed(ImageOps.exif_transpose(open_within_limits(data, declared)), size)
         if (pixels := decode_plain_jpeg(data, size)) is not None:
             return pixels
         image = open_within_limits(data, declared)
-        image.draft("RGB", (size, size))
+        if isinstance(size, int):  # Decoding at a smaller scale would change a frame's pixels.
+            image.draft("RGB", (size, size))
         ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(to_square(image, size))
+        return (
+            framed(image, size) if isinstance(size, Frame) else np.asarray(to_square(image, size))
+        )
     except UnidentifiedImageError:
         raise UnreadablePicture("not a JPEG, PNG, GIF or WebP picture") from None
     except Image.DecompressionBombError:
@@ -93,12 +100,13 @@ def check_declared_cost(data: bytes) -> int:
     return declared
 
 
-def decode_plain_jpeg(data: bytes, side: int) -> Bytes | None:
+def decode_plain_jpeg(data: bytes, size: int | Frame) -> Bytes | None:
     """Decode the usual JPEG avatar to Pillow's pixels, but sooner. Return None for any other."""
     width, height = plain_jpeg_size(data) or (0, 0)
-    if not 0 < height <= width <= MAX_SIDE:
+    if not 0 < height <= width <= MAX_SIDE or (isinstance(size, Frame) and not size.is_plain):
         return None
-    shrink = next((factor for factor in (8, 4, 2) if height >= factor * side), 1)  # As `draft`.
+    side, factors = (size.width, ()) if isinstance(size, Frame) else (size, (8, 4, 2))
+    shrink = next((factor for factor in factors if height >= factor * side), 1)  # As `draft`.
     try:
         pixels = simplejpeg.decode_jpeg(
             data,
