@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 import torchvision
+import transformers
 from onnx import TensorProto
 from outside_models import written_graph
 from PIL import Image
@@ -160,6 +161,13 @@ def test_tf_idf_settings(tmp_path, settings):
     assert found == pytest.approx(pipeline.predict_proba(TEXTS), abs=1e-4)
 
 
+@pytest.mark.parametrize("pattern", [r"\b\w[\w']+\b", r"[^\W\d]+", r"#(\w+)"])
+def test_a_pattern_that_would_find_other_words_is_refused(tmp_path, pattern):
+    outside.text_pipeline(tmp_path / "m.onnx", token_pattern=pattern)
+    with pytest.raises(FieldmarkError, match="other words than scikit-learn"):
+        answers(tmp_path / "m.onnx", [])
+
+
 def test_fields_are_joined_in_order_and_a_reshare_is_the_same_in_both_forms(tmp_path):
     pipeline = outside.text_pipeline(tmp_path / "m.onnx", ngram_range=(1, 2))
     own, marked = Post(text="soup"), Post(text="RT @bo: goal")
@@ -280,12 +288,21 @@ def test_pixels(tmp_path, element, shape, options, expected):
     assert found[0] == pytest.approx(softmax(expected), abs=1e-3)
 
 
-def test_an_image_exports_files_give_its_preparation(tmp_path):
-    from transformers import ConvNextImageProcessorPil, ResNetConfig
-
-    processor = ConvNextImageProcessorPil(size={"shortest_edge": 14}, crop_pct=0.875, resample=3)
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("ConvNext", {"size": {"shortest_edge": 14}, "crop_pct": 0.875, "resample": 3}),
+        ("MobileViT", {"size": {"shortest_edge": 17}, "crop_size": {"height": 14, "width": 14}}),
+        *((each, {}) for each in ("Beit", "Bit", "CLIP", "DeiT", "Siglip", "ViT")),
+        *((f"MobileNetV{each}", {}) for each in (1, 2)),
+    ],
+)
+def test_an_image_exports_files_give_its_preparation(tmp_path, kind, settings):
+    processor = getattr(transformers, f"{kind}ImageProcessorPil")(**settings)
     processor.save_pretrained(tmp_path / "export")
-    ResNetConfig(id2label={0: "r", 1: "g", 2: "b"}).save_pretrained(tmp_path / "export")
+    transformers.ResNetConfig(id2label={0: "r", 1: "g", 2: "b"}).save_pretrained(
+        tmp_path / "export"
+    )
     corner(tmp_path / "export/model.onnx", FLOAT, [None] * 4, False)
     images = [Image.open(io.BytesIO(each)) for each in PICTURES]
     expected = softmax(np.array(processor(images).pixel_values)[:, :, 0, 0], axis=1)

@@ -78,7 +78,8 @@ def import_graph(source: Path, folder: Path, given: ImportOptions) -> ImportedMo
         cause = "batch size is fixed" if can_batch else "results change in a batch or with padding"
         summary.append(f"Its {cause}, so it runs on {rows:d} at a time.")
     place = "a GPU, if there is one" if branch.cuda_graph else "the CPU"
-    summary.append(f"An account takes at least {cost.per_account / 1000:.3g} ms of a core.")
+    longest = f", and the longest text {cost.most / 1000:,.1f}" if cost.max_bytes else ""
+    summary.append(f"An account takes about {cost.per_account / 1000:,.2f} ms of a core{longest}.")
     return ImportedModel(folder, manifest.version, labels, [*summary, f"It runs on {place}."])
 
 
@@ -132,7 +133,7 @@ def gains_from_gpu(editor: GraphEditor, feeds: list[Feed]) -> bool:
 
 
 def check_cost(cost: GraphCost) -> None:
-    if (seconds := (cost.per_account + cost.per_byte * (cost.max_bytes or 0)) / 1e6) > MAX_SECONDS:
+    if (seconds := cost.most / 1e6) > MAX_SECONDS:
         advice = "; give a lower --max-tokens" if cost.max_bytes else ""
         raise FieldmarkError(
             f"one account can take {seconds:.0f} s of a core; the limit is {MAX_SECONDS}{advice}"

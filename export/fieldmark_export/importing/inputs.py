@@ -250,7 +250,8 @@ def frame_for(
     if not 0 < min(height, width) <= max(height, width) <= MAX_SIDE:
         raise mismatch(given, f"must have sides of 1 to {MAX_SIDE:,} pixels")
     if isinstance(options.resize, int) and not min(height, width) <= options.resize <= MAX_SIDE:
-        raise mismatch(given, f"needs a --resize from {min(height, width)} to {MAX_SIDE:,}")
+        resized = f"a shorter side of {options.resize}, from --resize or the export's files"
+        raise mismatch(given, f"cannot be cropped to {height} by {width} out of {resized}")
     resample = Frame.resample if options.resample is None else options.resample
     return Frame(
         height, width, resample, options.resize, is_grey, rounds_margin=options.resample is None

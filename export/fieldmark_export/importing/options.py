@@ -104,7 +104,7 @@ def picture_settings(folder: Path, given: ImportOptions) -> dict[str, Any]:
         return {"resample": steps.get("resample")}
     # Fieldmark's own scale is from 0 to 1.
     scale = 255 * (steps.get("rescale_factor", 1 / 255) if steps.get("do_rescale", True) else 1)
-    is_normalised = steps.get("do_normalize", "image_mean" in steps)
+    is_normalised = steps.get("do_normalize", not kind.startswith("MobileViT"))
     mean, std = (steps["image_mean"], steps["image_std"]) if is_normalised else ([0], [1])
     size, resize = sides_of(steps["size"]), None
     if steps.get("do_center_crop") and "crop_size" in steps:

@@ -5,12 +5,14 @@ import re
 import numpy as np
 from onnx import NodeProto, helper
 
+from fieldmark.common.errors import FieldmarkError
 from fieldmark_export.importing.editor import GraphEditor, attribute
 
 # What it writes for scikit-learn's default of two or more letters or digits of any script.
 ASCII_WORDS, WORDS = b"[a-zA-Z0-9_]+", r"\w\w+"
-# In ONNX Runtime's patterns, these and \b know only ASCII.
+# In ONNX Runtime's patterns, all of these know only ASCII.
 CLASSES = {r"\w": r"\p{L}\p{N}_", r"\d": r"\p{Nd}"}
+ONLY_ASCII = {r"\b", r"\B", r"\D", r"\W"}
 WHOLE_WORD = re.compile(r"\\b((?:\\w)+(?:\+|\{\d+,\}))\\b")  # It finds the same without the \b.
 
 
@@ -38,10 +40,15 @@ def in_every_script(pattern: str) -> str:
     def rewritten(found: re.Match[str]) -> str:
         if found[0] in CLASSES:
             return f"[{CLASSES[found[0]]}]"
+        if found[0] == "(" or ONLY_ASCII.intersection(re.findall(r"\\.", found[0])):
+            raise FieldmarkError(
+                f"ONNX Runtime would find other words than scikit-learn does with {pattern}. "
+                "Give the vectoriser a token_pattern with no \\b, \\W, \\D or capturing group"
+            )
         return re.sub(r"\\.", lambda inner: CLASSES.get(inner[0], inner[0]), found[0])
 
-    pattern = WHOLE_WORD.sub(r"\1", pattern.removeprefix("(?u)"))
-    return re.sub(r"\[(?:\\.|[^\]])+\]|\\.", rewritten, pattern)
+    plain = WHOLE_WORD.sub(r"\1", pattern.removeprefix("(?u)"))
+    return re.sub(r"\[(?:\\.|[^\]])+\]|\\.|\((?!\?)", rewritten, plain)
 
 
 def mend_sublinear_counts(editor: GraphEditor, log: NodeProto) -> None:

@@ -20,9 +20,8 @@ def described_inputs(feeds: list[Feed], options: ImportOptions) -> list[str]:
 def inputs_of(feed: Feed, options: ImportOptions) -> Iterator[tuple[str | None, str]]:
     match feed:
         case PixelFeed(frame=frame):
-            how = (
-                f"{'cropped' if frame.resized else 'stretched'} to {frame.height} by {frame.width}"
-            )
+            how = f"resized to {frame.resized} and cropped" if frame.resized else "stretched"
+            how += f" to {frame.height} by {frame.width}{', blue first' if options.bgr else ''}"
             mean, std = (
                 ",".join(f"{value:.4g}" for value in values)
                 for values in (options.mean or (0,), options.std or (1,))
@@ -34,8 +33,9 @@ def inputs_of(feed: Feed, options: ImportOptions) -> Iterator[tuple[str | None, 
         case TextFeed(fields=fields, tokens=None):
             yield feed.input, f"the text of {', '.join(fields)}"
         case TextFeed(fields=fields, tokens=tokens) if tokens:
-            lengths = f"{tokens.min_tokens} to {tokens.max_tokens:,} token ids (--max-tokens)"
-            yield feed.input, f"{lengths} from the text of {', '.join(fields)}"
+            lengths = f"up to {tokens.max_tokens:,} token ids (--max-tokens)"
+            padded = f", padded to {tokens.min_tokens}" if tokens.min_tokens > 1 else ""
+            yield feed.input, f"{lengths} from the text of {', '.join(fields)}{padded}"
             marked = "padding" if marks_padding(tokens.mask_input or "") else "text"
             yield tokens.mask_input, f"a mask that is 1 for {marked}"
             yield tokens.type_input, "token types"

@@ -37,6 +37,10 @@ class GraphCost:
     max_bytes: int | None = None  # up to as much as it reads.
     is_on_device: bool = False
 
+    @property
+    def most(self) -> float:
+        return self.per_account + self.per_byte * (self.max_bytes or 0)
+
     def on_device(self) -> Self:
         own, per_byte = self.per_account / DEVICE_SPEEDUP, self.per_byte / DEVICE_SPEEDUP
         return replace(self, per_account=own, per_byte=per_byte, is_on_device=True)
@@ -65,8 +69,10 @@ class Workload(NamedTuple):
         if self.explains:
             copies = 3 + min(self.words_to_try(account, size), text_bytes // BYTES_PER_WORD)
             copy_cost, copy_graph_cost = self._copy_costs(account, text_bytes)
-            cost = 3 * cost + copies * copy_cost
-            graph_cost = 2 * graph_cost + copies * copy_graph_cost
+            # Copies that fit in a large batch need no isolation, so they count as the graphs do.
+            shared = min(copies * copy_cost, LARGE_BATCH_COST)
+            cost = 3 * cost + copies * copy_cost - shared
+            graph_cost = 2 * graph_cost + copies * copy_graph_cost + shared
         return cost + graph_cost, uses_gpu, graph_cost
 
     def words_to_try(self, account: Outline, size: int) -> int:

@@ -76,7 +76,10 @@ def import_model(source: Path, name: str | None, out: Path, **settings: Any) -> 
 @out_option
 def build(name: str, out: Path) -> None:
     """Download two encoders (1.3 GB), and build role-large, a slower and more accurate role."""
-    warn(f"The model is {fieldmark.build_model(name, out)}")
+    warn("Getting the encoders. Exporting them then takes a minute or two.")
+    folder = fieldmark.build_model(name, out)
+    (version,) = (model.version for model in fieldmark.list_models(folder) if model.name == name)
+    warn(f"The model is {folder}, at version {version}")
 
 
 @models.command("list")

@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 from pydantic import Field
 
@@ -17,6 +18,7 @@ from fieldmark_client.v1.classifier_pb2 import Account
 TextName = Literal["name", "screen_name", "description", "posts", "reshares"]
 CountName = Literal["followers", "following", "post_count", "like_count", "listed_count"]
 TEXT_NAMES, COUNT_NAMES = get_args(TextName), get_args(CountName)
+VISIBLE = regex.compile(r"[^\p{Separator}\p{Other}\p{Mark}]")
 
 
 class Tokens(Settings):
@@ -47,7 +49,8 @@ class TextFeed(Settings):
         return False
 
     def present(self, batch: AccountBatch) -> Mask:
-        return np.array(list(map(bool, batch.cached(joined_texts, self.fields, self.separator))))
+        texts = batch.cached(joined_texts, self.fields, " ")
+        return np.array([bool(VISIBLE.search(text)) for text in texts])
 
     def values(self, batch: AccountBatch, rows: Offsets) -> NDArray[Any]:
         texts = batch.cached(joined_texts, self.fields, self.separator)
