@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from textwrap import shorten
 
 import numpy as np
 from onnx import TensorProto
@@ -66,7 +67,7 @@ def class_names(editor: GraphEditor) -> tuple[str, ...]:
 
 
 def listed(names: Sequence[object]) -> str:
-    return ", ".join(map(str, names[:12])) + (", ..." if len(names) > 12 else "")
+    return shorten(", ".join(map(str, names)), 240, placeholder=" ...")
 
 
 def keep_scores(editor: GraphEditor, wanted: str | None, labels: int) -> Tensor:
