@@ -38,7 +38,7 @@ class LimitExceeded(ValueError):
 
 
 class ModelFailed(Exception):
-    """Its text is the name of the model whose graph raised the error that caused it."""
+    """One model's graphs failed. Its text names the model, and quotes no account."""
 
 
 class Outcome(NamedTuple):
@@ -177,7 +177,7 @@ class Engine:
             except DeviceFailed:
                 raise
             except Exception as error:
-                raise ModelFailed(model.name) from error
+                raise ModelFailed(f"{model.name} {failure_message(error)}") from error
             predictions.append(written)
             answer_counts += tuple(count_answers(model.name, model.manifest, decisions))
         # Serialised messages merge when they are joined.
@@ -192,15 +192,16 @@ def failure(account: Account, error: Exception) -> Outcome:
     if isinstance(error, LimitExceeded):
         cause, code, message = "text_too_long", Code.INVALID_ARGUMENT, str(error)
     else:
-        # The type alone: an exception's message may quote the account.
-        who, cause_of = (
-            (f"{error} ", error.__cause__) if type(error) is ModelFailed else ("", error)
-        )
-        message = f"{who}could not classify this account ({type(cause_of).__name__})"
+        message = str(error) if isinstance(error, ModelFailed) else failure_message(error)
         cause, code = "internal", Code.INTERNAL
         logger.error(message)
     result = Result(id=account.id, error=Error(code=code, message=message))
     return Outcome([result.SerializeToString()], Counter([cause]))
+
+
+def failure_message(error: Exception) -> str:
+    # The type alone: an exception's message may quote the account.
+    return f"could not classify this account ({type(error).__name__})"
 
 
 def load_engine(own_models: Path | None, device: Device, names: Sequence[str] = ()) -> Engine:

@@ -49,7 +49,7 @@ class TextFeed(Settings):
         return False
 
     def present(self, batch: AccountBatch) -> Mask:
-        texts = batch.cached(joined_texts, self.fields, " ")
+        texts = batch.cached(joined_texts, self.fields, " ")  # A separator is no text.
         return np.array([bool(VISIBLE.search(text)) for text in texts])
 
     def values(self, batch: AccountBatch, rows: Offsets) -> NDArray[Any]:
