@@ -9,8 +9,7 @@ from fieldmark.engine.features.pictures.header import MAX_PIXELS, declared_size
 from fieldmark_client.v1.classifier_pb2 import Account
 
 BATCH_COST = 20_000
-# An account whose graphs cost this much would leave a usual batch too small to run well.
-LARGE_GRAPH_COST, LARGE_BATCH_COST = 2_000, 500_000
+LARGE_BATCH_COST = 500_000  # With measured graphs, which run faster on several accounts at once.
 ACCOUNT_COST, POST_COST = 38, 1
 PICTURE_GRAPH_COSTS = {"cpu": 1_300, "cuda": 10}
 DEVICE_SPEEDUP = 100

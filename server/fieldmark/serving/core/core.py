@@ -5,7 +5,7 @@ from typing import Any
 
 from fieldmark.common.errors import Code
 from fieldmark.engine.folders import base_name
-from fieldmark.engine.workload import BATCH_COST
+from fieldmark.engine.workload import BATCH_COST, LARGE_BATCH_COST
 from fieldmark.serving.codecs.kserve import signature
 from fieldmark.serving.codecs.request import ParsedRequest
 from fieldmark.serving.core.calls import SMALL_BYTES, OpenCalls, last_reads
@@ -41,7 +41,9 @@ class Core:
         self.secrets, self.is_serving = secrets, True
         self.calls, self.recorder = OpenCalls(settings, counts), Recorder(wiring.exporters)
         items, size = settings.max_queued
-        limits = Limits(items, size, BATCH_COST, settings.workers, settings.processes)
+        limits = Limits(
+            items, size, BATCH_COST, settings.workers, settings.processes, LARGE_BATCH_COST
+        )
         self._scheduler = Scheduler(limits, self.recorder.record_batch, counts, GATHER_SECONDS)
         self.models = ServedModels(settings.processes, counts, self._scheduler)
         limits = Limits(max(items // ACCOUNTS_PER_DIFFUSION_CALL, 1), size, BATCH_COST)

@@ -23,13 +23,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from fieldmark.engine.workload import LARGE_BATCH_COST, LARGE_GRAPH_COST
 from fieldmark.serving.errors import RequestRefused, WorkerLost
 from fieldmark.serving.scheduler.bounds import Bounds, Group
 from fieldmark.serving.scheduler.queue import BatchRule, BusyTime, Caller, Entry, Lane
 from fieldmark.serving.scheduler.shared_counts import SharedCounts
 
 HEAVY_COST, ISOLATED_COST = 200, 80_000  # The cost from which an item is in that lane.
+LARGE_GRAPH_COST = 2_000  # From which an item's graphs would leave a usual batch too small.
 PARALLEL_COST = 1_300  # From this cost an item is worth a second core at once, as a picture is.
 GATHER_FROM = 8  # Light requests of streams open at once, from which a batch waits for as many.
 MAX_REST_SECONDS = 0.25  # Nothing tells a resting front that the others have finished.
@@ -60,6 +60,7 @@ class Limits(NamedTuple):
     batch_cost: int
     slots: int = 1  # Batches at once, in each lane but the isolated one.
     processes: int = 1  # Shared ones, and the most isolated ones.
+    large_batch_cost: int = 0  # In the large lane, if it is more than `batch_cost`.
 
 
 class BatchRun(Struct):
@@ -102,7 +103,7 @@ class Scheduler:
 
         `on_batch` is given each finished batch's option, seconds in the queue and statistics.
         """
-        items, size, cost, slots, processes = limits
+        items, size, cost, slots, processes, large_cost = limits
         self._entry_cost, self._on_batch, self._gather_seconds = cost, on_batch, gather_seconds
         self.busy_time = BusyTime(slots, counts.new())
         self._bounds = Bounds(items, size, counts)
@@ -110,7 +111,7 @@ class Scheduler:
         self._light = Lane("light", light, counts)
         self._heavy = Lane("heavy", light._replace(parallel_item_cost=PARALLEL_COST), counts)
         self._gpu = Lane("gpu", light._replace(slots=2 * slots, parallel_cost=cost // 4), counts)
-        large = light._replace(max_cost=LARGE_BATCH_COST, min_cost=cost, parallel_cost=1)
+        large = light._replace(max_cost=max(large_cost, cost), min_cost=cost, parallel_cost=1)
         self._large = Lane("large", large, counts)
         self._isolated = Lane("isolated", BatchRule(processes, cost, 1, 1), counts)
         self._lanes = self._light, self._heavy, self._gpu, self._large, self._isolated
