@@ -39,7 +39,7 @@ class Batch:
 
 class Workers:
     def __init__(self, items=4096, size=2**26, slots=1, processes=1, gather_seconds=0, counts=None):
-        self.limits = Limits(items, size, BATCH, slots, processes, 25 * BATCH)
+        self.limits = Limits(items, size, BATCH, slots, processes, 500_000)
         self.counts = counts or SharedCounts()
         self.scheduler = Scheduler(self.limits, lambda *_: None, self.counts, gather_seconds)
         self.running, self.started = [], []

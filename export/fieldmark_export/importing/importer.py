@@ -79,7 +79,7 @@ def import_graph(source: Path, folder: Path, given: ImportOptions) -> ImportedMo
         summary.append(f"Its {cause}, so it runs on {rows:d} at a time.")
     place = "a GPU, if there is one" if branch.cuda_graph else "the CPU"
     longest = f", and the longest text {cost.most / 1000:,.1f}" if cost.max_bytes else ""
-    summary.append(f"An account takes about {cost.per_account / 1000:,.2f} ms of a core{longest}.")
+    summary.append(f"An account takes about {cost.per_account / 1000:,.3f} ms of a core{longest}.")
     return ImportedModel(folder, manifest.version, labels, [*summary, f"It runs on {place}."])
 
 
