@@ -102,13 +102,7 @@ def example_pixels() -> dict[str, torch.Tensor]:
 
 
 def example_tokens(folder: Path) -> dict[str, torch.Tensor]:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(folder / TOKENS.tokenizer))
-    tokenizer.enable_padding(pad_id=TOKENS.pad_id)
-    encoded = tokenizer.encode_batch(list(TEXTS))
-    ids, mask = zip(*((each.ids, each.attention_mask) for each in encoded), strict=True)
-    return {"ids": torch.tensor(ids), "mask": torch.tensor(mask)}
+    return encoders.token_tensors(encoders.open_tokenizer(folder / TOKENS.tokenizer), TEXTS)
 
 
 def combiner_graph(role: Path, base: Manifest, correction: Path) -> bytes:

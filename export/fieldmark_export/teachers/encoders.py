@@ -1,10 +1,12 @@
 """The two pretrained encoders, which teach `role` and are `role-large`'s own branches."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 # Each is a repository on Hugging Face, and its revision.
@@ -64,6 +66,20 @@ def pretrained(kind: Any, source: tuple[str, str]) -> Any:
 
     transformers.logging.set_verbosity_error()  # It would list each weight of SigLIP's text half.
     return kind.from_pretrained(source[0], revision=source[1], attn_implementation="eager")
+
+
+def open_tokenizer(path: Path) -> Tokenizer:
+    tokenizer = Tokenizer.from_file(str(path))
+    tokenizer.enable_truncation(MAX_TOKENS)
+    tokenizer.enable_padding(pad_id=PAD_ID)
+    return tokenizer
+
+
+def token_tensors(tokenizer: Tokenizer, texts: Sequence[str]) -> dict[str, Tensor]:
+    """The arguments of a `TextEncoder`."""
+    encoded = tokenizer.encode_batch(list(texts))
+    ids, mask = zip(*((each.ids, each.attention_mask) for each in encoded), strict=True)
+    return {"ids": torch.tensor(ids), "mask": torch.tensor(mask)}
 
 
 def tokenizer_file(source: tuple[str, str]) -> Path:

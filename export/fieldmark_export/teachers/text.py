@@ -14,7 +14,6 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
-from tokenizers import Tokenizer
 from tqdm import trange
 
 from fieldmark.engine.manifest import checksum
@@ -23,10 +22,10 @@ from fieldmark_export.examples import Example
 from fieldmark_export.files import write_atomically
 from fieldmark_export.task import Floats
 from fieldmark_export.teachers.encoders import (
-    MAX_TOKENS,
     MINILM,
-    PAD_ID,
+    open_tokenizer,
     text_encoder,
+    token_tensors,
     tokenizer_file,
 )
 
@@ -42,15 +41,12 @@ def profile_text(account: Account) -> str:
 
 @torch.inference_mode()
 def encode_texts(texts: Sequence[str]) -> Floats:
-    encoder, tokenizer = text_encoder(), Tokenizer.from_file(str(tokenizer_file(MINILM)))
-    tokenizer.enable_truncation(MAX_TOKENS)
-    tokenizer.enable_padding(pad_id=PAD_ID)
+    encoder, tokenizer = text_encoder(), open_tokenizer(tokenizer_file(MINILM))
     order = np.argsort([len(tokenizer.encode(text)) for text in texts])  # For little padding.
     parts = []
     for start in trange(0, len(texts), BATCH_SIZE, desc="text encoder", mininterval=2):
-        encoded = tokenizer.encode_batch([texts[row] for row in order[start : start + BATCH_SIZE]])
-        ids, mask = zip(*((each.ids, each.attention_mask) for each in encoded), strict=True)
-        parts.append(encoder(torch.tensor(ids), torch.tensor(mask)).half())
+        batch = [texts[row] for row in order[start : start + BATCH_SIZE]]
+        parts.append(encoder(**token_tensors(tokenizer, batch)).half())
     return torch.cat(parts).numpy()[np.argsort(order)]
 
 
